@@ -1,0 +1,79 @@
+package loop
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/errand/errand/providers"
+	"github.com/errand/errand/schemas"
+)
+
+// Kind says what a tool does, in the words that editors use.
+type Kind string
+
+// The kinds of tool.
+const (
+	Read    Kind = "read"
+	Search  Kind = "search"
+	Edit    Kind = "edit"
+	Execute Kind = "execute"
+	Fetch   Kind = "fetch"
+	Think   Kind = "think"
+	Other   Kind = "other"
+)
+
+// Tool is something that the model can call.
+type Tool struct {
+	providers.Tool
+	Kind Kind
+	// ReadOnly calls run in parallel, and may start before the reply has ended and be thrown away.
+	ReadOnly bool
+	// Run gets arguments that match the schema. Its error goes to the model, so it says what to
+	// do instead; the output's text, if any, goes with it. Run bounds the size of what it returns.
+	Run func(ctx context.Context, arguments json.RawMessage) (Output, error)
+	// Reset, if set, drops state that the model loses sight of when its history is compacted.
+	Reset func()
+
+	compile   sync.Once
+	validator *schemas.Validator
+}
+
+// Output is what a tool gives back.
+type Output struct {
+	Text  string
+	Media []providers.Media
+	// Failed marks a call that ran and went wrong, such as a command with a non-zero exit.
+	Failed bool
+	Edits  []schemas.Edit
+}
+
+// Typed adapts a function on a struct of arguments to Tool.Run.
+func Typed[Arguments any](run func(context.Context, Arguments) (Output, error)) func(context.Context, json.RawMessage) (Output, error) {
+	return func(ctx context.Context, raw json.RawMessage) (Output, error) {
+		var arguments Arguments
+		if err := json.Unmarshal(raw, &arguments); err != nil {
+			return Output{}, fmt.Errorf("bad arguments: %w", err)
+		}
+		return run(ctx, arguments)
+	}
+}
+
+// Call checks the arguments against the tool's schema and runs it.
+func (t *Tool) Call(ctx context.Context, arguments string) (Output, error) {
+	if strings.TrimSpace(arguments) == "" {
+		arguments = "{}"
+	}
+	value, err := schemas.Decode([]byte(arguments))
+	// A schema that we cannot compile, from an MCP server, leaves the checking to that server.
+	t.compile.Do(func() { t.validator, _ = schemas.Compile(t.Schema) })
+	if err == nil && t.validator != nil {
+		err = t.validator.Check(value)
+	}
+	if err != nil {
+		return Output{}, fmt.Errorf("bad arguments for %s, so it was not run: %w", t.Name, err)
+	}
+	return t.Run(ctx, json.RawMessage(arguments))
+}

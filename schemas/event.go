@@ -1,0 +1,102 @@
+package schemas
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// EventType names what happened.
+type EventType string
+
+// The types of event. eventFields says which keys each one has.
+const (
+	RunStarted     EventType = "run_started"
+	AttemptStarted EventType = "attempt_started"
+	StepStarted    EventType = "step_started"
+	Text           EventType = "text"
+	Reasoning      EventType = "reasoning"
+	UsageReported  EventType = "usage"
+	ToolStarted    EventType = "tool_started"
+	ToolFinished   EventType = "tool_finished"
+	Denied         EventType = "denied"
+	Retry          EventType = "retry"
+	Fallback       EventType = "fallback"
+	Notice         EventType = "notice"
+	Compacted      EventType = "compaction"
+	Verified       EventType = "verification"
+	Warning        EventType = "warning"
+	RunFinished    EventType = "run_finished"
+)
+
+var eventFields = map[EventType][]string{
+	RunStarted:     nil,
+	AttemptStarted: {"attempt", "model"},
+	StepStarted:    {"step"},
+	Text:           {"text"},
+	Reasoning:      {"text"},
+	UsageReported:  {"model", "usage"},
+	ToolStarted:    {"call"},
+	ToolFinished:   {"call", "outcome"},
+	Denied:         {"denial"},
+	Retry:          {"attempt", "text"},
+	Fallback:       {"model", "text"},
+	Notice:         {"text"},
+	Compacted:      {"text"},
+	Verified:       {"verification"},
+	Warning:        {"text"},
+	RunFinished:    {"result"},
+}
+
+// Event is one line of the event stream. The first is run_started and the last is run_finished.
+type Event struct {
+	V int `json:"v" jsonschema:"enum=1"`
+	// Counts from 0 with no gaps.
+	Seq  int       `json:"seq"`
+	Time time.Time `json:"time"`
+	Type EventType `json:"type"`
+	// The model reply that the event belongs to, from 1.
+	Step int `json:"step,omitempty"`
+	// A piece of the model's text or reasoning, what errand told the model, or a reason.
+	// A retry or fallback event voids the text and reasoning of its step so far.
+	Text      string `json:"text,omitempty"`
+	SessionID string `json:"session_id,omitempty"`
+	// TYPE/ID.
+	Model string `json:"model,omitempty"`
+	// Which attempt at the task, or which retry of a request, from 1.
+	Attempt int `json:"attempt,omitempty"`
+	// How long errand waits before the retry.
+	DelayMS int64 `json:"delay_ms,omitempty"`
+	// What one request used.
+	Usage        *Tokens       `json:"usage,omitempty"`
+	Call         *Call         `json:"call,omitempty"`
+	Outcome      *Outcome      `json:"outcome,omitempty"`
+	Denial       *Denial       `json:"denial,omitempty"`
+	Verification *Verification `json:"verification,omitempty"`
+	Result       *Result       `json:"result,omitempty"`
+}
+
+// Call is a tool call by the model.
+type Call struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	Kind string `json:"kind" jsonschema:"enum=read,enum=edit,enum=search,enum=execute,enum=fetch,enum=think,enum=other"`
+	// An object, or a string holding what the model wrote if that was not JSON.
+	Arguments json.RawMessage `json:"arguments"`
+}
+
+// Outcome is how a tool call ended.
+type Outcome struct {
+	OK bool `json:"ok"`
+	// The text that the model is given.
+	Output     string `json:"output"`
+	DurationMS int64  `json:"duration_ms"`
+	// Edits serve editors. They hold whole files, so they stay out of the JSON.
+	Edits []Edit `json:"-"`
+}
+
+// Edit is a file's text before and after a tool changed it.
+type Edit struct {
+	Path   string  // absolute
+	Before *string // nil for a new file
+	After  string
+}

@@ -1,0 +1,99 @@
+package schemas
+
+// Task is one job. Its keys are the command line's flags in snake case. A task may come from
+// someone the caller does not trust, so it can narrow the caller's permissions but never widen them.
+type Task struct {
+	// Copied to the result. Required and unique in a batch.
+	ID string `json:"id,omitempty" jsonschema:"minLength=1,maxLength=200"`
+	// What to do. A prompt that starts with /NAME runs that custom command.
+	Prompt string `json:"prompt,omitempty"`
+	// A file in the workspace that holds the prompt.
+	PromptFile string `json:"prompt_file,omitempty"`
+	// Files in the workspace to show the model: text, images, PDFs, audio or video.
+	Attach List `json:"attach,omitempty"`
+
+	// A profile's ref, or TYPE/ID.
+	Model string `json:"model,omitempty"`
+	// A reasoning level such as low or high, or a number of tokens.
+	Thinking string `json:"thinking,omitempty"`
+	// Models that carry the run on, in order, when the provider fails.
+	Fallback List `json:"fallback,omitempty"`
+	Limits
+
+	// A JSON Schema that output must match: the schema itself, or a file in the workspace.
+	OutputSchema SchemaOrPath `json:"output_schema,omitempty"`
+	// A command that must pass on the final tree.
+	Verify string `json:"verify,omitempty"`
+	// Globs of paths that must end unchanged.
+	Protect List `json:"protect,omitempty"`
+	// Fail if no file changed.
+	ExpectChanges bool `json:"expect_changes,omitempty"`
+	// Fail if any action was denied.
+	FailOnDenied bool `json:"fail_on_denied,omitempty"`
+	// How many times to try, each from the original tree.
+	Attempts int `json:"attempts,omitempty" jsonschema:"minimum=1,maximum=100"`
+	// The model for attempts after the first.
+	Escalate string `json:"escalate,omitempty"`
+
+	// No wider than the caller's mode.
+	Permissions Mode `json:"permissions,omitempty"`
+	// A subset of the commands that the caller allows.
+	AllowCommand List `json:"allow_command,omitempty"`
+	// False closes a network that the caller opened.
+	AllowNetwork *bool `json:"allow_network,omitempty"`
+	// A subset of the caller's.
+	AllowRead List `json:"allow_read,omitempty"`
+	// A subset of the caller's.
+	AllowWrite List `json:"allow_write,omitempty"`
+	// A subset of the caller's.
+	PassEnv List `json:"pass_env,omitempty"`
+	// Globs of paths to close, besides the caller's.
+	DenyPath List `json:"deny_path,omitempty"`
+	// The only tools to offer; a subset of the caller's.
+	Tools List `json:"tools,omitempty"`
+	// Fail unless every guarantee of the sandbox holds.
+	RequireSandbox bool `json:"require_sandbox,omitempty"`
+	// Load no settings, instructions or skills from the checkout or the user's folders.
+	Isolated bool `json:"isolated,omitempty"`
+	// A folder inside the caller's workspace to work in.
+	Cwd string `json:"cwd,omitempty"`
+
+	// Work on a copy and report the changes.
+	DryRun bool `json:"dry_run,omitempty"`
+	// Restore the tree unless the run completes.
+	RollbackOnFailure bool `json:"rollback_on_failure,omitempty"`
+	// Only look, and return a plan in output.
+	Plan bool `json:"plan,omitempty"`
+
+	// A file in the workspace for the JSONL events.
+	Events string `json:"events,omitempty"`
+	// A file in the workspace for the patch.
+	Diff string `json:"diff,omitempty"`
+	// A file in the workspace for the HTML report.
+	Report string `json:"report,omitempty"`
+	// A file in the workspace to keep the model's replies in.
+	Record string `json:"record,omitempty"`
+	// A recording in the workspace to take the model's replies from.
+	Replay string `json:"replay,omitempty"`
+
+	// A session's id or name, or latest for the newest in this workspace.
+	Resume string `json:"resume,omitempty"`
+	// Resume from a summary of the session, not from its whole history.
+	FromSummary bool   `json:"from_summary,omitempty"`
+	SessionName string `json:"session_name,omitempty"`
+	// Store nothing.
+	NoSession bool `json:"no_session,omitempty"`
+}
+
+// Limits are the budgets of a run. A zero value is unset.
+type Limits struct {
+	// Model replies; 100 if unset.
+	MaxSteps     int `json:"max_steps,omitempty" jsonschema:"minimum=1"`
+	MaxToolCalls int `json:"max_tool_calls,omitempty" jsonschema:"minimum=1"`
+	// Input and output tokens, summed over all requests.
+	MaxTokens int `json:"max_tokens,omitempty" jsonschema:"minimum=1"`
+	// US dollars.
+	MaxCost float64 `json:"max_cost,omitempty" jsonschema:"exclusiveMinimum=0"`
+	// The whole run; 1h if unset.
+	Timeout Duration `json:"timeout,omitempty"`
+}
