@@ -1,0 +1,87 @@
+package git
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Repository says where git keeps the data of a working tree. The zero value means that there is none.
+type Repository struct {
+	Top    string // the working tree
+	Dir    string // its git folder
+	Common string // the folder with objects, hooks and config; differs from Dir in a linked worktree
+}
+
+// Locate finds the repository that dir lies in, without starting git.
+func Locate(dir string) Repository {
+	for {
+		if r := At(dir); r.Dir != "" {
+			return r
+		}
+		parent := filepath.Dir(dir)
+		if parent == dir {
+			return Repository{}
+		}
+		dir = parent
+	}
+}
+
+// At returns the repository whose working tree starts at top.
+func At(top string) Repository {
+	dir := filepath.Join(top, ".git")
+	info, err := os.Lstat(dir)
+	if err != nil {
+		return Repository{}
+	}
+	if target, linked := strings.CutPrefix(string(readSmall(top, ".git")), "gitdir:"); linked {
+		dir = follow(top, target)
+	} else if !info.IsDir() {
+		dir = follow(top, ".git")
+	}
+	if _, err := os.Lstat(filepath.Join(dir, "HEAD")); dir == "" || err != nil {
+		return Repository{}
+	}
+	r := Repository{Top: top, Dir: dir, Common: dir}
+	if target := readSmall(dir, "commondir"); target != nil {
+		r.Common = follow(dir, string(target))
+	}
+	return r
+}
+
+// Mutual reports whether the git folders acknowledge the working tree as theirs.
+// Anyone can write a .git file that points at somebody else's repository.
+func (r Repository) Mutual() bool {
+	switch {
+	case r.Dir == "":
+		return false
+	case r.Dir != r.Common:
+		return filepath.Dir(r.Dir) == filepath.Join(r.Common, "worktrees") &&
+			follow(r.Dir, string(readSmall(r.Dir, "gitdir"))) == filepath.Join(r.Top, ".git")
+	case r.Dir == filepath.Join(r.Top, ".git"):
+		return true
+	}
+	_, rest, _ := strings.Cut(string(readSmall(r.Dir, "config")), "worktree = ") // a submodule
+	tree, _, _ := strings.Cut(rest, "\n")
+	return follow(r.Dir, tree) == r.Top
+}
+
+// follow returns the real path that a line in one of git's files points at, or "".
+func follow(base, line string) string {
+	path := filepath.FromSlash(strings.TrimSpace(line))
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(base, path)
+	}
+	path, _ = filepath.EvalSymlinks(path)
+	return path
+}
+
+// readSmall returns the content of a file of git's, or nil if it is missing or is something that could block a reader.
+func readSmall(dir, name string) []byte {
+	path := filepath.Join(dir, name)
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > 64<<20 {
+		return nil
+	}
+	data, _ := os.ReadFile(path)
+	return data
+}

@@ -1,0 +1,206 @@
+// Package secret replaces known secret values in text with placeholders such as [masked:API_KEY].
+package secret
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// The search looks at gram bytes once in every stride, which finds each value of minLength or more
+// at a cost that does not grow with the number of values.
+const (
+	minLength = 8
+	gram      = 4
+	stride    = minLength - gram + 1
+)
+
+// Masker holds secret values. It is safe for concurrent use, and a nil Masker masks nothing.
+type Masker struct {
+	mu      sync.RWMutex
+	entries []*entry
+	taken   map[string]bool // values and placeholders
+	grams   map[uint32][]sighting
+	maybe   [1 << 10]uint64 // a bit for the hash of each key of grams
+}
+
+type entry struct {
+	value       []byte
+	placeholder string
+}
+
+// sighting says that a gram stands at offset in an entry's value.
+type sighting struct {
+	*entry
+	offset int
+}
+
+type match struct {
+	*entry
+	start, end int
+}
+
+// New returns a Masker that knows no values.
+func New() *Masker {
+	return &Masker{taken: map[string]bool{}, grams: map[uint32][]sighting{}}
+}
+
+// Add records secrets that have no name. It ignores values too short or plain to be secrets.
+func (m *Masker) Add(values ...string) {
+	for _, value := range values {
+		m.AddNamed("SECRET", value)
+	}
+}
+
+// AddNamed is Add for the value of a variable, whose name then shows in the placeholder.
+func (m *Masker) AddNamed(name, value string) {
+	value = strings.TrimSpace(value)
+	if m == nil || plain(value) {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.insert(name, value)
+	// Tools number and prefix lines, so a key of several lines seldom appears in one piece.
+	for line := range strings.Lines(value) {
+		if line = strings.TrimSpace(line); len(line) >= 2*minLength && !strings.HasPrefix(line, "-----") {
+			m.insert(name, line)
+		}
+	}
+}
+
+func (m *Masker) insert(name, value string) {
+	if m.taken[value] {
+		return
+	}
+	e := &entry{[]byte(value), "[masked:" + name + "]"}
+	if m.taken[e.placeholder] {
+		e.placeholder = "[masked:" + name + "#" + strconv.Itoa(len(m.entries)+1) + "]"
+	}
+	m.taken[value], m.taken[e.placeholder] = true, true
+	m.entries = append(m.entries, e)
+	for offset := range stride {
+		key := binary.LittleEndian.Uint32(e.value[offset:])
+		m.grams[key] = append(m.grams[key], sighting{e, offset})
+		m.maybe[hash(key)/64] |= 1 << (hash(key) % 64)
+	}
+}
+
+func hash(key uint32) uint32 { return key * 2654435761 >> 16 }
+
+// find returns every occurrence of a value, by position and then longest first.
+func (m *Masker) find(data []byte) (found []match) {
+	if m == nil {
+		return nil
+	}
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	if len(m.entries) == 0 {
+		return nil
+	}
+	for at := 0; at+gram <= len(data); at += stride {
+		key := binary.LittleEndian.Uint32(data[at:])
+		if m.maybe[hash(key)/64]&(1<<(hash(key)%64)) == 0 {
+			continue
+		}
+		for _, s := range m.grams[key] {
+			if start := at - s.offset; start >= 0 && bytes.HasPrefix(data[start:], s.value) {
+				found = append(found, match{s.entry, start, start + len(s.value)})
+			}
+		}
+	}
+	slices.SortFunc(found, func(a, b match) int { return cmp.Or(a.start-b.start, b.end-a.end) })
+	return found
+}
+
+// replace masks data, of which the first covered bytes belong to a value that is already masked.
+// It also returns where the last masked value ends, which may lie past the end of data.
+func replace(data []byte, found []match, covered int) ([]byte, int) {
+	if len(found) == 0 {
+		return data[min(covered, len(data)):], covered
+	}
+	out := make([]byte, 0, len(data))
+	for _, f := range found {
+		if f.start < len(data) && f.end > covered {
+			out = append(out, data[min(covered, f.start):f.start]...)
+			out, covered = append(out, f.placeholder...), f.end
+		}
+	}
+	return append(out, data[min(covered, len(data)):]...), covered
+}
+
+// Mask returns text with a placeholder in place of each known value.
+func (m *Masker) Mask(text string) string {
+	data := []byte(text)
+	found := m.find(data)
+	if len(found) == 0 {
+		return text
+	}
+	data, _ = replace(data, found, 0)
+	return string(data)
+}
+
+// MaskJSON masks the strings of a JSON text, however they are escaped, and leaves all other bytes alone.
+func (m *Masker) MaskJSON(data []byte) []byte {
+	var out []byte
+	copied := 0
+	for start := 0; start < len(data); start++ {
+		if data[start] != '"' {
+			continue
+		}
+		end := start + 1
+		for ; end < len(data) && data[end] != '"'; end++ {
+			if data[end] == '\\' {
+				end++
+			}
+		}
+		end = min(end+1, len(data))
+		if masked := m.maskLiteral(data[start:end]); masked != nil {
+			out, copied = append(append(out, data[copied:start]...), masked...), end
+		}
+		start = end - 1
+	}
+	if out == nil {
+		return data
+	}
+	return append(out, data[copied:]...)
+}
+
+// maskLiteral returns the masked form of a quoted JSON string, or nil if it holds no secret.
+func (m *Masker) maskLiteral(literal []byte) []byte {
+	var text string
+	if bytes.IndexByte(literal, '\\') < 0 || json.Unmarshal(literal, &text) != nil {
+		found := m.find(literal)
+		if len(found) == 0 {
+			return nil
+		}
+		masked, _ := replace(literal, found, 0)
+		return masked
+	}
+	masked := m.Mask(text)
+	if masked == text {
+		return nil
+	}
+	quoted, _ := json.Marshal(masked) // a string always encodes
+	return quoted
+}
+
+// Restore puts values back in place of their placeholders, for text that is about to replace original in a file.
+// Only values that original holds come back, so a placeholder cannot carry a secret into another file.
+func (m *Masker) Restore(text string, original []byte) string {
+	if !strings.Contains(text, "[masked:") {
+		return text
+	}
+	var pairs []string
+	for _, f := range m.find(original) {
+		if !slices.Contains(pairs, f.placeholder) {
+			pairs = append(pairs, f.placeholder, string(f.value))
+		}
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
+}

@@ -1,0 +1,62 @@
+// Package supervisor starts commands so that none outlives errand, and confines them.
+//
+// A supervisor is a second execution of the running binary, which this package's init takes over. It holds the sandbox,
+// starts commands on request, and ends all of its descendants when its socket to errand closes, as it does even when
+// errand is killed.
+//
+// Go initialises packages in the order of their paths, each once its imports are ready. This one imports little, and neither
+// os/exec nor path/filepath, so that it takes over before the costly initialisers of errand's libraries run.
+package supervisor
+
+import "errors"
+
+// The levels of confinement.
+const (
+	Namespaces = "namespaces"
+	Landlock   = "landlock"
+	Seatbelt   = "seatbelt"
+	None       = "none"
+)
+
+// Spec describes a sandbox. Its paths are absolute, without symbolic links.
+type Spec struct {
+	Level string
+	// ABI is the version of Landlock to use; 0 for none.
+	ABI int
+	// Network leaves the network open.
+	Network bool
+	// Writable is all that commands may change.
+	Writable []string
+	// Unreadable is what Landlock closes when it has no mounts to help it. Nothing writable can be among it.
+	Unreadable []string
+	// Needed paths stay visible, and read-only, if they lie in a folder such as /tmp of which commands get their own.
+	Needed []string
+}
+
+// Request is a command to start.
+type Request struct {
+	Path      string
+	Argv, Env []string
+	Dir       string
+	Covers    Covers
+}
+
+// Covers are the paths that get special treatment at the levels that can give it. They come with each request,
+// because replacing a file from outside takes away the mount on it.
+type Covers struct {
+	Pinned    []string // folders that cannot be renamed or removed
+	Protected []string // read-only
+	Hidden    []string
+	// Tree is the working tree of the repository whose info folder is GitInfo. Git is told to leave hidden files in it alone.
+	Tree, GitInfo string
+}
+
+// Exit is how a command ended.
+type Exit struct {
+	Code  int    // 128 plus the number of a fatal signal
+	Busy  bool   // other processes are still running under the supervisor
+	Error string // why it did not start
+}
+
+// ErrGone means that the supervisor has ended.
+var ErrGone = errors.New("the process that supervises commands has ended")

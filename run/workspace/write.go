@@ -1,0 +1,111 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"github.com/errand/errand/schemas"
+)
+
+// maxShown bounds the old text that is shown with a request for approval.
+const maxShown = 16 << 20
+
+// WriteFile replaces or creates a file, with its parents: through the editor if there is one, else on disk.
+// It keeps the file's mode, owner and links.
+func (w *Workspace) WriteFile(ctx context.Context, path string, data []byte) error {
+	at, err := w.locate(ctx, ActionWrite, path, true)
+	if err != nil {
+		return err
+	}
+	err = w.admit(ctx, at, func() *schemas.Edit {
+		edit := &schemas.Edit{Path: w.editorPath(at), After: string(data)}
+		if before, err := w.content(ctx, at, maxShown); err == nil {
+			edit.Before = new(string(before))
+		}
+		return edit
+	})
+	if err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(at.root)
+	if err != nil {
+		return w.named(path, err)
+	}
+	defer root.Close()
+	old, err := root.Stat(at.rel)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		err = root.MkdirAll(filepath.Dir(at.rel), 0o777)
+	case err == nil && old.IsDir():
+		err = syscall.EISDIR
+	case err == nil && !old.Mode().IsRegular():
+		err = errSpecial
+	}
+	if err != nil {
+		return w.named(path, err)
+	}
+	if write := w.options.Files.Write; write != nil && !w.inTemp(at.path()) {
+		return w.named(path, write(ctx, w.editorPath(at), string(data)))
+	}
+	return w.named(path, save(root, at.rel, data, old))
+}
+
+// save writes a new file and renames it over the old one, so that a full disk or a crash loses nothing.
+// Where that would change the file's owner or split its hard links, it writes in place. old is nil for a new file.
+func save(root *os.Root, name string, data []byte, old fs.FileInfo) error {
+	if old == nil {
+		return saveBeside(root, name, data, nil)
+	}
+	// Opening first also respects a read-only file, which a rename would not.
+	file, err := root.OpenFile(name, os.O_WRONLY|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, syscall.ETXTBSY) {
+		return saveBeside(root, name, data, old)
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	if replaceable(old) {
+		err := saveBeside(root, name, data, old)
+		if !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EBUSY) && !errors.Is(err, syscall.EINVAL) {
+			return err
+		}
+	}
+	// The part that needs new space goes first: if it does not fit, the old content is still whole.
+	kept := min(old.Size(), int64(len(data)))
+	if _, err := file.WriteAt(data[kept:], kept); err != nil {
+		return errors.Join(err, file.Truncate(old.Size()))
+	}
+	if _, err := file.WriteAt(data[:kept], 0); err != nil {
+		return err
+	}
+	return errors.Join(file.Truncate(int64(len(data))), file.Close())
+}
+
+func saveBeside(root *os.Root, name string, data []byte, old fs.FileInfo) error {
+	draft := filepath.Join(filepath.Dir(name), ".errand-"+strconv.FormatUint(rand.Uint64(), 36))
+	mode := fs.FileMode(0o666)
+	if old != nil {
+		mode = 0o600
+	}
+	file, err := root.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err == nil && old != nil {
+		err = errors.Join(copyOwner(file, old), file.Chmod(old.Mode()))
+	}
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = root.Rename(draft, name)
+	}
+	if err != nil {
+		_ = root.Remove(draft) // err says more
+	}
+	return err
+}
