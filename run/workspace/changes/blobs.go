@@ -1,0 +1,159 @@
+package changes
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/errand/errand/run/workspace/git"
+)
+
+// objectID returns git's name for the content, or "" if that cannot be read.
+func objectID(hashBytes int, size int64, content io.Reader) string {
+	hash := sha1.New()
+	if hashBytes == sha256.Size {
+		hash = sha256.New()
+	}
+	fmt.Fprintf(hash, "blob %d\x00", size)
+	buffer := buffers.Get().(*[bufferBytes]byte)
+	defer buffers.Put(buffer)
+	if _, err := io.CopyBuffer(hash, content, buffer[:]); err != nil {
+		return ""
+	}
+	return string(hash.Sum(nil))
+}
+
+// fetch gives each of the lent files its image. Only the end of ctx is an error: what git no longer has is Missing.
+func (r *repository) fetch(ctx context.Context, files []place, into *store) error {
+	var failure error
+	for _, fromHeldPacks := range []bool{false, true} {
+		failure = r.catFile(ctx, "--batch", files, fromHeldPacks, func(p place, size int64, out *bufio.Reader) error {
+			content := io.LimitReader(out, size)
+			image := imageOf(p.stamp)
+			image.Size = size
+			if err := into.fill(image, content); err != nil {
+				p.image = imageOf(p.stamp)
+				p.image.Missing = err.Error()
+			} else if objectID(r.index.hashBytes, size, image.Open()) == p.indexed.object() {
+				p.image = asOnDisk(image, p.stamp, into)
+			}
+			_, err := io.Copy(io.Discard, io.MultiReader(content, io.LimitReader(out, 1)))
+			return err
+		})
+		files = slices.DeleteFunc(files, func(p place) bool { return p.image != nil })
+		if len(files) == 0 || ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+	}
+	for _, p := range files {
+		p.image = imageOf(p.stamp)
+		p.image.Missing = "no longer in git's store"
+		if failure != nil {
+			p.image.Missing = "git cat-file: " + failure.Error()
+		}
+	}
+	return nil
+}
+
+// asOnDisk covers a file checked out under line-ending settings that were gone when the run began.
+// git only ever drops a carriage return before a line feed, so the size proves that each line had one.
+func asOnDisk(blob *Image, file stamp, into *store) *Image {
+	if blob.Size == file.size {
+		return blob
+	}
+	image := imageOf(file)
+	text, err := blob.text()
+	text = strings.ReplaceAll(text, "\n", "\r\n")
+	if err != nil || int64(len(text)) != file.size || into.fill(image, strings.NewReader(text)) != nil {
+		image.Missing = "git stored it in another form"
+	}
+	return image
+}
+
+// catFile asks git for the files' objects, and calls found for each that exists.
+func (r *repository) catFile(ctx context.Context, mode string, files []place, fromHeldPacks bool, found func(p place, size int64, out *bufio.Reader) error) error {
+	dir, err := os.MkdirTemp("", "errand-objects-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	if err := r.standIn(dir, fromHeldPacks); err != nil {
+		return err
+	}
+	var ids []byte
+	for _, p := range files {
+		ids = append(hex.AppendEncode(ids, []byte(p.indexed.object())), '\n')
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	command := git.Command(ctx, dir, "--git-dir=.", "cat-file", "--buffer", mode+"=%(objectsize)")
+	command.Stdin = bytes.NewReader(ids)
+	pipe, err := command.StdoutPipe()
+	if err == nil {
+		err = command.Start()
+	}
+	if err != nil {
+		return err
+	}
+	out := bufio.NewReaderSize(pipe, bufferBytes)
+	for i := 0; i < len(files) && err == nil; i++ {
+		var line string
+		line, err = out.ReadString('\n')
+		if size, missing := strconv.ParseInt(strings.TrimSpace(line), 10, 64); err == nil && missing == nil {
+			err = found(files[i], size, out)
+		}
+	}
+	if err != nil {
+		stop()
+	}
+	return errors.Join(err, command.Wait())
+}
+
+// standIn makes dir a bare repository that reads r's objects. Nothing that the run did to r's
+// config or refs can then affect git, and neither can r's belonging to another user.
+func (r *repository) standIn(dir string, withHeldPacks bool) error {
+	files := map[string]io.Reader{
+		"HEAD":                    strings.NewReader("ref: refs/heads/main\n"),
+		"refs/.keep":              strings.NewReader(""),
+		"objects/info/alternates": strings.NewReader(filepath.Join(r.Common, "objects") + "\n"),
+	}
+	if r.index.hashBytes == sha256.Size {
+		files["config"] = strings.NewReader("[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n")
+	}
+	if withHeldPacks {
+		for _, pack := range r.packs {
+			files["objects/pack/"+filepath.Base(pack.Name())] = io.NewSectionReader(pack, 0, math.MaxInt64)
+		}
+	}
+	return writeFiles(dir, files)
+}
+
+func writeFiles(dir string, files map[string]io.Reader) error {
+	for name, content := range files {
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+		file, err := os.Create(path)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(file, content)
+		if err := errors.Join(err, file.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}

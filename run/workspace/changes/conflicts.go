@@ -1,0 +1,69 @@
+package changes
+
+import (
+	"io/fs"
+	"path/filepath"
+)
+
+// Conflicts lists the paths in dir that are no longer as the run left them, where Revert would lose later work.
+func (s *Set) Conflicts(dir string) []string {
+	var conflicts []string
+	made := map[string]bool{}
+	for _, folder := range s.folders {
+		made[folder.path] = folder.after != 0
+	}
+	for _, path := range s.leftovers {
+		made[path], made[path+"/"] = true, true
+	}
+	for _, file := range s.Files {
+		made[file.Path] = file.After != nil || made[file.Path]
+	}
+	for _, file := range s.Files {
+		if !file.standsAsLeft(dir, made) {
+			conflicts = append(conflicts, file.Path)
+		}
+	}
+	return conflicts
+}
+
+// standsAsLeft is given the paths at which the run left something; with a final slash, all below it too.
+func (f File) standsAsLeft(dir string, made map[string]bool) bool {
+	if obstacle := firstNonFolder(dir, parent(f.Path)); obstacle != "" {
+		_, err := lstat(filepath.Join(dir, obstacle))
+		return f.After == nil && (err != nil || made[obstacle])
+	}
+	abs := filepath.Join(dir, f.Path)
+	seen, err := lstat(abs)
+	switch {
+	case f.After != nil:
+		return err == nil && seen.mode == f.After.Mode && f.After.matches(abs, seen)
+	case err != nil:
+		return true
+	case !made[f.Path] || !seen.mode.IsDir() && !seen.isSpecial():
+		return false
+	}
+	// A folder took the file's place, and has to go with all that is in it.
+	return filepath.WalkDir(abs, func(inside string, item fs.DirEntry, err error) error {
+		switch below, _ := relative(dir, inside); {
+		case err != nil || !made[below]:
+			return fs.ErrExist
+		case item.IsDir() && made[below+"/"]:
+			return fs.SkipDir
+		}
+		return nil
+	}) == nil
+}
+
+// firstNonFolder returns the first step on the way from dir to folder that is absent, a link or a file.
+func firstNonFolder(dir, folder string) string {
+	if folder == "" {
+		return ""
+	}
+	if obstacle := firstNonFolder(dir, parent(folder)); obstacle != "" {
+		return obstacle
+	}
+	if seen, err := lstat(filepath.Join(dir, folder)); err != nil || !seen.mode.IsDir() {
+		return folder
+	}
+	return ""
+}

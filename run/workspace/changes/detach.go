@@ -1,0 +1,60 @@
+package changes
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/errand/errand/run/workspace/git"
+)
+
+// In a copy every .git is a folder that stands alone, also where the original has a file that points
+// elsewhere, as a linked worktree or a submodule does.
+
+func isRepository(worktree string) bool {
+	at := git.At(worktree)
+	_, err := lstat(filepath.Join(at.Common, "objects"))
+	return at.Dir != "" && err == nil
+}
+
+func holdsHistory(name string) bool {
+	return slices.Contains([]string{"objects", "refs", "packed-refs", "config", "index"}, name)
+}
+
+// carriedOver leaves out of a .git folder its locks, and what ties it to other working trees.
+func carriedOver(name string) bool {
+	return !slices.Contains([]string{"worktrees", "modules", "commondir", "gitdir", "locked"}, name) && !strings.HasSuffix(name, ".lock")
+}
+
+// gitLayers returns where a folder directly in .git has its content: a linked worktree has some refs of its own.
+func gitLayers(worktree, path string) []string {
+	if at := git.At(worktree); at.Dir != at.Common && path == filepath.Join(at.Dir, "refs") {
+		return []string{filepath.Join(at.Common, "refs"), path}
+	}
+	return []string{path}
+}
+
+// detached returns other content for a file of git's that names a place outside the copy.
+func detached(path string, inGit bool) (text string, ok bool) {
+	var lines []string
+	switch name := filepath.Base(path); {
+	case inGit && (name == "config" || name == "config.worktree"):
+		inCore := false
+		for line := range strings.Lines(readText(path)) {
+			key, _, _ := strings.Cut(strings.ToLower(line), "=")
+			if key = strings.TrimSpace(key); strings.HasPrefix(key, "[") {
+				inCore = strings.HasPrefix(key, "[core]")
+			}
+			if !inCore || key != "worktree" && key != "bare" {
+				lines = append(lines, line)
+			}
+		}
+	case strings.HasSuffix(filepath.ToSlash(path), "/objects/info/alternates"):
+		for line := range strings.Lines(readText(path)) {
+			lines = append(lines, joinUnlessAbs(filepath.Dir(filepath.Dir(path)), strings.TrimSpace(line))+"\n")
+		}
+	default:
+		return "", false
+	}
+	return strings.Join(lines, ""), true
+}

@@ -1,0 +1,215 @@
+package changes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/errand/errand/run/workspace/git"
+	"github.com/errand/errand/run/workspace/walk"
+)
+
+const (
+	gitName    = ".git"
+	ignoreName = ".gitignore"
+)
+
+// entry is a name in a folder.
+type entry struct {
+	name string
+	stamp
+	ignored bool
+	folder  *folder     // what is inside, if that was read
+	image   *Image      // in a baseline, the content once it is held
+	indexed *indexEntry // in a baseline, what git's index says
+}
+
+// isFile reports a tracked file or symbolic link. A nil entry is an absent one.
+func (e *entry) isFile() bool { return e != nil && !e.ignored && !e.mode.IsDir() }
+
+func (e *entry) inside() *folder {
+	if e == nil {
+		return nil
+	}
+	return e.folder
+}
+
+type folder struct {
+	path    string  // from the workspace, with a final slash; empty for the workspace
+	entries []entry // by name
+	err     error   // why it could not be read
+	old     *folder // the same folder in the baseline
+	repo    *repository
+	index   indexRange
+}
+
+func (f *folder) find(name string) *entry {
+	if f == nil {
+		return nil
+	}
+	i, found := slices.BinarySearchFunc(f.entries, name, func(e entry, name string) int { return strings.Compare(e.name, name) })
+	if !found {
+		return nil
+	}
+	return &f.entries[i]
+}
+
+// each visits every entry below f, folders before their content.
+func (f *folder) each(visit func(*folder, *entry)) {
+	for i := range f.entries {
+		visit(f, &f.entries[i])
+		if below := f.entries[i].folder; below != nil {
+			below.each(visit)
+		}
+	}
+}
+
+// scanner stamps every file of a tree. What git's index or the baseline knows needs no ignore rule,
+// so the rules are only read if other names turn up, and only on the way to those.
+type scanner struct {
+	root     string // with a final separator
+	excluded map[string]bool
+	watch    globs
+	baseline bool
+
+	mu      sync.Mutex
+	unknown []place
+	visible map[string]bool // what the rules leave in, at and below the unknown names; nil until they are read
+	repos   []*repository
+}
+
+type place struct {
+	in *folder
+	*entry
+}
+
+func (p place) path() string { return p.in.path + p.name }
+
+func (s *scanner) abs(path string) string { return s.root + filepath.FromSlash(path) }
+
+func (s *scanner) scan(ctx context.Context, top *folder) error {
+	if err := withCrew(ctx, func(c *crew) { s.read(c, top) }); err != nil {
+		return err
+	}
+	if top.err != nil {
+		return fmt.Errorf("read %s: %w", s.root, top.err)
+	}
+	if len(s.unknown) == 0 {
+		return nil
+	}
+	var err error
+	if s.visible, err = notIgnored(ctx, s.root, s.unknown, s.excluded); err != nil {
+		return err
+	}
+	return withCrew(ctx, func(c *crew) {
+		for _, p := range s.unknown {
+			s.judge(c, p)
+		}
+	})
+}
+
+func (s *scanner) read(c *crew, f *folder) {
+	entries, err := listFolder(s.abs(f.path))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		f.err = err
+		return
+	}
+	c.files.Add(int64(len(entries)))
+	if len(s.excluded) > 0 {
+		entries = slices.DeleteFunc(entries, func(e entry) bool { return s.excluded[f.path+e.name] })
+	}
+	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.name, b.name) })
+	f.entries = entries
+	if s.baseline && f.find(gitName) != nil {
+		if at := git.At(filepath.Clean(s.abs(f.path))); at.Dir != "" {
+			s.enter(f, at, "")
+		}
+	}
+	for i := range entries {
+		s.sort(c, place{f, &entries[i]})
+	}
+}
+
+// enter notes that f is at the given path within a repository.
+func (s *scanner) enter(f *folder, at git.Repository, within string) {
+	f.repo = openRepository(at)
+	f.index = indexRange{entries: f.repo.index.entries}.below(within)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.repos = append(s.repos, f.repo)
+}
+
+// sort decides whether an entry is tracked, or leaves it for the ignore rules.
+func (s *scanner) sort(c *crew, p place) {
+	old := p.in.old.find(p.name)
+	if !p.mode.IsDir() {
+		p.indexed = p.in.index.file(p.name)
+	}
+	switch {
+	case p.name == gitName || p.isSpecial():
+		p.ignored = true
+	case old != nil && old.mode.IsDir() == p.mode.IsDir() && !old.isSpecial():
+		p.ignored = old.ignored
+		if old.folder != nil {
+			s.descend(c, p)
+		}
+	case p.indexed != nil || !p.mode.IsDir() && p.name == ignoreName && (s.baseline || p.in.old != nil):
+	case p.mode.IsDir() && len(p.in.index.below(p.name+"/").entries) > 0:
+		s.descend(c, p)
+	case s.visible != nil:
+		s.judge(c, p)
+	default:
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.unknown = append(s.unknown, p)
+	}
+}
+
+func (s *scanner) judge(c *crew, p place) {
+	path := p.path()
+	p.ignored = !s.visible[path] && (p.mode.IsDir() || !s.watch.cover(path))
+	if p.mode.IsDir() && (!p.ignored || s.watch.reachInto(path)) {
+		s.descend(c, p)
+	}
+}
+
+func (s *scanner) descend(c *crew, p place) {
+	p.folder = &folder{path: p.path() + "/", old: p.in.old.find(p.name).inside(), repo: p.in.repo, index: p.in.index.below(p.name + "/")}
+	c.do(func() { s.read(c, p.folder) })
+}
+
+// notIgnored returns the paths, at and below the places, that the ignore files under root leave in.
+func notIgnored(ctx context.Context, root string, places []place, excluded map[string]bool) (map[string]bool, error) {
+	onTheWay := map[string]bool{}
+	for _, p := range places {
+		onTheWay[p.path()] = false
+		for path := strings.TrimSuffix(p.in.path, "/"); path != "" && !onTheWay[path]; path = parent(path) {
+			onTheWay[path] = true
+		}
+	}
+	var mu sync.Mutex
+	visible := map[string]bool{}
+	err := walk.Files(ctx, root, func(abs string, _ bool) (skip bool) {
+		path := filepath.ToSlash(abs[len(root):])
+		leads, asked := onTheWay[path]
+		if leads {
+			return false
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		if excluded[path] || !asked && !visible[parent(path)] {
+			return true
+		}
+		visible[path] = true
+		return false
+	}, func(string, fs.DirEntry) error { return nil })
+	return visible, err
+}
+
+// parent returns the folder of a slash-separated path; the workspace is "".
+func parent(path string) string { return path[:max(strings.LastIndexByte(path, '/'), 0)] }
