@@ -1,0 +1,105 @@
+package openai
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	"github.com/errand/errand/providers"
+	"github.com/errand/errand/providers/wire"
+)
+
+// nativeReasoning says how a message's reasoning came, which is how it goes back.
+type nativeReasoning struct {
+	// Field is reasoning_content, reasoning, or content for Mistral's chunks.
+	Field string `json:"field,omitempty"`
+	// Details are OpenRouter's blocks, which hold the upstream model's signatures.
+	Details []wire.Object `json:"details,omitempty"`
+}
+
+func replayReasoning(message wire.Object, part providers.Part) {
+	var native nativeReasoning
+	if json.Unmarshal(part.Native, &native) != nil {
+		return
+	}
+	switch {
+	case len(native.Details) > 0:
+		message["reasoning_details"] = native.Details
+	case native.Field == "content":
+		chunks := []wire.Object{{"type": "thinking", "thinking": []wire.Object{textPart(part.Text)}}}
+		if text, _ := message["content"].(string); text != "" {
+			chunks = append(chunks, textPart(text))
+		}
+		message["content"] = chunks
+	case native.Field == "reasoning" || native.Field == "reasoning_content":
+		message[native.Field] = part.Text
+	}
+}
+
+// reasoning gathers a reply's reasoning into one block.
+type reasoning struct {
+	block   *wire.Block
+	field   string
+	details []*detail
+}
+
+// detail is one of OpenRouter's blocks. Its text comes in fragments, and then its signature.
+type detail struct {
+	fields wire.Object
+	prose  strings.Builder
+}
+
+func (s *stream) reason(field, text string) {
+	if s.reasoning.block == nil {
+		s.reasoning.block = s.draft.Add(providers.Part{Kind: providers.Reasoning})
+	}
+	s.reasoning.field = cmp.Or(s.reasoning.field, field)
+	s.draft.Write(s.reasoning.block, text)
+}
+
+func proseKey(fields wire.Object) string {
+	switch fields["type"] {
+	case "reasoning.text":
+		return "text"
+	case "reasoning.summary":
+		return "summary"
+	}
+	return ""
+}
+
+func (r *reasoning) addDetail(fragment wire.Object) {
+	key := proseKey(fragment)
+	index, _ := fragment["index"].(float64)
+	var last *detail
+	if n := len(r.details); n > 0 && key != "" && proseKey(r.details[n-1].fields) == key {
+		if lastIndex, _ := r.details[n-1].fields["index"].(float64); lastIndex == index {
+			last = r.details[n-1]
+		}
+	}
+	if last == nil {
+		last = &detail{fields: wire.Object{}}
+		r.details = append(r.details, last)
+	}
+	for name, value := range fragment {
+		if text, ok := value.(string); ok && name == key {
+			last.prose.WriteString(text)
+		} else if value != nil && value != "" {
+			last.fields[name] = value
+		}
+	}
+}
+
+// keepReasoning stores on the reasoning block what sending it back needs.
+func (s *stream) keepReasoning() {
+	if s.reasoning.block == nil {
+		return
+	}
+	native := nativeReasoning{Field: s.reasoning.field}
+	for _, detail := range s.reasoning.details {
+		if key := proseKey(detail.fields); key != "" {
+			detail.fields[key] = detail.prose.String()
+		}
+		native.Details = append(native.Details, detail.fields)
+	}
+	s.reasoning.block.Native = wire.JSON(native)
+}

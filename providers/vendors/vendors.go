@@ -1,0 +1,158 @@
+// Package vendors describes each provider as a row of data, and assembles a profile's Model from it.
+package vendors
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/errand/errand/providers/openai"
+	"github.com/errand/errand/schemas"
+)
+
+type format int
+
+const (
+	chatFormat format = iota
+	messagesFormat
+	responsesFormat
+	geminiFormat
+)
+
+type vendor struct {
+	// name is the type in a profile.
+	name    string
+	format  format
+	baseURL string
+	// keys are the variables that may hold its key, the usual one first.
+	keys []string
+	// catalog is the vendor whose prices apply, if not its own name.
+	catalog string
+	// model is used when this vendor's key is set and no model is named.
+	model   string
+	dialect openai.Dialect
+}
+
+const (
+	vertexType     = "anthropic_vertex"
+	accountMarker  = "ACCOUNT"
+	accountSetting = "CLOUDFLARE_ACCOUNT_ID"
+)
+
+var table = []vendor{
+	{name: "anthropic", format: messagesFormat, baseURL: "https://api.anthropic.com",
+		keys: []string{"ANTHROPIC_API_KEY"}, model: "claude-sonnet-4-6"},
+	{name: vertexType, format: messagesFormat, catalog: "anthropic"},
+	{name: "openai", baseURL: "https://api.openai.com/v1", keys: []string{"OPENAI_API_KEY"}, model: "gpt-5.4",
+		dialect: openai.Dialect{PDF: true, Audio: true}},
+	{name: "responses", format: responsesFormat, baseURL: "https://api.openai.com/v1", keys: []string{"OPENAI_API_KEY"}, catalog: "openai"},
+	{name: "gemini", format: geminiFormat, baseURL: "https://generativelanguage.googleapis.com",
+		keys: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"}, model: "gemini-3.1-pro-preview-customtools"},
+	{name: "groq", baseURL: "https://api.groq.com/openai/v1", keys: []string{"GROQ_API_KEY"}, model: "moonshotai/kimi-k2-instruct-0905"},
+	{name: "cerebras", baseURL: "https://api.cerebras.ai/v1", keys: []string{"CEREBRAS_API_KEY"}, model: "gpt-oss-120b"},
+	{name: "openrouter", baseURL: "https://openrouter.ai/api/v1", keys: []string{"OPENROUTER_API_KEY"}, model: "anthropic/claude-sonnet-4.6",
+		dialect: openai.Dialect{LimitField: "max_tokens", ThinkingStyle: openai.Nested, ReportsCost: true, PDF: true, Audio: true}},
+	{name: "zai", baseURL: "https://api.z.ai/api/paas/v4", keys: []string{"ZAI_API_KEY", "ZHIPU_API_KEY"}, model: "glm-5.1",
+		dialect: openai.Dialect{LimitField: "max_tokens", ThinkingStyle: openai.Switch}},
+	{name: "xai", baseURL: "https://api.x.ai/v1", keys: []string{"XAI_API_KEY"}, model: "grok-4.5",
+		dialect: openai.Dialect{CacheHeader: "X-Grok-Conv-Id"}},
+	{name: "mistral", baseURL: "https://api.mistral.ai/v1", keys: []string{"MISTRAL_API_KEY"}, model: "mistral-large-latest",
+		dialect: openai.Dialect{LimitField: "max_tokens", NoStreamOptions: true, ShortIDs: true, CacheField: "prompt_cache_key"}},
+	{name: "deepseek", baseURL: "https://api.deepseek.com", keys: []string{"DEEPSEEK_API_KEY"}, model: "deepseek-v4-pro",
+		dialect: openai.Dialect{LimitField: "max_tokens", ThinkingStyle: openai.Switch, NeedsReasoning: true}},
+	{name: "cloudflare", baseURL: "https://api.cloudflare.com/client/v4/accounts/" + accountMarker + "/ai/v1",
+		keys:    []string{"CLOUDFLARE_API_KEY", "CLOUDFLARE_API_TOKEN"},
+		dialect: openai.Dialect{LimitField: "max_tokens", CacheHeader: "X-Session-Affinity"}},
+	{name: "ollama", baseURL: "http://localhost:11434/v1", keys: []string{"OLLAMA_API_KEY"},
+		dialect: openai.Dialect{LimitField: "max_tokens"}},
+}
+
+func find(name string) (vendor, error) {
+	var names []string
+	for _, v := range table {
+		if v.name == name {
+			return v, nil
+		}
+		names = append(names, v.name)
+	}
+	hint := "the types are " + strings.Join(names, ", ") + "; for any compatible server, use openai with --base-url"
+	if near := schemas.Nearest(name, names); near != "" {
+		hint = "did you mean " + near + "? " + hint
+	}
+	return vendor{}, schemas.Setup("unknown_model", "%q is not a type of provider", name).Fix("%s", hint)
+}
+
+// vendorOf returns the row that serves a profile. The type openai is OpenAI's newer format when it
+// has no base URL, and another vendor's dialect when it has that vendor's.
+func vendorOf(profile *schemas.Profile) (vendor, error) {
+	v, err := find(profile.Type)
+	if err != nil || v.name != "openai" {
+		return v, err
+	}
+	if profile.BaseURL == "" {
+		return find("responses")
+	}
+	if address, err := url.Parse(profile.BaseURL); err == nil {
+		for _, other := range table {
+			if other.format == chatFormat && strings.HasPrefix(other.baseURL+"/", address.Scheme+"://"+address.Host+"/") {
+				if other.name != v.name {
+					other.keys = slices.Concat(other.keys, v.keys)
+				}
+				return other, nil
+			}
+		}
+	}
+	return v, nil
+}
+
+// Parse returns the profile that TYPE/ID stands for.
+func Parse(name string) (schemas.Profile, error) {
+	kind, id, _ := strings.Cut(name, "/")
+	if kind == "" || id == "" {
+		return schemas.Profile{}, schemas.Setup("unknown_model", "%q is neither a profile's ref nor TYPE/ID", name).
+			Fix("name a model such as anthropic/claude-sonnet-4-6, or add a profile under models: in errand.yaml")
+	}
+	v, err := find(strings.ToLower(kind))
+	if err != nil {
+		return schemas.Profile{}, err
+	}
+	return schemas.Profile{Ref: name, Type: v.name, ID: id}, nil
+}
+
+// Default returns a model of the one vendor whose key is set.
+func Default(getenv func(string) string) (schemas.Profile, error) {
+	var variables, models []string
+	for _, v := range table {
+		if variable, _ := firstSet(v.keys, getenv); variable != "" && v.model != "" {
+			variables, models = append(variables, variable), append(models, v.name+"/"+v.model)
+		}
+	}
+	switch len(models) {
+	case 1:
+		return Parse(models[0])
+	case 0:
+		return schemas.Profile{}, schemas.Setup("no_model", "no model is named, and no key of a vendor with a default model is set").
+			Fix("set a key such as ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, or pass --model TYPE/ID (with --base-url for a local server)")
+	}
+	return schemas.Profile{}, schemas.Setup("no_model", "no model is named, and several vendors' keys are set: %s", strings.Join(variables, ", ")).
+		Fix("choose with --model or ERRAND_MODEL, such as %s", strings.Join(models, " or "))
+}
+
+// KeyVariables returns every variable that a vendor's key is read from.
+func KeyVariables() []string {
+	var variables []string
+	for _, v := range table {
+		variables = append(variables, v.keys...)
+	}
+	slices.Sort(variables)
+	return slices.Compact(variables)
+}
+
+func firstSet(variables []string, getenv func(string) string) (variable, value string) {
+	for _, variable := range variables {
+		if value := strings.TrimSpace(getenv(variable)); value != "" {
+			return variable, value
+		}
+	}
+	return "", ""
+}

@@ -1,0 +1,227 @@
+package wire
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tmaxmax/go-sse"
+
+	"github.com/errand/errand/providers"
+	"github.com/errand/errand/schemas"
+)
+
+const (
+	maxEvent     = 32 << 20
+	maxStream    = 256 << 20
+	maxErrorBody = 64 << 10
+	// DefaultStall is long because vendors hold back a large tool argument until it is whole.
+	DefaultStall = 5 * time.Minute
+	// drainTime is how long a finished stream may take to close, which keeps its connection usable.
+	drainTime  = 250 * time.Millisecond
+	getTimeout = 30 * time.Second
+)
+
+// Endpoint is a server that models are reached through.
+type Endpoint struct {
+	URL    *url.URL
+	Header http.Header
+	// Authorize, if set, adds credentials to each request.
+	Authorize func(context.Context, http.Header) error
+	// KeyHint says how to fix a refused key.
+	KeyHint string
+	// Patch, if set, rewrites each request's body.
+	Patch func([]byte) ([]byte, error)
+	// Timeout bounds one request; 0 is no bound.
+	Timeout time.Duration
+	// Stall bounds the model's silence. Its first output may take twice as long.
+	Stall time.Duration
+}
+
+// Stream posts body to path and hands each event's data to read, which fills in draft.
+// It returns nil only if the reply is whole.
+func (e *Endpoint) Stream(ctx context.Context, path string, header http.Header, body Body, draft *Draft, read func([]byte) error) error {
+	ctx, release := e.Bound(ctx)
+	defer release()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stall := cmp.Or(e.Stall, DefaultStall)
+	watch := time.AfterFunc(2*stall, func() {
+		cancel(&providers.Error{Failure: providers.Stalled, Retryable: true,
+			Message: fmt.Sprintf("the model at %s stalled: no output for over %s", e.URL.Host, stall),
+			Hint:    "try again later, or raise ERRAND_STALL_TIMEOUT for a slow model"})
+	})
+	defer watch.Stop()
+
+	response, err := e.send(ctx, http.MethodPost, path, header, body)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	stream := &tailReader{source: io.LimitReader(response.Body, maxStream)}
+	events := 0
+	// The added blank line dispatches a last event that the server did not close.
+	for event, err := range sse.Read(io.MultiReader(stream, strings.NewReader("\n\n")), &sse.ReadConfig{MaxEventSize: maxEvent}) {
+		if err != nil {
+			return e.Broken(ctx, err)
+		}
+		if Blank(event.Data) || event.Type == "ping" {
+			continue
+		}
+		events++
+		if event.Type == "error" {
+			return e.explain(StreamError([]byte(event.Data)))
+		}
+		if err := read([]byte(event.Data)); err != nil {
+			return e.explain(err)
+		}
+		if draft.Ended {
+			watch.Reset(drainTime)
+			_, _ = io.Copy(io.Discard, stream) // only the connection's reuse depends on it
+			break
+		}
+		if draft.advanced {
+			draft.advanced = false
+			watch.Reset(stall)
+		}
+	}
+	if draft.Stop != "" {
+		return nil
+	}
+	return e.explain(unfinished(response, stream.tail, events))
+}
+
+// Bound limits ctx to the time that one request may take.
+func (e *Endpoint) Bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	if e.Timeout <= 0 {
+		return ctx, func() {}
+	}
+	return context.WithTimeoutCause(ctx, e.Timeout, &providers.Error{Failure: providers.Stalled, Retryable: true,
+		Message: fmt.Sprintf("the request to %s took more than %s", e.URL.Host, e.Timeout),
+		Hint:    "try again later, or raise the profile's timeout"})
+}
+
+// unfinished says why a stream ended without a whole reply. Some servers write an error as bare JSON.
+func unfinished(response *http.Response, tail []byte, events int) error {
+	if failure := errorIn(tail[bytes.LastIndex(tail, []byte("\n{"))+1:]); failure != nil {
+		return failure
+	}
+	if kind := response.Header.Get("Content-Type"); events == 0 && len(tail) > 0 && !strings.Contains(kind, "event-stream") {
+		return &providers.Error{Failure: providers.BadReply, HTTPStatus: response.StatusCode,
+			Message: fmt.Sprintf("the server answered with %s, not a stream of events: %s", kind, excerpt(string(tail))),
+			Hint:    "check the base URL and the model's type"}
+	}
+	return BadReply("the reply broke off before its end")
+}
+
+// Get reads the JSON document at path.
+func (e *Endpoint) Get(ctx context.Context, path string, document any) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, getTimeout, &providers.Error{Failure: providers.Stalled,
+		Message: fmt.Sprintf("%s did not answer within %s", e.URL.Host, getTimeout)})
+	defer cancel()
+	response, err := e.send(ctx, http.MethodGet, path, nil, nil)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	data, err := io.ReadAll(io.LimitReader(response.Body, maxEvent))
+	if err != nil {
+		return e.Broken(ctx, err)
+	}
+	if err := json.Unmarshal(data, document); err != nil {
+		return BadReply("%s did not answer with the JSON expected: %s", e.URL.Host, excerpt(string(data)))
+	}
+	return nil
+}
+
+// send makes a request for path, which is escaped and may have a query.
+func (e *Endpoint) send(ctx context.Context, method, path string, header http.Header, body Body) (*http.Response, error) {
+	path, query, _ := strings.Cut(path, "?")
+	address := e.URL.JoinPath(path)
+	address.RawQuery = strings.Trim(address.RawQuery+"&"+query, "&")
+	return e.Do(ctx, method, address, header, body)
+}
+
+// Do makes one request. It returns a response only if its status is 200.
+func (e *Endpoint) Do(ctx context.Context, method string, address *url.URL, header http.Header, body Body) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, address.String(), nil)
+	if err != nil {
+		return nil, e.Broken(ctx, err)
+	}
+	request.Header.Set("User-Agent", "errand/"+schemas.Version())
+	if body != nil {
+		if err := e.attach(request, body); err != nil {
+			return nil, err
+		}
+	}
+	maps.Copy(request.Header, header)
+	maps.Copy(request.Header, e.Header)
+	if e.Authorize != nil {
+		if err := e.Authorize(ctx, request.Header); err != nil {
+			return nil, cmp.Or(context.Cause(ctx), err)
+		}
+	}
+	response, err := Client().Do(request)
+	if err != nil {
+		return nil, e.Broken(ctx, err)
+	}
+	if response.StatusCode == http.StatusOK {
+		return response, nil
+	}
+	defer response.Body.Close()
+	data, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // the status says enough without it
+	return nil, e.explain(Classify(response.StatusCode, response.Header, data))
+}
+
+func (e *Endpoint) attach(request *http.Request, body Body) error {
+	if e.Patch != nil {
+		patched, err := e.Patch(bytes.Join(body, nil))
+		if err != nil {
+			return err
+		}
+		body = Body{patched}
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.ContentLength = body.size()
+	request.GetBody = func() (io.ReadCloser, error) {
+		pieces := net.Buffers(slices.Clone(body))
+		return io.NopCloser(&pieces), nil
+	}
+	request.Body, _ = request.GetBody()
+	return nil
+}
+
+// explain adds what only the endpoint knows to a failure.
+func (e *Endpoint) explain(err error) error {
+	if failure, ok := errors.AsType[*providers.Error](err); ok && failure.Failure == providers.Auth {
+		failure.Hint = e.KeyHint
+	}
+	return err
+}
+
+// tailReader keeps the end of what passes through it.
+type tailReader struct {
+	source io.Reader
+	tail   []byte
+}
+
+func (t *tailReader) Read(buffer []byte) (int, error) {
+	const keep = 4096
+	n, err := t.source.Read(buffer)
+	t.tail = append(t.tail, buffer[max(0, n-keep):n]...)
+	if len(t.tail) > 2*keep {
+		t.tail = append(t.tail[:0], t.tail[len(t.tail)-keep:]...)
+	}
+	return n, err
+}
