@@ -1,0 +1,105 @@
+// Package outline reads one source file: its definitions, its imports and its syntax errors.
+package outline
+
+import (
+	"context"
+	"path/filepath"
+	"strings"
+)
+
+// MaxBytes is the size of the largest file that is parsed.
+const MaxBytes = 4 << 20
+
+// Language is a family of files that can import each other.
+type Language string
+
+// The languages. Script is JavaScript and TypeScript.
+const (
+	Go     Language = "Go"
+	Python Language = "Python"
+	Script Language = "JavaScript/TypeScript"
+	Java   Language = "Java"
+	Rust   Language = "Rust"
+)
+
+// LanguageOf returns the language of a file, or "".
+func LanguageOf(path string) Language {
+	switch Extension(path) {
+	case ".go":
+		return Go
+	case ".py", ".pyi":
+		return Python
+	case ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts":
+		return Script
+	case ".java":
+		return Java
+	case ".rs":
+		return Rust
+	}
+	return ""
+}
+
+// Extension returns a file's extension in lower case.
+func Extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
+
+// Outline is what a file defines and imports.
+type Outline struct {
+	Symbols []Symbol
+	// Imports are as the language writes them. Python's "from a import b" is "a.b", and Rust's "mod a;" is "self::a".
+	Imports []string
+}
+
+// Symbol is a definition outside any function.
+type Symbol struct {
+	Name          string // with its owners: Class.method
+	Start, End    int    // in bytes, with decorators and "export"
+	Line, EndLine int
+	Signature     string // the first line that names it
+}
+
+// Leaf returns the last part of a dotted name.
+func Leaf(name string) string { return name[strings.LastIndexByte(name, '.')+1:] }
+
+// Parse returns as much of a file's outline as can be read, despite any syntax errors.
+func Parse(ctx context.Context, path string, source []byte) Outline {
+	language := LanguageOf(path)
+	if language == "" || len(source) > MaxBytes {
+		return Outline{}
+	}
+	if language == Go {
+		return parseGo(source)
+	}
+	tree := parseTree(ctx, path, source)
+	if tree == nil {
+		return Outline{}
+	}
+	defer tree.Close()
+	return readTree(language, tree.RootNode(), source)
+}
+
+// Find returns the symbols with a name, or failing that those whose name ends with it.
+func (o Outline) Find(name string) []Symbol {
+	name = strings.NewReplacer("::", ".", "#", ".", "(", "", ")", "", "*", "").Replace(strings.TrimSpace(name))
+	var exact, nested []Symbol
+	for _, symbol := range o.Symbols {
+		if own := strings.ReplaceAll(symbol.Name, "#", "."); own == name {
+			exact = append(exact, symbol)
+		} else if strings.HasSuffix(own, "."+name) {
+			nested = append(nested, symbol)
+		}
+	}
+	if exact != nil {
+		return exact
+	}
+	return nested
+}
+
+// signature returns the line of source that holds offset, within the definition from start to end.
+func signature(source []byte, start, offset, end int) string {
+	const reach = 400 // minified files have one line
+	for floor := max(start, offset-reach); offset > floor && source[offset-1] != '\n'; {
+		offset--
+	}
+	line, _, _ := strings.Cut(string(source[offset:min(end, offset+2*reach)]), "\n")
+	return strings.Trim(line, " \t\r{:")
+}
