@@ -1,0 +1,59 @@
+package tools
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/errand/errand/run/tools/outline"
+	"github.com/errand/errand/run/tools/splice"
+	"github.com/errand/errand/run/workspace"
+)
+
+func TestBrokenAsksTheCompiler(t *testing.T) {
+	// Each gap is valid code that the grammar rejects.
+	for _, c := range []struct{ compiler, path, gap, broken string }{
+		{"python3", "a.py", "def f():\n    (a.\nb)\n", "def f():\nreturn 1\n"},
+		{"node", "a.js", "let a = 1\nwith (a) { var x = a < b > (c), y = 010 }\n<!-- old", "import a from 'a'\nlet = = 1\n"},
+		{"javac", "A.java", "class A { \\u0069nt x; }", "class A {\nint x }\n"},
+		{"rustc", "a.rs", "fn f() { let async = 1; try!(g(async)); }\ntrait T = Send;", "fn f() {\nlet = ; }\n"},
+		{"tsc", "a.ts", "interface A<in out T> { a: T }\nexport type * as b from 'b'", "let a = 1\nlet b: = 2\n"},
+	} {
+		t.Run(c.compiler, func(t *testing.T) {
+			if _, err := exec.LookPath(c.compiler); err != nil {
+				t.Skip(err)
+			}
+			b := newBench(t, nil)
+			if outline.Check(t.Context(), c.path, []byte(c.gap)) == nil {
+				t.Error("the grammar has closed this gap; find another")
+			}
+			if got := b.Broken(t.Context(), c.path, nil, []byte(c.gap)); got != "" {
+				t.Errorf("valid code: %s", got)
+			}
+			b.givesExactly("write", args{"path": c.path, "content": c.gap}, "Created "+c.path+" ("+plural(splice.CountLines(c.gap), "line")+").")
+			if got := b.Broken(t.Context(), c.path, []byte(c.gap), []byte(c.broken)); !strings.HasPrefix(got, "line 2: ") {
+				t.Errorf("broken code: %q", got)
+			}
+		})
+	}
+}
+
+func TestBrokenWithoutACompiler(t *testing.T) {
+	b := newBench(t, nil, func(o *workspace.Options) { o.Env = []string{"PATH=" + t.TempDir()} })
+	for _, c := range []struct {
+		path, before, after string
+		broken              bool
+	}{
+		{"a.py", "x = 1", "x = = 1", false},
+		{"a.go", "package a", "package a\nfunc", true},
+		{"a.go", "package a\nfunc", "package a\nvar", false},
+		{"a.json", "{}", "\uFEFF{}", false},
+		{"a.json", "\xff\xfe{\x00}\x00", "\xff\xfe{\x00", true},
+		{"x/testdata/a.json", "{}", "{", false},
+	} {
+		if got := b.Broken(t.Context(), c.path, []byte(c.before), []byte(c.after)); (got != "") != c.broken {
+			t.Errorf("%s %q: got %q", c.path, c.after, got)
+		}
+	}
+	b.gives("write", args{"path": "a.py", "content": "x = = 1"}, "may now have")
+}

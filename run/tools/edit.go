@@ -1,0 +1,144 @@
+package tools
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/tools/index"
+	"github.com/errand/errand/run/tools/splice"
+)
+
+type writeArguments struct {
+	Path    string `json:"path"`
+	Content string `json:"content"`
+}
+
+func (s *Set) write(ctx context.Context, args writeArguments) (loop.Output, error) {
+	d, err := s.loadFresh(ctx, args.Path)
+	if err != nil {
+		return loop.Output{}, err
+	}
+	return s.replaceWhole(ctx, d, args.Content)
+}
+
+func (s *Set) replaceWhole(ctx context.Context, d *draft, content string) (loop.Output, error) {
+	text, err := s.rewrite(d, content)
+	if err != nil {
+		return loop.Output{}, err
+	}
+	verb := "Created"
+	if d.exists {
+		verb = "Overwrote"
+	}
+	return s.save(ctx, d, text, fmt.Sprintf("%s %s (%s).", verb, d.name, plural(splice.CountLines(text), "line")))
+}
+
+type editArguments struct {
+	Path       string `json:"path"`
+	OldText    string `json:"old_text"`
+	NewText    string `json:"new_text"`
+	ReplaceAll bool   `json:"replace_all"`
+	Symbol     string `json:"symbol"`
+}
+
+func (s *Set) textEdit(ctx context.Context, args editArguments) (loop.Output, error) {
+	d, err := s.loadFresh(ctx, args.Path)
+	if err != nil {
+		return loop.Output{}, err
+	}
+	if args.OldText == "" && args.Symbol == "" {
+		if d.Text != "" || d.notText != nil {
+			return loop.Output{}, fmt.Errorf("%s already exists. Give old_text to change a part of it, or use write to replace it", d.name)
+		}
+		return s.replaceWhole(ctx, d, args.NewText)
+	}
+	if err := s.editable(ctx, d); err != nil {
+		return loop.Output{}, err
+	}
+	edit := splice.Edit{Old: s.masker.Restore(args.OldText, []byte(d.Text)), All: args.ReplaceAll, Within: splice.Span{End: len(d.Text)}}
+	if edit.New, err = s.restore(d, args.NewText); err != nil {
+		return loop.Output{}, err
+	}
+	if args.Symbol != "" {
+		if edit.Within, err = symbolSpan(ctx, d, args); err != nil {
+			return loop.Output{}, err
+		}
+	}
+	if args.OldText == "" {
+		text, err := d.ReplaceBlock(edit.Within, edit.New)
+		if err != nil {
+			return loop.Output{}, err
+		}
+		return s.save(ctx, d, text, fmt.Sprintf("Replaced %s in %s.", args.Symbol, d.name))
+	}
+	return s.replace(ctx, d, edit)
+}
+
+func (s *Set) replace(ctx context.Context, d *draft, edit splice.Edit) (loop.Output, error) {
+	edited, err := d.Replace(edit)
+	if miss, ok := errors.AsType[*splice.MissError](err); ok {
+		err = s.explainMiss(d, miss)
+	}
+	if err != nil {
+		return loop.Output{}, err
+	}
+	summary := fmt.Sprintf("Edited %s at line %d.", d.name, edited.Line)
+	if edited.Count > 1 {
+		summary = fmt.Sprintf("Edited %s in %d places.", d.name, edited.Count)
+	}
+	if edited.Loose {
+		if edited.Text == d.Text {
+			return loop.Output{}, errors.New("nothing was changed: old_text differs from the file in blanks or quotes. To change those, copy them exactly")
+		}
+		summary += " old_text differed in blanks or quotes; the file's indentation was kept."
+	}
+	return s.save(ctx, d, edited.Text, summary)
+}
+
+// symbolSpan returns the text of the one definition that the edit names. The comments
+// above it belong to it, unless it is replaced by a text that brings none.
+func symbolSpan(ctx context.Context, d *draft, args editArguments) (splice.Span, error) {
+	symbols, err := findSymbol(ctx, d.abs, d.Text, args.Symbol)
+	if err != nil {
+		return splice.Span{}, err
+	}
+	if len(symbols) > 1 {
+		var places []string
+		for _, symbol := range symbols {
+			places = append(places, fmt.Sprintf("%s at line %d", symbol.Name, symbol.Line))
+		}
+		return splice.Span{}, fmt.Errorf("the symbol could be %s. Give its full name, or old_text alone", index.List(places, 10))
+	}
+	span := splice.Span{Start: symbols[0].Start, End: symbols[0].End}
+	lead := leadIn(d.Text, span.Start)
+	updated := strings.TrimSpace(args.NewText)
+	switch {
+	case args.OldText != "":
+		span = splice.Span{Start: len(strings.TrimRight(d.Text[:lead], " \t")), End: len(d.Text) - len(strings.TrimLeft(d.Text[span.End:], " \t\r\n"))}
+	case updated == "" || isLeadIn(updated) && (updated[0] != '@' || d.Text[lead] == '@'):
+		span.Start = lead
+	}
+	return span, nil
+}
+
+func (s *Set) explainMiss(d *draft, miss *splice.MissError) error {
+	const shownLines, shownBytes = 40, 300
+	var text strings.Builder
+	if miss.Applied {
+		text.WriteString(" new_text is already there, so this edit may have been made before.")
+	}
+	if miss.Closest == nil {
+		text.WriteString(" Nothing in it is similar; read it again.")
+	} else {
+		text.WriteString(" The closest text, with → for a tab and · for a space at the end:")
+	}
+	for i, line := range miss.Closest[:min(len(miss.Closest), shownLines)] {
+		code := strings.TrimRight(line, " ")
+		line = strings.ReplaceAll(s.show(code), "\t", "→") + strings.Repeat("·", len(line)-len(code))
+		fmt.Fprintf(&text, "\n%d\t%s", miss.Line+i, clip(line, shownBytes))
+	}
+	return fmt.Errorf("%w in %s.%s", miss, d.name, text.String())
+}

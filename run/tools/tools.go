@@ -1,0 +1,122 @@
+// Package tools holds the built-in tools. Each reaches files and processes only through the workspace.
+package tools
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/tools/index"
+	"github.com/errand/errand/run/workspace"
+	"github.com/errand/errand/run/workspace/secret"
+)
+
+const (
+	// maxOutputBytes bounds the text of a result from read, grep, glob or project_map.
+	maxOutputBytes = 50_000
+	// maxFileBytes is the size of the largest file that can be edited or overwritten.
+	maxFileBytes = 64 << 20
+)
+
+// Options are what the tools of one session work with.
+type Options struct {
+	Workspace *workspace.Workspace
+	// Masker hides secrets before output is cut. If nil, it is the workspace's.
+	Masker *secret.Masker
+	// CacheDir keeps the code index between runs. If empty, the index lasts as long as the Set.
+	CacheDir string
+}
+
+// Set is the tools of one session, and what they remember between calls.
+type Set struct {
+	w        *workspace.Workspace
+	masker   *secret.Masker
+	cacheDir string
+	index    *index.Index
+
+	seen         seenFiles
+	placeholders sync.Map // those that stood for a secret in a file that the model was shown
+	reported     sync.Map // changes whose dependants the model has been told of
+}
+
+// New returns a Set. It touches neither disk nor network.
+func New(options Options) *Set {
+	s := &Set{w: options.Workspace, masker: cmp.Or(options.Masker, options.Workspace.Masker()), cacheDir: options.CacheDir}
+	s.index = index.New(s.w.Dir(), s.cacheDir, source{s.w})
+	return s
+}
+
+// Tools returns the default tools, always in the same order.
+func (s *Set) Tools() []*loop.Tool {
+	edit := define("text_edit", loop.Edit, s.textEdit)
+	edit.Reset = s.reported.Clear
+	return []*loop.Tool{
+		define("read", loop.Read, s.read),
+		define("write", loop.Edit, s.write),
+		edit,
+		define("grep", loop.Search, s.grep),
+		define("glob", loop.Search, s.glob),
+		define("bash", loop.Execute, s.bash),
+		define("git", loop.Execute, s.git),
+		define("project_map", loop.Search, s.projectMap),
+	}
+}
+
+func say(format string, args ...any) (loop.Output, error) {
+	return loop.Output{Text: fmt.Sprintf(format, args...)}, nil
+}
+
+// show prepares a file's text for the model. It comes before any cut, since half a secret cannot be masked.
+func (s *Set) show(text string) string {
+	masked := s.masker.Mask(text)
+	if masked != text {
+		for _, placeholder := range placeholdersIn(masked) {
+			if !strings.Contains(text, placeholder) {
+				s.placeholders.Store(placeholder, true)
+			}
+		}
+	}
+	if utf8.ValidString(masked) {
+		return masked
+	}
+	return string([]rune(masked)) // one U+FFFD for each invalid byte, which is what edits match
+}
+
+func placeholdersIn(text string) (found []string) {
+	const opening = "[masked:"
+	for _, rest := range strings.Split(text, opening)[1:] {
+		if name, _, closed := strings.Cut(rest, "]"); closed {
+			found = append(found, opening+name+"]")
+		}
+	}
+	return found
+}
+
+// head returns at most limit bytes of text, ending between characters.
+func head(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	for limit > 0 && !utf8.RuneStart(text[limit]) {
+		limit--
+	}
+	return text[:limit]
+}
+
+// clip is head, with a mark where text was cut.
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return head(text, limit) + "…"
+}
+
+func plural(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
+}
