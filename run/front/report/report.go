@@ -1,0 +1,89 @@
+// Package report shows a run or a batch to a person: as one HTML page that needs no script and
+// makes no request, or as a diff in a terminal.
+package report
+
+import (
+	"bufio"
+	"bytes"
+	"embed"
+	"encoding/json"
+	"errors"
+	"html/template"
+	"io"
+	"strings"
+
+	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/schemas"
+)
+
+const (
+	maxTextBytes   = 100_000 // a prompt, an answer, a check's output
+	maxDetailBytes = 8000    // a text in the timeline
+	maxTitleBytes  = 160
+)
+
+//go:embed *.html style.css
+var templates embed.FS
+
+// Page is what the report of a run shows. Only Result is required.
+type Page struct {
+	Prompt  string
+	Result  *schemas.Result
+	Events  []schemas.Event
+	Changes *changes.Set
+	// Mask hides secrets. It is given all text, and each file whole, before anything is cut.
+	Mask func(string) string
+}
+
+// Run writes the report of one run.
+func Run(w io.Writer, page Page) error {
+	if page.Result == nil {
+		return errors.New("a report needs a result")
+	}
+	if page.Mask == nil {
+		page.Mask = unmasked
+	}
+	view := struct {
+		*schemas.Result
+		Prompt, Structured        string
+		Files                     []fileView
+		Steps                     []*step
+		Added, Removed, MoreFiles int
+	}{Result: page.Result, Prompt: page.Prompt, Files: fileViews(page.Result.Changes, page.Changes, page.Mask), Steps: timeline(page.Events)}
+	var output bytes.Buffer
+	if json.Indent(&output, view.Output, "", "  ") == nil && output.String() != "null" {
+		view.Structured = output.String()
+	}
+	view.Added, view.Removed = lineCounts(view.Changes)
+	view.MoreFiles = max(0, len(view.Changes)-len(view.Files))
+	return render(w, "run.html", view, page.Mask)
+}
+
+func unmasked(text string) string { return text }
+
+func lineCounts(list []schemas.Change) (added, removed int) {
+	for _, change := range list {
+		added, removed = added+change.AddedLines, removed+change.RemovedLines
+	}
+	return added, removed
+}
+
+func render(w io.Writer, name string, view any, mask func(string) string) error {
+	upTo := func(limit int) func(string) string {
+		return func(text string) string { return visible(clip(strings.ReplaceAll(mask(text), "\r\n", "\n"), limit)) }
+	}
+	page, err := template.New(name).Funcs(template.FuncMap{
+		"text":   upTo(maxTextBytes),
+		"detail": upTo(maxDetailBytes),
+		"name":   func(text string) string { return oneLine(mask(text)) },
+		"title": func(text string) string {
+			return visible(shorten(strings.Join(strings.Fields(head(mask(text), maxDetailBytes)), " "), maxTitleBytes))
+		},
+		"number": number, "count": count, "cost": cost, "duration": duration, "verdict": verdict, "tone": tone,
+	}).ParseFS(templates, name, "parts.html", "style.css")
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriterSize(w, 64<<10)
+	return errors.Join(page.Execute(out, view), out.Flush())
+}
