@@ -73,7 +73,7 @@ func (o *overview) add(result *schemas.Result) {
 	if result.Error != nil {
 		row.Detail = result.Error.Message
 		if len(o.outcomes) < maxCauseRows {
-			ending.Code = string(result.Error.Code)
+			ending.Code = result.Error.Code
 		}
 	}
 	row.Detail = strings.Clone(shorten(row.Detail, maxRowBytes))

@@ -20,7 +20,7 @@ func Diff(w io.Writer, set *changes.Set, colour bool) error {
 		if line = oneLine(line); colour && style != "" {
 			line = "\x1b[" + style + "m" + line + "\x1b[m"
 		}
-		out.WriteString(line + "\n")
+		fmt.Fprintln(out, line)
 	}
 	added, removed := 0, 0
 	for _, file := range set.Files {

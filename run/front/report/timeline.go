@@ -1,6 +1,7 @@
 package report
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -119,12 +120,16 @@ func (s *step) add(event schemas.Event, label, tone, text string) *happening {
 func (s *step) call(event schemas.Event) *happening {
 	h := s.add(event, event.Call.Name, "warn", "")
 	h.kind = schemas.ToolStarted
+	raw := event.Call.Arguments
 	var arguments map[string]json.RawMessage
-	if json.Unmarshal(event.Call.Arguments, &arguments) != nil {
-		arguments = map[string]json.RawMessage{"arguments": event.Call.Arguments}
+	if json.Unmarshal(raw, &arguments) != nil {
+		arguments = map[string]json.RawMessage{"arguments": raw}
+	}
+	asWritten := func(a, b string) int {
+		return bytes.Index(raw, []byte(`"`+a+`"`)) - bytes.Index(raw, []byte(`"`+b+`"`))
 	}
 	values := map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(arguments)) {
+	for _, name := range slices.SortedFunc(maps.Keys(arguments), asWritten) {
 		var value string
 		if json.Unmarshal(arguments[name], &value) != nil {
 			value = string(arguments[name])

@@ -9,6 +9,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"math"
 	"os"
@@ -20,12 +21,16 @@ import (
 	"github.com/errand/errand/run/workspace/git"
 )
 
+func newHash(size int) hash.Hash {
+	if size == sha256.Size {
+		return sha256.New()
+	}
+	return sha1.New()
+}
+
 // objectID returns git's name for the content, or "" if that cannot be read.
 func objectID(hashBytes int, size int64, content io.Reader) string {
-	hash := sha1.New()
-	if hashBytes == sha256.Size {
-		hash = sha256.New()
-	}
+	hash := newHash(hashBytes)
 	fmt.Fprintf(hash, "blob %d\x00", size)
 	buffer := buffers.Get().(*[bufferBytes]byte)
 	defer buffers.Put(buffer)

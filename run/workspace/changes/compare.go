@@ -46,6 +46,9 @@ func (b *baseline) compare(ctx context.Context) (*Set, error) {
 		c.record(p, &own)
 	}
 	slices.SortFunc(c.set.Files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
+	if missing := c.set.missing(); missing != "" {
+		c.set.Warnings = append(c.set.Warnings, "changed, but left out of any patch: "+missing)
+	}
 	c.findMoves()
 	c.set.taken = time.Now().UnixNano()
 	return c.set, context.Cause(ctx)
@@ -57,8 +60,10 @@ func (c *comparison) folders(ctx context.Context, old, now *folder) {
 		return
 	}
 	if now != nil && now.err != nil {
-		c.set.Warnings = append(c.set.Warnings, fmt.Sprintf("changes in %q are unknown: %v", now.path, now.err))
-		return
+		c.set.Warnings = append(c.set.Warnings, fmt.Sprintf("changes in %q may be missing: %v", now.path, now.err))
+		if now.entries == nil {
+			return
+		}
 	}
 	var before, after []entry
 	if old != nil {
@@ -84,6 +89,9 @@ func (c *comparison) folders(ctx context.Context, old, now *folder) {
 
 func (c *comparison) entries(old, now place) {
 	if old.isFile() && now.isFile() && c.unchanged(old, now) {
+		if old.inode != now.inode {
+			c.set.replaced = append(c.set.replaced, old.inode)
+		}
 		return
 	}
 	named := old
@@ -163,9 +171,6 @@ func (c *comparison) record(p pair, own *store) {
 	}
 	if p.now.isFile() {
 		file.After = own.capture(c.abs(p.path), p.now.stamp)
-	}
-	if reason := file.Missing(); reason != "" {
-		c.set.Warnings = append(c.set.Warnings, fmt.Sprintf("%q changed, but its content is not in the patch: %s", p.path, reason))
 	}
 	c.set.Files = append(c.set.Files, file)
 }

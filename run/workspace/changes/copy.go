@@ -20,6 +20,7 @@ type WorkingCopy struct {
 	Dir string
 
 	from, to string
+	within   string // the way from the top of the original's repository down to the folder
 	excluded map[string]bool
 	top      *copied
 }
@@ -44,13 +45,14 @@ func Copy(ctx context.Context, from, to string, exclude ...string) (*WorkingCopy
 		return nil, fmt.Errorf("cannot copy into %s: it is not an empty folder", to)
 	}
 	at, within := enclosingRepository(from)
-	top := at.Top
-	if within == "" || !belongs(ctx, at, within) {
-		top, within = from, ""
+	w := &WorkingCopy{Dir: to, from: from, to: to, within: within, top: &copied{}, excluded: map[string]bool{to: true}}
+	if within != "" && belongs(ctx, at, within) {
+		w.Dir, w.from = filepath.Join(to, within), at.Top
 	}
-	w := &WorkingCopy{Dir: filepath.Join(to, within), from: top, to: to, top: &copied{}, excluded: map[string]bool{to: true}}
 	for _, path := range exclude {
-		w.excluded[realPath(path)] = path != ""
+		if path != "" {
+			w.excluded[realPath(path)] = true
+		}
 	}
 	if err := w.Reset(ctx); err != nil {
 		return nil, errors.Join(err, w.Remove())
@@ -82,10 +84,18 @@ func (w *WorkingCopy) Reset(ctx context.Context) error {
 		return fmt.Errorf("copy %s: %w", w.from, err)
 	}
 	// Within the tick of its making, a file could be edited and keep its stamp.
-	for last, tries := m.newest.Load(), 0; fileClock() <= last && tries < 40; tries++ {
+	for tries := 0; fileClock() <= m.newest && tries < 40; tries++ {
 		time.Sleep(500 * time.Microsecond)
 	}
-	return nil
+	for _, repo := range m.repos {
+		err = errors.Join(err, repo.restamp())
+	}
+	return err
+}
+
+// NewTracker returns a Tracker for Dir whose patches apply to the original, wherever the copy lies.
+func (w *WorkingCopy) NewTracker(options Options) *Tracker {
+	return &Tracker{dir: w.Dir, options: options, patchPrefix: &w.within}
 }
 
 // Remove deletes the copy.

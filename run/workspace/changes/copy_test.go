@@ -60,3 +60,28 @@ func TestCopyLeavesOut(t *testing.T) {
 		t.Error("copied into a folder that is in use")
 	}
 }
+
+func TestTrackingInACopyOfALargeRepository(t *testing.T) {
+	from := t.TempDir()
+	sh(t, from, ballast+"git init -q; mkdir sub; echo one >sub/a; echo two >sub/b; commit; git repack -qad")
+	settle(t, from)
+	sh(t, from, "cp -p sub/b was; echo TWO >sub/b; touch -r was sub/b; rm was")
+	working := must(Copy(t.Context(), filepath.Join(from, "sub"), t.TempDir()))
+	var set *Set
+	for range 2 {
+		// diff-files trusts the stamps in the index, and reads no file.
+		if got := sh(t, working.Dir, "git fsck --no-progress; git diff-files --name-only"); got != "sub/b\n" {
+			t.Errorf("git doubts %.100q", got)
+		}
+		tracker := working.NewTracker(Options{})
+		check(t, tracker.Begin(t.Context()))
+		sh(t, working.Dir, "echo x >>a; echo x >>b; commit")
+		set = must(tracker.Changes(t.Context()))
+		check(t, tracker.Close())
+		check(t, working.Reset(t.Context()))
+	}
+	apply(t, set, from)
+	if got := sh(t, from, "cat sub/a sub/b"); got != "one\nx\nTWO\nx\n" {
+		t.Errorf("the patch gave %q", got)
+	}
+}

@@ -13,7 +13,7 @@ import (
 )
 
 // An encoded Set is the header, a letter for whether the rest is compressed, and then varints and
-// counted strings in the order of transfer.
+// counted strings in the order that codec.set gives.
 const (
 	header            = "errand changes 1\n"
 	plain, compressed = 'p', 'z'
@@ -44,7 +44,7 @@ func (s *Set) Encode(w io.Writer) error {
 
 func (s *Set) encode(w io.Writer, prefix string) error {
 	c := &codec{out: bufio.NewWriter(w)}
-	c.out.WriteString(prefix)
+	_, c.err = c.out.WriteString(prefix)
 	c.set(s)
 	return errors.Join(c.err, c.out.Flush())
 }
@@ -85,6 +85,7 @@ func (c *codec) set(s *Set) {
 	number(c, &s.begun, 0, 1<<63-1)
 	number(c, &s.taken, 0, 1<<63-1)
 	list(c, &s.Warnings, c.text)
+	list(c, &s.replaced, func(inode *uint64) { number(c, inode, 0, 1<<64-1) })
 	list(c, &s.leftovers, c.path)
 	list(c, &s.moves, func(m *move) {
 		c.path(&m.from)
@@ -144,7 +145,7 @@ func (c *codec) text(text *string) {
 	switch number(c, &length, 0, maxStringBytes); {
 	case c.err != nil:
 	case c.out != nil:
-		c.out.WriteString(*text)
+		_, c.err = c.out.WriteString(*text)
 	default:
 		data := make([]byte, length)
 		_, c.err = io.ReadFull(c.in, data)
@@ -156,7 +157,7 @@ func number[T ~int | ~int64 | ~uint32 | ~uint64](c *codec, n *T, least, most T) 
 	switch {
 	case c.err != nil:
 	case c.out != nil:
-		c.out.Write(binary.AppendUvarint(c.out.AvailableBuffer(), uint64(*n)))
+		_, c.err = c.out.Write(binary.AppendUvarint(c.out.AvailableBuffer(), uint64(*n)))
 	default:
 		var value uint64
 		value, c.err = binary.ReadUvarint(c.in)

@@ -17,6 +17,7 @@ const (
 	ctimeAt          = 0
 	mtimeAt          = 8
 	inodeAt          = 20
+	ownerAt          = 28
 	sizeAt           = 36
 	objectAt         = 40
 
@@ -31,6 +32,7 @@ type index struct {
 	entries   []indexEntry // by path
 	hashBytes int
 	written   int64
+	data      string
 }
 
 type indexEntry struct {
@@ -70,7 +72,7 @@ func readIndex(gitDir string) index {
 			}
 			slices.SortStableFunc(entries, func(a, b indexEntry) int { return strings.Compare(a.path, b.path) })
 		}
-		return index{entries, hashBytes, file.modified}
+		return index{entries, hashBytes, file.modified, data}
 	}
 	return index{hashBytes: sha1.Size}
 }

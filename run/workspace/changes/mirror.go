@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/errand/errand/run/workspace/git"
@@ -17,10 +17,13 @@ import (
 // mirror is one synchronisation of a copy.
 type mirror struct {
 	*WorkingCopy
-	crew   *crew
-	root   *os.Root
-	begun  int64
-	newest atomic.Int64 // the latest change time of a file that was written
+	crew  *crew
+	root  *os.Root
+	begun int64
+
+	mu     sync.Mutex
+	newest int64 // the latest change time of a file that was written
+	repos  []copiedRepository
 }
 
 // source is an entry of the original.
@@ -58,6 +61,11 @@ func (m *mirror) folder(layers []string, to string, known *copied, mode fs.FileM
 		}
 	}
 	known.inside = inside
+	if sources[gitName].isGit {
+		m.mu.Lock()
+		m.repos = append(m.repos, copiedRepository{layers[0], to, known})
+		m.mu.Unlock()
+	}
 	if seen, _ := lstat(to); seen.mode != mode|fs.ModeDir {
 		if err := os.Chmod(to, mode); err != nil {
 			m.crew.fail(err)
@@ -139,9 +147,9 @@ func (m *mirror) entry(from source, to string, present stamp, record *copied, wo
 		record.original = from.stamp
 	}
 	record.copy, err = lstat(to)
-	for newest := m.newest.Load(); newest < record.copy.changed && !m.newest.CompareAndSwap(newest, record.copy.changed); {
-		newest = m.newest.Load()
-	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.newest = max(m.newest, record.copy.changed)
 	return err
 }
 

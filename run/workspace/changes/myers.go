@@ -1,5 +1,7 @@
 package changes
 
+import "slices"
+
 const (
 	// One round of the search finds the best way through this many differing lines.
 	roundEdits = 1024
@@ -87,9 +89,9 @@ func stepInto(trace [][]int32, d, k int) (x, from int) {
 }
 
 func retrace(trace [][]int32, k int, keep func(i, j int)) {
-	for d := len(trace) - 1; d >= 0; d-- {
+	for d, row := range slices.Backward(trace) {
 		x, from := stepInto(trace, d, k)
-		for ; x < int(trace[d][(k+d)/2]); x++ {
+		for ; x < int(row[(k+d)/2]); x++ {
 			keep(x, x-k)
 		}
 		k = from

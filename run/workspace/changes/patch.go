@@ -16,10 +16,8 @@ import (
 // writes the other files and returns an error that names those left out.
 func (s *Set) Patch(w io.Writer) error {
 	out := &patchWriter{Writer: bufio.NewWriter(w), hashBytes: max(s.hashBytes, sha1.Size)}
-	var missing []string
 	for _, file := range s.Files {
-		if reason := file.Missing(); reason != "" {
-			missing = append(missing, fmt.Sprintf("%q (%s)", file.Path, reason))
+		if file.Missing() != "" {
 			continue
 		}
 		file.Path = s.within + file.Path
@@ -33,10 +31,11 @@ func (s *Set) Patch(w io.Writer) error {
 			}
 		}
 	}
-	if err := out.Flush(); err != nil || missing == nil {
+	missing := s.missing()
+	if err := out.Flush(); err != nil || missing == "" {
 		return err
 	}
-	return errors.New("the patch leaves out " + someOf(missing))
+	return errors.New("the patch leaves out " + missing)
 }
 
 // patchWriter keeps its first error for Flush.
@@ -73,7 +72,7 @@ func (w *patchWriter) file(f File) error {
 	fmt.Fprintf(w, "index %x..%x%s\n", oldID, newID, sharedMode)
 	diff, err := f.Diff()
 	if errors.Is(err, ErrBinary) {
-		w.WriteString("GIT binary patch\n")
+		fmt.Fprintln(w, "GIT binary patch")
 		return errors.Join(w.literal(f.After), w.literal(f.Before))
 	}
 	if err == nil && diff.Added+diff.Removed > 0 {
@@ -94,10 +93,9 @@ func (w *patchWriter) hunks(diff *Diff) {
 	for hunk := range diff.Hunks() {
 		fmt.Fprintln(w, hunk.Header())
 		for _, line := range hunk.Lines {
-			w.WriteByte(line.Op)
-			w.WriteString(line.Text)
+			fmt.Fprintf(w, "%c%s", line.Op, line.Text)
 			if !strings.HasSuffix(line.Text, "\n") {
-				w.WriteString("\n\\ No newline at end of file\n")
+				fmt.Fprint(w, "\n\\ No newline at end of file\n")
 			}
 		}
 	}
@@ -163,7 +161,7 @@ func (l *base85Lines) flush() {
 			line = append(line, digits[digit-'!'])
 		}
 	}
-	l.out.Write(append(line, '\n'))
+	_, _ = l.out.Write(append(line, '\n')) // Flush reports an error
 	l.n = 0
 }
 

@@ -39,7 +39,7 @@ func randomScript(t *rapid.T, label string, atLeast int) string {
 		return rapid.SampledFrom(used).Draw(t, "again")
 	}
 	// Links point at names that never exist, so that no step can write outside the tree.
-	script := "set +e; make() { mkdir -p \"${1%/*}\"; }\n"
+	script := []string{`set +e; make() { mkdir -p "${1%/*}"; }`}
 	for range rapid.IntRange(atLeast, 14).Draw(t, label) {
 		step := rapid.SampledFrom([]string{
 			`make "$p"; printf -- "$text" >"$p"`, `make "$p"; printf -- "$text" >"$p"`, `printf -- "$text" >>"$p"`,
@@ -50,9 +50,9 @@ func randomScript(t *rapid.T, label string, atLeast int) string {
 			`for f in ./*; do [ -f "$f" ] && [ -s "$f" ] && { cp -p "$f" .was; printf X 1<>"$f"; touch -r .was "$f"; rm -f .was; }; done`,
 			`mv "$(printf '%s\n' ./[a-d]* | head -1)" "$q"`, `rm -rf ./[a-c]*`,
 		}).Draw(t, "step")
-		script += fmt.Sprintf("p=%s q=%s text='%s'; %s\n", pick(), pick(), strings.Join(rapid.SliceOfN(line, 0, 20).Draw(t, "text"), ""), step)
+		script = append(script, fmt.Sprintf("p=%s q=%s text='%s'; %s", pick(), pick(), strings.Join(rapid.SliceOfN(line, 0, 20).Draw(t, "text"), ""), step))
 	}
-	return script + "true\n"
+	return strings.Join(script, "\n") + "\ntrue\n"
 }
 
 func TestRevertAndPatchOnRandomTrees(t *testing.T) {

@@ -31,6 +31,9 @@ func (s *Set) Revert(dir string) error {
 			r.restorable[file.Before.inode] = true
 		}
 	}
+	for _, inode := range s.replaced {
+		r.restorable[inode] = true
+	}
 	r.clear()
 	r.rebuild()
 	if r.problems != nil {

@@ -116,8 +116,7 @@ func (s *scanner) scan(ctx context.Context, top *folder) error {
 func (s *scanner) read(c *crew, f *folder) {
 	entries, err := listFolder(s.abs(f.path))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		f.err = err
-		return
+		f.err, entries = err, s.byName(f.old)
 	}
 	c.files.Add(int64(len(entries)))
 	if len(s.excluded) > 0 {
@@ -133,6 +132,21 @@ func (s *scanner) read(c *crew, f *folder) {
 	for i := range entries {
 		s.sort(c, place{f, &entries[i]})
 	}
+}
+
+// byName stamps the names that a folder had. A folder that cannot be listed may still let programs open its files.
+func (s *scanner) byName(old *folder) (entries []entry) {
+	if old == nil {
+		return nil
+	}
+	for _, e := range old.entries {
+		if seen, err := lstat(s.abs(old.path + e.name)); err == nil {
+			entries = append(entries, entry{name: e.name, stamp: seen})
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+	}
+	return entries
 }
 
 // enter notes that f is at the given path within a repository.

@@ -19,7 +19,8 @@ type Set struct {
 	folders      []folderChange // folders before their content
 	leftovers    []string       // ignored things in or in place of what the run made
 	moves        []move
-	within       string // the way from the top of the repository down to the workspace
+	replaced     []uint64 // the old inodes of unchanged files that have a new one, as after sed -i.bak
+	within       string   // the way from the top of the repository down to the workspace
 	hashBytes    int
 	begun, taken int64
 }
@@ -82,6 +83,17 @@ func (f File) Missing() (reason string) {
 		}
 	}
 	return reason
+}
+
+// missing names the files whose content is not here.
+func (s *Set) missing() string {
+	var names []string
+	for _, file := range s.Files {
+		if reason := file.Missing(); reason != "" {
+			names = append(names, fmt.Sprintf("%q (%s)", file.Path, reason))
+		}
+	}
+	return someOf(names)
 }
 
 // someOf names the first few items and counts the rest.

@@ -29,8 +29,9 @@ type Options struct {
 
 // Tracker compares a tree with its baseline. Its methods are safe for concurrent use.
 type Tracker struct {
-	dir     string
-	options Options
+	dir         string
+	options     Options
+	patchPrefix *string // if not the way from the top of the repository
 
 	mu   sync.Mutex
 	base *baseline
@@ -89,6 +90,9 @@ func (t *Tracker) Changes(ctx context.Context) (*Set, error) {
 	set, err := t.base.compare(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("find what changed: %w", err)
+	}
+	if t.patchPrefix != nil {
+		set.within = *t.patchPrefix
 	}
 	return set, nil
 }

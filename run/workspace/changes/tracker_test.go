@@ -23,6 +23,9 @@ func TestRunsInARepository(t *testing.T) {
 		{name: "dirty and untracked", setup: "echo dirty >>a; echo u >u; echo s >s; git add s", run: "git checkout -q a; rm u; echo t >s", want: "m:a+0-1 m:s+1-1 d:u+0-1"},
 		{name: "same size and time", run: "cp -p a ../was; echo ONE >a; touch -r ../was a", want: "m:a+1-1"},
 		{name: "touched and rewritten alike", run: "touch a; cp sub/b b; mv b sub/b"},
+		{name: "backup of an edit that did nothing", run: "sed -i.bak s/x/y/ a", want: "a:a.bak+1-0"},
+		{name: "read-only folders", setup: "chmod 555 sub", run: "chmod 755 sub; rm sub/b; mkdir sub/n; touch sub/n/f; chmod 555 sub/n sub", want: "d:sub/b+0-1 a:sub/n/f+0-0", noPatch: true},
+		{name: "folder that cannot be listed", run: "echo x >>sub/b; chmod 100 sub", want: "m:sub/b+1-0"},
 		{name: "modes", run: "chmod +x a; chmod 600 sub/b; chmod 700 sub", want: "m:a+0-0 m:sub/b+0-0"},
 		{name: "type changes", run: "rm -r a sub; mkdir a; echo x >a/b; ln -s a sub", want: "d:a+0-1 a:a/b+1-0 a:sub+1-0 d:sub/b+0-1"},
 		{name: "pipe for a file", run: "rm a; mkfifo a", want: "d:a+0-1"},
@@ -60,6 +63,7 @@ func TestRunsInARepository(t *testing.T) {
 				t.Parallel()
 				dir := filepath.Join(t.TempDir(), "work")
 				sh(t, template, "cp -a . '"+dir+"'; cd '"+dir+"'\n"+c.setup+"\ngit repack -qad")
+				defer sh(t, dir, "chmod -R u+w .")
 				settle(t, dir)
 				before := picture(dir)
 				set := track(t, dir, Options{}, c.run)
