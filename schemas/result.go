@@ -2,6 +2,7 @@ package schemas
 
 import (
 	"encoding/json"
+	"fmt"
 	"time"
 )
 
@@ -133,6 +134,18 @@ func (t Tokens) Plus(more Tokens) Tokens {
 		sum.CostUSD = new(*t.CostUSD + *more.CostUSD)
 	}
 	return sum
+}
+
+// Summary describes the counts and the cost for a person.
+func (t Tokens) Summary() string {
+	cost, about := "cost unknown", ""
+	if t.CostUSD != nil {
+		cost = fmt.Sprintf("$%.4f", *t.CostUSD)
+	}
+	if t.Estimated {
+		about = "about "
+	}
+	return fmt.Sprintf("%s%d tokens in (%d cached), %d out, %s", about, t.InputTokens, t.CacheReadTokens, t.OutputTokens, cost)
 }
 
 // Spend adds what one model used to the total and to that model's own count.

@@ -11,6 +11,8 @@ type Task struct {
 	PromptFile string `json:"prompt_file,omitempty"`
 	// Files in the workspace to show the model: text, images, PDFs, audio or video.
 	Attach List `json:"attach,omitempty"`
+	// Given is content that comes with the prompt and is in no file, such as piped input.
+	Given []Given `json:"-"`
 
 	// A profile's ref, or TYPE/ID.
 	Model string `json:"model,omitempty"`
@@ -53,8 +55,6 @@ type Task struct {
 	Tools List `json:"tools,omitempty"`
 	// Fail unless every guarantee of the sandbox holds.
 	RequireSandbox bool `json:"require_sandbox,omitempty"`
-	// Load no settings, instructions or skills from the checkout or the user's folders.
-	Isolated bool `json:"isolated,omitempty"`
 	// A folder inside the caller's workspace to work in.
 	Cwd string `json:"cwd,omitempty"`
 
@@ -96,4 +96,13 @@ type Limits struct {
 	MaxCost float64 `json:"max_cost,omitempty" jsonschema:"exclusiveMinimum=0"`
 	// The whole run; 1h if unset.
 	Timeout Duration `json:"timeout,omitempty"`
+}
+
+// Given is text or media that comes with a prompt. No command or skill is expanded in it.
+type Given struct {
+	// Name is where it came from. Text without one is simply appended to the prompt.
+	Name string
+	// MIME is empty for text.
+	MIME string
+	Data []byte
 }

@@ -1,3 +1,204 @@
 // Package loop runs a model and its tools within budgets. It knows no flag, database or protocol,
 // and reports only through events.
 package loop
+
+import (
+	"context"
+	"strings"
+
+	"github.com/errand/errand/providers"
+	"github.com/errand/errand/run/workspace/secret"
+	"github.com/errand/errand/schemas"
+)
+
+// Loop takes one task from its prompt to its verdict. It is used once.
+type Loop struct {
+	Model providers.Model
+	// Request holds all that is the same in each request; the loop adds messages and tools.
+	Request providers.Request
+	Tools   []*Tool
+	History *History
+	Budget  *Budget
+	Masker  *secret.Masker
+	Emit    func(schemas.Event)
+
+	Compactor Compactor
+	// Output, if set, is the schema that the verdict's output must match.
+	Output *schemas.Validator
+	// Check, if set, runs when the model says that it is done. A *Rejection goes back to the model.
+	Check func(context.Context) error
+	// Withheld, if set, may explain a call to a tool that is not on offer.
+	Withheld func(ctx context.Context, name string) error
+
+	// Verdict is what the model has said so far, however the run ends.
+	Verdict Verdict
+
+	task     *providers.Message
+	doubts   doubts
+	repeats  repeats
+	mishaps  int    // empty or cut-off replies in a row
+	cutOff   string // the start of an answer that the output limit cut short
+	restarts restarts
+}
+
+const maxMishaps = 4
+
+// Run returns nil only if the model said that it is done and every check agreed.
+func (l *Loop) Run(ctx context.Context, task *providers.Message, notes ...string) error {
+	l.Request.Tools = l.Offered()
+	l.task = masked(l.Masker, task)
+	l.History.Append(l.task)
+	for _, note := range notes {
+		l.History.Append(providers.UserText(l.Masker.Mask(note)))
+	}
+	for {
+		if done, err := l.step(ctx); done || err != nil {
+			return err
+		}
+	}
+}
+
+// step asks the model once and acts on its reply.
+func (l *Loop) step(ctx context.Context) (done bool, err error) {
+	if err := l.makeRoom(ctx); err != nil {
+		return false, err
+	}
+	outlook := l.Budget.look(l.contextSize())
+	if outlook.spent != nil {
+		return false, outlook.spent
+	}
+	l.tell(outlook.notice)
+
+	calls := l.newCalls(ctx, outlook.last != nil)
+	defer calls.cancel()
+	reply, err := l.ask(ctx, calls)
+	if err != nil {
+		return false, err
+	}
+	if over := l.Budget.overspent(); over != nil {
+		l.record(reply, prompt("not_run", over.Message))
+		return false, over
+	}
+	if outlook.last != nil {
+		return l.wrapUp(ctx, reply, outlook.last)
+	}
+
+	wanted := reply.Message.Of(providers.Call)
+	switch {
+	case reply.Stop == providers.StopRefusal:
+		l.record(reply, prompt("not_run", "the reply was a refusal"))
+		return false, errRefused
+	case reply.Stop == providers.StopLength:
+		return false, l.afterCutOff(reply)
+	case len(wanted) == 0 && strings.TrimSpace(reply.Message.Text()) == "":
+		return false, l.afterMishap(prompt("empty"), errEmpty)
+	}
+	l.mishaps, l.cutOff = 0, ""
+	l.History.Append(masked(l.Masker, reply.Message))
+	if len(wanted) == 0 {
+		return l.judgeText(ctx)
+	}
+	return l.act(ctx, calls, wanted)
+}
+
+// act runs a reply's calls, then weighs its verdict if it gave one.
+func (l *Loop) act(ctx context.Context, calls *calls, wanted []providers.Part) (done bool, err error) {
+	if l.Compactor.Restart.calledIn(wanted) {
+		return false, l.restart(wanted)
+	}
+	results, err := calls.run(wanted)
+	if err == nil {
+		done, err = l.judgeFinish(ctx, wanted, results)
+	}
+	repeated := l.repeats.add(wanted, results)
+	l.urgeRestart(results)
+	l.History.Append(&providers.Message{Role: providers.User, Parts: results})
+	switch {
+	case done || err != nil:
+		return done, err
+	case repeated == 1:
+		l.tell(prompt("repeating"))
+	case repeated >= maxRepeats:
+		return false, errStuck
+	}
+	return false, nil
+}
+
+// wrapUp ends the run at the last step of a budget. Only a verdict of done that passes its checks completes it.
+func (l *Loop) wrapUp(ctx context.Context, reply *providers.Reply, spent *schemas.Error) (bool, error) {
+	wanted := reply.Message.Of(providers.Call)
+	if reply.Stop != providers.StopEnd || len(wanted) != 1 || wanted[0].Name != finishName {
+		l.record(reply, prompt("not_run", spent.Message))
+		return false, spent
+	}
+	l.History.Append(masked(l.Masker, reply.Message))
+	results := refuseAll(wanted, "")
+	done, err := l.judgeFinish(ctx, wanted, results)
+	l.History.Append(&providers.Message{Role: providers.User, Parts: results})
+	if done || ctx.Err() != nil {
+		return done, err
+	}
+	return false, spent
+}
+
+// record keeps a reply whose calls will not run, and pairs each with the reason.
+func (l *Loop) record(reply *providers.Reply, reason string) {
+	wanted := reply.Message.Of(providers.Call)
+	if len(wanted) > 0 {
+		l.History.Append(masked(l.Masker, reply.Message), &providers.Message{Role: providers.User, Parts: refuseAll(wanted, reason)})
+	} else if strings.TrimSpace(reply.Message.Text()) != "" {
+		l.History.Append(masked(l.Masker, reply.Message))
+	}
+}
+
+func (l *Loop) afterCutOff(reply *providers.Reply) error {
+	l.record(reply, prompt("cut_off_call"))
+	if len(reply.Message.Of(providers.Call)) > 0 {
+		return l.afterMishap("", errCutOff)
+	}
+	if reply.Message.Text() == "" {
+		return l.afterMishap(prompt("cut_off_reasoning"), errCutOff)
+	}
+	l.cutOff = l.Verdict.Answer
+	return l.afterMishap(prompt("cut_off_text"), errCutOff)
+}
+
+func (l *Loop) afterMishap(notice string, outcome error) error {
+	if l.mishaps++; l.mishaps >= maxMishaps {
+		return outcome
+	}
+	l.tell(notice)
+	return nil
+}
+
+// tell adds a message from errand to the history.
+func (l *Loop) tell(notice string) {
+	if notice != "" {
+		notice = l.Masker.Mask(notice)
+		l.History.Append(providers.UserText(notice))
+		l.Emit(schemas.Event{Type: schemas.Notice, Text: notice})
+	}
+}
+
+// Offered returns the tools as the model sees them, the loop's own included.
+func (l *Loop) Offered() []providers.Tool {
+	offered := make([]providers.Tool, 0, len(l.Tools)+2)
+	for _, tool := range l.Tools {
+		offered = append(offered, tool.Tool)
+	}
+	if restart := l.Compactor.Restart; restart != nil {
+		offered = append(offered, restart.tool())
+	}
+	return append(offered, finishTool().Tool)
+}
+
+var (
+	errRefused = schemas.Fail(schemas.Refused, "refused", "the model refused the task").
+			Fix("reword the prompt, or try another model")
+	errEmpty = schemas.Fail(schemas.ProviderError, "empty_reply", "the model keeps sending empty replies").
+			Fix("try again later, or try another model")
+	errCutOff = schemas.Fail(schemas.BudgetExhausted, "max_output", "the model's replies keep running past its output limit").
+			Fix("raise the profile's max_output, lower --thinking, or ask for less at once")
+	errStuck = schemas.Fail(schemas.Stuck, "stuck", "the model keeps repeating the same calls with the same results").
+			Fix("give the task more detail, or try a stronger model with --escalate")
+)

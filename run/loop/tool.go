@@ -63,17 +63,35 @@ func Typed[Arguments any](run func(context.Context, Arguments) (Output, error)) 
 
 // Call checks the arguments against the tool's schema and runs it.
 func (t *Tool) Call(ctx context.Context, arguments string) (Output, error) {
+	var checked json.RawMessage
+	if err := t.decode(arguments, &checked); err != nil {
+		return Output{}, err
+	}
+	return t.Run(ctx, checked)
+}
+
+func (t *Tool) decode(arguments string, into any) error {
 	if strings.TrimSpace(arguments) == "" {
 		arguments = "{}"
 	}
 	value, err := schemas.Decode([]byte(arguments))
-	// A schema that we cannot compile, from an MCP server, leaves the checking to that server.
-	t.compile.Do(func() { t.validator, _ = schemas.Compile(t.Schema) })
-	if err == nil && t.validator != nil {
-		err = t.validator.Check(value)
+	if err == nil {
+		err = t.validate(value)
+	}
+	if err == nil {
+		err = json.Unmarshal([]byte(arguments), into)
 	}
 	if err != nil {
-		return Output{}, fmt.Errorf("bad arguments for %s, so it was not run: %w", t.Name, err)
+		return fmt.Errorf("bad arguments for %s, so it was not run: %w", t.Name, err)
 	}
-	return t.Run(ctx, json.RawMessage(arguments))
+	return nil
+}
+
+func (t *Tool) validate(arguments any) error {
+	// A schema that we cannot compile, from an MCP server, leaves the checking to that server.
+	t.compile.Do(func() { t.validator, _ = schemas.Compile(t.Schema) })
+	if t.validator == nil {
+		return nil
+	}
+	return t.validator.Check(arguments)
 }

@@ -1,0 +1,159 @@
+package loop
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/errand/errand/providers"
+	"github.com/errand/errand/run/workspace/secret"
+	"github.com/errand/errand/schemas"
+)
+
+// maxOverflows is how often one request is compacted and sent again.
+const maxOverflows = 3
+
+// ask gets the next reply, compacting the history if the provider finds it too long.
+func (l *Loop) ask(ctx context.Context, calls *calls) (*providers.Reply, error) {
+	l.Emit(schemas.Event{Type: schemas.StepStarted, Step: l.Budget.Usage.Steps + 1})
+	for overflows := 0; ; overflows++ {
+		reply, err := l.generate(ctx, calls)
+		if !providers.Failed(err, providers.ContextOverflow) || overflows == maxOverflows {
+			return reply, err
+		}
+		if shrunk, failure := l.compact(ctx, l.contextSize()>>overflows); failure != nil || !shrunk {
+			return nil, errors.Join(failure, err)
+		}
+	}
+}
+
+func (l *Loop) generate(ctx context.Context, calls *calls) (*providers.Reply, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if err := l.History.checkPairing(); err != nil {
+		return nil, err
+	}
+	request := l.Request
+	request.Messages = slices.Clip(l.History.Messages)
+	stream := stream{loop: l, calls: calls}
+	started := time.Now()
+	reply, err := l.Model.Generate(ctx, &request, stream.progress)
+	stream.flush()
+
+	text := stream.text.String()
+	if err == nil {
+		text = reply.Message.Text()
+	}
+	if strings.TrimSpace(text) != "" {
+		l.Verdict.Answer = l.cutOff + text
+	}
+	if err != nil && ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	l.Budget.step(reply, time.Since(started))
+	l.History.counted(reply.Usage.InputTokens)
+	l.spend(reply)
+	return reply, nil
+}
+
+// Aside asks a model one question outside the history and without tools. Its tokens count, but not as a step.
+func (l *Loop) Aside(ctx context.Context, model providers.Model, system, question string) (*providers.Reply, error) {
+	request := providers.Request{System: system, Messages: []*providers.Message{providers.UserText(question)}}
+	reply, err := model.Generate(ctx, &request, l.announce)
+	if err == nil {
+		l.spend(reply)
+	} else if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return reply, err
+}
+
+func (l *Loop) spend(reply *providers.Reply) {
+	l.Budget.Usage.Spend(reply.Model, reply.Usage)
+	l.Emit(schemas.Event{Type: schemas.UsageReported, Model: reply.Model, Usage: &reply.Usage})
+}
+
+// stream turns one request's progress into events.
+type stream struct {
+	loop  *Loop
+	calls *calls
+	text  strings.Builder
+	kind  schemas.EventType
+	// masking holds back the end of a piece while it could be the start of a secret.
+	masking io.WriteCloser
+}
+
+func (s *stream) progress(news providers.Progress) {
+	switch {
+	case news.Text != "":
+		s.text.WriteString(news.Text)
+		s.say(schemas.Text, news.Text)
+	case news.Reasoning != "":
+		s.say(schemas.Reasoning, news.Reasoning)
+	case news.Call != nil:
+		s.calls.startEarly(*news.Call)
+	case news.Retry != nil || news.Fallback != nil:
+		s.flush()
+		s.text.Reset()
+		s.calls.forgetEarly()
+	}
+	s.loop.announce(news)
+}
+
+// announce emits what happens to a request besides its content.
+func (l *Loop) announce(news providers.Progress) {
+	switch {
+	case news.Retry != nil:
+		l.Emit(schemas.Event{
+			Type: schemas.Retry, Attempt: news.Retry.Attempt, DelayMS: news.Retry.Delay.Milliseconds(),
+			Text: l.Masker.Mask(news.Retry.Cause.Error()),
+		})
+	case news.Fallback != nil:
+		l.Emit(schemas.Event{Type: schemas.Fallback, Model: news.Fallback.Model, Text: l.Masker.Mask(news.Fallback.Cause.Error())})
+	case news.Warning != "":
+		l.Emit(schemas.Event{Type: schemas.Warning, Text: l.Masker.Mask(news.Warning)})
+	}
+}
+
+func (s *stream) say(kind schemas.EventType, piece string) {
+	if kind != s.kind {
+		s.flush()
+		s.kind, s.masking = kind, s.loop.Masker.Writer(s)
+	}
+	_, _ = io.WriteString(s.masking, piece) // ends in Write below, which cannot fail
+}
+
+func (s *stream) Write(piece []byte) (int, error) {
+	if len(piece) > 0 {
+		s.loop.Emit(schemas.Event{Type: s.kind, Text: string(piece)})
+	}
+	return len(piece), nil
+}
+
+func (s *stream) flush() {
+	if s.masking != nil {
+		s.masking.Close()
+		s.kind, s.masking = "", nil
+	}
+}
+
+// masked returns a copy of the message that is fit for the history.
+func masked(masker *secret.Masker, message *providers.Message) *providers.Message {
+	clean := *message
+	clean.Parts = slices.Clone(message.Parts)
+	for i := range clean.Parts {
+		part := &clean.Parts[i]
+		part.Text, part.Arguments = masker.Mask(part.Text), masker.Mask(part.Arguments)
+		if part.Native != nil {
+			part.Native = masker.MaskJSON(part.Native)
+		}
+	}
+	return &clean
+}

@@ -1,0 +1,173 @@
+package loop
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/errand/errand/providers"
+	"github.com/errand/errand/schemas"
+)
+
+// Shares of the context window.
+const (
+	fullShare       = 0.8  // compact past this
+	safetyNetShare  = 0.95 // or past this, when the model is meant to compact for itself
+	recentShare     = 0.2  // the latest steps are kept whole up to this
+	summaryShare    = 0.1
+	transcriptShare = 0.5 // of the summarizer's window
+)
+
+const bytesPerToken = 4
+
+// Compactor says how a history is kept inside the context window.
+type Compactor struct {
+	// Window is in tokens. If it is 0, only a provider's refusal brings compaction.
+	Window int
+	// Summarizer writes the summaries. If it is nil or fails, old steps are listed without their output.
+	Summarizer       providers.Model
+	SummarizerWindow int
+	// Restart, if set, lets the model compact for itself.
+	Restart *Restart
+}
+
+// makeRoom compacts a history that is about to fill the window.
+func (l *Loop) makeRoom(ctx context.Context) error {
+	full := fullShare
+	if l.Compactor.Restart != nil {
+		full = safetyNetShare
+	}
+	if l.Compactor.Window == 0 || l.contextSize() < share(l.Compactor.Window, full) {
+		return nil
+	}
+	_, err := l.compact(ctx, l.Compactor.Window)
+	return err
+}
+
+// compact replaces old steps with a summary, so that the history sits well inside window.
+// It does nothing if that would gain little, as when the task itself fills the window.
+func (l *Loop) compact(ctx context.Context, window int) (shrunk bool, err error) {
+	messages := l.History.Messages
+	cut := cutPoint(messages, share(window, recentShare))
+	tasks := l.tasksIn(messages[:cut], window)
+	if estimate(messages[:cut])-estimate(tasks) <= share(window, summaryShare) {
+		return false, nil
+	}
+	return true, l.summarize(ctx, tasks, cut, window)
+}
+
+// Summarize replaces the whole history with its first task and a summary.
+func (l *Loop) Summarize(ctx context.Context) error {
+	messages := l.History.Messages
+	if len(messages) < 2 {
+		return nil
+	}
+	window := max(l.Compactor.Window, estimate(messages))
+	return l.summarize(ctx, l.tasksIn(messages, window), len(messages), window)
+}
+
+func (l *Loop) summarize(ctx context.Context, tasks []*providers.Message, cut, window int) error {
+	before, messages := l.contextSize(), l.History.Messages
+	summary, err := l.writeSummary(ctx, messages[:cut], window)
+	if err != nil {
+		return err
+	}
+	fresh := slices.Concat(tasks, []*providers.Message{providers.UserText(prompt("summary", summary))})
+	for _, message := range messages[cut:] {
+		if message.Origin != "" {
+			// Signed reasoning is bound to the history before it, and would now be refused.
+			message = &providers.Message{Role: message.Role, Parts: message.Parts}
+		}
+		fresh = append(fresh, message)
+	}
+	l.startAfresh(nil, fresh, before)
+	return nil
+}
+
+func (l *Loop) startAfresh(closing, fresh []*providers.Message, before int) {
+	l.History.Restart(closing, fresh)
+	for _, tool := range l.Tools {
+		if tool.Reset != nil {
+			tool.Reset()
+		}
+	}
+	l.Emit(schemas.Event{Type: schemas.Compacted, Text: fmt.Sprintf("from about %d tokens to %d", before, l.contextSize())})
+}
+
+// cutPoint returns where the whole steps that fit in room begin.
+func cutPoint(messages []*providers.Message, room int) int {
+	cut := len(messages)
+	for i := len(messages) - 1; i > 0; i-- {
+		if room -= messages[i].EstimateTokens(); room < 0 {
+			break
+		}
+		if messages[i].Role == providers.Assistant {
+			cut = i
+		}
+	}
+	return cut
+}
+
+// tasksIn returns the messages that are kept word for word: the current task, and the session's first if it is short.
+func (l *Loop) tasksIn(dropped []*providers.Message, window int) (tasks []*providers.Message) {
+	if first := dropped[0]; first != l.task && first.EstimateTokens() <= share(window, recentShare) {
+		tasks = append(tasks, first)
+	}
+	if slices.Contains(dropped, l.task) {
+		tasks = append(tasks, l.task)
+	}
+	return tasks
+}
+
+func (l *Loop) writeSummary(ctx context.Context, dropped []*providers.Message, window int) (string, error) {
+	limit := share(window, summaryShare) * bytesPerToken
+	if l.Compactor.Summarizer != nil {
+		room := window
+		if l.Compactor.SummarizerWindow > 0 {
+			room = min(room, l.Compactor.SummarizerWindow)
+		}
+		room = share(room, transcriptShare) * bytesPerToken
+		text := shorten(transcript(dropped, max(200, 2*room/len(dropped))), room)
+		reply, err := l.Aside(ctx, l.Compactor.Summarizer, prompt("summarize"), text)
+		if ctx.Err() != nil {
+			return "", context.Cause(ctx)
+		}
+		if err == nil {
+			if summary := strings.TrimSpace(reply.Message.Text()); summary != "" && reply.Stop != providers.StopRefusal {
+				return shorten(l.Masker.Mask(summary), limit), nil
+			}
+		}
+		l.Emit(schemas.Event{Type: schemas.Warning, Text: "the model wrote no summary, so old steps were kept as a list without their output"})
+	}
+	return shorten(transcript(dropped, 100), limit), nil
+}
+
+// transcript renders messages as text, with tool arguments and output cut to limit bytes each.
+func transcript(messages []*providers.Message, limit int) string {
+	var text strings.Builder
+	for _, message := range messages {
+		for _, part := range message.Parts {
+			switch part.Kind {
+			case providers.Text:
+				fmt.Fprintf(&text, "[%s] %s\n", message.Role, part.Text)
+			case providers.Call:
+				fmt.Fprintf(&text, "[call] %s %s\n", part.Name, shorten(part.Arguments, limit))
+			case providers.Result:
+				fmt.Fprintf(&text, "[result] %s\n", shorten(part.Text, limit))
+			}
+		}
+	}
+	return text.String()
+}
+
+// shorten keeps the head and the tail of a text, limit bytes in all.
+func shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	head, tail := text[:limit/3], text[len(text)-limit*2/3:]
+	return strings.ToValidUTF8(head+" […] "+tail, "")
+}
+
+func share(whole int, part float64) int { return int(float64(whole) * part) }

@@ -1,0 +1,188 @@
+package loop
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/errand/errand/providers"
+	"github.com/errand/errand/schemas"
+)
+
+const finishName = "finish"
+
+//go:embed prompts/finish.json
+var finishSchema []byte
+
+// The output schema travels in the prompt and not here: no vendor can refuse it there, and the
+// tool list stays the same for every task of a session.
+var finishTool = sync.OnceValue(func() *Tool {
+	return &Tool{Tool: providers.Tool{Name: finishName, Description: prompt("finish"), Schema: bytes.TrimSpace(finishSchema)}}
+})
+
+// Verdict is what the model says of its work.
+type Verdict struct {
+	Status    string          `json:"status"`
+	Answer    string          `json:"answer"`
+	Questions []string        `json:"questions"`
+	Output    json.RawMessage `json:"output"`
+}
+
+// Rejection is a check's reason for not accepting that the task is done.
+type Rejection struct {
+	// Feedback tells the model what to put right.
+	Feedback string
+	// Outcome ends the run if the model does not.
+	Outcome *schemas.Error
+}
+
+func (r *Rejection) Error() string { return r.Outcome.Message }
+
+// Unwrap returns the outcome.
+func (r *Rejection) Unwrap() error { return r.Outcome }
+
+// patience is spent on rejected verdicts: one for each, or two if the model did nothing in between.
+const patience = 6
+
+// doubts holds the reasons not to take "done" at its word.
+type doubts struct {
+	denied, editFailed bool
+	asked              bool // for a verdict, with no call since
+	worked             bool // any call ran
+	idle               bool // no call since the last rejection
+	rejections         int
+}
+
+func (d *doubts) sawCall(tool *Tool, failed, denied bool) {
+	d.denied = d.denied || denied
+	if tool != nil && tool.Kind == Edit {
+		d.editFailed = failed
+	}
+	d.worked, d.asked, d.idle = true, false, false
+}
+
+// judgeText weighs a reply that has text and no call.
+func (l *Loop) judgeText(ctx context.Context) (bool, error) {
+	if l.doubts.denied || l.doubts.editFailed {
+		reason := "Your last edit failed"
+		if l.doubts.denied {
+			reason = "An action was denied"
+		}
+		if l.doubts.asked {
+			return false, schemas.Fail(schemas.Blocked, "no_verdict", "%s, and the model did not say that the task is done",
+				strings.Replace(strings.ToLower(reason), "your", "the", 1)).Fix("read the answer, and any flags under denied")
+		}
+		l.doubts.asked = true
+		l.tell(prompt("verdict_needed", reason))
+		return false, nil
+	}
+	feedback, err := l.accept(ctx, unfence(l.Verdict.Answer))
+	if feedback != "" && err == nil {
+		l.tell("[errand] " + feedback)
+	}
+	return feedback == "" && err == nil, err
+}
+
+// judgeFinish weighs the reply's call to finish, if it has one, and fills in that call's result.
+func (l *Loop) judgeFinish(ctx context.Context, wanted, results []providers.Part) (bool, error) {
+	at := slices.IndexFunc(wanted, func(call providers.Part) bool { return call.Name == finishName })
+	if at < 0 {
+		return false, nil
+	}
+	// A second call to finish counts as a failed sibling, so two verdicts are never guessed between.
+	results[at].Failed = false
+	feedback, err := l.finish(ctx, wanted[at].Arguments, slices.ContainsFunc(results, func(r providers.Part) bool { return r.Failed }))
+	results[at].Text, results[at].Failed = cmp.Or(l.Masker.Mask(feedback), "Noted."), feedback != ""
+	if feedback != "" {
+		l.Emit(schemas.Event{Type: schemas.Notice, Text: results[at].Text})
+	}
+	return feedback == "" && err == nil, err
+}
+
+func (l *Loop) finish(ctx context.Context, arguments string, siblingFailed bool) (feedback string, err error) {
+	var verdict Verdict
+	if err := finishTool().decode(arguments, &verdict); err != nil {
+		return err.Error(), nil
+	}
+	if verdict.Answer != "" && verdict.Answer != l.Verdict.Answer {
+		l.Verdict.Answer = verdict.Answer
+		l.Emit(schemas.Event{Type: schemas.Text, Text: l.Masker.Mask(verdict.Answer)})
+	}
+	switch {
+	case verdict.Status == "blocked":
+		l.Verdict.Questions = verdict.Questions
+		return "", schemas.Fail(schemas.Blocked, "blocked", "the model could not do the task").
+			Fix("read the answer, questions and denied, then reply with --resume")
+	case siblingFailed:
+		return prompt("finish_too_soon"), nil
+	case !l.doubts.worked && l.Output == nil && strings.TrimSpace(l.Verdict.Answer) == "":
+		return prompt("finish_empty"), nil
+	}
+	return l.accept(ctx, verdict.Output)
+}
+
+// accept runs the checks on a task said to be done. With neither feedback nor an error, it is.
+func (l *Loop) accept(ctx context.Context, output json.RawMessage) (feedback string, err error) {
+	output, err = l.checkOutput(output)
+	if err == nil && l.Check != nil {
+		err = l.Check(ctx)
+	}
+	if err == nil {
+		l.Verdict.Output = output
+		return "", nil
+	}
+	rejection, ok := errors.AsType[*Rejection](err)
+	if !ok {
+		return "Not finished: " + err.Error(), err
+	}
+	if l.doubts.rejections++; l.doubts.idle {
+		l.doubts.rejections++
+	}
+	l.doubts.idle, l.doubts.asked = true, false
+	if l.doubts.rejections >= patience {
+		return rejection.Feedback, rejection.Outcome
+	}
+	return rejection.Feedback, nil
+}
+
+func (l *Loop) checkOutput(output json.RawMessage) (json.RawMessage, error) {
+	if l.Output == nil {
+		return nil, nil
+	}
+	problem := "there is no output"
+	if output != nil {
+		output = l.Masker.MaskJSON(output)
+		err := l.Output.CheckJSON(output)
+		if err == nil {
+			return output, nil
+		}
+		// Models often quote an object when its parameter has no type.
+		var quoted string
+		if json.Unmarshal(output, &quoted) == nil && strings.ContainsAny(quoted, "{[") && l.Output.CheckJSON([]byte(quoted)) == nil {
+			return json.RawMessage(quoted), nil
+		}
+		problem = "the output does not match the schema: " + err.Error()
+	}
+	return nil, &Rejection{
+		Feedback: prompt("bad_output", problem),
+		Outcome:  schemas.Fail(schemas.InvalidOutput, "invalid_output", "%s", problem).Fix("simplify the schema, or try a stronger model"),
+	}
+}
+
+// unfence returns the JSON that makes up a whole answer, bare or in one code fence, or nil.
+func unfence(answer string) json.RawMessage {
+	answer = strings.TrimSpace(answer)
+	if inside, ok := strings.CutPrefix(answer, "```"); ok {
+		answer = strings.TrimSuffix(strings.TrimPrefix(inside, "json"), "```")
+	}
+	if value := bytes.TrimSpace([]byte(answer)); json.Valid(value) {
+		return value
+	}
+	return nil
+}
