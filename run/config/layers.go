@@ -1,0 +1,215 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/errand/errand/schemas"
+)
+
+// layers merges settings files, the weakest first.
+type layers struct {
+	settings *Settings
+	merged   map[string]any
+}
+
+// FileIn returns the settings file in a folder, or "".
+func FileIn(dir string) string {
+	for _, name := range []string{"errand.yaml", "errand.yml"} {
+		if _, err := os.Stat(filepath.Join(dir, name)); dir != "" && err == nil {
+			return filepath.Join(dir, name)
+		}
+	}
+	return ""
+}
+
+func (l *layers) addDiscovered(source Source) error {
+	user, own := FileIn(l.settings.ConfigDir), FileIn(l.settings.Dir)
+	if user != "" && !sameFile(user, source.File) {
+		if err := l.addFile(user); err != nil {
+			return err
+		}
+	}
+	if sameFile(own, source.File) || sameFile(own, user) {
+		own = ""
+	}
+	project, err := readProject(l.settings.Dir, own)
+	if err != nil {
+		return err
+	}
+	trusted, err := project.admit(l.settings, source, l.merged)
+	if err != nil {
+		return err
+	}
+	l.settings.ProjectPlugins = project.plugins
+	if project.document == nil {
+		return nil
+	}
+	return l.add(project.document, trusted)
+}
+
+func sameFile(a, b string) bool {
+	if a == "" || b == "" {
+		return false
+	}
+	first, _ := os.Stat(a)
+	second, _ := os.Stat(b)
+	return os.SameFile(first, second)
+}
+
+func (l *layers) addFile(path string) error {
+	document, _, err := readDocument(path)
+	if err != nil {
+		return err
+	}
+	return l.add(document, true)
+}
+
+func readDocument(path string) (*Document, []byte, error) {
+	text, err := ReadText(path, MaxFileBytes)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, schemas.Setup("bad_config", "the settings file %s does not exist", path).Fix("check the path given to --config")
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", path, err)
+	}
+	path, _ = filepath.Abs(path)
+	document, err := ParseYAML(path, text)
+	return document, text, err
+}
+
+func (l *layers) add(document *Document, expand bool) error {
+	expansion := expansion{document: document, env: l.settings.Env}
+	if expand {
+		expansion.walk(document.Value, nil, func(any) {})
+	}
+	if err := expansion.check(configSchema()); err != nil {
+		return err
+	}
+	var config schemas.Config
+	if err := convert(document.Value, &config); err != nil {
+		return fmt.Errorf("%s: %w", document.Name, err)
+	}
+	if err := checkRules(document, &config); err != nil {
+		return err
+	}
+	for _, profile := range config.Models {
+		delete(l.settings.unsetIn, profile.Ref)
+	}
+	for _, value := range expansion.expanded {
+		if value.unset != nil && value.path[0] != "models" {
+			return value.unset
+		}
+		if value.unset != nil {
+			i, _ := strconv.Atoi(value.path[1])
+			l.settings.unsetIn[config.Models[i].Ref] = value.unset
+		}
+	}
+	values, _ := document.Value.(map[string]any)
+	for i, profile := range config.Models {
+		if profile.SystemPromptPath != "" {
+			list(values["models"])[i].(map[string]any)["systemPromptPath"] = document.resolve(profile.SystemPromptPath)
+		}
+	}
+	merge(l.merged, values, "")
+	l.settings.Files = append(l.settings.Files, document.Name)
+	return nil
+}
+
+// resolve returns the absolute form of a path that is written in the document.
+func (d *Document) resolve(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(d.Name), path)
+}
+
+func checkRules(document *Document, config *schemas.Config) error {
+	if major, _, _ := strings.Cut(string(config.Version), "."); major != "" && major != "1" {
+		return fmt.Errorf("%s: version %s is not known to this errand, which reads version 1", document.At("version"), config.Version)
+	}
+	for i, profile := range config.Models {
+		if slices.ContainsFunc(config.Models[:i], func(earlier schemas.Profile) bool { return earlier.Ref == profile.Ref }) {
+			return fmt.Errorf("%s: an earlier profile has the ref %q too", document.At("models", strconv.Itoa(i), "ref"), profile.Ref)
+		}
+	}
+	return nil
+}
+
+// merge lays over on base. Sections merge by key. Profiles and servers replace those of the same name
+// whole, and lists of restrictions only grow.
+func merge(base, over map[string]any, section string) {
+	for key, value := range over {
+		inner, isMap := value.(map[string]any)
+		earlier, wasMap := base[key].(map[string]any)
+		switch {
+		case section == "" && key == "models":
+			base[key] = mergeProfiles(list(base[key]), list(value))
+		case (section == "" && key == "protect") || (section == "permissions" && key == "deny_paths"):
+			base[key] = slices.Concat(list(base[key]), list(value))
+		case section == "" && isMap && wasMap && key != "web_search" && key != "fast_edit": // a key belongs with its address
+			merge(earlier, inner, key)
+		default:
+			base[key] = value
+		}
+	}
+}
+
+func mergeProfiles(base, over []any) []any {
+	ref := func(profile any) any { return profile.(map[string]any)["ref"] }
+	return append(over, slices.DeleteFunc(base, func(earlier any) bool {
+		return slices.ContainsFunc(over, func(profile any) bool { return ref(profile) == ref(earlier) })
+	})...)
+}
+
+func list(value any) []any {
+	if values, ok := value.([]any); ok || value == nil {
+		return values
+	}
+	return []any{value}
+}
+
+// variables are the settings that the environment can give, over every file.
+var variables = []struct{ name, section, key string }{
+	{"ERRAND_MODEL", "", "default_model"},
+	{"ERRAND_THINKING", "", "thinking"},
+	{"ERRAND_FALLBACK", "", "fallback"},
+	{"ERRAND_SETUP", "", "setup"},
+	{"ERRAND_VERIFY", "", "verify"},
+	{"ERRAND_PERMISSIONS", "permissions", "mode"},
+	{"ERRAND_MAX_STEPS", "limits", "max_steps"},
+	{"ERRAND_MAX_TOOL_CALLS", "limits", "max_tool_calls"},
+	{"ERRAND_MAX_TOKENS", "limits", "max_tokens"},
+	{"ERRAND_MAX_COST", "limits", "max_cost"},
+	{"ERRAND_TIMEOUT", "limits", "timeout"},
+}
+
+func (l *layers) finish() error {
+	for _, variable := range variables {
+		text := l.settings.Env.Get(variable.name)
+		if text == "" {
+			continue
+		}
+		layer := map[string]any{variable.key: text}
+		if number, err := strconv.ParseFloat(text, 64); err == nil && variable.section == "limits" {
+			layer[variable.key] = number
+		}
+		if variable.section != "" {
+			layer = map[string]any{variable.section: layer}
+		}
+		if err := configSchema().Check(layer); err != nil {
+			return schemas.Setup("bad_config", "%s=%s: %v", variable.name, text, err).Fix("correct or unset the variable")
+		}
+		merge(l.merged, layer, "")
+	}
+	if len(l.merged) == 0 {
+		return nil
+	}
+	return convert(l.merged, &l.settings.Config)
+}
