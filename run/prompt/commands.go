@@ -1,0 +1,128 @@
+package prompt
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/errand/errand/schemas"
+)
+
+// Command is a prompt kept in a Markdown file, which /NAME runs.
+type Command struct {
+	Name        string     `json:"name"`
+	Description string     `json:"description"`
+	Args        []Argument `json:"args"`
+	// ArgumentHint is shown to people; if the file has none, it is made from Args.
+	ArgumentHint schemas.List `json:"argument-hint"`
+	Path         string       `json:"path"`
+	// Problem says why the file cannot be used, or is empty.
+	Problem string `json:"problem,omitempty"`
+
+	body string
+}
+
+// Argument is a named value that a command or a workflow takes.
+type Argument struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	Default     *schemas.Scalar `json:"default,omitempty"`
+	Required    bool            `json:"required,omitempty"`
+}
+
+// Commands returns the custom commands by name. A project's hides a user's of the same name.
+func (l *Library) Commands(ctx context.Context) []Command {
+	commands := []Command{}
+	for _, dir := range l.Folders("commands") {
+		// A folder that is missing or unreadable has no commands.
+		_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() && strings.EqualFold(path.Ext(name), ".md") {
+				command := l.readCommand(ctx, filepath.Join(dir, name), name[:len(name)-len(".md")])
+				if !slices.ContainsFunc(commands, func(known Command) bool { return known.Name == command.Name }) {
+					commands = append(commands, command)
+				}
+			}
+			return nil
+		})
+	}
+	slices.SortFunc(commands, func(a, b Command) int { return strings.Compare(a.Name, b.Name) })
+	return commands
+}
+
+func (l *Library) readCommand(ctx context.Context, file, name string) (command Command) {
+	content, err := l.Read(ctx, file)
+	if err == nil {
+		command.body, err = splitFrontmatter(file, content, &command)
+	}
+	command.Name, command.Path, command.Problem = cmp.Or(command.Name, name), file, ""
+	if err != nil {
+		command.Problem = err.Error()
+	} else if command.body == "" {
+		command.Problem = file + " holds no prompt"
+	}
+	if command.ArgumentHint == nil {
+		for _, argument := range command.Args {
+			command.ArgumentHint = append(command.ArgumentHint, argument.Name)
+		}
+	}
+	return command
+}
+
+// Expand returns a prompt with its /NAME command and its /skill:NAME mentions written out.
+// A command's arguments are the rest of its line; later lines follow its text.
+func (l *Library) Expand(ctx context.Context, prompt, model string) (string, error) {
+	if !strings.HasPrefix(prompt, "/") || strings.HasPrefix(prompt, "/skill:") {
+		return l.expandSkills(prompt), nil
+	}
+	line, later, _ := strings.Cut(prompt[1:], "\n")
+	end := strings.IndexFunc(line+" ", unicode.IsSpace)
+	name, arguments := line[:end], strings.TrimSpace(line[end:])
+
+	var names []string
+	for _, command := range l.Commands(ctx) {
+		if command.Name == name {
+			expanded, err := l.fill(command, arguments, model)
+			return l.expandSkills(strings.TrimSpace(expanded + "\n\n" + later)), err
+		}
+		names = append(names, command.Name)
+	}
+	if meansCommand(name, arguments+later, names) {
+		return "", schemas.Setup("unknown_command", "there is no command /%s%s", name, schemas.Suggest(name, names)).
+			Fix("errand commands lists them; to send this as plain text, put a space before the slash")
+	}
+	return l.expandSkills(prompt), nil
+}
+
+// meansCommand tells a mistyped command from a prompt that starts with a path or a route.
+func meansCommand(name, rest string, known []string) bool {
+	if _, err := os.Stat("/" + name); err == nil {
+		return false
+	}
+	oneWord := !strings.ContainsAny(name, "/.")
+	return schemas.Nearest(name, known) != "" || (oneWord && (len(known) > 0 || strings.TrimSpace(rest) == ""))
+}
+
+func (l *Library) fill(command Command, arguments, model string) (string, error) {
+	if command.Problem != "" {
+		return "", schemas.Setup("bad_command", "%s", command.Problem).Fix("correct the file")
+	}
+	values, err := Bind("/"+command.Name, command.Args, SplitWords(arguments))
+	if err != nil {
+		return "", err
+	}
+	takesArguments := len(command.Args) > 0 || Fill(command.body, lookupIn(values)) != command.body
+	if len(command.Args) == 0 {
+		values["ARGUMENTS"] = arguments // prose, whose quotes are its own
+	}
+	filled := Fill(command.body, l.Lookup(values, model))
+	if !takesArguments {
+		filled += "\n\n" + arguments
+	}
+	return filled, nil
+}

@@ -1,0 +1,117 @@
+// Package prompt writes what a model is told besides its task: the system prompt, with the user's
+// instructions, skills and knowledge, and the expansion of custom commands.
+package prompt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/tools"
+	"github.com/errand/errand/run/workspace"
+	"github.com/errand/errand/schemas"
+)
+
+// Library is the user's and the project's own prompt material.
+type Library struct {
+	Settings  *config.Settings
+	Workspace *workspace.Workspace
+	Skills    []Skill
+	// Attended is true when a person reads along and can answer.
+	Attended bool
+	// Warn is told of each file that had to be left out.
+	Warn func(string)
+}
+
+// System returns the system prompt for a model, and the files that went into it.
+func (l *Library) System(ctx context.Context, profile *schemas.Profile) (system string, files []string, err error) {
+	system = l.builtIn(ctx)
+	if profile.SystemPromptPath != "" {
+		if system, err = l.render(ctx, profile, system); err != nil {
+			return "", nil, err
+		}
+		files = append(files, profile.SystemPromptPath)
+	}
+	for _, path := range l.instructionFiles() {
+		content, err := l.Read(ctx, path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			l.Warn(fmt.Sprintf("%s was left out: %v", path, config.Cause(err)))
+		}
+		if content = strings.TrimSpace(content); content == "" {
+			continue
+		}
+		files = append(files, path)
+		if !strings.Contains(system, content) { // a template may have included it
+			system += fmt.Sprintf("\n\n# From %s\n\n%s", l.Workspace.Rel(path), content)
+		}
+	}
+	return system, files, nil
+}
+
+func (l *Library) builtIn(ctx context.Context) string {
+	audience := text("unattended")
+	if l.Attended {
+		audience = text("attended")
+	}
+	system := text("system", audience) + "\n\n" + l.facts(ctx)
+	if skills := l.visibleSkills(); len(skills) > 0 {
+		lines := []string{text("skills")}
+		for _, skill := range skills {
+			lines = append(lines, fmt.Sprintf("- %s (%s): %s", skill.Name, skill.Path, skill.Description))
+		}
+		system += "\n\n" + strings.Join(lines, "\n")
+	}
+	return system
+}
+
+// instructionFiles lists the user's instructions first, so that the project's have the last word.
+func (l *Library) instructionFiles() (paths []string) {
+	if l.Settings.Isolated {
+		return nil
+	}
+	if path := l.Settings.InConfigDir("instructions.md"); path != "" {
+		paths = append(paths, path)
+	}
+	for _, name := range []string{"AGENTS.md", ".errand/instructions.md", tools.KnowledgeFile} {
+		paths = append(paths, filepath.Join(l.Workspace.Dir(), name))
+	}
+	return paths
+}
+
+// Read returns the text of a user's or project's file. The project's go through the gate, since a
+// checkout can make any of them a link to a file that the model may not see.
+func (l *Library) Read(ctx context.Context, path string) (string, error) {
+	var content []byte
+	var err error
+	if l.Settings.ConfigDir != "" && strings.HasPrefix(path, l.Settings.ConfigDir+string(filepath.Separator)) {
+		content, err = config.ReadText(path, config.MaxFileBytes)
+	} else {
+		content, err = l.readGated(ctx, path)
+	}
+	return strings.ReplaceAll(string(content), "\r\n", "\n"), err
+}
+
+func (l *Library) readGated(ctx context.Context, path string) ([]byte, error) {
+	file, err := l.Workspace.Open(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return config.ReadAll(config.Text(file), config.MaxFileBytes)
+}
+
+// Folders returns where commands or workflows are kept, the project's first.
+func (l *Library) Folders(kind string) (dirs []string) {
+	if l.Settings.Isolated {
+		return nil
+	}
+	dirs = append(dirs, filepath.Join(l.Workspace.Dir(), ".errand", kind))
+	if dir := l.Settings.InConfigDir(kind); dir != "" {
+		dirs = append(dirs, dir)
+	}
+	return dirs
+}
