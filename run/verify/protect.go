@@ -1,0 +1,42 @@
+package verify
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/errand/errand/schemas"
+)
+
+// Protected is the paths that must end unchanged.
+type Protected struct {
+	// Globs are as the caller wrote them.
+	Globs []string
+	// Patterns match whole paths from the workspace's root.
+	Patterns []string
+}
+
+// Protect reads --protect globs for the workspace dir. As in .gitignore, a glob with no slash
+// applies at any depth, and a folder covers what is in it.
+func Protect(globs []string, dir string) (Protected, error) {
+	protected := Protected{Globs: globs}
+	for _, glob := range globs {
+		pattern := strings.TrimPrefix(path.Clean(strings.TrimPrefix(glob, dir+"/")), "/")
+		if glob == "" || !doublestar.ValidatePattern(pattern) || strings.HasPrefix(pattern+"/", "../") {
+			return protected, schemas.Setup("bad_flag", "--protect %q is not a glob inside the workspace", glob).
+				Fix("write it like 'tests/**' or '*_test.go'")
+		}
+		if !strings.Contains(strings.TrimSuffix(glob, "/"), "/") {
+			pattern = path.Join("**", pattern)
+		}
+		protected.Patterns = append(protected.Patterns, pattern, path.Join(pattern, "**"))
+	}
+	return protected, nil
+}
+
+// Has reports whether a slash-separated path from the workspace's root is protected.
+func (p Protected) Has(file string) bool {
+	return slices.ContainsFunc(p.Patterns, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, file) })
+}
