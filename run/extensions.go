@@ -1,0 +1,28 @@
+package run
+
+import (
+	"context"
+
+	"github.com/errand/errand/providers"
+	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/schemas"
+)
+
+// Extensions add to what a session can do.
+type Extensions struct {
+	// Tools are offered besides the built-in ones.
+	Tools []*loop.Tool
+}
+
+// extensions holds what a session's extensions keep running.
+type extensions struct{}
+
+// extendTools returns the tools to offer a model, given the built-in ones.
+func (s *Session) extendTools(_ context.Context, _ *schemas.Profile, tools []*loop.Tool) ([]*loop.Tool, error) {
+	return s.onlyAllowed(append(tools, s.options.Tools...))
+}
+
+// extendModel returns the model that the loop talks to.
+func (s *Session) extendModel(model providers.Model) providers.Model { return model }
+
+func (*extensions) close() error { return nil }

@@ -1,0 +1,76 @@
+// Package run is errand's Go API, and the one place where its parts are put together.
+//
+// Once runs a single task. Open gives a Session, whose Run takes one task after another on a shared history.
+package run
+
+import (
+	"io"
+	"time"
+
+	"github.com/errand/errand/persist"
+	"github.com/errand/errand/providers"
+	"github.com/errand/errand/providers/retry"
+	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/workspace"
+	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/schemas"
+)
+
+// Task is one job, with the keys of the task schema.
+type Task = schemas.Task
+
+// MaxPromptBytes is the size of the largest prompt, with its piped input and attachments.
+const MaxPromptBytes = 32 << 20
+
+// Options are the caller's choices. The zero value works in the current directory, with the user's settings.
+type Options struct {
+	// Source says where the workspace and the settings are.
+	config.Source
+	// Flags are keys of a task that the caller sets itself. They beat a task's own, they may widen
+	// permissions, and their paths are relative to the current directory and may lie anywhere.
+	Flags Task
+	// BaseURL replaces the address of the run's model, and of any other named as TYPE/ID with the same type.
+	BaseURL string
+	// Setup is a command that runs before the first task, as the caller and with network.
+	Setup  string
+	DBPath string
+	// Model, if set, answers in place of a configured model.
+	Model providers.Model
+	Extensions
+
+	// OnEvent gets each event of each run, in order and one at a time. The run waits for it.
+	OnEvent func(schemas.Event)
+	// Approver is a person who can be asked. With one, the default permission mode is ask.
+	Approver workspace.Approver
+	// Files are an editor's buffers.
+	Files workspace.Files
+	// Report renders the page that a task's report key asks for.
+	Report func(io.Writer, Page) error
+	// Outputs are more files that the caller writes during a run, which are not its changes.
+	Outputs []string
+	// Started is when the first run's time budget began, if that was before the call.
+	Started time.Time
+
+	Shared
+}
+
+// Shared lets many sessions in one process use the same resources. Each field is optional.
+type Shared struct {
+	// Settings, if set, are used in place of loading Source.
+	Settings *config.Settings
+	Store    *persist.Store
+	// Gate slows every session when a provider limits one.
+	Gate *retry.Gate
+	// WorkDir is a copy of the workspace to work in, which the caller made. Runs there are dry runs.
+	WorkDir string
+}
+
+// Page is what a report shows.
+type Page struct {
+	Prompt  string
+	Result  *schemas.Result
+	Events  []schemas.Event
+	Changes *changes.Set
+	// Mask hides secrets in the content of files.
+	Mask func(string) string
+}

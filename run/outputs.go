@@ -1,0 +1,198 @@
+package run
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/schemas"
+)
+
+// pipeWait is how long an output that is a pipe may keep a run waiting for its reader.
+const pipeWait = 30 * time.Second
+
+// outputFiles are what a run writes besides its result. They are opened before anything is spent.
+type outputFiles struct {
+	events, diff, report, record *os.File
+	// err is the first failure to write.
+	err error
+}
+
+type outputKey struct {
+	name, path string
+	file       **os.File
+}
+
+func (f *outputFiles) keys(task Task) []outputKey {
+	return slices.DeleteFunc([]outputKey{
+		{"events", task.Events, &f.events}, {"diff", task.Diff, &f.diff}, {"report", task.Report, &f.report}, {"record", task.Record, &f.record},
+	}, func(key outputKey) bool { return key.path == "" })
+}
+
+// open opens the task's files that are not open yet.
+func (f *outputFiles) open(task Task) error {
+	for _, key := range f.keys(task) {
+		if *key.file != nil {
+			continue
+		}
+		path, _ := filepath.Abs(key.path)
+		err := f.checkFree(key.path, task)
+		if err == nil {
+			*key.file, err = create(path)
+		}
+		if err != nil {
+			return schemas.Setup("output", "cannot write --%s %s: %v", key.name, key.path, config.Cause(err)).Fix("choose another path")
+		}
+	}
+	return nil
+}
+
+// checkFree refuses a path whose content the run needs, or is already writing.
+func (f *outputFiles) checkFree(path string, task Task) error {
+	target, err := os.Stat(path)
+	stdout, _ := os.Stdout.Stat()
+	if path == "-" || (os.SameFile(target, stdout) && target.Mode()&os.ModeCharDevice == 0) {
+		return errors.New("stdout is for the result alone")
+	}
+	if err != nil || !target.Mode().IsRegular() {
+		return nil
+	}
+	for _, other := range slices.Concat(f.paths(), task.Attach, []string{task.Replay, task.PromptFile}) {
+		if info, _ := os.Stat(other); os.SameFile(target, info) {
+			return errors.New("the run uses that file for something else")
+		}
+	}
+	return nil
+}
+
+func create(path string) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return nil, err
+	}
+	for deadline := time.Now().Add(pipeWait / 3); ; time.Sleep(10 * time.Millisecond) {
+		// Without O_NONBLOCK, a named pipe with no reader would hold the run for ever.
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|syscall.O_NONBLOCK, 0o666)
+		if !errors.Is(err, syscall.ENXIO) || time.Now().After(deadline) {
+			return file, err
+		}
+	}
+}
+
+func (f *outputFiles) all() []*os.File {
+	return slices.DeleteFunc([]*os.File{f.events, f.diff, f.report, f.record}, func(file *os.File) bool { return file == nil })
+}
+
+func (f *outputFiles) paths() (paths []string) {
+	for _, file := range f.all() {
+		if path, err := resolve(file.Name()); err == nil {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+func (f *outputFiles) writeEvent(event schemas.Event) {
+	if f.events != nil && f.err == nil {
+		encoder := json.NewEncoder(patient{f.events})
+		encoder.SetEscapeHTML(false)
+		f.fail(f.events, encoder.Encode(event))
+	}
+}
+
+// write fills a file at the end of a run.
+func (f *outputFiles) write(file *os.File, content func(io.Writer) error) {
+	if file == nil {
+		return
+	}
+	held, _ := file.Stat()
+	if current, _ := os.Stat(file.Name()); held != nil && held.Mode().IsRegular() && !os.SameFile(held, current) {
+		// A command such as git clean took it away. Whatever now has its name is not written through.
+		_ = os.Remove(file.Name())
+		fresh, err := os.OpenFile(file.Name(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+		if f.fail(file, err); err != nil {
+			return
+		}
+		defer fresh.Close()
+		file = fresh
+	}
+	_ = file.Truncate(0) // a command may have written to it; a pipe has nothing to cut
+	buffered := bufio.NewWriter(patient{file})
+	f.fail(file, cmp.Or(content(buffered), buffered.Flush()))
+}
+
+func (f *outputFiles) fail(file *os.File, err error) {
+	if err != nil && f.err == nil {
+		f.err = schemas.Setup("output", "cannot write %s: %v", file.Name(), config.Cause(err)).Fix("check that the disk has room, or that the pipe has a reader")
+	}
+}
+
+func (f *outputFiles) close() error {
+	for _, file := range f.all() {
+		f.fail(file, file.Close())
+	}
+	return f.err
+}
+
+// patient gives the reader of a pipe pipeWait for each write.
+type patient struct{ file *os.File }
+
+func (p patient) Write(data []byte) (int, error) {
+	_ = p.file.SetWriteDeadline(time.Now().Add(pipeWait)) // a regular file has no deadline, and needs none
+	return p.file.Write(data)
+}
+
+// outputPaths returns the files that the session's first run will write, which its tools may not.
+func (s *Session) outputPaths(task Task) (paths []string, err error) {
+	var files outputFiles
+	for _, key := range files.keys(s.options.Flags) {
+		path, _ := filepath.Abs(key.path)
+		paths = append(paths, path)
+	}
+	for _, key := range files.keys(task) {
+		path, err := confine(s.dir, key.name, key.path)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	// A device or a pipe, such as /dev/null, is not a file to guard.
+	return slices.DeleteFunc(append(paths, s.options.Outputs...), func(path string) bool {
+		info, err := os.Stat(path)
+		return err == nil && !info.Mode().IsRegular()
+	}), nil
+}
+
+// openOwnFiles opens the files that the task itself names, each only where the model could have written.
+func (j *Job) openOwnFiles() error {
+	s, own := j.session, j.own
+	for _, path := range []struct {
+		key  string
+		path *string
+	}{{"events", &own.Events}, {"diff", &own.Diff}, {"report", &own.Report}, {"record", &own.Record}} {
+		if *path.path == "" {
+			continue
+		}
+		resolved, err := confine(s.dir, path.key, *path.path)
+		if err != nil {
+			return err
+		}
+		relative, _ := filepath.Rel(s.dir, resolved)
+		if s.mode == schemas.ReadOnly || s.mode == schemas.Ask || j.checks.Protect.Has(filepath.ToSlash(relative)) ||
+			s.workspace.Hidden(s.workspace.Abs(relative), false) || slices.Contains(s.settings.Files, resolved) {
+			return widens(path.key, *path.path)
+		}
+		*path.path = resolved
+	}
+	if j.Task.Report != "" && s.options.Report == nil {
+		return schemas.Setup("bad_task", "the task asks for a report, and this program writes none").Fix("set Options.Report")
+	}
+	return j.files.open(own)
+}

@@ -1,0 +1,252 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/errand/errand/persist"
+	"github.com/errand/errand/providers/vendors"
+	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/prompt"
+	"github.com/errand/errand/run/tools"
+	"github.com/errand/errand/run/workspace"
+	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/run/workspace/secret"
+	"github.com/errand/errand/schemas"
+)
+
+// Session is a workspace and a conversation about it. It does one thing at a time: its methods wait for each other.
+type Session struct {
+	mu       sync.Mutex
+	options  Options
+	settings *config.Settings
+	// opening is the task that the session was opened for, with the flags laid over it.
+	opening Task
+	// dir is the workspace as the user knows it. Tools work there or, in a dry run, in a copy.
+	dir       string
+	copy      *changes.WorkingCopy
+	mode      schemas.Mode
+	toolNames []string // the only ones to offer, or nil
+	allTools  []string // before that choice
+	outputs   []string
+
+	masker     *secret.Masker
+	workspace  *workspace.Workspace
+	builtIn    *tools.Set
+	library    *prompt.Library
+	extensions extensions
+	log        *Log
+
+	journal *persist.Journal // nil if nothing is stored
+	opened  func()           // waits for the store to open
+	state   persist.State
+	history loop.History
+	agent   *agent
+	setUp   bool
+
+	job      atomic.Pointer[Job]
+	warnings []string // for the next run
+}
+
+// Open loads the settings and readies the workspace. It reaches no model and starts no server until a run needs one.
+// Close the session to end the processes that it starts.
+func Open(ctx context.Context, options Options) (*Session, error) {
+	return open(ctx, options, Task{}, secret.New())
+}
+
+func open(ctx context.Context, options Options, task Task, masker *secret.Masker) (_ *Session, err error) {
+	s := &Session{options: options, settings: options.Settings, opening: overlay(options.Flags, task), masker: masker, opened: func() {}}
+	defer func() {
+		if err != nil {
+			s.Close()
+		}
+	}()
+	if s.settings == nil {
+		options.Dir = cmp.Or(options.Dir, options.Flags.Cwd)
+		if s.settings, err = config.Load(options.Source); err != nil {
+			return nil, err
+		}
+	}
+	s.log = OpenLog(s.settings)
+	allowed := callerPermissions(&options, s.settings)
+	if s.dir, err = taskDir(s.settings, options.Flags, task, allowed); err != nil {
+		return nil, err
+	}
+	if s.mode = allowed.Mode; !slices.Contains(schemas.Modes, s.mode) {
+		return nil, schemas.Setup("bad_flag", "unknown permission mode %q", s.mode).Fix("use read-only, ask, workspace or full")
+	}
+	if allowed, err = narrow(allowed, task); err != nil {
+		return nil, err
+	}
+	if s.toolNames = allowed.Tools; task.Tools != nil {
+		s.toolNames = task.Tools
+	}
+	if err := s.openHistory(ctx, task); err != nil {
+		return nil, err
+	}
+	if err := s.openWorkspace(ctx, allowed, task); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Session) openWorkspace(ctx context.Context, allowed schemas.Permissions, task Task) (err error) {
+	root, err := s.workDir(ctx)
+	if err != nil {
+		return err
+	}
+	if s.outputs, err = s.outputPaths(task); err != nil {
+		return err
+	}
+	skills := prompt.FindSkills(s.settings, root, s.warn)
+	options := workspace.Options{
+		Dir: root, Permissions: allowed, Env: s.settings.Env, Masker: s.masker, CacheDir: s.settings.CacheDir,
+		Approver: s.options.Approver, Files: s.options.Files, BeforeChange: s.beforeChange,
+		SecretNames: vendors.KeyVariables(), Private: s.privatePaths(),
+		Settings: slices.Concat(s.settings.Files, s.outputs),
+	}
+	// A path that leaves the workspace means the same place from a copy of it.
+	options.Permissions.AllowRead, options.Permissions.AllowWrite = s.anchor(allowed.AllowRead), s.anchor(allowed.AllowWrite)
+	if s.settings.ConfigDir != "" {
+		options.Settings = append(options.Settings, s.settings.ConfigDir)
+	}
+	for _, profile := range s.settings.Models {
+		if profile.APIKeyEnv != "" {
+			options.SecretNames = append(options.SecretNames, profile.APIKeyEnv)
+		}
+		if profile.SystemPromptPath != "" { // a template can run commands
+			options.Settings = append(options.Settings, profile.SystemPromptPath)
+		}
+	}
+	for _, skill := range skills {
+		if dir, err := filepath.EvalSymlinks(skill.AbsPath); err == nil {
+			options.Readable = append(options.Readable, dir)
+		}
+	}
+	s.settings.EachSecret(s.masker.AddSetting)
+	if options.Permissions.Mode, err = narrowMode(s.mode, s.options.Flags.Permissions != "", task); err != nil {
+		return err
+	}
+	if s.workspace, err = workspace.Open(options); err != nil {
+		return err
+	}
+	s.builtIn = tools.New(tools.Options{Workspace: s.workspace, Masker: s.masker, CacheDir: s.settings.CacheDir})
+	s.library = &prompt.Library{Settings: s.settings, Workspace: s.workspace, Skills: skills, Attended: s.options.Approver != nil, Warn: s.warn}
+	return nil
+}
+
+// workDir returns the folder for tools to work in, making the copy for a dry run.
+func (s *Session) workDir(ctx context.Context) (string, error) {
+	dir := s.options.WorkDir
+	if dir == "" && !s.opening.DryRun {
+		return s.dir, nil
+	}
+	if dir == "" {
+		scratch, err := os.MkdirTemp("", "errand-copy-")
+		if err == nil {
+			if s.copy, err = changes.Copy(ctx, s.settings.Dir, scratch, s.privatePaths()...); err != nil {
+				os.RemoveAll(scratch)
+			}
+		}
+		if ctx.Err() != nil {
+			return "", interruption(ctx)
+		}
+		if err != nil {
+			return "", schemas.Setup("copy_failed", "cannot copy the workspace for a dry run: %v", err).Fix("point TMPDIR at a disk with room for it")
+		}
+		dir = s.copy.Dir
+	}
+	below, _ := filepath.Rel(s.settings.Dir, s.dir)
+	return filepath.Join(dir, below), nil
+}
+
+func (s *Session) anchor(paths []string) []string {
+	paths = slices.Clone(paths)
+	for i, path := range paths {
+		if !filepath.IsAbs(path) && !filepath.IsLocal(path) && path != "" {
+			paths[i] = filepath.Join(s.dir, path)
+		}
+	}
+	return paths
+}
+
+// privatePaths are errand's own files, which no tool may read.
+func (s *Session) privatePaths() []string {
+	paths := append(s.storePaths(), s.settings.EnvFile)
+	for _, name := range []string{"sessions.db", "sessions.db-wal", "auth.json", logName, logName + ".1"} {
+		paths = append(paths, s.settings.InConfigDir(name))
+	}
+	slices.Sort(paths)
+	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return path == "" })
+}
+
+func (s *Session) beforeChange(ctx context.Context) error {
+	if job := s.job.Load(); job != nil {
+		return job.beforeChange(ctx)
+	}
+	return nil
+}
+
+// warn tells the run in progress, or else the next one.
+func (s *Session) warn(text string) {
+	if job := s.job.Load(); job != nil {
+		job.Emit(schemas.Event{Type: schemas.Warning, Text: text})
+	} else {
+		s.warnings = append(s.warnings, text)
+	}
+}
+
+// Warnings returns those that no run has reported yet, and forgets them.
+func (s *Session) Warnings() (warnings []string) {
+	warnings, s.warnings = s.warnings, nil
+	return warnings
+}
+
+// Close ends every process that the session started, and releases its store and its copy of the workspace.
+func (s *Session) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var closing sync.WaitGroup
+	var storeErr, err error
+	if s.journal != nil {
+		closing.Go(func() {
+			s.opened()
+			storeErr = s.journal.Close()
+		})
+	}
+	if s.workspace != nil {
+		err = errors.Join(s.extensions.close(), s.workspace.Close())
+	}
+	if s.copy != nil {
+		err = errors.Join(err, s.copy.Remove())
+	}
+	closing.Wait()
+	return errors.Join(err, storeErr)
+}
+
+// Dir returns the workspace.
+func (s *Session) Dir() string { return s.dir }
+
+// Settings returns the settings in force.
+func (s *Session) Settings() *config.Settings { return s.settings }
+
+// Library returns the commands, skills and other prompt material of the user and the project.
+func (s *Session) Library() *prompt.Library { return s.library }
+
+// Workspace returns the gate that the session's tools pass.
+func (s *Session) Workspace() *workspace.Workspace { return s.workspace }
+
+// SetMode changes the permission mode for later runs. It is the caller's own choice, so it may widen.
+func (s *Session) SetMode(mode schemas.Mode) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.mode = mode
+	s.workspace.SetMode(mode)
+}

@@ -1,0 +1,84 @@
+package run
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/errand/errand/persist"
+	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/schemas"
+)
+
+// Past is what an earlier run changed.
+type Past struct {
+	*changes.Set
+	Session persist.Session
+
+	store *persist.Store
+	id    int64
+}
+
+// LastChanges returns the newest changes that have not been undone: of the session that ref names,
+// or with no ref, of any session in the workspace dir.
+func LastChanges(ctx context.Context, store *persist.Store, ref, dir string) (_ *Past, err error) {
+	past := &Past{store: store}
+	if ref != "" {
+		if past.Session, err = store.Find(ctx, ref, dir); err != nil {
+			return nil, err
+		}
+	}
+	last, err := store.LastChanges(ctx, past.Session.ID, dir)
+	if err != nil {
+		return nil, err
+	}
+	if past.Session, err = store.Find(ctx, last.Session, dir); err != nil {
+		return nil, err
+	}
+	past.id, past.Session.Cwd = last.ID, last.Dir
+	if past.Set, err = changes.Decode(bytes.NewReader(last.Body)); err != nil {
+		return nil, schemas.Setup("store", "cannot read the stored changes: %v", err)
+	}
+	return past, nil
+}
+
+// Same reports whether both are the changes of one run.
+func (p *Past) Same(other *Past) bool { return p.id == other.id }
+
+// Undo puts every file back as that run found it. If any has been edited since, it touches none.
+func (p *Past) Undo(ctx context.Context) error {
+	dir := p.Session.Cwd
+	if edited := p.Conflicts(dir); len(edited) > 0 {
+		return schemas.Fail(schemas.Blocked, "edited_since", "nothing was undone, because these files have changed since the run: %s", strings.Join(edited, ", ")).
+			Fix("put them back as the run left them, or see its changes with errand review and revert by hand")
+	}
+	if err := p.Revert(dir); err != nil {
+		return schemas.Setup("rollback_failed", "cannot restore the files: %v", err)
+	}
+	return p.store.DropChanges(ctx, p.id)
+}
+
+// Undo takes back the changes of the session's latest run that has any, and lists them.
+func (s *Session) Undo(ctx context.Context) ([]schemas.Change, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.journal == nil {
+		return nil, schemas.Setup("no_changes", "this session is not stored, so it has nothing to undo")
+	}
+	s.opened()
+	store, err := s.journal.Store(ctx)
+	if err != nil {
+		return nil, err
+	}
+	past, err := LastChanges(ctx, store, s.id(), s.dir)
+	if err != nil {
+		return nil, err
+	}
+	undone := past.List()
+	if err := cmp.Or(s.workspace.Quiesce(), past.Undo(ctx)); err != nil {
+		return nil, err
+	}
+	s.state.Undone = true
+	return undone, nil
+}
