@@ -1,0 +1,12 @@
+// Errand is a coding agent for jobs that nobody watches: a prompt goes in, and one JSON result comes out.
+package main
+
+import (
+	"os"
+
+	"github.com/errand/errand/run/front/cli"
+)
+
+func main() {
+	os.Exit(cli.Main(os.Args))
+}

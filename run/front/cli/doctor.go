@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/errand/errand/persist"
+	"github.com/errand/errand/run"
+	"github.com/errand/errand/run/workspace"
+	"github.com/errand/errand/schemas"
+)
+
+const doctorWait = 10 * time.Second
+
+// finding is one line of the doctor's report. Only an error would stop a run.
+type finding struct {
+	Check  string `json:"check"`
+	Status string `json:"status"` // ok, warning or error
+	Detail string `json:"detail"`
+	Hint   string `json:"hint"`
+}
+
+type findings []finding
+
+// add records detail, or err with the given status.
+func (f *findings) add(check, detail string, err error, status string) {
+	if err == nil {
+		*f = append(*f, finding{check, "ok", detail, ""})
+		return
+	}
+	failure := schemas.AsError(err)
+	*f = append(*f, finding{check, status, failure.Message, failure.Hint})
+}
+
+// doctor examines the set-up without using the network.
+func (a *app) doctor(ctx context.Context, command *cli.Command) error {
+	if _, err := arguments(command, 0, 0); err != nil {
+		return err
+	}
+	found := findings{{"version", "ok", schemas.Version(), ""}}
+	options := a.options
+	options.Flags.NoSession = true
+	session, err := run.Open(ctx, options)
+	if err != nil {
+		found.add("settings", "", err, "error")
+	} else {
+		defer session.Close()
+		found.add("settings", cmp.Or(strings.Join(session.Settings().Files, ", "), "no files; using the defaults"), nil, "")
+		found.examineModels(session)
+		found.examineMachine(ctx, session, a.options.DBPath)
+		found.examinePrompts(ctx, session)
+	}
+
+	var text strings.Builder
+	for i := range found {
+		item := &found[i]
+		if session != nil {
+			item.Detail = session.Workspace().Masker().Mask(item.Detail)
+		}
+		if item.Status == "error" {
+			a.exitCode = 2
+		}
+		text.WriteString(prefixLines(fmt.Sprintf("%-8s %-9s ", item.Status, item.Check), item.Detail))
+		if item.Hint != "" {
+			text.WriteString(prefixLines(fmt.Sprintf("%18s fix: ", ""), item.Hint))
+		}
+	}
+	if command.Bool("json") {
+		return printJSON(found)
+	}
+	return printText(text.String())
+}
+
+func (f *findings) examineModels(session *run.Session) {
+	chosen, _ := session.Profile("")
+	examine := func(name, status string) {
+		profile, err := session.Profile(name)
+		detail := ""
+		if err == nil {
+			connection, failure := session.Connect(profile)
+			if err = failure; err == nil {
+				detail = fmt.Sprintf("%s is %s, and has what it needs to connect", profile.Ref, profile.Name())
+				if !connection.Priced {
+					detail += "; its price is unknown"
+				}
+			}
+		}
+		f.add("model", detail, err, status)
+	}
+	examine("", "error")
+	for _, ref := range session.Settings().Refs() {
+		if ref != chosen.Ref {
+			examine(ref, "warning")
+		}
+	}
+}
+
+func (f *findings) examineMachine(ctx context.Context, session *run.Session, dbPath string) {
+	ctx, cancel := context.WithTimeout(ctx, doctorWait)
+	defer cancel()
+	outcome, err := session.Workspace().Run(ctx, workspace.Command{Script: "true", Origin: workspace.ByCaller})
+	sandbox := session.Workspace().Sandbox()
+	switch {
+	case err != nil:
+		f.add("sandbox", "", schemas.Setup("sandbox", "cannot run a command: %v", err), "error")
+	case outcome.ExitCode != 0:
+		f.add("sandbox", "", schemas.Setup("sandbox", "cannot run a command: %s", outcome.Output), "error")
+	case sandbox.Level == "none":
+		f.add("sandbox", "", schemas.Setup("sandbox", "there is none, so only allowed commands run").
+			Fix("pass --allow-command, or --permissions full where the machine is its own sandbox"), "warning")
+	default:
+		f.add("sandbox", sandbox.Level+": "+strings.Join(sandbox.Guarantees, ", "), nil, "")
+	}
+
+	git, err := exec.LookPath("git")
+	if err != nil {
+		err = schemas.Setup("git", "git is not installed, so the git tool and errand commit will fail").Fix("install git")
+	}
+	f.add("git", git, err, "warning")
+
+	path := session.Settings().DBPath(dbPath)
+	if _, err := os.Stat(path); path == "" {
+		f.add("sessions", "", schemas.Setup("store", "there is no home folder to store them in").Fix("pass --db-path"), "warning")
+	} else if err != nil {
+		f.add("sessions", path+" will be created by the first run", nil, "")
+	} else {
+		store, err := persist.Open(ctx, path)
+		if err == nil {
+			_, err = store.List(ctx, persist.Query{Limit: 1})
+			store.Close()
+		}
+		f.add("sessions", path, err, "warning")
+	}
+}
+
+func (f *findings) examinePrompts(ctx context.Context, session *run.Session) {
+	profile, _ := session.Profile("")
+	_, files, err := session.Library().System(ctx, &profile)
+	commands := session.Library().Commands(ctx)
+	f.add("prompts", fmt.Sprintf("%s, %s, %s", count(len(files), "instruction file"), count(len(session.Library().Skills), "skill"),
+		count(len(commands), "command")), err, "error")
+	problems := session.Warnings()
+	for _, command := range commands {
+		if command.Problem != "" {
+			problems = append(problems, command.Problem)
+		}
+	}
+	for _, problem := range problems {
+		*f = append(*f, finding{"prompts", "warning", problem, ""})
+	}
+}

@@ -1,0 +1,72 @@
+package cli
+
+import (
+	_ "embed"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/urfave/cli/v3"
+)
+
+//go:embed help.txt
+var introduction string
+
+func init() {
+	cli.HelpPrinter = func(w io.Writer, _ string, command any) { printHelp(w, command.(*cli.Command)) }
+}
+
+// printHelp lists flags by purpose, in the order that they are declared. The library would sort the groups by name.
+func printHelp(w io.Writer, command *cli.Command) {
+	root := command.Root()
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	defer table.Flush()
+	if command == root || command.Name == "run" {
+		fmt.Fprintf(table, "%s\nUsage:\n  errand [run] [flags] [PROMPT]\n  errand COMMAND [flags]\n", introduction)
+		command = root
+	} else {
+		fmt.Fprintf(table, "Usage: %s\n\n%s.\n", strings.TrimSpace(command.FullName()+" [flags] "+command.ArgsUsage), capitalize(command.Usage))
+		if command.Description != "" {
+			fmt.Fprintf(table, "\n%s\n", command.Description)
+		}
+	}
+	for i, below := range command.VisibleCommands() {
+		if i == 0 {
+			fmt.Fprint(table, "\nCommands:\n")
+		}
+		fmt.Fprintf(table, "  %s\t%s\n", strings.TrimSpace(below.Name+" "+below.ArgsUsage), below.Usage)
+	}
+	heading := ""
+	for _, flag := range command.VisibleFlags() {
+		if flag.Names()[0] == "help" {
+			continue
+		}
+		category := flag.(cli.CategorizableFlag).GetCategory()
+		if category == "" {
+			category = "Flags"
+		}
+		if category != heading {
+			heading = category
+			fmt.Fprintf(table, "\n%s:\n", heading)
+		}
+		fmt.Fprintln(table, flagLine(flag))
+	}
+	if command != root {
+		fmt.Fprint(table, "\nThe flags in errand --help, such as --cwd and --config, apply here too.\n")
+	}
+}
+
+func flagLine(flag cli.Flag) string {
+	usage := flag.(cli.DocGenerationFlag).GetUsage()
+	name := "--" + flag.Names()[0]
+	for _, alias := range flag.Names()[1:] {
+		name += ", -" + alias
+	}
+	if parts := strings.Split(usage, "`"); len(parts) == 3 {
+		name += " " + parts[1]
+	}
+	return "  " + name + "\t" + strings.ReplaceAll(usage, "`", "")
+}
+
+func capitalize(text string) string { return strings.ToUpper(text[:1]) + text[1:] }

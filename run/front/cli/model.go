@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+	"github.com/urfave/cli/v3"
+
+	"github.com/errand/errand/providers/vendors"
+	"github.com/errand/errand/run"
+	"github.com/errand/errand/schemas"
+)
+
+func (a *app) modelCommands() []*cli.Command {
+	return []*cli.Command{{
+		Name: "model", Aliases: []string{"models"}, Usage: "list and inspect models",
+		Commands: []*cli.Command{
+			{
+				Name: "list", Aliases: []string{"ls"}, Usage: "list the profiles", Action: a.inSession(0, 0, listModels),
+				Flags: []cli.Flag{&cli.BoolFlag{Name: "remote", Usage: "ask the provider of --model what it has"}, jsonFlag()},
+			},
+			{Name: "info", ArgsUsage: "[MODEL]", Usage: "show a model's profile, sizes and prices", Flags: []cli.Flag{jsonFlag()}, Action: a.inSession(0, 1, showModel)},
+			{Name: "system-prompt", ArgsUsage: "[MODEL]", Usage: "print the system prompt that a run here would get", Action: a.inSession(0, 1, showSystemPrompt)},
+		},
+	}}
+}
+
+// opened is what a command on the settings and the workspace works with.
+type opened struct {
+	*run.Session
+	command *cli.Command
+	args    []string
+}
+
+// inSession runs a command in a session that stores nothing.
+func (a *app) inSession(least, most int, act func(context.Context, opened) error) cli.ActionFunc {
+	return func(ctx context.Context, command *cli.Command) error {
+		args, err := arguments(command, least, most)
+		if err != nil {
+			return err
+		}
+		options := a.options
+		options.Flags.NoSession = true
+		session, err := run.Open(ctx, options)
+		if err != nil {
+			return err
+		}
+		defer session.Close()
+		err = act(ctx, opened{session, command, args})
+		for _, warning := range session.Warnings() {
+			printWarning(warning)
+		}
+		if err != nil {
+			masked, mask := *schemas.AsError(err), session.Workspace().Masker().Mask
+			masked.Message, masked.Hint = mask(masked.Message), mask(masked.Hint)
+			return &masked
+		}
+		return nil
+	}
+}
+
+// printMasked prints a value as JSON or YAML, with its secrets hidden.
+func (s opened) printMasked(value any) error {
+	text, err := marshalJSON(value)
+	if err != nil {
+		return err
+	}
+	if text = s.Workspace().Masker().MaskJSON(text); !s.command.Bool("json") {
+		if text, err = yaml.JSONToYAML(text); err != nil {
+			return err
+		}
+	}
+	return printText(string(text))
+}
+
+type modelRow struct {
+	Ref           string `json:"ref"`
+	DisplayName   string `json:"display_name"`
+	Type          string `json:"type"`
+	ID            string `json:"id"`
+	ContextWindow int    `json:"context_window"`
+	Default       bool   `json:"default"`
+}
+
+func listModels(ctx context.Context, s opened) error {
+	if s.command.Bool("remote") {
+		return listRemoteModels(ctx, s)
+	}
+	profiles := s.Settings().Models
+	chosen, err := s.Profile("")
+	if len(profiles) == 0 && err == nil {
+		profiles = append(profiles, chosen)
+	}
+	models, rows := []modelRow{}, [][]string{{"REF", "MODEL", "WINDOW", "NAME"}}
+	for _, profile := range profiles {
+		profile = vendors.Describe(profile)
+		model := modelRow{profile.Ref, profile.DisplayName, profile.Type, profile.ID, profile.ContextWindow, profile.Ref == chosen.Ref}
+		row := []string{model.Ref, profile.Name(), "unknown", model.DisplayName}
+		if model.ContextWindow > 0 {
+			row[2] = strconv.Itoa(model.ContextWindow)
+		}
+		if model.Default {
+			row[3] += " (default)"
+		}
+		models, rows = append(models, model), append(rows, row)
+	}
+	if s.command.Bool("json") {
+		return printJSON(models)
+	}
+	if len(models) == 0 {
+		return printText("There are no profiles. Set a vendor's key, pass --model TYPE/ID, or add models to errand.yaml.\n")
+	}
+	return printTable(rows)
+}
+
+func listRemoteModels(ctx context.Context, s opened) error {
+	profile, err := s.Profile("")
+	if err != nil {
+		return err
+	}
+	connection, err := s.Connect(profile)
+	if err != nil {
+		return err
+	}
+	ids, err := any(connection).(interface{ ListModels(context.Context) ([]string, error) }).ListModels(ctx)
+	if err != nil {
+		return err
+	}
+	if s.command.Bool("json") {
+		return printJSON(append([]string{}, ids...))
+	}
+	var text strings.Builder
+	for _, id := range ids {
+		fmt.Fprintf(&text, "%s/%s\n", profile.Type, oneLine(id, 200))
+	}
+	return printText(text.String())
+}
+
+func showModel(_ context.Context, s opened) error {
+	profile, err := s.Profile(s.args[0])
+	if profile.ID == "" { // a variable that is not set matters only to a run
+		return err
+	}
+	return cmp.Or(vendors.Check(profile), s.printMasked(vendors.Describe(profile)))
+}
+
+func showSystemPrompt(ctx context.Context, s opened) error {
+	profile, err := s.Profile(s.args[0])
+	if profile.ID == "" && cmp.Or(s.args[0], s.command.String("model")) != "" {
+		return err
+	}
+	profile = vendors.Describe(profile)
+	system, _, err := s.Library().System(ctx, &profile)
+	if err != nil {
+		return err
+	}
+	return printText(s.Workspace().Masker().Mask(system) + "\n")
+}
