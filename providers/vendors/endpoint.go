@@ -12,6 +12,7 @@ import (
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 
+	"github.com/errand/errand/providers/auth"
 	"github.com/errand/errand/providers/wire"
 	"github.com/errand/errand/schemas"
 )
@@ -30,7 +31,7 @@ func (v *vendor) endpoint(profile *schemas.Profile, options *Options) (*wire.End
 			return nil, err
 		}
 	}
-	if err := v.useKey(endpoint, profile, options); err != nil {
+	if err := v.authorize(endpoint, profile, options); err != nil {
 		return nil, err
 	}
 	if address.Scheme == "https" {
@@ -93,6 +94,28 @@ func local(host string) bool {
 		return true
 	}
 	return false
+}
+
+func (v *vendor) authorize(endpoint *wire.Endpoint, profile *schemas.Profile, options *Options) error {
+	accounts := auth.Options{Getenv: options.Getenv, ConfigDir: options.ConfigDir, OnSecret: options.OnSecret}
+	if v.name == vertexType {
+		token, err := auth.Google(profile.Vertex.Scopes, accounts)
+		endpoint.Authorize, endpoint.KeyHint = auth.Bearer(token), auth.GoogleHint
+		return err
+	}
+	if profile.AuthMethod != "oauth" {
+		return v.useKey(endpoint, profile, options)
+	}
+	provider := auth.OpenAI
+	if v.format == messagesFormat {
+		provider = auth.Anthropic
+		endpoint.Header.Add("Anthropic-Beta", "oauth-2025-04-20")
+	}
+	source, err := auth.NewSource(provider, accounts)
+	if err == nil {
+		endpoint.Authorize, endpoint.KeyHint = auth.Bearer(source.Token), source.Hint()
+	}
+	return err
 }
 
 func (v *vendor) useKey(endpoint *wire.Endpoint, profile *schemas.Profile, options *Options) error {

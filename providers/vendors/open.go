@@ -7,12 +7,15 @@ import (
 	"time"
 
 	"github.com/errand/errand/providers"
+	"github.com/errand/errand/providers/adapt"
 	"github.com/errand/errand/providers/anthropic"
 	"github.com/errand/errand/providers/catalog"
 	"github.com/errand/errand/providers/gemini"
+	"github.com/errand/errand/providers/langchain"
 	"github.com/errand/errand/providers/openai"
 	"github.com/errand/errand/providers/responses"
 	"github.com/errand/errand/providers/retry"
+	"github.com/errand/errand/providers/textcalls"
 	"github.com/errand/errand/providers/wire"
 	"github.com/errand/errand/schemas"
 )
@@ -106,9 +109,36 @@ func Open(profile schemas.Profile, options Options) (*Connection, error) {
 			MaxOutput: cmp.Or(profile.GenerationParams.MaxGenerationTokens, profile.MaxOutput),
 			Params:    profile.GenerationParams, ThinkingValues: profile.ThinkingValues, Levels: entry.Levels,
 			Reasons: entry.Reasons, NeverReasons: known && !entry.Reasons, TextOnly: known && !entry.TakesMedia}}
-	model := retry.New(c.speak(known), profile.Name(), retry.Policy{Delay: delay, Gate: options.Gate})
-	c.Model = metered(model, &c.Profile, ownPrices)
+	model := c.speak(known)
+	if ownOllama(v, endpoint) {
+		if v.name == "ollama" && !callsTools(&profile) {
+			c.Profile.ContextWindow = cmp.Or(profile.ContextWindow, ollamaWindow)
+			native := &langchain.Ollama{Config: c.config, Window: c.Profile.ContextWindow}
+			native.Endpoint, model = ollamaRoot(endpoint), native
+		}
+		model = &windowGuard{model: model, root: ollamaRoot(endpoint), id: profile.ID}
+	}
+	c.Model = wrap(model, &c.Profile, retry.Policy{Delay: delay, Gate: options.Gate}, ownPrices)
 	return c, nil
+}
+
+// ownOllama reports whether the server is an Ollama that the user runs. Its cloud reports an overflow.
+func ownOllama(v vendor, endpoint *wire.Endpoint) bool {
+	return v.name == "ollama" && endpoint.URL.Hostname() != "ollama.com" || v.format == chatFormat && endpoint.URL.Port() == ollamaPort
+}
+
+// Wrap gives a model from elsewhere, such as langchain.New, what Open gives its own: retries,
+// adapted tools, calls in text if the profile asks for them, and usage priced by the profile.
+func Wrap(model providers.Model, profile schemas.Profile) providers.Model {
+	return wrap(model, &profile, retry.Policy{}, true)
+}
+
+func wrap(model providers.Model, profile *schemas.Profile, policy retry.Policy, ownPrices bool) providers.Model {
+	model = adapt.New(retry.New(model, profile.Name(), policy), profile.Name())
+	if !callsTools(profile) {
+		model = textcalls.New(model, cmp.Or(textcalls.Format(profile.ToolCallFormat), textcalls.FormatFor(profile.ID)))
+	}
+	return metered(model, profile, ownPrices)
 }
 
 func callsTools(profile *schemas.Profile) bool {

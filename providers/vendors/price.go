@@ -37,12 +37,8 @@ func priced(profile *schemas.Profile) bool {
 	return profile.InputCostPerMillion != nil && profile.OutputCostPerMillion != nil
 }
 
-// Metered returns model with missing usage estimated, and priced as the profile says.
-func Metered(model providers.Model, profile schemas.Profile) providers.Model {
-	return metered(model, &profile, true)
-}
-
-// metered keeps a cost that the vendor reported, unless the user set prices of their own.
+// metered estimates missing usage and prices each reply. It keeps a cost that the vendor reported,
+// unless the user set prices of their own.
 func metered(model providers.Model, profile *schemas.Profile, ownPrices bool) providers.Model {
 	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
 		reply, err := model.Generate(ctx, request, progress)

@@ -26,11 +26,7 @@ const (
 	maxEvent     = 32 << 20
 	maxStream    = 256 << 20
 	maxErrorBody = 64 << 10
-	// DefaultStall is long because vendors hold back a large tool argument until it is whole.
-	DefaultStall = 5 * time.Minute
-	// drainTime is how long a finished stream may take to close, which keeps its connection usable.
-	drainTime  = 250 * time.Millisecond
-	getTimeout = 30 * time.Second
+	getTimeout   = 30 * time.Second
 )
 
 // Endpoint is a server that models are reached through.
@@ -52,18 +48,8 @@ type Endpoint struct {
 // Stream posts body to path and hands each event's data to read, which fills in draft.
 // It returns nil only if the reply is whole.
 func (e *Endpoint) Stream(ctx context.Context, path string, header http.Header, body Body, draft *Draft, read func([]byte) error) error {
-	ctx, release := e.Bound(ctx)
-	defer release()
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	stall := cmp.Or(e.Stall, DefaultStall)
-	watch := time.AfterFunc(2*stall, func() {
-		cancel(&providers.Error{Failure: providers.Stalled, Retryable: true,
-			Message: fmt.Sprintf("the model at %s stalled: no output for over %s", e.URL.Host, stall),
-			Hint:    "try again later, or raise ERRAND_STALL_TIMEOUT for a slow model"})
-	})
+	ctx, watch := e.Watch(ctx)
 	defer watch.Stop()
-
 	response, err := e.send(ctx, http.MethodPost, path, header, body)
 	if err != nil {
 		return err
@@ -87,29 +73,19 @@ func (e *Endpoint) Stream(ctx context.Context, path string, header http.Header, 
 			return e.explain(err)
 		}
 		if draft.Ended {
-			watch.Reset(drainTime)
+			watch.silence.Reset(drainTime)
 			_, _ = io.Copy(io.Discard, stream) // only the connection's reuse depends on it
 			break
 		}
 		if draft.advanced {
 			draft.advanced = false
-			watch.Reset(stall)
+			watch.Advance()
 		}
 	}
 	if draft.Stop != "" {
 		return nil
 	}
 	return e.explain(unfinished(response, stream.tail, events))
-}
-
-// Bound limits ctx to the time that one request may take.
-func (e *Endpoint) Bound(ctx context.Context) (context.Context, context.CancelFunc) {
-	if e.Timeout <= 0 {
-		return ctx, func() {}
-	}
-	return context.WithTimeoutCause(ctx, e.Timeout, &providers.Error{Failure: providers.Stalled, Retryable: true,
-		Message: fmt.Sprintf("the request to %s took more than %s", e.URL.Host, e.Timeout),
-		Hint:    "try again later, or raise the profile's timeout"})
 }
 
 // unfinished says why a stream ended without a whole reply. Some servers write an error as bare JSON.

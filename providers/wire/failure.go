@@ -61,7 +61,7 @@ type complaint struct {
 func (c *complaint) collect(key string, value any) {
 	switch value := value.(type) {
 	case map[string]any:
-		for _, key := range []string{"message", "msg", "error", "errors", "detail", "details", "metadata", "raw", "violations",
+		for _, key := range []string{"message", "msg", "error", "error_description", "errors", "detail", "details", "metadata", "raw", "violations",
 			"code", "status", "status_code", "type", "reason", "error_type", "quotaId", "retryDelay", "resets_in_seconds"} {
 			c.collect(key, value[key])
 		}
@@ -82,7 +82,7 @@ func (c *complaint) collect(key string, value any) {
 		switch key {
 		case "retryDelay":
 			c.delay, _ = time.ParseDuration(value)
-		case "message", "msg", "error", "errors", "detail", "details", "raw":
+		case "message", "msg", "error", "error_description", "errors", "detail", "details", "raw":
 			if value != "" && !slices.Contains(c.messages, value) {
 				c.messages = append(c.messages, value)
 			}
@@ -151,7 +151,7 @@ func (c *complaint) failure(status int, delayed bool) providers.Failure {
 		return providers.BadReply
 	case c.labelled("model_not_found") || status == http.StatusNotFound && c.says("model"):
 		return providers.UnknownModel
-	case status >= 498 && !c.says("--jinja") || status == http.StatusRequestTimeout || status == http.StatusConflict:
+	case status >= 498 && !c.says("--jinja", "input is not supported") || status == http.StatusRequestTimeout || status == http.StatusConflict:
 		return providers.Unavailable
 	}
 	return providers.BadRequest
