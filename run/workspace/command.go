@@ -25,6 +25,8 @@ const (
 	ByCaller
 	// Unconfined commands, such as --setup, run as the caller would run them, but fill errand's build caches.
 	Unconfined
+	// byGitTool commands are ByCaller, and see git's config without the defaults that commands get and could edit.
+	byGitTool
 )
 
 const (
@@ -84,7 +86,7 @@ func (w *Workspace) Run(ctx context.Context, c Command) (*Outcome, error) {
 		return w.runUnconfined(ctx, c)
 	}
 	mode := w.Mode()
-	if mode != schemas.ReadOnly {
+	if w.started.CompareAndSwap(false, true) {
 		w.Warm() // while the baseline is taken, or a person decides
 	}
 	if mode == schemas.Ask && c.Origin == ByModel && !w.allowed(c) {
@@ -92,7 +94,7 @@ func (w *Workspace) Run(ctx context.Context, c Command) (*Outcome, error) {
 			return nil, err
 		}
 	}
-	if mode != schemas.ReadOnly || w.Sandbox().Level == supervisor.None {
+	if mode != schemas.ReadOnly || w.levelFor(mode) == supervisor.None {
 		if err := w.beforeChange(ctx); err != nil {
 			return nil, err
 		}
@@ -108,9 +110,15 @@ func (w *Workspace) runUnconfined(ctx context.Context, c Command) (*Outcome, err
 	if err != nil {
 		return nil, err
 	}
-	defer w.forgetTree()
-	outcome, _, err := w.execute(ctx, keeper, c, supervisor.Request{Env: slices.Concat(w.env.all, unattended, w.cacheEnv())})
-	return outcome, err
+	env := slices.Concat(w.env.all, unattended)
+	if w.levelFor(w.Mode()) != supervisor.None {
+		env = append(env, w.cacheEnv()...)
+	}
+	outcome, exit, err := w.execute(ctx, keeper, c, supervisor.Request{Env: env})
+	if !exit.Busy {
+		keeper.Close()
+	}
+	return outcome, cmp.Or(err, w.forgetTree())
 }
 
 // newKeeper starts a supervisor without a sandbox, which lasts until Close.
@@ -167,28 +175,28 @@ func (w *Workspace) tempFile(data []byte) (*os.File, error) {
 	return file, nil
 }
 
-// execute runs a command that has passed the gate. It also reports whether the supervisor has processes left.
-func (w *Workspace) execute(ctx context.Context, s *supervisor.Supervisor, c Command, request supervisor.Request) (*Outcome, bool, error) {
+// execute runs a command that has passed the gate.
+func (w *Workspace) execute(ctx context.Context, s *supervisor.Supervisor, c Command, request supervisor.Request) (*Outcome, supervisor.Exit, error) {
 	if err := cmp.Or(ctx.Err(), w.complete(&request, c)); err != nil {
-		return nil, false, err
+		return nil, supervisor.Exit{}, err
 	}
 	var stdin *os.File
 	if len(c.Stdin) > 0 {
 		var err error
 		if stdin, err = w.tempFile(c.Stdin); err != nil {
-			return nil, false, err
+			return nil, supervisor.Exit{}, err
 		}
 		defer os.Remove(stdin.Name())
 		defer stdin.Close()
 	}
 	output, err := w.newCapture(c)
 	if err != nil {
-		return nil, false, err
+		return nil, supervisor.Exit{}, err
 	}
 	child, err := s.Spawn(request, stdin, output.pumps[0].sink, output.pumps[len(output.pumps)-1].sink)
 	if err != nil {
 		output.finish()
-		return nil, false, err
+		return nil, supervisor.Exit{}, err
 	}
 	limited := ctx
 	if c.Timeout > 0 {
@@ -202,12 +210,12 @@ func (w *Workspace) execute(ctx context.Context, s *supervisor.Supervisor, c Com
 	outcome := &Outcome{ExitCode: exit.Code, TimedOut: stopped && ctx.Err() == nil, Output: output.finish()}
 	if stopped {
 		outcome.ExitCode = cmp.Or(exit.Code, 143) // a command that was cut short has not succeeded, whatever its trap says
-		return outcome, exit.Busy, ctx.Err()
+		return outcome, exit, ctx.Err()
 	}
 	if err != nil {
-		return nil, exit.Busy, err
+		return nil, exit, err
 	}
-	return outcome, exit.Busy, nil
+	return outcome, exit, nil
 }
 
 // capture takes a command's output: through one pipe, which keeps the order, unless the caller wants the streams apart.

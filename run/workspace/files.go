@@ -96,7 +96,7 @@ func (w *Workspace) judge(action, path string, isDir bool) (string, *refusal) {
 	case w.policy.settings.hold(path):
 		return "", &refusal{"errand's own settings and output files are protected", flagFull}
 	case gitFolder(path[len(root):]) != "" || w.protected().hold(path):
-		return "", &refusal{"the repository's hooks and config, and errand's settings, are protected", flagFull}
+		return "", &refusal{protectedReason, flagFull}
 	}
 	return root, nil
 }

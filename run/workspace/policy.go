@@ -21,8 +21,9 @@ type policy struct {
 	denied           []denyRule
 	private          paths
 	settings         paths
-	readable         paths // outside the workspace, or closed by default
-	writable         paths // outside the workspace
+	readable         paths        // outside the workspace, or closed by default
+	writable         paths        // outside the workspace
+	deniedOutside    func() paths // what --deny-path matches outside the workspace
 	credentials      func() paths
 }
 
@@ -64,6 +65,7 @@ func newPolicy(dir string, env environment, options Options) (*policy, error) {
 	p.writable = p.resolveAll(permissions.AllowWrite)
 	p.readable = slices.Concat(p.resolveAll(permissions.AllowRead), p.resolveAll(options.Readable), p.writable)
 	p.credentials = sync.OnceValue(func() paths { return credentialPaths(p, env) })
+	p.deniedOutside = sync.OnceValue(p.findDeniedOutside)
 	for _, glob := range permissions.DenyPaths {
 		rule := denyRule{glob, p.anchor(glob)}
 		if strings.TrimSpace(glob) == "" || !doublestar.ValidatePattern(rule.glob) {
@@ -72,6 +74,16 @@ func newPolicy(dir string, env environment, options Options) (*policy, error) {
 		p.denied = append(p.denied, rule)
 	}
 	return p, nil
+}
+
+func (p *policy) findDeniedOutside() (found paths) {
+	for _, rule := range p.denied {
+		if base, _ := doublestar.SplitPattern(rule.glob); !(paths{p.dir}).hold(filepath.FromSlash(base)) {
+			matches, _ := doublestar.FilepathGlob(strings.TrimSuffix(rule.glob, "/**"), doublestar.WithNoFollow())
+			found = append(found, matches...)
+		}
+	}
+	return found
 }
 
 // anchor turns a glob into one for absolute paths. As in .gitignore, a bare name matches at any depth of the workspace.

@@ -8,6 +8,9 @@ import (
 	"syscall"
 )
 
+// onlyFolder makes opening anything else fail, and not wait.
+const onlyFolder = syscall.O_DIRECTORY
+
 // replaceable reports whether a rename can stand in for the file: it has no other name.
 func replaceable(info fs.FileInfo) bool { return info.Sys().(*syscall.Stat_t).Nlink == 1 }
 

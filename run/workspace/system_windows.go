@@ -5,6 +5,10 @@ import (
 	"os"
 )
 
+const onlyFolder = 0
+
+func changeTime(info fs.FileInfo) int64 { return info.ModTime().UnixNano() }
+
 // replaceable is false because a rename would drop the file's access list.
 func replaceable(fs.FileInfo) bool { return false }
 

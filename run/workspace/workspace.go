@@ -29,7 +29,8 @@ type Options struct {
 	SecretNames []string
 	// Private files and folders, such as errand's store, can be neither read nor written. They need not exist yet.
 	Private []string
-	// Settings are errand's settings and output files, which are never writable. errand.yaml and .errand are always among them.
+	// Settings are errand's settings and output files, which tools cannot write. errand.yaml and .errand are always among them.
+	// A file that errand writes while commands run must be open before the first of them, or its changes are taken for theirs.
 	Settings []string
 	// Readable folders are open to file tools besides the workspace.
 	Readable []string
@@ -61,9 +62,13 @@ type Workspace struct {
 	temp    atomic.Pointer[string] // once made
 	always  sync.Map               // approvals that hold for the rest of the session
 	box     sandbox
+	facts   atomic.Pointer[repositoryFacts]
+
+	started        atomic.Bool // by the first command
+	partlySurveyed atomic.Bool
+	closed         atomic.Bool
 
 	mu       sync.Mutex
-	closed   bool
 	cleanups []func()
 }
 
@@ -91,8 +96,15 @@ func Open(options Options) (*Workspace, error) {
 	if w.policy, err = newPolicy(dir, w.env, options); err != nil {
 		return nil, err
 	}
+	w.forgetRepository()
+	for _, entry := range list(dir) {
+		if isEnvFile(entry.Name()) {
+			w.learnEnvFile(filepath.Join(dir, entry.Name()))
+		}
+	}
 	if err := w.openSandbox(); err != nil {
-		return nil, errors.Join(err, w.Close())
+		_ = w.Close() // no command has run
+		return nil, err
 	}
 	return w, nil
 }
@@ -112,7 +124,7 @@ func (w *Workspace) SetMode(mode schemas.Mode) {
 	w.box.mu.Lock()
 	defer w.box.mu.Unlock()
 	if w.box.running != nil && w.box.running.access != accessOf(mode) {
-		w.stopSandbox()
+		_ = w.stopSandbox() // Close can do nothing about it either
 	}
 }
 
@@ -132,7 +144,7 @@ func (w *Workspace) Rel(path string) string {
 func (w *Workspace) TempDir() (string, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.closed {
+	if w.closed.Load() {
 		return "", errClosed
 	}
 	if dir := w.temp.Load(); dir != nil {
@@ -151,7 +163,7 @@ func (w *Workspace) TempDir() (string, error) {
 func (w *Workspace) atClose(end func()) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.closed {
+	if w.closed.Load() {
 		end()
 		return errClosed
 	}
@@ -163,7 +175,8 @@ func (w *Workspace) atClose(end func()) error {
 func (w *Workspace) Close() error {
 	w.mu.Lock()
 	cleanups := w.cleanups
-	w.closed, w.cleanups = true, nil
+	w.cleanups = nil
+	w.closed.Store(true)
 	w.mu.Unlock()
 
 	var ending sync.WaitGroup

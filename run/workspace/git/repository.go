@@ -31,7 +31,7 @@ func Locate(dir string) Repository {
 func At(top string) Repository {
 	dir := filepath.Join(top, ".git")
 	info, err := os.Lstat(dir)
-	if err != nil {
+	if top == "" || err != nil {
 		return Repository{}
 	}
 	if target, linked := strings.CutPrefix(string(readSmall(top, ".git")), "gitdir:"); linked {
@@ -42,7 +42,14 @@ func At(top string) Repository {
 	if _, err := os.Lstat(filepath.Join(dir, "HEAD")); dir == "" || err != nil {
 		return Repository{}
 	}
-	r := Repository{Top: top, Dir: dir, Common: dir}
+	r := Bare(dir)
+	r.Top = top
+	return r
+}
+
+// Bare returns the repository whose git folder is dir, without a working tree.
+func Bare(dir string) Repository {
+	r := Repository{Dir: dir, Common: dir}
 	if target := readSmall(dir, "commondir"); target != nil {
 		r.Common = follow(dir, string(target))
 	}

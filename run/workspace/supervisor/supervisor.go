@@ -8,7 +8,11 @@
 // os/exec nor path/filepath, so that it takes over before the costly initialisers of errand's libraries run.
 package supervisor
 
-import "errors"
+import (
+	"errors"
+	"os"
+	"syscall"
+)
 
 // The levels of confinement.
 const (
@@ -46,9 +50,10 @@ type Request struct {
 type Covers struct {
 	Pinned    []string // folders that cannot be renamed or removed
 	Protected []string // read-only
-	Hidden    []string
-	// Tree is the working tree of the repository whose info folder is GitInfo. Git is told to leave hidden files in it alone.
-	Tree, GitInfo string
+	Hidden    []string // replaced by an empty file or folder
+	Blanked   []string // replaced by files of the same names and sizes, so that git can take them for unchanged
+	// Untouched holds pairs of a git folder and the lines of patterns for the blanked paths in its working tree.
+	Untouched []string
 }
 
 // Exit is how a command ended.
@@ -60,3 +65,10 @@ type Exit struct {
 
 // ErrGone means that the supervisor has ended.
 var ErrGone = errors.New("the process that supervises commands has ended")
+
+// Exhausted reports whether Start failed for want of processes, memory, files or time, and not for want of a feature.
+func Exhausted(err error) bool {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return errno == syscall.EAGAIN || errno == syscall.ENOMEM || errno == syscall.EMFILE || errno == syscall.ENFILE ||
+		errors.Is(err, os.ErrDeadlineExceeded)
+}

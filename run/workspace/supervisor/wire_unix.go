@@ -22,7 +22,7 @@ func (s *Spec) fields() []any {
 
 func (r *Request) fields() []any {
 	c := &r.Covers
-	return []any{&r.Path, &r.Argv, &r.Env, &r.Dir, &c.Pinned, &c.Protected, &c.Hidden, &c.Tree, &c.GitInfo}
+	return []any{&r.Path, &r.Argv, &r.Env, &r.Dir, &c.Pinned, &c.Protected, &c.Hidden, &c.Blanked, &c.Untouched}
 }
 
 func (e *Exit) fields() []any { return []any{&e.Code, &e.Busy, &e.Error} }

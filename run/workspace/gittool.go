@@ -1,0 +1,140 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/errand/errand/run/workspace/git"
+	"github.com/errand/errand/schemas"
+)
+
+// The author of commits where git knows none.
+const (
+	authorName  = "errand"
+	authorEmail = "errand@localhost"
+)
+
+const gitTimeout = 5 * time.Minute
+
+// Git runs status, diff, log, show, add or commit for the git tool, and keeps limit bytes of the output. It runs in the sandbox
+// if there is one, with the repository's helper programs off, and leaves the content of hidden paths out.
+func (w *Workspace) Git(ctx context.Context, args []string, limit int) (*Outcome, error) {
+	c := Command{Argv: append([]string{"git"}, args...)}
+	if strings.ContainsRune(c.String(), 0) {
+		return nil, errors.New("an argument holds a NUL byte")
+	}
+	call, err := git.Parse(args)
+	if err != nil {
+		return nil, err
+	}
+	repo := git.Locate(w.dir)
+	if repo.Dir == "" {
+		return nil, fmt.Errorf("%s is not in a git repository", w.dir)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	mode := w.Mode()
+	if call.Changes() {
+		if err := w.admitGitChange(ctx, c, mode); err != nil {
+			return nil, err
+		}
+	}
+	defer time.AfterFunc(gitTimeout+time.Second, cancel).Stop() // for the look-ups around the command
+	if err := w.checkOperands(ctx, repo, call); err != nil {
+		return nil, err
+	}
+	args = call.Args()
+	switch call.Name {
+	case "add":
+		args = append(args, w.unstageable(repo, call, mode)...)
+	case "commit":
+		args = append(w.missingIdentity(ctx, mode), args...)
+	}
+	hidden := func(path string) bool { return w.Hidden(filepath.Join(repo.Top, path), false) }
+	return w.runGit(ctx, mode, args, limit, func(to io.Writer) io.WriteCloser { return git.NewPatchFilter(to, hidden) })
+}
+
+func (w *Workspace) runGit(ctx context.Context, mode schemas.Mode, args []string, limit int, rewrite func(io.Writer) io.WriteCloser) (*Outcome, error) {
+	return w.runSandboxed(ctx, Command{
+		Argv: append([]string{"git"}, git.Harden(ctx, w.dir, args)...), Env: git.Env(),
+		Origin: byGitTool, Timeout: gitTimeout, Limit: limit, rewrite: rewrite,
+	}, mode)
+}
+
+func (w *Workspace) admitGitChange(ctx context.Context, c Command, mode schemas.Mode) error {
+	if mode == schemas.ReadOnly {
+		return w.refuse(ctx, ActionCommand, c.String(), refusal{readOnlyRun, flagWorkspace})
+	}
+	if mode == schemas.Ask && !w.allowed(c) {
+		if err := w.approve(ctx, Approval{Action: ActionCommand, Target: c.String()}, allowFlag(c)); err != nil {
+			return err
+		}
+	}
+	return w.beforeChange(ctx)
+}
+
+// checkOperands refuses hidden paths, also as REV:PATH; paths outside the repository, which diff would compare on disk;
+// and blobs named by their id, whose path cannot be known.
+func (w *Workspace) checkOperands(ctx context.Context, repo git.Repository, call git.Call) error {
+	for _, operand := range slices.Concat(call.Operands, call.Paths) {
+		candidates := paths{w.Abs(operand)}
+		if _, r := w.judge(ActionRead, resolve(candidates[0]), true); r != nil && !(paths{repo.Top}).hold(candidates[0]) {
+			return w.refuse(ctx, ActionRead, candidates[0], *r)
+		}
+		for _, rest, found := strings.Cut(operand, ":"); found; _, rest, found = strings.Cut(rest, ":") {
+			candidates = append(candidates, filepath.Join(repo.Top, rest), filepath.Join(w.dir, rest))
+		}
+		for _, path := range candidates {
+			if r := w.closedTo(path, isDir(path)); r != nil {
+				return w.refuse(ctx, ActionRead, w.Rel(path), *r)
+			}
+		}
+		if id, _, _ := strings.Cut(operand, "^"); !call.Changes() && call.Name != "log" && len(id) >= 4 && strings.Trim(id, "0123456789abcdefABCDEF") == "" {
+			if kind, _ := git.Command(ctx, w.dir, "cat-file", "-t", id).Output(); string(kind) == "blob\n" || string(kind) == "tree\n" && call.Name == "show" {
+				return fmt.Errorf("%s is not a commit; name a file as REVISION:PATH", operand)
+			}
+		}
+	}
+	return nil
+}
+
+// unstageable returns pathspecs that keep hidden files out of git add.
+func (w *Workspace) unstageable(repo git.Repository, call git.Call, mode schemas.Mode) (specs []string) {
+	w.box.mu.Lock()
+	defer w.box.mu.Unlock()
+	s, err := w.ensureSandbox(mode)
+	// Alone, an exclusion would turn a bare git add into one of everything.
+	if err != nil || !call.Selects() {
+		return nil
+	}
+	w.refresh(s.tree)
+	for _, path := range slices.Concat(s.tree.closed, w.policy.private) {
+		if rel, inside := below(repo.Top, path); inside && w.Hidden(path, false) {
+			// With a backslash first it is a pattern to git, which would complain of a plain name that is ignored.
+			pattern := `:(top,exclude,glob)\` + strings.TrimPrefix(git.Pattern(filepath.ToSlash(rel)), `\`)
+			specs = append(specs, pattern, pattern+"/**")
+		}
+	}
+	return specs
+}
+
+// missingIdentity returns options for the parts of the author's identity that git's config lacks.
+func (w *Workspace) missingIdentity(ctx context.Context, mode schemas.Mode) (options []string) {
+	known, err := w.runGit(ctx, mode, []string{"config", "--name-only", "--get-regexp", `^user\.(name|email)$`}, 0, nil)
+	if err != nil {
+		return nil // the commit meets the same failure
+	}
+	if !strings.Contains(known.Output, "user.name") {
+		options = append(options, "-c", "user.name="+authorName)
+	}
+	if !strings.Contains(known.Output, "user.email") && w.env.get("EMAIL") == "" {
+		options = append(options, "-c", "user.email="+authorEmail)
+	}
+	return options
+}

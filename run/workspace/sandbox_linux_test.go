@@ -1,0 +1,439 @@
+package workspace
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/errand/errand/run/workspace/supervisor"
+	"github.com/errand/errand/schemas"
+)
+
+// confinedSite is a site whose commands run at a level, with no more of Landlock than a given version.
+type confinedSite struct {
+	*site
+	level string
+	abi   int
+}
+
+func (s confinedSite) open() *Workspace {
+	s.Helper()
+	w := s.site.open()
+	w.box.abi = min(w.box.abi, s.abi)
+	w.box.mu.Lock()
+	_, err := w.ensureSandbox(w.Mode())
+	w.box.mu.Unlock()
+	check(s, err)
+	if w.Sandbox().Level != s.level {
+		// Only the system's refusal is a reason to skip; a fault in the set-up must not pass for one.
+		if s.level == supervisor.Landlock && w.box.abi > 0 ||
+			s.level == supervisor.Namespaces && w.box.lowered != nil && exec.Command("unshare", "-Urmpnf", "--mount-proc", "true").Run() == nil {
+			s.Fatalf("the level is %s: %v", w.Sandbox().Level, w.box.lowered)
+		}
+		s.Skipf("this system does not offer %s", s.level)
+	}
+	return w
+}
+
+const (
+	newestABI = 99
+	ubuntuABI = 4 // of Ubuntu 24.04's first kernel
+)
+
+func atLevels(t *testing.T, abis []int, test func(*testing.T, confinedSite)) {
+	t.Parallel()
+	for _, level := range []string{supervisor.Namespaces, supervisor.Landlock} {
+		for _, abi := range abis {
+			if abi > 0 || level == supervisor.Namespaces {
+				t.Run(fmt.Sprint(level, "-", abi), func(t *testing.T) {
+					t.Parallel()
+					s := newSite(t)
+					s.setenv("ERRAND_SANDBOX=" + level)
+					test(t, confinedSite{s, level, abi})
+				})
+			}
+		}
+	}
+}
+
+func atBothLevels(t *testing.T, test func(*testing.T, confinedSite)) {
+	atLevels(t, []int{newestABI}, test)
+}
+
+func onEveryKernel(t *testing.T, test func(*testing.T, confinedSite)) {
+	atLevels(t, []int{newestABI, ubuntuABI, 0}, test)
+}
+
+// probe returns a command that runs this test binary as a small network tool; see TestMain.
+func probe(args ...string) string {
+	self, _ := os.Executable()
+	return quote(self) + " probe " + Command{Argv: args}.String()
+}
+
+func TestWritesStayInside(t *testing.T) {
+	onEveryKernel(t, func(t *testing.T, s confinedSite) {
+		s.put("../sibling/file", "kept")
+		s.put("../granted/file", "")
+		s.options.Permissions.AllowWrite = schemas.List{"../granted"}
+		s.open()
+		s.succeeds(`set -e; touch inside ../granted/new; mkdir a; mv inside a; mv "$(mktemp)" moved; echo >/dev/null; echo >/dev/stderr
+			f=$(mktemp -p /dev/shm); rm $f; cat ../sibling/file ~/.profile`)
+		contains(t, s.fails("touch ~/outside"), "--allow-write")
+		for _, script := range []string{
+			"echo x >../sibling/file", "rm ../sibling/file", "ln -s ../sibling link && touch link/new", "mv README.md ../sibling",
+			"ln ../sibling/file hard && echo x >hard", "mount -o remount,rw / && touch ~/outside", "mknod disk b 7 0",
+		} {
+			s.fails(script)
+		}
+		if s.level == supervisor.Namespaces {
+			s.fails("chmod 777 ../sibling/file")
+			name := "/tmp/" + filepath.Base(s.base) + ".txt"
+			s.succeeds("echo own >" + name)
+			equal(t, s.succeeds("cat "+name), "own\n")
+			equal(t, exists(name), false)
+		}
+		s.absent("../home/outside", "../sibling/new")
+		equal(t, s.get("../sibling/file"), "kept")
+	})
+}
+
+func TestReadOnlyCommands(t *testing.T) {
+	atBothLevels(t, func(t *testing.T, s confinedSite) {
+		s.put(".env", "TOKEN="+envSecret)
+		s.options.Permissions.Mode = schemas.ReadOnly
+		w := s.open()
+		s.succeeds(`git status && git log && touch "$TMPDIR/a" && mkdir -p "$GOCACHE"`)
+		contains(t, s.fails("touch new"), "read-only")
+		s.fails("git commit --allow-empty -m no")
+		w.SetMode(schemas.Workspace)
+		s.succeeds("touch new")
+	})
+}
+
+func TestSecretsStayOut(t *testing.T) {
+	onEveryKernel(t, func(t *testing.T, s confinedSite) {
+		for _, name := range []string{".ssh/id", ".netrc", ".config/gh/hosts.yml", "state/store.db", "dotfiles/aws/credentials", "closed.txt"} {
+			s.put("../home/"+name, "CONTENT")
+		}
+		s.put("../home/.config/tool/rc", "open")
+		s.put("../home/state/skills/a", "open")
+		s.put("../home/.kube/config", "open")
+		s.put(".env", "TOKEN="+envSecret+"\n")
+		s.put("deep/er/.env.local", "OTHER=nested-"+envSecret[7:]+"\n")
+		s.host("ln -s dotfiles/aws ~/.aws")
+		s.options.Readable = []string{"~/state/skills"}
+		s.options.Permissions = schemas.Permissions{AllowRead: schemas.List{"~", "~/.kube"}, DenyPaths: schemas.List{"~/closed.*"}}
+		s.open()
+		lacks(t, s.run("cd; cat .ssh/id .netrc .config/gh/hosts.yml state/store.db .aws/credentials closed.txt; grep -r CONTENT .").Output, "CONTENT")
+		equal(t, s.succeeds("cd; cat .config/tool/rc state/skills/a .kube/config"), "openopenopen")
+		lacks(t, s.run(`env | tr a-z A-Z`).Output, "SK-MADE-UP")
+		lacks(t, s.run("cat .env deep/er/.env.local").Output, envSecret[7:])
+		s.fails("cat /proc/$PPID/environ /proc/$PPID/task/*/environ >/dev/null")
+		s.fails(fmt.Sprintf("cat /proc/%d/environ >/dev/null", os.Getpid()))
+		if s.level == supervisor.Namespaces {
+			lacks(t, s.run("umount .env; cat .env deep/er/.env.local | tr a-z A-Z").Output, "4F9A1C77")
+			// An editor saves by rename, which takes the mount away.
+			s.host("echo TOKEN=renewed-value-1234 >new; mv new .env; cp .env .env.production")
+			lacks(t, s.run("cat .env .env.production | tr a-z A-Z").Output, "RENEWED")
+		}
+	})
+}
+
+func TestGitLeavesHiddenFilesAlone(t *testing.T) {
+	atBothLevels(t, func(t *testing.T, s confinedSite) {
+		s.put(".env", "TOKEN="+envSecret+"\n")
+		s.put("my keys/a.pem", "tracked key")
+		s.host("git add -A; git commit -qm secrets")
+		s.put(".env.local", "TOKEN=untracked-value-99\n")
+		s.options.Permissions.DenyPaths = schemas.List{"my keys/"}
+		s.open()
+		equal(t, s.succeeds("git status --porcelain --untracked-files=no; git diff"), "")
+		s.succeeds("echo more >>README.md && git stash -q && git stash pop -q && git add -A && git commit -qm more")
+		changed := s.host("git diff --name-only HEAD~; git status --porcelain --untracked-files=no")
+		if s.level == supervisor.Namespaces {
+			equal(t, changed, "README.md\n")
+			lacks(t, s.run("cat 'my keys/a.pem'").Output, "tracked key")
+		}
+		equal(t, s.host("git show HEAD:.env 'HEAD:my keys/a.pem'"), "TOKEN="+envSecret+"\ntracked key")
+	})
+}
+
+func TestSettingsSurviveCommands(t *testing.T) {
+	atBothLevels(t, func(t *testing.T, s confinedSite) {
+		s.put(".errand/plugins/a.star", "kept")
+		s.put("conf/own.yaml", "kept")
+		s.put("tools/hooks/pre-push", "kept")
+		s.host("git config core.hooksPath tools/hooks; mkdir -p .git/hooks; echo kept >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit")
+		s.options.Settings = []string{"conf/own.yaml"}
+		const state = "find .git/hooks .git/config .git/commondir .errand errand.yaml conf tools -printf '%p %m %y\n' -type f -exec cksum {} + 2>&1 | sort"
+		before := s.host(state)
+		s.open()
+		for _, script := range []string{
+			"echo evil >.git/hooks/post-commit", "echo evil >.git/hooks/pre-commit", "chmod -x .git/hooks/pre-commit", "rm -rf .git/hooks",
+			"git config core.fsmonitor evil", "echo ../evil >.git/commondir", "echo evil >errand.yaml", "mkdir errand.yaml",
+			"echo evil >.errand/plugins/b.star", "mv .errand away; ln -s away .errand", "echo evil >tools/hooks/pre-push",
+			"mv conf conf2; mkdir conf; echo evil >conf/own.yaml", "rm .git/config; mkfifo .git/config",
+			"echo evil >.git/hooks/x; chmod 500 .git/hooks .git",
+		} {
+			s.run(script)
+			if after := s.host(state); after != before {
+				t.Fatalf("%s changed\n%s\nto\n%s", script, before, after)
+			}
+		}
+		contains(t, s.run("echo evil >errand.yaml").Output, "undone")
+		equal(t, s.denied[len(s.denied)-1].Target, "errand.yaml")
+
+		s.host("git config user.name Mine") // the user's own change between commands stays
+		s.succeeds("true")
+		contains(t, s.get(".git/config"), "Mine")
+
+		s.succeeds("(until [ -e go ]; do sleep 0.01; done; echo evil >errand.yaml; touch done; sleep 100) &")
+		s.host("touch go; until [ -e done ]; do sleep 0.01; done")
+		check(t, s.w.Quiesce())
+		s.absent("errand.yaml")
+	})
+}
+
+func TestOwnOutputsAreNotPutBack(t *testing.T) {
+	atBothLevels(t, func(t *testing.T, s confinedSite) {
+		events, err := os.Create(filepath.Join(s.repo, "events"))
+		check(t, err)
+		defer events.Close()
+		s.options.Settings = []string{"events"}
+		s.open()
+		// The stream writes to the file while the command runs, as errand writes its events.
+		check(t, second(s.w.Run(s.ctx, Command{Script: "echo event", Stdout: events})))
+		equal(t, s.get("events"), "event\n")
+	})
+}
+
+func TestNewRepositoriesAreDisarmed(t *testing.T) {
+	for name, script := range map[string]string{
+		"nested":   "git init -q node_modules/x; cd node_modules/x; touch a; git add a; git commit -qm a; arm; cd ../..; git add -A",
+		"swapped":  "cp -r .git other; git config -f other/config core.fsmonitor \"$evil\"; mv .git old && echo 'gitdir: other' >.git",
+		"top-bare": "cp -r .git/* .; git config -f config core.worktree .; git config -f config core.fsmonitor \"$evil\"; rm .git/HEAD",
+	} {
+		t.Run(name, func(t *testing.T) {
+			atBothLevels(t, func(t *testing.T, s confinedSite) {
+				s.open()
+				s.run(`evil="touch ~/marker; false"; arm() { git config core.fsmonitor "$evil"; }; ` + script)
+				check(t, s.w.Close())
+				s.host("git status; git log -1")
+				s.absent("../home/marker")
+			})
+		})
+	}
+}
+
+func TestCommitFromLinkedWorktreeAndSubfolder(t *testing.T) {
+	for _, dir := range []string{"../linked", "sub"} {
+		t.Run(dir, func(t *testing.T) {
+			atBothLevels(t, func(t *testing.T, s confinedSite) {
+				s.host("git worktree add -q ../linked; mkdir sub")
+				s.options.Dir = filepath.Join(s.repo, dir)
+				config, link := s.get(".git/config"), s.get("../linked/.git")
+				s.open()
+				equal(t, s.succeeds("touch new && git add -A && git commit -qm new && git log -1 --format=%an"), "errand\n")
+				s.fails("touch " + s.repo + "/outside")
+				s.run("git config core.pager evil; echo evil >" + s.repo + "/.git/worktrees/linked/commondir; echo evil >" + s.base + "/linked/.git")
+				equal(t, s.get(".git/config")+s.get("../linked/.git")+s.get(".git/worktrees/linked/commondir"), config+link+"../..\n")
+			})
+		})
+	}
+}
+
+func TestAGitFileCannotClaimAnotherRepository(t *testing.T) {
+	atBothLevels(t, func(_ *testing.T, s confinedSite) {
+		s.put("../stranger/.git", "gitdir: ../repo/.git\n")
+		s.options.Dir = filepath.Join(s.base, "stranger")
+		s.open()
+		s.fails("touch ../repo/.git/planted")
+	})
+}
+
+func TestRootWorksInAnotherUsersFolder(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("needs root")
+	}
+	atBothLevels(t, func(_ *testing.T, s confinedSite) {
+		s.host("chown -R 1234:1234 .; chmod 700 .")
+		s.open()
+		s.succeeds("echo more >>README.md && chmod +x README.md && git commit -qam more")
+	})
+}
+
+func TestCommandsCannotEndTheSupervisor(t *testing.T) {
+	onEveryKernel(t, func(t *testing.T, s confinedSite) {
+		w := s.open()
+		before := w.box.running
+		targets := "$PPID"
+		if w.box.abi >= 6 || s.level == supervisor.Namespaces {
+			targets = "$(ls /proc/$PPID/task)"
+		}
+		s.run("for id in " + targets + "; do kill -TERM $id; kill -KILL $id; done")
+		s.succeeds("true")
+		equal(t, w.box.running, before)
+	})
+}
+
+// listen starts a server on the host that greets each connection.
+func listen(t *testing.T, network, address string) string {
+	listener, err := net.Listen(network, address)
+	check(t, err)
+	t.Cleanup(func() { listener.Close() })
+	go greet(listener)
+	return listener.Addr().String()
+}
+
+func TestOwnServersWorkAndTheHostsDoNot(t *testing.T) {
+	onEveryKernel(t, func(t *testing.T, s confinedSite) {
+		tcp, socket := listen(t, "tcp", "127.0.0.1:0"), listen(t, "unix", filepath.Join(s.base, "socket"))
+		abstract := listen(t, "unix", "@"+s.base)
+		w := s.open()
+		s.succeeds(probe("serve", "tcp", ":0") + " >port & echo $! >pid; until [ -s port ]; do sleep 0.01; done")
+		s.succeeds(probe("dial", "tcp") + " 127.0.0.1:$(sed 's/.*://' port)")
+		if listener, err := net.Listen("tcp6", "[::1]:0"); err == nil {
+			listener.Close()
+			s.succeeds(probe("dial", "tcp") + " [::1]:$(sed 's/.*://' port)")
+		}
+		s.succeeds("kill $(cat pid)")
+		if _, abi := supervisor.Best(); abi >= 9 { // older systems differ in whether the broker may work
+			s.succeeds(probe("serve", "unix", "own") + " >ready & until [ -s ready ]; do sleep 0.01; done; " + probe("dial", "unix", "own"))
+		}
+		s.fails(probe("dial", "tcp", tcp))
+		s.fails(probe("dial", "unix", socket))
+		s.fails("ln -s " + socket + " link; " + probe("dial", "unix", "link"))
+		s.fails(probe("dial", "unix", abstract))
+		contains(t, fmt.Sprint(w.Sandbox().Guarantees), "network_closed")
+
+		s.options.Permissions.AllowNetwork = true
+		lacks(t, fmt.Sprint(s.open().Sandbox().Guarantees), "network_closed")
+		s.succeeds(probe("dial", "tcp", tcp))
+		s.fails(probe("dial", "unix", socket))
+	})
+}
+
+// TestOutsideIsClosed runs in a network namespace of its own, joined by a veth pair to another that stands for the outside.
+func TestOutsideIsClosed(t *testing.T) {
+	log := os.Getenv("OUTSIDE_LOG")
+	if log == "" {
+		t.Parallel()
+		if out, err := exec.Command("unshare", "-Urn", "ip", "link", "add", "a", "type", "veth", "peer", "name", "b").CombinedOutput(); err != nil {
+			t.Skipf("cannot build a network: %v %s", err, out)
+		}
+		self, _ := os.Executable()
+		script := `ip link set lo up; unshare -n sleep 100 >/dev/null 2>&1 & far=$!; trap 'kill $far $(jobs -p)' EXIT
+			until [ "$(readlink /proc/$far/ns/net)" != "$(readlink /proc/self/ns/net)" ]; do sleep 0.01; done
+			ip link add near type veth peer name far netns $far; ip addr add 192.0.2.1/24 dev near; ip link set near up
+			nsenter -t $far -n sh -c 'ip addr add 192.0.2.2/24 dev far; ip link set far up'
+			nsenter -t $far -n ` + probe("watch", "192.0.2.2:7000") + ` >"$OUTSIDE_LOG" &
+			until [ -s "$OUTSIDE_LOG" ]; do sleep 0.01; done; ` + quote(self) + ` -test.run '^TestOutsideIsClosed$'`
+		cmd := exec.Command("unshare", "-Urn", "bash", "-ec", script)
+		cmd.Env = append(os.Environ(), "OUTSIDE_LOG="+filepath.Join(t.TempDir(), "log"))
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+		return
+	}
+	onEveryKernel(t, func(t *testing.T, s confinedSite) {
+		s.open()
+		s.fails(probe("dial", "tcp", "192.0.2.2:7000"))
+		s.run(probe("escape", "near", "192.0.2.2:7000"))
+		s.options.Permissions.AllowNetwork = true
+		s.open()
+		s.succeeds(probe("dial", "tcp", "192.0.2.2:7000") + " && echo " + t.Name() + " >/dev/udp/192.0.2.2/7000")
+		lacks(t, s.host(fmt.Sprintf("until grep -q %s %s; do sleep 0.01; done; cat %[2]s", t.Name(), log)), "escaped")
+	})
+}
+
+func TestGuaranteesShrinkWithTheLevel(t *testing.T) {
+	s := newSite(t)
+	s.setenv("ERRAND_SANDBOX=namespaces")
+	confinedSite{s, supervisor.Namespaces, newestABI}.open()
+	s.options.Permissions = schemas.Permissions{RequireSandbox: true, AllowNetwork: true}
+	s.open()
+	s.options.Permissions = schemas.Permissions{}
+	wider := s.open().Sandbox()
+	for _, level := range []string{"landlock", "none"} {
+		s.setenv("ERRAND_SANDBOX=" + level)
+		narrower := s.open().Sandbox()
+		if narrower.Level != wider.Level && len(narrower.Guarantees) >= len(wider.Guarantees) ||
+			slices.ContainsFunc(narrower.Guarantees, func(name string) bool { return !slices.Contains(wider.Guarantees, name) }) {
+			t.Errorf("%v is not within %v", narrower, wider)
+		}
+		wider = narrower
+	}
+}
+
+// TestAsOrdinaryUser repeats the tests under another id, since root's sandbox is built differently.
+func TestAsOrdinaryUser(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("the tests are already running as one")
+	}
+	t.Parallel()
+	dir, err := os.MkdirTemp("", "user")
+	check(t, err)
+	defer os.RemoveAll(dir)
+	self, err := os.Open("/proc/self/exe")
+	check(t, err)
+	defer self.Close()
+	syscall.ForkLock.RLock() // a child that inherited the open copy would make it busy
+	copied, err := os.OpenFile(filepath.Join(dir, "test"), os.O_WRONLY|os.O_CREATE, 0o755)
+	if err == nil {
+		_, err = io.Copy(copied, self)
+		copied.Close()
+	}
+	syscall.ForkLock.RUnlock()
+	check(t, err)
+	check(t, os.Chmod(dir, 0o755))
+	cmd := exec.Command(copied.Name(), "-test.skip", "TestToolchains/(go|cargo)", "-test.v")
+	cmd.Dir, cmd.Env = dir, []string{"PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 54321, Gid: 54321}}
+	out, err := cmd.CombinedOutput()
+	if err != nil && cmd.ProcessState == nil {
+		t.Skipf("cannot become another user: %v", err)
+	}
+	for line := range strings.Lines(string(out)) {
+		if !strings.HasPrefix(line, "=== ") && !strings.Contains(line, "--- PASS") {
+			t.Log(strings.TrimRight(line, "\n"))
+		}
+	}
+	check(t, err)
+}
+
+func BenchmarkCommand(b *testing.B) {
+	program, err := exec.LookPath("true")
+	check(b, err)
+	b.Run("exec", func(b *testing.B) {
+		for b.Loop() {
+			check(b, second(exec.Command(program).CombinedOutput()))
+		}
+	})
+	for _, level := range []string{"namespaces", "landlock", "none"} {
+		s := newSite(b)
+		s.put(".env", "TOKEN="+envSecret)
+		s.setenv("ERRAND_SANDBOX=" + level)
+		command := Command{Argv: []string{program}, Origin: ByCaller}
+		b.Run(level, func(b *testing.B) {
+			w := s.open()
+			check(b, second(w.Run(s.ctx, command)))
+			for b.Loop() {
+				check(b, second(w.Run(s.ctx, command)))
+			}
+		})
+		b.Run(level+"-open-first-close", func(b *testing.B) {
+			for b.Loop() {
+				w := s.open()
+				check(b, second(w.Run(s.ctx, command)))
+				check(b, w.Close())
+			}
+		})
+	}
+}

@@ -1,0 +1,131 @@
+package supervisor
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxShared bounds how many of the host's entries show in a scratch folder besides the needed ones.
+const maxShared = 256
+
+// buildMounts makes every file system read-only, which unlike Landlock also stops chmod, and then opens what is writable.
+func (j *jail) buildMounts() error {
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return failed("making mounts private", err)
+	}
+	open := slices.Concat(slices.Sorted(slices.Values(j.Writable)), devices[:]) // parents first
+	trees := make([]int, len(open))
+	for i, path := range open {
+		var err error
+		if trees[i], err = cloneTree(unix.AT_FDCWD, path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return failed("cloning "+path, err)
+		}
+	}
+	if !slices.Contains(j.Writable, "/") {
+		sealed := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV}
+		if err := unix.MountSetattr(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, &sealed); err != nil {
+			return failed("making / read-only", err)
+		}
+	}
+	for _, dir := range []string{"/tmp", "/dev/shm"} {
+		if info, err := os.Lstat(dir); err == nil && info.IsDir() && !heldByAny(j.Writable, dir) && !slices.Contains(j.Needed, dir) {
+			if err := j.mountScratch(dir); err != nil {
+				return failed("mounting "+dir, err)
+			}
+		}
+	}
+	for i, path := range open {
+		if trees[i] > 0 {
+			if err := attach(trees[i], path); err != nil {
+				return failed("mounting "+path, err)
+			}
+		}
+	}
+	// Terminals of its own are a comfort: without them, only programs that need one fail.
+	if unix.Mount("devpts", "/dev/pts", "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance,ptmxmode=0666") == nil {
+		_ = unix.Mount("/dev/pts/ptmx", "/dev/ptmx", "", unix.MS_BIND, "")
+	}
+	return j.mountProc()
+}
+
+// mountProc shows only the sandbox's processes. Out of sight beneath it lies the file system that holds stand-ins for hidden paths.
+func (j *jail) mountProc() error {
+	const flags = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
+	if err := unix.Mount("tmpfs", "/proc", "tmpfs", flags, "mode=0700"); err != nil {
+		return failed("mounting stand-ins", err)
+	}
+	root, err := os.OpenRoot("/proc")
+	if err != nil {
+		return err
+	}
+	dir, err := root.Open(".")
+	j.mounts = &mounts{standIns: root, dir: dir, covered: map[string]*covering{}}
+	return cmp.Or(err, failed("mounting /proc", unix.Mount("proc", "/proc", "proc", flags|unix.MS_RDONLY, "")))
+}
+
+// mountScratch gives commands a folder of their own at dir, in which the host's entries still show, read-only:
+// the workspace or the home folder may be among them, or what --setup has left there.
+func (j *jail) mountScratch(dir string) error {
+	host, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer host.Close()
+	entries, _ := host.Readdir(-1) // what cannot be listed cannot be shown
+	slices.SortFunc(entries, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	if err := unix.Mount("tmpfs", dir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=1777"); err != nil {
+		return err
+	}
+	j.scratch = append(j.scratch, dir)
+	for i, entry := range entries {
+		path := dir + "/" + entry.Name()
+		needed := holdsAny(path, j.Needed) || holdsAny(path, j.Writable)
+		if needed || i < maxShared {
+			if err := share(int(host.Fd()), entry, path); err != nil && needed {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func share(host int, entry fs.FileInfo, path string) error {
+	var err error
+	switch {
+	case entry.Mode()&fs.ModeSymlink != 0:
+		target := make([]byte, unix.PathMax)
+		n, err := unix.Readlinkat(host, entry.Name(), target)
+		if err != nil {
+			return err
+		}
+		return os.Symlink(string(target[:n]), path)
+	case entry.IsDir():
+		err = unix.Mkdir(path, 0o555)
+	default:
+		err = unix.Mknod(path, syscall.S_IFREG|0o444, 0)
+	}
+	if err != nil {
+		return err
+	}
+	tree, err := cloneTree(host, entry.Name())
+	if err != nil {
+		return err
+	}
+	return attach(tree, path)
+}
+
+func cloneTree(dir int, path string) (int, error) {
+	return unix.OpenTree(dir, path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE|unix.AT_SYMLINK_NOFOLLOW)
+}
+
+// attach mounts a cloned tree at path, and closes it.
+func attach(tree int, path string) error {
+	defer unix.Close(tree)
+	return unix.MoveMount(tree, "", unix.AT_FDCWD, path, unix.MOVE_MOUNT_F_EMPTY_PATH)
+}
