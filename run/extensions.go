@@ -12,6 +12,17 @@ import (
 type Extensions struct {
 	// Tools are offered besides the built-in ones.
 	Tools []*loop.Tool
+	// MCPServers are started besides those in the settings, as when an editor forwards its own.
+	MCPServers map[string]schemas.MCPServer
+}
+
+// Prepare starts the session's MCP servers now, so that one that fails does so before any run.
+func (s *Session) Prepare(ctx context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	profile, _ := s.Profile("") // a model that cannot be used is for a run to report
+	_, err := s.toolsFor(ctx, &profile, false)
+	return err
 }
 
 // extensions holds what a session's extensions keep running.

@@ -61,30 +61,6 @@ type Context struct {
 	KnowledgeMaxSize int `json:"knowledge_max_size,omitempty" jsonschema:"minimum=1"`
 }
 
-// MCPServer is a server whose tools the model may call.
-type MCPServer struct {
-	// stdio if unset.
-	Type    string            `json:"type,omitempty" jsonschema:"enum=stdio,enum=http,enum=sse"`
-	Command string            `json:"command,omitempty"`
-	Args    []Scalar          `json:"args,omitempty"`
-	Env     map[string]Scalar `json:"env,omitempty"`
-	URL     string            `json:"url,omitempty" jsonschema:"pattern=^https?://"`
-	Headers map[string]Scalar `json:"headers,omitempty"`
-	// For one call; 60s if unset.
-	Timeout       Duration `json:"timeout,omitempty"`
-	EnabledTools  []string `json:"enabledTools,omitempty" jsonschema:"minItems=1"`
-	DisabledTools []string `json:"disabledTools,omitempty" jsonschema:"minItems=1"`
-}
-
-// CodeMode configures the starlark_repl tool.
-type CodeMode struct {
-	Enabled bool `json:"enabled,omitempty"`
-	// The most seconds that a script may ask for; 300 if unset.
-	MaxTimeout int `json:"maxTimeout,omitempty" jsonschema:"minimum=1"`
-	// How many characters of a script's output the model is given.
-	LargeOutputCharLimit int `json:"largeOutputCharLimit,omitempty" jsonschema:"minimum=1"`
-}
-
 // WebSearch configures the web_search tool.
 type WebSearch struct {
 	// If unset, only a model's own search is used.
