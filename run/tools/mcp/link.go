@@ -1,0 +1,152 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/errand/errand/run/workspace"
+	"github.com/errand/errand/schemas"
+)
+
+const (
+	// handshakeVersion is the last version of the protocol that starts with initialize.
+	handshakeVersion = "2025-11-25"
+	// parting is how long a server has to end by itself, or to answer a goodbye.
+	parting = 500 * time.Millisecond
+)
+
+// link is one connection to a server.
+type link struct {
+	session *sdk.ClientSession
+	process *workspace.Process // nil for a remote server
+	done    chan struct{}
+	// resumed says that a broken stream was taken up again, so a call that then fails may still have run.
+	resumed atomic.Bool
+}
+
+// connect tries initialize first. Later versions start with server/discover, on which some older servers hang or exit.
+func (s *Server) connect(ctx context.Context) (*link, error) {
+	link, err := s.connectAs(ctx, handshakeVersion)
+	if err != nil && ctx.Err() == nil && (refused(err) || s.Config.Type == "http") {
+		if link, err := s.connectAs(ctx, ""); err == nil {
+			return link, nil
+		}
+	}
+	return link, err
+}
+
+func (s *Server) connectAs(ctx context.Context, version string) (*link, error) {
+	l := &link{done: make(chan struct{})}
+	transport, err := s.transport(ctx, l)
+	if err != nil {
+		return nil, err
+	}
+	client := sdk.NewClient(&sdk.Implementation{Name: "errand", Version: schemas.Version()}, &sdk.ClientOptions{
+		// No roots, sampling or elicitation: nobody is there to ask, and a root would override the folders that a server was given.
+		Capabilities: &sdk.ClientCapabilities{}, ProgressNotificationHandler: s.sawProgress,
+	})
+	if l.session, err = client.Connect(ctx, transport, &sdk.ClientSessionOptions{ProtocolVersion: version}); err != nil {
+		return nil, l.abandon(ctx, err)
+	}
+	go func() {
+		defer close(l.done)
+		_ = l.session.Wait() // the calls in flight get the error
+	}()
+	return l, nil
+}
+
+func (s *Server) transport(ctx context.Context, l *link) (_ sdk.Transport, err error) {
+	switch config := s.Config; config.Type {
+	case "http":
+		return &sdk.StreamableClientTransport{
+			Endpoint: config.URL, HTTPClient: httpClient(config, &l.resumed), MaxEventSize: MaxMessageBytes,
+			DisableStandaloneSSE: true, // the tool list is fixed for a session, so the server has no news for us
+		}, nil
+	case "sse":
+		return &sdk.SSEClientTransport{Endpoint: config.URL, HTTPClient: httpClient(config, &l.resumed), MaxEventSize: MaxMessageBytes}, nil
+	}
+	program := workspace.Server{Argv: []string{s.Config.Command}}
+	for _, arg := range s.Config.Args {
+		program.Argv = append(program.Argv, string(arg))
+	}
+	for name, value := range s.Config.Env {
+		program.Env = append(program.Env, name+"="+string(value))
+	}
+	if l.process, err = s.w.Start(ctx, program); err != nil {
+		return nil, err
+	}
+	return Stdio(l.process.Stdout, l.process.Stdin), nil
+}
+
+// refused reports whether err is the server's own answer.
+func refused(err error) bool {
+	_, ok := errors.AsType[*jsonrpc.Error](err)
+	return ok && !errors.Is(err, sdk.ErrConnectionClosed)
+}
+
+func (l *link) ended() bool {
+	select {
+	case <-l.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// explain adds how the server's process ended, and what it last said.
+func (l *link) explain(err error) error {
+	if l.process == nil {
+		return err
+	}
+	select {
+	case <-l.process.Done():
+		if exit := l.process.Wait(); exit != nil {
+			err = fmt.Errorf("%w (%w)", err, exit)
+		}
+	case <-time.After(parting):
+	}
+	if stderr := strings.TrimSpace(l.process.Stderr()); stderr != "" {
+		err = fmt.Errorf("%w; its stderr:\n%s", err, stderr)
+	}
+	return err
+}
+
+// abandon closes a connection that failed to start, and says why it did.
+func (l *link) abandon(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	err = l.explain(err)
+	if l.process != nil {
+		l.process.Close()
+	}
+	l.close()
+	return err
+}
+
+func (l *link) close() {
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		if l.session != nil {
+			l.session.Close()
+		}
+		if l.process != nil {
+			<-l.process.Done()
+		}
+	}()
+	select {
+	case <-closed:
+	case <-time.After(parting):
+	}
+	if l.process != nil {
+		l.process.Close()
+	}
+}

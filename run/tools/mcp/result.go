@@ -1,0 +1,178 @@
+package mcp
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"reflect"
+	"strings"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/tools"
+	"github.com/errand/errand/run/workspace"
+	"github.com/errand/errand/schemas"
+)
+
+const (
+	// maxTextBytes bounds all the text of a result together, structured content included.
+	maxTextBytes = 50_000
+	// All the media of a result together fit the strictest vendor's limit for one image.
+	maxMediaBytes = 5 << 20 / 4 * 3
+	maxMediaCount = 8
+)
+
+type wholeKey struct{}
+
+// Whole returns a context for a call whose result goes to a program, and not to a model.
+// Its text is not cut, and its structured content is put in structured.
+func Whole(ctx context.Context, structured *json.RawMessage) context.Context {
+	return context.WithValue(ctx, wholeKey{}, structured)
+}
+
+// rendering is a result on its way to becoming a tool's output.
+type rendering struct {
+	w      *workspace.Workspace
+	output loop.Output
+	texts  []string
+	// shown holds each text, and each file in base64, so that structured content does not repeat them.
+	shown      map[string]bool
+	mediaBytes int
+}
+
+func render(ctx context.Context, w *workspace.Workspace, result *sdk.CallToolResult) loop.Output {
+	r := rendering{w: w, output: loop.Output{Failed: result.IsError}, shown: map[string]bool{}}
+	for _, content := range result.Content {
+		r.add(content)
+	}
+	structured, whole := ctx.Value(wholeKey{}).(*json.RawMessage)
+	if value := result.StructuredContent; value != nil {
+		if whole {
+			*structured = r.encode(value)
+		}
+		if len(r.texts) == 0 || (!whole && !r.repeats(value)) {
+			r.texts = append(r.texts, string(r.encode(r.withoutShown(value))))
+		}
+	}
+	if r.output.Text = w.Masker().Mask(strings.Join(r.texts, "\n")); !whole {
+		r.output.Text = Bound(w, r.output.Text)
+	}
+	return r.output
+}
+
+func (r *rendering) add(content sdk.Content) {
+	switch content := content.(type) {
+	case *sdk.TextContent:
+		r.addText(content.Text)
+	case *sdk.ImageContent:
+		r.addFile(content.MIMEType, content.Data)
+	case *sdk.AudioContent:
+		r.addFile(content.MIMEType, content.Data)
+	case *sdk.ResourceLink:
+		r.addText(strings.TrimSpace(fmt.Sprintf("[resource %s] %s %s", content.URI, content.Name, content.Description)))
+	case *sdk.EmbeddedResource:
+		if resource := content.Resource; resource != nil && resource.Blob != nil {
+			r.addFile(resource.MIMEType, resource.Blob)
+		} else if resource != nil {
+			r.addText(resource.Text)
+		}
+	}
+}
+
+func (r *rendering) addText(text string) {
+	r.texts, r.shown[text] = append(r.texts, text), true
+}
+
+// addFile shows the model what it can take, and leaves the rest on disk.
+func (r *rendering) addFile(mime string, data []byte) {
+	r.shown[base64.StdEncoding.EncodeToString(data)] = true
+	why := "too large to show"
+	if r.mediaBytes+len(data) <= maxMediaBytes && len(r.output.Media) < maxMediaCount {
+		media, ok := tools.Sniff("result", data)
+		if ok {
+			r.output.Media, r.mediaBytes = append(r.output.Media, media), r.mediaBytes+len(data)
+			return
+		}
+		why = "not in a form that can be shown"
+	}
+	r.texts = append(r.texts, fmt.Sprintf("[%d bytes of %.60s, %s. %s]", len(data), mime, why, save(r.w, r.w.Masker().Mask(string(data)))))
+}
+
+// repeats reports whether structured content is one of the texts, as servers send both. Some wrap it in one key.
+func (r *rendering) repeats(structured any) bool {
+	forms := []any{structured}
+	if object, ok := structured.(map[string]any); ok && len(object) == 1 {
+		for _, inner := range object {
+			forms = append(forms, inner)
+		}
+	}
+	for _, text := range r.texts {
+		parsed, err := schemas.Decode([]byte(text))
+		for _, form := range forms {
+			if form == any(text) || (err == nil && reflect.DeepEqual(form, parsed)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (r *rendering) withoutShown(value any) any {
+	switch value := value.(type) {
+	case string:
+		if len(value) > 100 && r.shown[value] {
+			return "(given above)"
+		}
+	case []any:
+		for i := range value {
+			value[i] = r.withoutShown(value[i])
+		}
+	case map[string]any:
+		for key := range value {
+			value[key] = r.withoutShown(value[key])
+		}
+	}
+	return value
+}
+
+func (r *rendering) encode(value any) []byte {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // it was decoded from JSON
+	return r.w.Masker().MaskJSON([]byte(strings.TrimSpace(text.String())))
+}
+
+// Bound returns masked text from an outside tool as the model may have it: if it is long, its start and where the whole is.
+func Bound(w *workspace.Workspace, text string) string {
+	if len(text) <= maxTextBytes {
+		return text
+	}
+	note := fmt.Sprintf("\n[The result was cut: it has %d bytes. %s]", len(text), save(w, text))
+	return head(text, maxTextBytes-len(note)) + note
+}
+
+// save puts content where tools and commands can read it, and returns a sentence that says where.
+func save(w *workspace.Workspace, content string) string {
+	dir, err := w.TempDir()
+	var file *os.File
+	if err == nil {
+		file, err = os.CreateTemp(dir, "result-")
+	}
+	if err == nil {
+		_, err = file.WriteString(content)
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil {
+		return "It could not be saved: " + err.Error()
+	}
+	return "All of it is in " + file.Name()
+}
+
+func head(text string, limit int) string {
+	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
+}
