@@ -71,18 +71,6 @@ func (s *Set) editable(ctx context.Context, d *draft) error {
 	return nil
 }
 
-// restore puts the file's secrets back into text that the model wrote for it.
-func (s *Set) restore(d *draft, text string) (string, error) {
-	text = s.masker.Restore(text, []byte(d.Text))
-	for _, placeholder := range placeholdersIn(text) {
-		if _, shown := s.placeholders.Load(placeholder); shown && !strings.Contains(d.Text, placeholder) {
-			return "", fmt.Errorf("%s stands for a secret that %s does not hold, so nothing was written. "+
-				"Read the value from the environment, or move a whole file with bash", placeholder, d.name)
-		}
-	}
-	return text, nil
-}
-
 // rewrite returns the model's content as the whole new text of the file.
 func (s *Set) rewrite(d *draft, content string) (string, error) {
 	content, err := s.restore(d, content)
@@ -92,10 +80,18 @@ func (s *Set) rewrite(d *draft, content string) (string, error) {
 	return d.Rewrite(content)
 }
 
+// endingsNote tells a model that may have meant to convert a file's line endings that it has not.
+func endingsNote(saved, given string) string {
+	if strings.Contains(saved, "\r\n") && !strings.Contains(given, "\r\n") {
+		return " Its CRLF line endings are kept; only bash can convert them."
+	}
+	return ""
+}
+
 // save writes the file's new text, and tells the model what follows from it.
 func (s *Set) save(ctx context.Context, d *draft, text, summary string) (loop.Output, error) {
 	if d.exists && d.notText == nil && text == d.Text {
-		return say("%s is unchanged: it already has this text.", d.name)
+		return say("%s is unchanged: it already has this text.%s", d.name, endingsNote(text, ""))
 	}
 	data := d.Encode(text)
 	if err := s.w.WriteFile(ctx, d.abs, data); err != nil {

@@ -33,7 +33,8 @@ func (s *Set) replaceWhole(ctx context.Context, d *draft, content string) (loop.
 	if d.exists {
 		verb = "Overwrote"
 	}
-	return s.save(ctx, d, text, fmt.Sprintf("%s %s (%s).", verb, d.name, plural(splice.CountLines(text), "line")))
+	summary := fmt.Sprintf("%s %s (%s).", verb, d.name, plural(splice.CountLines(text), "line"))
+	return s.save(ctx, d, text, summary+endingsNote(text, content))
 }
 
 type editArguments struct {
@@ -78,6 +79,7 @@ func (s *Set) textEdit(ctx context.Context, args editArguments) (loop.Output, er
 }
 
 func (s *Set) replace(ctx context.Context, d *draft, edit splice.Edit) (loop.Output, error) {
+	edit.Whole = s.secretsIn(d.Text)
 	edited, err := d.Replace(edit)
 	if miss, ok := errors.AsType[*splice.MissError](err); ok {
 		err = s.explainMiss(d, miss)

@@ -23,7 +23,7 @@ func TestCreateEditAndOverwrite(t *testing.T) {
 	if err != nil || len(output.Edits) != 1 || output.Edits[0].Path != b.w.Abs("d/new") || *output.Edits[0].Before != "a a\n" || output.Edits[0].After != "b b\n" {
 		t.Errorf("got %+v, %v", output, err)
 	}
-	b.gives("write", args{"path": "dos", "content": "a\nc\n"}, "Overwrote")
+	b.gives("write", args{"path": "dos", "content": "a\nc\n"}, "Overwrote", "CRLF")
 	b.holds("dos", "\uFEFFa\r\nc\r\n")
 	b.gives("write", args{"path": "dos", "content": "a\nc\n"}, "unchanged")
 	b.gives("write", args{"path": "none", "content": ""}, "Created")
@@ -86,7 +86,8 @@ func TestMaskingNeverCorruptsAFile(t *testing.T) {
 	b.givesExactly("read", args{"path": "conf"}, "1\tkey=[masked:KEY]\n2\tn=1")
 	b.gives("text_edit", edit("conf", "key=[masked:KEY]", "token=[masked:KEY]"))
 	b.gives("write", args{"path": "conf", "content": "n=2\ntoken=[masked:KEY]\n"})
-	b.holds("conf", "n=2\ntoken="+madeUpKey+"\n")
+	b.gives("text_edit", args{"path": "conf", "old_text": "2", "new_text": "3", "replace_all": true}, "at line 1")
+	b.holds("conf", "n=3\ntoken="+madeUpKey+"\n")
 	b.fails("text_edit", edit("conf", "tokens=[masked:KEY]", "x"), "2\ttoken=[masked:KEY]")
 	b.fails("write", args{"path": "copy", "content": "[masked:KEY]"}, "does not hold")
 	b.gives("write", args{"path": "doc", "content": "It looks like [masked:NAME]."})
@@ -111,10 +112,10 @@ func TestEditNamesDependants(t *testing.T) {
 		"lib.py": "def area(r):\n    return 3\n\ndef other():\n    pass\n", "use.py": "from lib import area\narea(1)",
 		"idle.py": "import lib", "own.py": "def area(): pass",
 	})
-	b.givesExactly("text_edit", edit("lib.py", "3", "3.1"), "Edited lib.py at line 2.\narea changed; it is used in use.py.")
+	b.givesExactly("text_edit", edit("lib.py", "3", "3.1"), "Edited lib.py at line 2.\narea changed; it may be used in use.py.")
 	b.givesExactly("text_edit", edit("lib.py", "3.1", "3.14"), "Edited lib.py at line 2.")
-	b.gives("text_edit", edit("lib.py", "(r)", "(r, unit)"), "area has a new signature or value; it is used in use.py.")
-	b.gives("text_edit", edit("lib.py", "area", "size"), "area was removed or renamed; it is used in use.py.")
+	b.gives("text_edit", edit("lib.py", "(r)", "(r, unit)"), "area has a new signature or value; it may be used in use.py.")
+	b.gives("text_edit", edit("lib.py", "area", "size"), "area was removed or renamed; it may be used in use.py.")
 }
 
 func TestEditReportsNewSyntaxErrors(t *testing.T) {

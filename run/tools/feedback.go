@@ -100,7 +100,7 @@ func (s *Set) dependants(ctx context.Context, name string, changes []change) str
 	var text strings.Builder
 	for _, c := range news {
 		if len(users[c.name]) > 0 {
-			fmt.Fprintf(&text, "\n%s %s; it is used in %s.", c.name, c.how, index.List(users[c.name], shownDependants))
+			fmt.Fprintf(&text, "\n%s %s; it may be used in %s.", c.name, c.how, index.List(users[c.name], shownDependants))
 		} else if err != nil && c.how != bodyChanged {
 			fmt.Fprintf(&text, "\n%s %s; grep for its users.", c.name, c.how)
 		}

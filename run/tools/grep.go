@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
-	"syscall"
 
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/tools/parallel"
@@ -24,8 +22,7 @@ const (
 	maxPatternBytes = 10_000
 	// A long line is shown as a window around its match.
 	windowBefore, windowAfter = 300, 200
-	// A job is up to this many files of one folder, which is opened once for them all.
-	filesPerJob = 16
+	filesPerJob               = 64
 )
 
 type grepArguments struct {
@@ -58,11 +55,12 @@ func (s *Set) grep(ctx context.Context, args grepArguments) (loop.Output, error)
 		return say(noFiles)
 	}
 	g := &grepper{set: s, tree: t, pattern: pattern, around: min(max(args.Context, 0), maxContext)}
-	jobs := byFolder(paths)
+	// A few files may be large ones, which should not queue behind each other.
+	jobs := slices.Collect(slices.Chunk(paths, min(filesPerJob, 1+len(paths)/(8*runtime.GOMAXPROCS(0)))))
 	hits := make([][]hit, len(jobs))
 	// Jobs start in order, so once enough is found, what the rest would find comes too late to be shown.
 	err = parallel.Each(ctx, len(jobs), func(i int) bool {
-		hits[i] = g.searchFolder(ctx, jobs[i])
+		hits[i] = g.searchAll(ctx, jobs[i])
 		return g.matches.Load() <= maxMatches && g.bytes.Load() <= maxOutputBytes
 	})
 	if err != nil {
@@ -84,20 +82,6 @@ func (s *Set) filesToSearch(ctx context.Context, t *tree, glob string) ([]string
 	}, 0)
 }
 
-func byFolder(paths []string) (jobs [][]string) {
-	for len(paths) > 0 {
-		dir, _ := filepath.Split(paths[0])
-		size := 1
-		for ; size < min(len(paths), filesPerJob); size++ {
-			if next, _ := filepath.Split(paths[size]); next != dir {
-				break
-			}
-		}
-		jobs, paths = append(jobs, paths[:size]), paths[size:]
-	}
-	return jobs
-}
-
 type grepper struct {
 	set     *Set
 	tree    *tree
@@ -113,17 +97,13 @@ type hit struct {
 	match bool
 }
 
-func (g *grepper) searchFolder(ctx context.Context, paths []string) (hits []hit) {
-	folder, err := g.tree.root.OpenRoot(cmp.Or(below(g.tree.root.Name(), filepath.Dir(paths[0])), "."))
-	if err != nil {
-		g.unreadable.Add(int64(len(paths)))
-		return nil
-	}
-	defer folder.Close()
+func (g *grepper) searchAll(ctx context.Context, paths []string) (hits []hit) {
+	files := opener{g.tree.root}
+	defer files.close()
 	matches, size := 0, 0
 	hasRoom := func() bool { return matches <= maxMatches && size <= maxOutputBytes }
 	for i := 0; i < len(paths) && hasRoom(); i++ {
-		err := g.searchFile(ctx, folder, paths[i], func(line search.Line) bool {
+		err := g.searchFile(ctx, &files, paths[i], func(line search.Line) bool {
 			separator := "-"
 			if line.Match {
 				separator = ":"
@@ -144,9 +124,8 @@ func (g *grepper) searchFolder(ctx context.Context, paths []string) (hits []hit)
 	return hits
 }
 
-func (g *grepper) searchFile(ctx context.Context, folder *os.Root, path string, emit func(search.Line) bool) error {
-	// Without O_NONBLOCK, a pipe put in the file's place since the walk would block the open for good.
-	file, err := folder.OpenFile(filepath.Base(path), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+func (g *grepper) searchFile(ctx context.Context, files *opener, path string, emit func(search.Line) bool) error {
+	file, err := files.open(path)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	_ "golang.org/x/image/webp"
+	_ "golang.org/x/image/webp" // and the one that the standard library lacks
 
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/run/tools/splice"

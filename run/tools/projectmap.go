@@ -66,7 +66,12 @@ func (s source) Text(ctx context.Context, abs string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, outline.MaxBytes+1))
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	data := make([]byte, min(info.Size(), outline.MaxBytes+1))
+	_, err = io.ReadFull(file, data)
 	return splice.Text(data), err
 }
 

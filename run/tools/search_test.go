@@ -2,13 +2,8 @@ package tools
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/errand/errand/run/workspace"
 )
 
 var searched = map[string]string{
@@ -28,6 +23,12 @@ func TestGrep(t *testing.T) {
 	b.gives("grep", args{"pattern": "needle", "path": "blob"}, "No matches", "1 binary file")
 	b.fails("grep", args{"pattern": "f("}, "missing closing )", `Put \ before`)
 	b.fails("grep", args{"pattern": "a", "path": "scr"}, "does not exist")
+}
+
+func TestGrepUnconfined(t *testing.T) {
+	b := newBench(t, searched, unconfined)
+	b.givesExactly("grep", args{"pattern": "Needle"}, "src/deep/b.js:1:Needle")
+	b.givesExactly("grep", args{"pattern": "Needle", "path": "src/deep/b.js"}, "src/deep/b.js:1:Needle")
 }
 
 func TestGrepIsBounded(t *testing.T) {
@@ -73,68 +74,4 @@ func TestProjectMap(t *testing.T) {
 	b.gives("project_map", args{"path": "dist"}, "inside dist/", "needle:1")
 	b.gives("project_map", args{"path": "dist/out.js"}, "1-1 needle")
 	newBench(t, nil).gives("project_map", args{}, "no files")
-}
-
-// largeTree opens $ERRAND_BENCH_TREE, or else the Go toolchain's source.
-func largeTree(b *testing.B) *bench {
-	dir := os.Getenv("ERRAND_BENCH_TREE")
-	if dir == "" {
-		root, err := exec.Command("go", "env", "GOROOT").Output()
-		if err != nil {
-			b.Skip(err)
-		}
-		dir = filepath.Join(strings.TrimSpace(string(root)), "src")
-	}
-	return newBench(b, nil, func(o *workspace.Options) { o.Dir = dir })
-}
-
-// beside times a tool and then ripgrep on the same job.
-func beside(b *testing.B, name, tool string, arguments args, ripgrep ...string) {
-	tree := largeTree(b)
-	b.Run(name+"/errand", func(b *testing.B) {
-		for b.Loop() {
-			tree.gives(tool, arguments)
-		}
-	})
-	b.Run(name+"/rg", func(b *testing.B) {
-		for b.Loop() {
-			command := exec.Command("rg", append([]string{"--hidden", "--no-require-git", "--no-ignore-parent", "-n"}, append(ripgrep, tree.w.Dir())...)...)
-			if _, err := command.Output(); command.ProcessState == nil {
-				b.Skip(err)
-			}
-		}
-	})
-}
-
-// Each pattern has few matches, so that both programs read the whole tree.
-func BenchmarkGrep(b *testing.B) {
-	for name, pattern := range map[string]string{
-		"literal": "ErrShortWritten", "common letters": "intersession", "any case": "(?i)deadline expired",
-		"regex": `func \w+Cookies\(`, "alternatives": "FIXME!|HACKY|frobnicate", "no literal": `\b[a-z]{9}\d{7}\s`,
-	} {
-		beside(b, name, "grep", args{"pattern": pattern}, pattern)
-	}
-}
-
-func BenchmarkGlob(b *testing.B) {
-	beside(b, "name", "glob", args{"pattern": "**/*.{md,json}"}, "--files", "-g", "*.{md,json}")
-}
-
-func BenchmarkProjectMap(b *testing.B) {
-	tree, warm := largeTree(b), b.TempDir()
-	run := func(cacheDir string) {
-		tree.tools = New(Options{Workspace: tree.w, CacheDir: cacheDir}).Tools()
-		tree.gives("project_map", args{"query": "parse the cookie header"})
-	}
-	run(warm)
-	b.Run("cold", func(b *testing.B) {
-		for b.Loop() {
-			run(b.TempDir())
-		}
-	})
-	b.Run("warm", func(b *testing.B) {
-		for b.Loop() {
-			run(warm)
-		}
-	})
 }

@@ -4,7 +4,6 @@ package tools
 import (
 	"cmp"
 	"fmt"
-	"strings"
 	"sync"
 	"unicode/utf8"
 
@@ -67,32 +66,6 @@ func (s *Set) Tools() []*loop.Tool {
 
 func say(format string, args ...any) (loop.Output, error) {
 	return loop.Output{Text: fmt.Sprintf(format, args...)}, nil
-}
-
-// show prepares a file's text for the model. It comes before any cut, since half a secret cannot be masked.
-func (s *Set) show(text string) string {
-	masked := s.masker.Mask(text)
-	if masked != text {
-		for _, placeholder := range placeholdersIn(masked) {
-			if !strings.Contains(text, placeholder) {
-				s.placeholders.Store(placeholder, true)
-			}
-		}
-	}
-	if utf8.ValidString(masked) {
-		return masked
-	}
-	return string([]rune(masked)) // one U+FFFD for each invalid byte, which is what edits match
-}
-
-func placeholdersIn(text string) (found []string) {
-	const opening = "[masked:"
-	for _, rest := range strings.Split(text, opening)[1:] {
-		if name, _, closed := strings.Cut(rest, "]"); closed {
-			found = append(found, opening+name+"]")
-		}
-	}
-	return found
 }
 
 // head returns at most limit bytes of text, ending between characters.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -15,6 +16,11 @@ import (
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/schemas"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line can still choose another
+	m.Run()
+}
 
 const madeUpKey = "made-up-4f9a1c77e2b05d36"
 

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -18,7 +19,10 @@ import (
 	"github.com/errand/errand/run/workspace/walk"
 )
 
-const searchTimeout = 2 * time.Minute
+const (
+	searchTimeout = 2 * time.Minute
+	separator     = string(filepath.Separator)
+)
 
 var errSearchTimeout = errors.New("the search took too long. Narrow it with path")
 
@@ -48,7 +52,38 @@ func (s *Set) openTree(ctx context.Context, path string) (*tree, error) {
 
 // below returns the way from dir to abs, which lies in it.
 func below(dir, abs string) string {
-	return strings.TrimPrefix(abs[len(dir):], string(filepath.Separator))
+	return strings.TrimPrefix(abs[len(dir):], separator)
+}
+
+// opener opens files below the root that it starts with. It keeps the folders on the way to the
+// last one open, since a root would otherwise open each of them again for every file.
+type opener []*os.Root
+
+func (o *opener) open(abs string) (*os.File, error) {
+	dir, name := filepath.Split(abs)
+	last := func() *os.Root { return (*o)[len(*o)-1] }
+	for len(*o) > 1 && !strings.HasPrefix(dir, last().Name()+separator) {
+		last().Close()
+		*o = (*o)[:len(*o)-1]
+	}
+	for step := range strings.SplitSeq(dir[len(last().Name()):], separator) {
+		if step == "" {
+			continue
+		}
+		folder, err := last().OpenRoot(step)
+		if err != nil {
+			return nil, err
+		}
+		*o = append(*o, folder)
+	}
+	// Without O_NONBLOCK, a pipe put in the file's place since the walk would block the open for good.
+	return last().OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+}
+
+func (o *opener) close() {
+	for _, folder := range (*o)[1:] {
+		folder.Close()
+	}
 }
 
 // files returns, in order, the absolute paths in a tree that are neither ignored nor hidden, and that keep accepts.
@@ -57,7 +92,7 @@ func (s *Set) files(ctx context.Context, t *tree, keep func(path string, entry f
 	var mu sync.Mutex
 	var found []string
 	skip := func(abs string, isDir bool) bool {
-		return isDir && (maxDepth > 0 && strings.Count(below(t.abs, abs), string(filepath.Separator))+1 >= maxDepth || s.w.Hidden(abs, true))
+		return isDir && (maxDepth > 0 && strings.Count(below(t.abs, abs), separator)+1 >= maxDepth || s.w.Hidden(abs, true))
 	}
 	err := walk.Within(ctx, s.w.Dir(), t.abs, skip, func(abs string, entry fs.DirEntry) error {
 		if keep(filepath.ToSlash(cmp.Or(below(t.abs, abs), entry.Name())), entry) && !s.w.Hidden(abs, false) {

@@ -11,12 +11,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 )
 
 // cacheVersion changes with the format, and with anything that changes the facts of a file.
 const cacheVersion = 1
+
+const keptCaches = 32
 
 // The cache is, for each file, its path and four facts, each after its length; then a checksum of all that.
 const lengthBytes, checksumBytes = 4, 4
@@ -76,6 +79,22 @@ func (ix *Index) save(files []*file) {
 	}
 	if errors.Join(out.Flush(), binary.Write(temporary, binary.LittleEndian, checksum.Sum32()), temporary.Close()) == nil {
 		_ = os.Rename(temporary.Name(), target)
+	}
+	prune(filepath.Dir(target))
+}
+
+// prune keeps the caches written last. Each copy of a tree, as in a batch, would otherwise leave one for good.
+func prune(dir string) {
+	entries, _ := os.ReadDir(dir)
+	var caches []fs.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			caches = append(caches, info)
+		}
+	}
+	slices.SortFunc(caches, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	for _, old := range caches[min(len(caches), keptCaches):] {
+		_ = os.Remove(filepath.Join(dir, old.Name()))
 	}
 }
 

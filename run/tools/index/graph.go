@@ -86,22 +86,24 @@ func (ix *Index) Users(ctx context.Context, definer string, symbols []string) (m
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
 	own := &file{path: definer, language: outline.LanguageOf(definer)}
-	files, err := ix.list(ctx, func(f *file) bool { return f.language == own.language || isManifest(path.Base(f.path)) })
+	visible := func(f *file, symbol string) bool {
+		return own.language != outline.Go || token.IsExported(outline.Leaf(symbol)) || sharePackage(own, f)
+	}
+	files, err := ix.list(ctx, func(f *file) bool {
+		return isManifest(path.Base(f.path)) || f.language == own.language && slices.ContainsFunc(symbols, func(symbol string) bool { return visible(f, symbol) })
+	})
 	if err != nil {
 		return nil, err
 	}
 	mentioned := func(f *file, text []byte) []string {
-		return slices.DeleteFunc(slices.Clone(symbols), func(symbol string) bool {
-			unexported := own.language == outline.Go && !token.IsExported(outline.Leaf(symbol)) && !sharePackage(own, f)
-			return unexported || !mentions(text, symbol)
-		})
+		return slices.DeleteFunc(slices.Clone(symbols), func(symbol string) bool { return !visible(f, symbol) || !mentions(text, symbol) })
 	}
 	if err := ix.learn(ctx, files, func(f *file, text []byte) bool { return f.language == "" || len(mentioned(f, text)) > 0 }); err != nil {
 		return nil, err
 	}
 	resolver, uses := newResolver(files), make([][]string, len(files))
 	err = parallel.Each(ctx, len(files), func(i int) bool {
-		if f := files[i]; f.language != "" && f.path != definer && !f.outdated() && resolver.sees(f, own) {
+		if f := files[i]; f.language != "" && f.path != definer && f.stamp != "" && resolver.sees(f, own) {
 			text, _ := ix.source.Text(ctx, ix.abs(f.path))
 			uses[i] = mentioned(f, text)
 		}
@@ -122,7 +124,7 @@ func (r *resolver) sees(f, own *file) bool {
 		dir, name := path.Split(unit)
 		passesOn := strings.HasPrefix(name, "index.") || name == "__init__.py" || name == "mod.rs" || name == "lib.rs"
 		return unit == own.path || unit == packageOf(own) || passesOn && strings.HasPrefix(own.path, dir)
-	}) || own.language == outline.Rust && f.current != "" && strings.HasPrefix(own.path, crateOf(f.path))
+	}) || own.language == outline.Rust && strings.HasPrefix(own.path, crateOf(f.path))
 }
 
 // crateOf returns the folder of a Rust file's crate, anywhere in which a path can be used without an import.

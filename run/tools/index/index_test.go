@@ -164,3 +164,13 @@ func TestCacheRereadsOnlyWhatChanged(t *testing.T) {
 		t.Errorf("read %d files, and got %s", reads, got)
 	}
 }
+
+func TestOldCachesArePruned(t *testing.T) {
+	cache := t.TempDir()
+	for range keptCaches + 2 {
+		mapOf(t, New(plant(t, t.TempDir(), map[string]string{"a.go": "package a"}), cache, &disk{}), ".", "")
+	}
+	if entries, _ := os.ReadDir(filepath.Join(cache, "index")); len(entries) != keptCaches {
+		t.Errorf("%d caches are left", len(entries))
+	}
+}

@@ -121,7 +121,7 @@ func checkLayout(parent *sitter.Node, source []byte, depth int) *Problem {
 		} else if startsLine {
 			margin, aligned = indent, true
 		}
-		if own == "block" || strings.HasSuffix(own, "_statement") || strings.HasSuffix(own, "_definition") || strings.HasSuffix(own, "_clause") {
+		if holdsStatements(own) {
 			if problem := checkLayout(&node, source, depth+1); problem != nil {
 				return problem
 			}
@@ -134,6 +134,10 @@ func checkLayout(parent *sitter.Node, source []byte, depth int) *Problem {
 		return problemAt(parent, "expected except or finally")
 	}
 	return nil
+}
+
+func holdsStatements(kind string) bool {
+	return kind == "block" || strings.HasSuffix(kind, "_statement") || strings.HasSuffix(kind, "_definition") || strings.HasSuffix(kind, "_clause")
 }
 
 func indentBefore(node *sitter.Node, source []byte) (indent string, startsLine bool) {

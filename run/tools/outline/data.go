@@ -14,12 +14,14 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/tailscale/hujson"
+	libyaml "go.yaml.in/yaml/v3"
 )
 
-// Past these limits a file is not checked: the parsers' time and stack grow too fast.
 const (
-	maxYAMLBytes = 512 << 10
-	maxNesting   = 200
+	// goccy/go-yaml takes time by the square of a mapping's keys.
+	maxSecondOpinionBytes = 256 << 10
+	// A file that nests deeper is not checked.
+	maxNesting = 200
 )
 
 func checkJSON(path string, source []byte) *Problem {
@@ -90,9 +92,10 @@ func onlyComments(source []byte) bool {
 	return err == nil
 }
 
+// checkYAML asks two parsers, since each rejects some valid files that the other takes.
 func checkYAML(source []byte) (problem *Problem) {
 	// GitHub's ${{ }} is plain YAML, and its workflows are worth checking.
-	if len(source) > maxYAMLBytes || isTemplate(bytes.ReplaceAll(source, []byte("${{"), nil)) || nestsTooDeep(source) {
+	if isTemplate(bytes.ReplaceAll(source, []byte("${{"), nil)) || nestsTooDeep(source) {
 		return nil
 	}
 	defer func() {
@@ -100,7 +103,19 @@ func checkYAML(source []byte) (problem *Problem) {
 			problem = nil
 		}
 	}()
-	_, err := parser.ParseBytes(bytes.ReplaceAll(source, []byte("\r\n"), []byte("\n")), 0, parser.AllowDuplicateMapKey())
+	var err error
+	for decoder := libyaml.NewDecoder(bytes.NewReader(source)); err == nil; {
+		err = decoder.Decode(new(libyaml.Node))
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	if len(source) > maxSecondOpinionBytes {
+		problem = &Problem{Line: 1, Message: err.Error()}
+		_, _ = fmt.Sscanf(problem.Message, "yaml: line %d:", &problem.Line) // not every message has one
+		return problem
+	}
+	_, err = parser.ParseBytes(bytes.ReplaceAll(source, []byte("\r\n"), []byte("\n")), 0, parser.AllowDuplicateMapKey())
 	if failure, ok := errors.AsType[yaml.Error](err); ok && failure.GetToken() != nil {
 		return &Problem{Line: failure.GetToken().Position.Line, Message: failure.GetMessage(), Certain: true}
 	}

@@ -83,6 +83,8 @@ func TestCheck(t *testing.T) {
 		{"a.yaml", "a: !Ref b\r\n---\r\nc: &d 1\r\n", 0},
 		{"a.yaml", "{{- if .Values.a }}\na: [\n{{- end }}\n", 0},
 		{"a.yaml", strings.Repeat("[", 100000), 0},
+		{"a.yaml", "? [a, b]\n: c\n", 0},
+		{"a.yaml", strings.Repeat("- a\n", 70000) + "- \"b\n", 70001},
 		{"a.txt", "{", 0},
 	} {
 		line := 0

@@ -3,6 +3,7 @@ package search
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -15,6 +16,11 @@ import (
 
 	"github.com/errand/errand/run/tools/splice"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line can still choose another
+	m.Run()
+}
 
 type fataler interface{ Fatalf(string, ...any) }
 
@@ -66,9 +72,9 @@ func TestManyChunksAndStates(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	text := make([]byte, 3*chunkBytes)
 	for i := range text {
-		text[i] = "abababababababababababab\n"[random.IntN(25)]
+		text[i] = "abababababababababababAB\n"[random.IntN(25)]
 	}
-	for _, expression := range []string{"a[ab]{13}b$", "bbbbbbbb", "^$"} {
+	for _, expression := range []string{"a[ab]{13}b$", "bbbbbbbb", "(?i)abbabbba", "aBbA", "^$"} {
 		agree(t, expression, string(text), 3)
 	}
 }

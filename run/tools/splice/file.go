@@ -112,7 +112,14 @@ func (f File) Rewrite(content string) (string, error) {
 	if shown == f.Text || strings.Contains(content, "\r\n") && utf8.ValidString(f.Text) {
 		return content, nil
 	}
-	return f.merger().merge(f.Text, shown, unix(content), f.endingAt(0), nil)
+	merger, ending := merger{}, "\n"
+	if strings.Contains(content, "\uFFFD") { // otherwise no invalid byte stays, and the file becomes UTF-8
+		merger = f.merger()
+	}
+	if 2*strings.Count(f.Text, "\r\n") > strings.Count(f.Text, "\n") {
+		ending = "\r\n"
+	}
+	return merger.merge(f.Text, shown, unix(content), ending, nil)
 }
 
 // endingAt returns the ending of the line that holds offset, or of the one before if it has none.

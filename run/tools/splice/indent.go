@@ -94,8 +94,7 @@ func (f File) ReplaceBlock(span Span, block string) (string, error) {
 	margin := f.Text[strings.LastIndexByte(f.Text[:span.Start], '\n')+1 : span.Start]
 	actual := f.Text[span.Start:span.End]
 	block = strings.TrimRight(strings.TrimLeft(unix(block), "\n"), blanks+"\n")
-	lastIndent := func(text string) string { return indentOf(text[strings.LastIndexByte(text, '\n')+1:]) }
-	if own := indentOf(block); own != "" || lastIndent(block) != lastIndent(actual) {
+	if own := indentOf(block); own != "" || startsAtZero(block, len(indentOf(margin))) {
 		lines := strings.Split(block[len(own):], "\n")
 		for i, line := range lines[1:] {
 			if rest, ok := strings.CutPrefix(line, own); ok && line != "" {
@@ -106,4 +105,18 @@ func (f File) ReplaceBlock(span Span, block string) (string, error) {
 	}
 	merged, err := f.merger().merge(actual, fold(actual, false).text, block, f.endingAt(span.Start), nil)
 	return f.Text[:span.Start] + merged + f.Text[span.End:], err
+}
+
+// startsAtZero reports whether the lines after a block's first are too far left to be at margin already.
+func startsAtZero(block string, margin int) bool {
+	first, rest, _ := strings.Cut(block, "\n")
+	if strings.HasSuffix(strings.TrimSpace(first), ":") {
+		margin++ // what follows is a Python body, which lies further right
+	}
+	for line := range strings.Lines(rest) {
+		if strings.TrimSpace(line) != "" && len(indentOf(line)) < margin {
+			return true
+		}
+	}
+	return false
 }

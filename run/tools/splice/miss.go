@@ -1,6 +1,7 @@
 package splice
 
 import (
+	"iter"
 	"slices"
 	"strings"
 	"unicode"
@@ -66,11 +67,14 @@ func closest(lines, wanted []string) (start int, ok bool) {
 	return slices.Index(votes, best), best > 0
 }
 
-func trigrams(line string) func(yield func(string) bool) {
+func trigrams(line string) iter.Seq[string] {
 	line = strings.TrimFunc(line, unicode.IsSpace)
 	line = " " + strings.ToLower(line[:min(len(line), comparedBytes)]) + " "
 	return func(yield func(string) bool) {
-		for i := 0; i+3 <= len(line) && yield(line[i:i+3]); i++ {
+		for i := range len(line) - 2 {
+			if !yield(line[i : i+3]) {
+				return
+			}
 		}
 	}
 }

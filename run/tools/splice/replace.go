@@ -3,6 +3,7 @@ package splice
 import (
 	"errors"
 	"fmt"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -19,6 +20,8 @@ type Edit struct {
 	Old, New string
 	All      bool
 	Within   Span
+	// Whole lists, in order, the spans that a match may hold but not cut into: text that the model cannot see.
+	Whole []Span
 }
 
 // Edited is the outcome of an Edit.
@@ -87,14 +90,20 @@ func (f File) find(edit Edit, loose bool) (spans []Span) {
 		if loose {
 			span, ok = widen(scope, span, edit.Old)
 		}
-		if ok && span.Start >= done {
-			spans = append(spans, Span{edit.Within.Start + span.Start, edit.Within.Start + span.End})
+		span = Span{edit.Within.Start + span.Start, edit.Within.Start + span.End}
+		if ok && span.Start >= done && !inside(edit.Whole, span.Start) && !inside(edit.Whole, span.End) {
+			spans = append(spans, span)
 			if edit.All {
 				from, done = from+len(old)-1, span.End
 			}
 		}
 	}
 	return spans
+}
+
+func inside(spans []Span, offset int) bool {
+	n := sort.Search(len(spans), func(i int) bool { return spans[i].Start >= offset })
+	return n > 0 && offset < spans[n-1].End
 }
 
 // widen takes in the blanks that old has at its edges. They must be at a line's edge in text

@@ -2,6 +2,7 @@ package splice
 
 import (
 	"errors"
+	"flag"
 	"slices"
 	"strings"
 	"testing"
@@ -9,12 +10,17 @@ import (
 	"pgregory.net/rapid"
 )
 
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line can still choose another
+	m.Run()
+}
+
 func replace(data, old, updated string, all bool) (string, error) {
 	file, err := Decode([]byte(data))
 	if err != nil {
 		return "", err
 	}
-	edited, err := file.Replace(Edit{old, updated, all, Span{0, len(file.Text)}})
+	edited, err := file.Replace(Edit{Old: old, New: updated, All: all, Within: Span{0, len(file.Text)}})
 	return string(file.Encode(edited.Text)), err
 }
 
@@ -76,6 +82,9 @@ func TestMissNamesTheClosestLines(t *testing.T) {
 
 func TestRewriteKeepsWhatTheModelCannotSee(t *testing.T) {
 	file, _ := Decode([]byte("a\r\ncaf\xe9\r\n"))
+	if got, err := file.Rewrite("café\n"); err != nil || got != "café\r\n" {
+		t.Errorf("got %q, %v", got, err)
+	}
 	if got, err := file.Rewrite("b\nc\ncaf\uFFFD\n"); err != nil || got != "b\r\nc\r\ncaf\xe9\r\n" {
 		t.Errorf("got %q, %v", got, err)
 	}
@@ -84,8 +93,8 @@ func TestRewriteKeepsWhatTheModelCannotSee(t *testing.T) {
 func TestReplaceBlock(t *testing.T) {
 	file := File{Text: "class A:\r\n    def f():\r\n        a\r\nb\r\n"}
 	span := Span{strings.Index(file.Text, "def"), strings.Index(file.Text, "\r\nb")}
-	for _, block := range []string{"def f():\n    x\n", "    def f():\n        x", "def f():\n        x"} {
-		if got, err := file.ReplaceBlock(span, block); err != nil || got != "class A:\r\n    def f():\r\n        x\r\nb\r\n" {
+	for _, block := range []string{"def f():\n    if y:\n        x\n", "    def f():\n        if y:\n            x", "def f():\n        if y:\n            x"} {
+		if got, err := file.ReplaceBlock(span, block); err != nil || got != "class A:\r\n    def f():\r\n        if y:\r\n            x\r\nb\r\n" {
 			t.Errorf("%q: got %q, %v", block, got, err)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 const (
 	ignoreFile    = ".gitignore"
 	maxRulesBytes = 16 << 20
+	maxRuleBytes  = 4096
 )
 
 // ruleSet is one ignore file, and through outer the files that it overrides. nil ignores nothing.
@@ -33,7 +34,7 @@ type rule struct {
 func (s *ruleSet) ignores(abs, name string, isDir bool) bool {
 	for ; s != nil; s = s.outer {
 		below := filepath.ToSlash(abs[len(s.base):])
-		for i := len(s.rules) - 1; i >= 0; i-- {
+		for i := range slices.Backward(s.rules) {
 			rule, subject := &s.rules[i], name
 			if rule.anchored {
 				subject = below
@@ -77,16 +78,13 @@ func parseRule(line string) (r rule, ok bool) {
 	if backslashes := len(trimmed) - len(strings.TrimRight(trimmed, `\`)); backslashes%2 == 1 && trimmed != line {
 		trimmed += " "
 	}
-	if strings.HasPrefix(trimmed, "#") {
+	if strings.HasPrefix(trimmed, "#") || len(trimmed) > maxRuleBytes {
 		return r, false
 	}
 	line, r.negated = strings.CutPrefix(trimmed, "!")
 	line, r.dirOnly = strings.CutSuffix(line, "/")
 	r.anchored = strings.Contains(line, "/")
-	segments := strings.Split(strings.TrimPrefix(line, "/"), "/")
-	for i, segment := range segments {
-		segments[i] = translate(segment)
-	}
+	segments := strings.Split(translate(strings.TrimPrefix(line, "/")), "/")
 	segments = slices.CompactFunc(segments, func(a, b string) bool { return a == "**" && b == "**" })
 	if segments[len(segments)-1] == "**" {
 		segments = append(segments, "*") // git's dir/** is what is inside dir, not dir itself
@@ -97,19 +95,61 @@ func parseRule(line string) (r rule, ok bool) {
 	return r, r.glob != "" && doublestar.ValidatePattern(r.glob)
 }
 
-// translate rewrites one path segment of a git pattern for doublestar, which has braces and lacks named classes.
-func translate(segment string) string {
-	if len(segment) > 1 && strings.Trim(segment, "*") == "" {
-		return "**"
+// translate rewrites a git pattern for doublestar, which has braces and reads runs of stars and classes differently.
+func translate(pattern string) string {
+	var out strings.Builder
+	for rest := pattern; rest != ""; {
+		piece, size := rest[:1], 1
+		switch rest[0] {
+		case '\\':
+			size = min(2, len(rest))
+			piece = rest[:size]
+		case '{', '}':
+			piece = `\` + piece
+		case '*':
+			size = len(rest) - len(strings.TrimLeft(rest, "*"))
+			before, after := "/"+pattern[:len(pattern)-len(rest)], rest[size:]+"/"
+			if size > 1 && strings.HasSuffix(before, "/") && after[0] == '/' {
+				piece = "**"
+			}
+		case '[':
+			if piece, size = translateClass(rest); size == 0 {
+				return "" // as in git, an open bracket matches nothing
+			}
+		}
+		out.WriteString(piece)
+		rest = rest[size:]
 	}
-	if !strings.ContainsAny(segment, "{}[") && !strings.Contains(segment, "***") {
-		return segment
+	return out.String()
+}
+
+// translateClass rewrites the class that pattern starts with, and returns its length there, or 0 if it never ends.
+func translateClass(pattern string) (class string, size int) {
+	named := [...][2]string{
+		{"[:alnum:]", "a-zA-Z0-9"}, {"[:alpha:]", "a-zA-Z"}, {"[:digit:]", "0-9"}, {"[:lower:]", "a-z"},
+		{"[:upper:]", "A-Z"}, {"[:xdigit:]", "0-9a-fA-F"}, {"[:space:]", " \t-\r"}, {"[:blank:]", " \t"},
 	}
-	return strings.NewReplacer(
-		`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, `\[`, `\[`, `\*`, `\*`, `{`, `\{`, `}`, `\}`, `***`, `*`, `[]`, `[\]`, `[!]`, `[!\]`,
-		"[:alnum:]", "a-zA-Z0-9", "[:alpha:]", "a-zA-Z", "[:digit:]", "0-9", "[:lower:]", "a-z", "[:upper:]", "A-Z",
-		"[:xdigit:]", "0-9a-fA-F", "[:space:]", " \t-\r", "[:blank:]", " \t",
-	).Replace(segment)
+	// A class never matches a slash, so one in it becomes NUL, which no name holds.
+	class, first := "[", 1
+	if strings.HasPrefix(pattern, "[!") || strings.HasPrefix(pattern, "[^") {
+		class, first = "[!/", 2
+	}
+	for i := first; i < len(pattern); i++ {
+		name := slices.IndexFunc(named[:], func(pair [2]string) bool { return strings.HasPrefix(pattern[i:], pair[0]) })
+		switch c := pattern[i]; {
+		case c == ']' && i > first:
+			return class + "]", i + 1
+		case name >= 0:
+			class, i = class+named[name][1], i+len(named[name][0])-1
+		case c == '\\' && i+1 < len(pattern):
+			class, i = class+strings.Replace(pattern[i:i+2], "/", "\x00", 1), i+1
+		case c == ']' || c == '-' && i == first:
+			class += `\` + pattern[i:i+1]
+		default:
+			class += strings.Replace(pattern[i:i+1], "/", "\x00", 1)
+		}
+	}
+	return "", 0
 }
 
 // readText returns a regular file's text, and "" for anything else: a pipe would never end.

@@ -3,6 +3,7 @@ package walk
 import (
 	"context"
 	"errors"
+	"flag"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -14,6 +15,11 @@ import (
 
 	"pgregory.net/rapid"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line can still choose another
+	m.Run()
+}
 
 type fataler interface{ Fatalf(string, ...any) }
 
@@ -63,7 +69,7 @@ func TestAgreesWithGit(t *testing.T) {
 	plant(home, map[string]string{".gitconfig": "[include]\npath = more\n", "more": "[Core]\n\texcludesFile = \"~/my ignores\" # mine\n"})
 	name := rapid.SampledFrom([]string{"a", "b", "ab", "a.c", "b.o", ".x", "a b", "a ", "{a,b}", "#a", "!a", "1", "]"})
 	segment := rapid.SampledFrom([]string{
-		"a", "b", "ab", "*", "**", "***", "a*", "*b", "*.o", "*.[co]", "?", "[!a]", "[^a]*", "[a-b]", "[[:digit:]]", "[]]", "[a",
+		"a", "b", "ab", "*", "**", "***", "a*", "*b", "*.o", "*.[co]", "?", "[!a]", "[^a]*", "[a-b]", "[[:digit:]]", "[]]", "[a", "a[!x]b", "[-a]",
 		".*", "{a,b}", `\#a`, `\!a`, "#a", `a\ `, "a b", "*a**b", `a\`,
 	})
 	pattern := rapid.Custom(func(t *rapid.T) string {
