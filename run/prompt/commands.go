@@ -16,9 +16,9 @@ import (
 
 // Command is a prompt kept in a Markdown file, which /NAME runs.
 type Command struct {
-	Name        string     `json:"name"`
-	Description string     `json:"description"`
-	Args        []Argument `json:"args"`
+	Name        string             `json:"name"`
+	Description string             `json:"description"`
+	Args        []schemas.Argument `json:"args"`
 	// ArgumentHint is shown to people; if the file has none, it is made from Args.
 	ArgumentHint schemas.List `json:"argument-hint"`
 	Path         string       `json:"path"`
@@ -26,14 +26,6 @@ type Command struct {
 	Problem string `json:"problem,omitempty"`
 
 	body string
-}
-
-// Argument is a named value that a command or a workflow takes.
-type Argument struct {
-	Name        string          `json:"name"`
-	Description string          `json:"description,omitempty"`
-	Default     *schemas.Scalar `json:"default,omitempty"`
-	Required    bool            `json:"required,omitempty"`
 }
 
 // Commands returns the custom commands by name. A project's hides a user's of the same name.
@@ -87,16 +79,31 @@ func (l *Library) Expand(ctx context.Context, prompt, model string) (string, err
 	var names []string
 	for _, command := range l.Commands(ctx) {
 		if command.Name == name {
-			expanded, err := l.fill(command, arguments, model)
+			expanded, err := l.fill(command, arguments, SplitWords(arguments), model)
 			return l.expandSkills(strings.TrimSpace(expanded + "\n\n" + later)), err
 		}
 		names = append(names, command.Name)
 	}
 	if meansCommand(name, arguments+later, names) {
-		return "", schemas.Setup("unknown_command", "there is no command /%s%s", name, schemas.Suggest(name, names)).
-			Fix("errand commands lists them; to send this as plain text, put a space before the slash")
+		return "", unknownCommand(name, names).Fix("errand commands lists them; to send this as plain text, put a space before the slash")
 	}
 	return l.expandSkills(prompt), nil
+}
+
+// Command returns the prompt of a custom command, for arguments that are already split into words.
+func (l *Library) Command(ctx context.Context, name string, words []string, model string) (string, error) {
+	var names []string
+	for _, command := range l.Commands(ctx) {
+		if command.Name == name {
+			return l.fill(command, strings.Join(words, " "), words, model)
+		}
+		names = append(names, command.Name)
+	}
+	return "", unknownCommand(name, names).Fix("errand commands lists them")
+}
+
+func unknownCommand(name string, known []string) *schemas.Error {
+	return schemas.Setup("unknown_command", "there is no command /%s%s", name, schemas.Suggest(name, known))
 }
 
 // meansCommand tells a mistyped command from a prompt that starts with a path or a route.
@@ -108,11 +115,11 @@ func meansCommand(name, rest string, known []string) bool {
 	return schemas.Nearest(name, known) != "" || (oneWord && (len(known) > 0 || strings.TrimSpace(rest) == ""))
 }
 
-func (l *Library) fill(command Command, arguments, model string) (string, error) {
+func (l *Library) fill(command Command, arguments string, words []string, model string) (string, error) {
 	if command.Problem != "" {
 		return "", schemas.Setup("bad_command", "%s", command.Problem).Fix("correct the file")
 	}
-	values, err := Bind("/"+command.Name, command.Args, SplitWords(arguments))
+	values, err := Bind("/"+command.Name, command.Args, words)
 	if err != nil {
 		return "", err
 	}

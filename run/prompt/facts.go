@@ -38,7 +38,7 @@ var stacks = [...]struct{ marker, language, test string }{
 func (l *Library) facts(ctx context.Context) string {
 	dir := l.Workspace.Dir()
 	permissions := describeMode(l.Workspace.Mode())
-	if slices.Contains(l.Workspace.Sandbox().Guarantees, "no_network") {
+	if slices.Contains(l.Workspace.Sandbox().Guarantees, "network_closed") {
 		permissions += "; no outside network"
 	}
 	names := l.topLevel()

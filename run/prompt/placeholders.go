@@ -37,7 +37,7 @@ var (
 
 // Bind gives each declared argument its value: from a key=value word, else from the other words in
 // order, else its default. ARGUMENTS is those other words, joined. what names the command in errors.
-func Bind(what string, declared []Argument, words []string) (map[string]string, error) {
+func Bind(what string, declared []schemas.Argument, words []string) (map[string]string, error) {
 	values := map[string]string{}
 	var names, loose []string
 	for _, argument := range declared {

@@ -1,0 +1,240 @@
+package workflow
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/errand/errand/run"
+	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/prompt"
+	"github.com/errand/errand/run/workspace"
+	"github.com/errand/errand/schemas"
+)
+
+const (
+	// defaultIterations bounds a loop_until that names no bound.
+	defaultIterations = 10
+	// defaultVisits bounds how often jumps may lead to one step.
+	defaultVisits = 100
+	maxIterations = 10_000
+)
+
+// Run is the work of running the workflow of that name. words are its inputs, as key=value or in order.
+func Run(name string, words []string) run.Work {
+	return func(ctx context.Context, job *run.Job) error {
+		if task := job.Task; task.OutputSchema != nil || task.Plan || task.Attempts > 1 || task.Escalate != "" {
+			return schemas.Setup("bad_flag", "a workflow takes no --output-schema, --plan, --attempts or --escalate").Fix("give its steps a loop instead")
+		}
+		workflow, err := Find(ctx, job.Session().Library(), name)
+		if err != nil {
+			return err
+		}
+		values, err := prompt.Bind("the workflow "+name, workflow.Inputs, words)
+		if err != nil {
+			return err
+		}
+		r := &runner{job: job, steps: workflow.Steps, values: values, visits: map[string]int{}}
+		if err := r.prepare(ctx); err != nil {
+			return err
+		}
+		if err := r.run(ctx); err != nil {
+			return err
+		}
+		return job.Check(ctx)
+	}
+}
+
+type runner struct {
+	job    *run.Job
+	steps  []schemas.Step
+	values map[string]string
+	visits map[string]int
+	calls  int
+}
+
+// prepare finds what would stop a later step, before the first has had any effect.
+func (r *runner) prepare(ctx context.Context) error {
+	for _, step := range r.steps {
+		r.values["steps."+step.ID+".output"], r.values["steps."+step.ID+".exit_code"] = "", ""
+		if _, isInput := r.values[step.Capture]; !isInput && step.Capture != "" {
+			r.values[step.Capture] = ""
+		}
+	}
+	for _, step := range r.steps {
+		if step.Type == "prompt" || step.Type == "command" {
+			if err := r.job.Connect(ctx); err != nil {
+				return err
+			}
+		}
+		if step.Type == "command" {
+			if _, err := r.commandPrompt(ctx, step); err != nil {
+				return err
+			}
+		}
+	}
+	return r.job.Ready(ctx)
+}
+
+func (r *runner) run(ctx context.Context) error {
+	for at := 0; at < len(r.steps); {
+		step := r.steps[at]
+		target, err := r.visit(ctx, step)
+		if err != nil || (step.ID == end && target == "") {
+			return err
+		}
+		if at++; target != "" {
+			if at = slices.IndexFunc(r.steps, func(step schemas.Step) bool { return step.ID == target }); at < 0 {
+				return nil
+			}
+		}
+	}
+	return nil
+}
+
+// visit runs a step as often as it asks, and returns the step to go to, or "" for the next.
+func (r *runner) visit(ctx context.Context, step schemas.Step) (target string, err error) {
+	repeats, visits := 1, defaultVisits
+	if step.LoopUntil != "" {
+		repeats = defaultIterations
+	}
+	if step.MaxIterations != "" {
+		if repeats, err = iterations(r.fill(string(step.MaxIterations))); err != nil {
+			return "", stepError(schemas.SetupError, "bad_workflow", step, "%v", err)
+		}
+		if step.Type == "condition" {
+			visits = repeats
+		}
+	}
+	if r.visits[step.ID]++; r.visits[step.ID] > visits {
+		if r.visits[step.ID] > visits+defaultVisits { // on_max_iterations keeps leading back here
+			step.OnMaxIterations = ""
+		}
+		return exhausted(step, visits)
+	}
+	if step.Type == "condition" {
+		if holding, _ := holds(step.If, r.fill); holding || step.If == "" {
+			return step.Then, nil
+		}
+		return step.Else, nil
+	}
+	return r.repeat(ctx, step, repeats)
+}
+
+func (r *runner) repeat(ctx context.Context, step schemas.Step, times int) (target string, err error) {
+	for range times {
+		if ctx.Err() != nil {
+			return "", context.Cause(ctx)
+		}
+		output, exitCode, err := r.perform(ctx, step)
+		if err != nil {
+			return "", err
+		}
+		output, code := strings.TrimRight(output, "\r\n"), strconv.Itoa(exitCode)
+		r.values["steps."+step.ID+".output"], r.values["steps."+step.ID+".exit_code"] = output, code
+		r.values["output"], r.values["exit_code"], r.values[step.Capture] = output, code, output
+		if ended, _ := holds(step.LoopUntil, r.fill); ended {
+			return "", nil
+		}
+		if exitCode != 0 && !step.ContinueOnError && step.LoopUntil == "" {
+			return "", stepError(schemas.VerifyFailed, "step_failed", step, "its command exited with %d: %s", exitCode, output[max(0, len(output)-1000):]).
+				Fix("set continue_on_error on the step to go on regardless")
+		}
+	}
+	if step.LoopUntil == "" {
+		return "", nil
+	}
+	return exhausted(step, times)
+}
+
+func exhausted(step schemas.Step, limit int) (string, error) {
+	if step.OnMaxIterations != "" {
+		return step.OnMaxIterations, nil
+	}
+	return "", stepError(schemas.Stuck, "max_iterations", step, "it has run %d times, which is its limit", limit).
+		Fix("raise its max_iterations, or name a step in on_max_iterations")
+}
+
+func stepError(status schemas.Status, code string, step schemas.Step, format string, args ...any) *schemas.Error {
+	return schemas.Fail(status, code, "step %s: %s", step.ID, fmt.Sprintf(format, args...))
+}
+
+func (r *runner) perform(ctx context.Context, step schemas.Step) (output string, exitCode int, err error) {
+	text := r.fill(step.Message)
+	switch step.Type {
+	case "shell":
+		return r.shell(ctx, step)
+	case "output":
+		text = r.job.Session().Workspace().Masker().Mask(strings.TrimSpace(text))
+		r.job.Result.Answer = strings.TrimSpace(r.job.Result.Answer + "\n\n" + text)
+		r.job.Emit(schemas.Event{Type: schemas.Text, Text: "\n" + text + "\n"})
+		if step.Fail {
+			return "", 0, stepError(schemas.VerifyFailed, "step_failed", step, "%s", text)
+		}
+		return text, 0, nil
+	case "command":
+		if text, err = r.commandPrompt(ctx, step); err != nil {
+			return "", 0, err
+		}
+	}
+	if strings.TrimSpace(text) == "" {
+		return "", 0, stepError(schemas.SetupError, "no_prompt", step, "its prompt is empty once its values are filled in")
+	}
+	err = r.job.Prompt(ctx, text)
+	return r.job.Result.Answer, 0, err
+}
+
+// commandPrompt splits a command step into words before filling them in, so that each value stays one argument.
+func (r *runner) commandPrompt(ctx context.Context, step schemas.Step) (string, error) {
+	words := prompt.SplitWords(prompt.Fill(string(step.Command), func(written string) (string, bool) {
+		return strings.Join(strings.Fields(written), ""), true
+	}))
+	for i := range words[1:] {
+		words[i+1] = r.fill(words[i+1])
+	}
+	return r.job.Session().Library().Command(ctx, strings.TrimPrefix(words[0], "/"), words[1:], r.model())
+}
+
+// shell runs a step's script under the same rules as a command of the model's: a workflow may come with the checkout.
+func (r *runner) shell(ctx context.Context, step schemas.Step) (output string, exitCode int, err error) {
+	w := r.job.Session().Workspace()
+	script, env, err := bindScript(string(step.Command), r.lookup())
+	if err != nil {
+		return "", 0, stepError(schemas.SetupError, "bad_workflow", step, "%v", err)
+	}
+	r.calls++
+	arguments, _ := json.Marshal(map[string]string{"command": w.Masker().Mask(r.fill(string(step.Command)))})
+	call := loop.Describe(fmt.Sprintf("%s-%d-%d", step.ID, r.job.Result.Run.StartedAt.UnixMilli(), r.calls), "shell", loop.Execute, string(arguments))
+	r.job.Emit(schemas.Event{Type: schemas.ToolStarted, Call: call})
+	started, caller := time.Now(), workspace.CallerOf(r.job.As(ctx, call.Name))
+	caller.CallID = call.ID
+	outcome, err := w.Run(workspace.WithCaller(ctx, caller), workspace.Command{Script: script, Env: env})
+	if err != nil {
+		outcome = &workspace.Outcome{ExitCode: 1, Output: w.Masker().Mask(err.Error())}
+		err = stepError(schemas.Blocked, "step_not_run", step, "%v", err)
+	}
+	r.job.Emit(schemas.Event{Type: schemas.ToolFinished, Call: call, Outcome: &schemas.Outcome{
+		OK: outcome.ExitCode == 0, Output: outcome.Output, DurationMS: time.Since(started).Milliseconds(),
+	}})
+	return outcome.Output, outcome.ExitCode, err
+}
+
+func (r *runner) model() string { return *cmp.Or(r.job.Result.Config.Model, &r.job.Task.Model) }
+
+func (r *runner) lookup() func(string) (string, bool) {
+	lookup, masker := r.job.Session().Library().Lookup(r.values, r.model()), r.job.Session().Workspace().Masker()
+	return func(written string) (string, bool) {
+		value, ok := lookup(written)
+		if strings.HasPrefix(prompt.PlaceholderName(written), "env.") {
+			value = masker.Mask(value) // a command gets a secret only by --pass-env
+		}
+		return value, ok && written[0] == '{'
+	}
+}
+
+func (r *runner) fill(text string) string { return prompt.Fill(text, r.lookup()) }
