@@ -23,7 +23,7 @@ func Commit(push bool) Work {
 		if git.Locate(j.session.workspace.Dir()).Dir == "" {
 			return schemas.Setup("git", "%s is not in a git repository", j.session.dir).Fix("run git init, or pass --cwd")
 		}
-		if err := j.connect(ctx); err != nil {
+		if err := j.Connect(ctx); err != nil {
 			return err
 		}
 		if _, err := j.git(ctx, "add", "--all"); err != nil {

@@ -25,7 +25,7 @@ func (j *Job) perform(ctx context.Context) error {
 	if task.Prompt == "" && task.PromptFile == "" && task.Given == nil && len(s.history.Messages) == 0 {
 		return errNoPrompt // before any complaint about a model
 	}
-	if err := j.connect(ctx); err != nil {
+	if err := j.Connect(ctx); err != nil {
 		return err
 	}
 	turn, err := j.taskTurn(ctx)
@@ -86,7 +86,7 @@ func (j *Job) Check(ctx context.Context) error {
 
 // Prompt has the model work on text as it is, until it says that it is done. Only Check decides whether it was right.
 func (j *Job) Prompt(ctx context.Context, text string) error {
-	if err := j.connect(ctx); err != nil {
+	if err := j.Connect(ctx); err != nil {
 		return err
 	}
 	j.Result.Run.Attempts = 1
@@ -184,7 +184,7 @@ func (s *Session) id() string {
 
 // Compact replaces the history with its first task and a summary.
 func (j *Job) Compact(ctx context.Context) error {
-	if err := j.connect(ctx); err != nil {
+	if err := j.Connect(ctx); err != nil {
 		return err
 	}
 	l, err := j.newLoop(ctx, j.models.main)

@@ -181,7 +181,7 @@ func (j *Job) begin() error {
 	})
 	task.MaxSteps = cmp.Or(task.MaxSteps, defaultMaxSteps)
 	task.Timeout = cmp.Or(task.Timeout, schemas.Duration(DefaultTimeout))
-	j.budget = &loop.Budget{Limits: task.Limits, Started: j.Result.Run.StartedAt, Usage: &j.Result.Usage}
+	j.budget = &loop.Budget{Limits: task.Limits, Started: j.Result.Run.StartedAt, Usage: &j.Result.Usage, OnCost: s.options.OnCost}
 	j.describe()
 
 	mode, err := narrowMode(s.mode, s.options.Flags.Permissions != "", j.own)
@@ -239,16 +239,24 @@ func (j *Job) Ready(ctx context.Context) error {
 	if j.tracker.Load() != nil {
 		return nil
 	}
-	if command := cmp.Or(s.options.Setup, s.settings.Setup); command != "" && !s.setUp && s.options.WorkDir == "" {
+	if command := cmp.Or(s.options.Setup, s.settings.Setup); command != "" && !s.setUp && s.options.Copy == nil {
 		if err := Setup(ctx, s.workspace, command); err != nil {
 			return err
 		}
 	}
 	s.setUp = true
-	j.tracker.Store(changes.NewTracker(s.workspace.Dir(), changes.Options{
-		Exclude: slices.Concat(s.storePaths(), s.outputs, j.files.paths(), []string{s.settings.CacheDir, s.settings.InConfigDir(logName)}),
+	options := changes.Options{
+		Exclude: slices.Concat(s.storePaths(), s.outputs, j.files.paths(), []string{s.settings.CacheDir}),
 		Watch:   j.checks.Protect.Patterns,
-	}))
+	}
+	if s.settings.ConfigDir != "" {
+		options.Exclude = append(options.Exclude, s.settings.ConfigDir)
+	}
+	if s.copy == nil {
+		j.tracker.Store(changes.NewTracker(s.dir, options))
+	} else {
+		j.tracker.Store(s.copy.NewTracker(s.workspace.Dir(), options))
+	}
 	return nil
 }
 

@@ -25,7 +25,8 @@ type models struct {
 	recorder, current providers.Model
 }
 
-func (j *Job) connect(ctx context.Context) (err error) {
+// Connect checks every model that the job may use, and sends nothing. Prompt does so for itself.
+func (j *Job) Connect(ctx context.Context) (err error) {
 	s, task, m := j.session, j.Task, &j.models
 	if m.main != nil {
 		return nil

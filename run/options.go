@@ -40,6 +40,10 @@ type Options struct {
 
 	// OnEvent gets each event of each run, in order and one at a time. The run waits for it.
 	OnEvent func(schemas.Event)
+	// OnChanges gets what each run changed, before its result is final. Its error fails the run.
+	OnChanges func(*changes.Set) error
+	// OnCost gets a run's cost so far, in US dollars, before each step. Its error ends the run.
+	OnCost func(spent float64) error
 	// Approver is a person who can be asked. With one, the default permission mode is ask.
 	Approver workspace.Approver
 	// Files are an editor's buffers.
@@ -61,8 +65,8 @@ type Shared struct {
 	Store    *persist.Store
 	// Gate slows every session when a provider limits one.
 	Gate *retry.Gate
-	// WorkDir is a copy of the workspace to work in, which the caller made. Runs there are dry runs.
-	WorkDir string
+	// Copy is a copy of the workspace to work in, which the caller has made and set up. Runs there are dry runs.
+	Copy *changes.WorkingCopy
 }
 
 // Page is what a report shows.

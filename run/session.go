@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/errand/errand/persist"
+	"github.com/errand/errand/providers/auth"
 	"github.com/errand/errand/providers/vendors"
 	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/run/loop"
@@ -144,11 +145,7 @@ func (s *Session) openWorkspace(ctx context.Context, allowed schemas.Permissions
 
 // workDir returns the folder for tools to work in, making the copy for a dry run.
 func (s *Session) workDir(ctx context.Context) (string, error) {
-	dir := s.options.WorkDir
-	if dir == "" && !s.opening.DryRun {
-		return s.dir, nil
-	}
-	if dir == "" {
+	if s.copy = s.options.Copy; s.copy == nil && s.opening.DryRun {
 		scratch, err := os.MkdirTemp("", "errand-copy-")
 		if err == nil {
 			if s.copy, err = changes.Copy(ctx, s.settings.Dir, scratch, s.privatePaths()...); err != nil {
@@ -161,10 +158,12 @@ func (s *Session) workDir(ctx context.Context) (string, error) {
 		if err != nil {
 			return "", schemas.Setup("copy_failed", "cannot copy the workspace for a dry run: %v", err).Fix("point TMPDIR at a disk with room for it")
 		}
-		dir = s.copy.Dir
+	}
+	if s.copy == nil {
+		return s.dir, nil
 	}
 	below, _ := filepath.Rel(s.settings.Dir, s.dir)
-	return filepath.Join(dir, below), nil
+	return filepath.Join(s.copy.Dir, below), nil
 }
 
 func (s *Session) anchor(paths []string) []string {
@@ -180,7 +179,7 @@ func (s *Session) anchor(paths []string) []string {
 // privatePaths are errand's own files, which no tool may read.
 func (s *Session) privatePaths() []string {
 	paths := append(s.storePaths(), s.settings.EnvFile)
-	for _, name := range []string{"sessions.db", "sessions.db-wal", "auth.json", logName, logName + ".1"} {
+	for _, name := range []string{"sessions.db", "sessions.db-wal", auth.StoreName, sealKeyName, logName, logName + ".1"} {
 		paths = append(paths, s.settings.InConfigDir(name))
 	}
 	slices.Sort(paths)
@@ -224,7 +223,7 @@ func (s *Session) Close() error {
 	if s.workspace != nil {
 		err = errors.Join(s.extensions.close(), s.workspace.Close())
 	}
-	if s.copy != nil {
+	if s.copy != s.options.Copy && s.copy != nil {
 		err = errors.Join(err, s.copy.Remove())
 	}
 	closing.Wait()

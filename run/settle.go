@@ -1,14 +1,12 @@
 package run
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io"
 	"time"
 
-	"github.com/errand/errand/persist"
 	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/schemas"
 )
@@ -42,6 +40,9 @@ func (j *Job) settle(ctx context.Context, outcome error, last bool) error {
 	rollBack = rollBack && !set.Empty()
 	j.files.write(j.files.diff, set.Patch)
 	outcome = cmp.Or(outcome, j.files.err)
+	if s.options.OnChanges != nil {
+		outcome = cmp.Or(outcome, s.options.OnChanges(set))
+	}
 
 	j.store(ctx, outcome, set, !rollBack && !result.Run.DryRun)
 	if result.Run.RolledBack = rollBack; j.files.report != nil {
@@ -68,11 +69,10 @@ func (j *Job) store(ctx context.Context, outcome error, set *changes.Set, inPlac
 		return
 	}
 	if len(set.Files) > 0 && inPlace {
-		encoded := limitedBuffer{room: persist.MaxChangesBytes}
-		if err := set.Encode(&encoded); err != nil {
+		if encoded, err := s.encodeChanges(set); err != nil {
 			s.warn("errand undo will not have these changes: " + err.Error())
 		} else {
-			s.journal.KeepChanges(encoded.Bytes())
+			s.journal.KeepChanges(encoded)
 		}
 	}
 	if session, _ := s.journal.Session(); (j.first && len(set.Files) > 0) || session.Name == "" {
@@ -98,18 +98,6 @@ func (j *Job) store(ctx context.Context, outcome error, set *changes.Set, inPlac
 	if from := s.journal.ForkedFrom(); from != "" {
 		s.warn("another run went on with session " + from + " at the same time, so this one was saved as a fork of it")
 	}
-}
-
-type limitedBuffer struct {
-	bytes.Buffer
-	room int
-}
-
-func (b *limitedBuffer) Write(data []byte) (int, error) {
-	if b.room -= len(data); b.room < 0 {
-		return 0, errors.New("they are larger than 256 MiB")
-	}
-	return b.Buffer.Write(data)
 }
 
 // changes returns what differs from the tree as the job found it.

@@ -1,12 +1,12 @@
 package run
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"strings"
 
 	"github.com/errand/errand/persist"
+	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/schemas"
 )
@@ -21,8 +21,9 @@ type Past struct {
 }
 
 // LastChanges returns the newest changes that have not been undone: of the session that ref names,
-// or with no ref, of any session in the workspace dir.
-func LastChanges(ctx context.Context, store *persist.Store, ref, dir string) (_ *Past, err error) {
+// or with no ref, of any session in the workspace.
+func LastChanges(ctx context.Context, store *persist.Store, settings *config.Settings, ref string) (_ *Past, err error) {
+	dir := settings.Dir
 	past := &Past{store: store}
 	if ref != "" {
 		if past.Session, err = store.Find(ctx, ref, dir); err != nil {
@@ -37,7 +38,7 @@ func LastChanges(ctx context.Context, store *persist.Store, ref, dir string) (_ 
 		return nil, err
 	}
 	past.id, past.Session.Cwd = last.ID, last.Dir
-	if past.Set, err = changes.Decode(bytes.NewReader(last.Body)); err != nil {
+	if past.Set, err = decodeChanges(settings, last.Body); err != nil {
 		return nil, schemas.Setup("store", "cannot read the stored changes: %v", err)
 	}
 	return past, nil
@@ -71,7 +72,7 @@ func (s *Session) Undo(ctx context.Context) ([]schemas.Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	past, err := LastChanges(ctx, store, s.id(), s.dir)
+	past, err := LastChanges(ctx, store, s.settings, s.id())
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -18,6 +19,8 @@ type Budget struct {
 	Limits  schemas.Limits
 	Started time.Time
 	Usage   *schemas.Usage
+	// OnCost, if set, gets the cost so far before each step, and may end the run.
+	OnCost func(spent float64) error
 
 	lastCost float64
 	slowest  time.Duration // reply
@@ -40,19 +43,17 @@ type outlook struct {
 }
 
 func (b *Budget) gauges(contextSize int) []gauge {
-	cost := 0.0
-	if b.Usage.CostUSD != nil {
-		cost = *b.Usage.CostUSD
-	}
 	tokens := float64(contextSize)
 	return []gauge{
 		{"max_steps", "steps", float64(b.Limits.MaxSteps), float64(b.Usage.Steps), 1, 1},
 		{"max_tool_calls", "tool calls", float64(b.Limits.MaxToolCalls), float64(b.Usage.ToolCalls), 0, 1},
 		{"max_tokens", "tokens", float64(b.Limits.MaxTokens), float64(b.Usage.InputTokens + b.Usage.OutputTokens), tokens, tokens * 1.1},
-		{"max_cost", "US dollars", b.Limits.MaxCost, cost, b.lastCost, b.lastCost * 1.1},
+		{"max_cost", "US dollars", b.Limits.MaxCost, b.cost(), b.lastCost, b.lastCost * 1.1},
 		{"timeout", "seconds", time.Duration(b.Limits.Timeout).Seconds(), time.Since(b.Started).Seconds(), 0, b.reserve().Seconds()},
 	}
 }
+
+func (b *Budget) cost() float64 { return *cmp.Or(b.Usage.CostUSD, new(0.0)) }
 
 func (b *Budget) look(contextSize int) (view outlook) {
 	for _, g := range b.gauges(contextSize) {
@@ -71,6 +72,9 @@ func (b *Budget) look(contextSize int) (view outlook) {
 			b.warned[g.code] = true
 			view.notice = prompt("budget_near", g.amount(g.limit-g.used))
 		}
+	}
+	if b.OnCost != nil {
+		view.spent = schemas.AsError(b.OnCost(b.cost()))
 	}
 	return view
 }

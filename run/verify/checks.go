@@ -77,7 +77,7 @@ func (c *Checks) Run(ctx context.Context) error {
 func (c *Checks) checkProtected(set *changes.Set) error {
 	var touched []string
 	for _, file := range set.Files {
-		// Merely running protected Python tests writes these beside them.
+		// Merely running protected Python tests writes these beside them, ignored or not.
 		cache := file.After != nil && (path.Base(path.Dir(file.Path)) == "__pycache__" || strings.Contains("/"+file.Path, "/.pytest_cache/"))
 		if !cache && c.Protect.Has(file.Path) {
 			touched = append(touched, file.Path)

@@ -38,7 +38,7 @@ func (a *app) changeCommands() []*cli.Command {
 }
 
 func undo(ctx context.Context, s stored) error {
-	past, err := run.LastChanges(ctx, s.Store, s.args[0], s.dir)
+	past, err := run.LastChanges(ctx, s.Store, s.settings, s.args[0])
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func undo(ctx context.Context, s stored) error {
 
 // review shows a run's diff and acts on the answers that stdin gives. With no answer, the changes stay.
 func (a *app) review(ctx context.Context, s stored) error {
-	past, err := run.LastChanges(ctx, s.Store, s.args[0], s.dir)
+	past, err := run.LastChanges(ctx, s.Store, s.settings, s.args[0])
 	if err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func (a *app) review(ctx context.Context, s stored) error {
 		if err := a.refine(ctx, s, past, prompt); err != nil {
 			return err
 		}
-		if past, err = run.LastChanges(ctx, s.Store, past.Session.ID, s.dir); err != nil {
+		if past, err = run.LastChanges(ctx, s.Store, s.settings, past.Session.ID); err != nil {
 			return err
 		}
 		if !past.Same(rounds[len(rounds)-1]) {

@@ -35,7 +35,7 @@ type app struct {
 
 // Main runs the command that args name, and returns the exit code.
 func Main(args []string) int {
-	a := &app{args: args, format: "json"}
+	a := &app{args: args, format: "json", command: &cli.Command{Metadata: printsResult}}
 	a.options.Started = time.Now()
 	ctx := a.watchSignals()
 	if err := a.dispatch(ctx); err != nil {
@@ -142,7 +142,11 @@ func (a *app) fail(err error) {
 	if _, fromLibrary := err.(cli.ExitCoder); fromLibrary { //nolint:errorlint // the library returns it bare
 		err = schemas.Setup("bad_flag", "%v", err).Fix("see errand --help")
 	}
-	if a.command != nil && a.command.Metadata["result"] == true {
+	if fail, ok := a.command.Metadata["fail"].(func(error)); ok { // the command prints a document of its own
+		fail(err)
+		return
+	}
+	if a.command.Metadata["result"] == true {
 		a.recoverOutputFlags()
 		a.finish(run.Failed(a.options, run.Task{}, err))
 		return

@@ -22,7 +22,7 @@ func printHelp(w io.Writer, command *cli.Command) {
 	root := command.Root()
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	defer table.Flush()
-	if command == root || command.Name == "run" {
+	if command == root || command.FullName() == "errand run" {
 		fmt.Fprintf(table, "%s\nUsage:\n  errand [run] [flags] [PROMPT]\n  errand COMMAND [flags]\n", introduction)
 		command = root
 	} else {

@@ -26,7 +26,7 @@ func (a *app) modelCommands() []*cli.Command {
 			{Name: "info", ArgsUsage: "[MODEL]", Usage: "show a model's profile, sizes and prices", Flags: []cli.Flag{jsonFlag()}, Action: a.inSession(0, 1, showModel)},
 			{Name: "system-prompt", ArgsUsage: "[MODEL]", Usage: "print the system prompt that a run here would get", Action: a.inSession(0, 1, showSystemPrompt)},
 		},
-	}}
+	}, a.accountCommand()}
 }
 
 // opened is what a command on the settings and the workspace works with.
@@ -126,7 +126,7 @@ func listRemoteModels(ctx context.Context, s opened) error {
 	if err != nil {
 		return err
 	}
-	ids, err := any(connection).(interface{ ListModels(context.Context) ([]string, error) }).ListModels(ctx)
+	ids, err := connection.ListModels(ctx)
 	if err != nil {
 		return err
 	}

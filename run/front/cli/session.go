@@ -53,9 +53,9 @@ func (a *app) storeCommands() []*cli.Command {
 // stored is what a command on the store works with.
 type stored struct {
 	*persist.Store
-	dir     string
-	command *cli.Command
-	args    []string
+	settings *config.Settings
+	command  *cli.Command
+	args     []string
 }
 
 func (a *app) withStore(least, most int, act func(context.Context, stored) error) cli.ActionFunc {
@@ -80,13 +80,13 @@ func (a *app) withStore(least, most int, act func(context.Context, stored) error
 			return err
 		}
 		defer store.Close()
-		return act(ctx, stored{store, settings.Dir, command, args})
+		return act(ctx, stored{store, settings, command, args})
 	}
 }
 
 func (a *app) withSession(least, most int, act func(context.Context, stored, persist.Session) error) cli.ActionFunc {
 	return a.withStore(least, most, func(ctx context.Context, s stored) error {
-		session, err := s.Find(ctx, s.args[0], s.dir)
+		session, err := s.Find(ctx, s.args[0], s.settings.Dir)
 		if err != nil {
 			return err
 		}
@@ -100,7 +100,7 @@ func (s stored) list(ctx context.Context, page, pageSize int) error {
 	}
 	query := persist.Query{Offset: (min(page, 1<<40) - 1) * pageSize, Limit: pageSize}
 	if s.command.Bool("here") {
-		query.Cwd = s.dir
+		query.Cwd = s.settings.Dir
 	}
 	sessions, err := s.List(ctx, query)
 	if err != nil {
@@ -157,7 +157,7 @@ func (a *app) importSession(ctx context.Context, s stored) error {
 	if err != nil {
 		return err
 	}
-	session, err := s.Import(ctx, export, s.dir)
+	session, err := s.Import(ctx, export, s.settings.Dir)
 	if err != nil {
 		return err
 	}

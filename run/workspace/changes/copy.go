@@ -93,9 +93,13 @@ func (w *WorkingCopy) Reset(ctx context.Context) error {
 	return err
 }
 
-// NewTracker returns a Tracker for Dir whose patches apply to the original, wherever the copy lies.
-func (w *WorkingCopy) NewTracker(options Options) *Tracker {
-	return &Tracker{dir: w.Dir, options: options, patchPrefix: &w.within}
+// NewTracker returns a Tracker for Dir, or a folder in it, whose patches apply to the original wherever the copy lies.
+func (w *WorkingCopy) NewTracker(dir string, options Options) *Tracker {
+	prefix := w.within
+	if below, _ := relative(w.Dir, dir); dir != w.Dir {
+		prefix += below + "/"
+	}
+	return &Tracker{dir: dir, options: options, patchPrefix: &prefix}
 }
 
 // Remove deletes the copy.

@@ -73,7 +73,7 @@ func TestTrackingInACopyOfALargeRepository(t *testing.T) {
 		if got := sh(t, working.Dir, "git fsck --no-progress; git diff-files --name-only"); got != "sub/b\n" {
 			t.Errorf("git doubts %.100q", got)
 		}
-		tracker := working.NewTracker(Options{})
+		tracker := working.NewTracker(working.Dir, Options{})
 		check(t, tracker.Begin(t.Context()))
 		sh(t, working.Dir, "echo x >>a; echo x >>b; commit")
 		set = must(tracker.Changes(t.Context()))
