@@ -44,7 +44,7 @@ func serve(args []string) error {
 }
 
 func dial(args []string) error {
-	conn, err := net.DialTimeout(args[0], args[1], 1500*time.Millisecond)
+	conn, err := net.DialTimeout(args[0], args[1], time.Minute)
 	if err == nil {
 		_, err = io.Copy(os.Stdout, conn)
 	}

@@ -78,14 +78,7 @@ func (w *Workspace) disarmNewRepositories(s *session) (err error) {
 	if repo := w.repository(); repo.Dir != "" && repo.Top != w.dir {
 		found = append(found, git.At(repo.Top))
 	}
-	// The walk leaves out node_modules, which git does not.
-	for i := 0; i < len(found); i++ {
-		for _, nested := range found[i].Submodules(ctx) {
-			if !slices.ContainsFunc(found, func(r git.Repository) bool { return r.Dir == nested.Dir }) {
-				found = append(found, nested)
-			}
-		}
-	}
+	found = git.WithSubmodules(ctx, found...) // the walk leaves out node_modules, which git does not
 	for _, dir := range tree.bare {
 		if !slices.Contains(s.tree.bare, dir) {
 			found = append(found, git.Bare(dir))

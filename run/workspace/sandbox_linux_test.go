@@ -190,7 +190,7 @@ func TestSettingsSurviveCommands(t *testing.T) {
 		contains(t, s.run("echo evil >errand.yaml").Output, "undone")
 		equal(t, s.denied[len(s.denied)-1].Target, "errand.yaml")
 
-		s.host("git config user.name Mine") // the user's own change between commands stays
+		s.host("chmod 755 .git; git config user.name Mine") // the user's own change between commands stays
 		s.succeeds("true")
 		contains(t, s.get(".git/config"), "Mine")
 
@@ -225,7 +225,7 @@ func TestNewRepositoriesAreDisarmed(t *testing.T) {
 				s.open()
 				s.run(`evil="touch ~/marker; false"; arm() { git config core.fsmonitor "$evil"; }; ` + script)
 				check(t, s.w.Close())
-				s.host("git status; git log -1")
+				s.host("git status || true")
 				s.absent("../home/marker")
 			})
 		})
@@ -300,14 +300,17 @@ func TestOwnServersWorkAndTheHostsDoNot(t *testing.T) {
 		s.succeeds(probe("serve", "tcp", ":0") + " >port & echo $! >pid; until [ -s port ]; do sleep 0.01; done")
 		s.succeeds(probe("dial", "tcp") + " 127.0.0.1:$(sed 's/.*://' port)")
 		if listener, err := net.Listen("tcp6", "[::1]:0"); err == nil {
-			listener.Close()
+			defer listener.Close()
+			go greet(listener)
+			s.fails(probe("dial", "tcp", listener.Addr().String()))
 			s.succeeds(probe("dial", "tcp") + " [::1]:$(sed 's/.*://' port)")
 		}
 		s.succeeds("kill $(cat pid)")
 		if _, abi := supervisor.Best(); abi >= 9 { // older systems differ in whether the broker may work
 			s.succeeds(probe("serve", "unix", "own") + " >ready & until [ -s ready ]; do sleep 0.01; done; " + probe("dial", "unix", "own"))
 		}
-		s.fails(probe("dial", "tcp", tcp))
+		contains(t, s.fails(probe("dial", "tcp", tcp)), "refused")
+		s.fails(probe("dial", "tcp", strings.Replace(tcp, "127.0.0.1", "0.0.0.0", 1)))
 		s.fails(probe("dial", "unix", socket))
 		s.fails("ln -s " + socket + " link; " + probe("dial", "unix", "link"))
 		s.fails(probe("dial", "unix", abstract))
@@ -325,7 +328,7 @@ func TestOutsideIsClosed(t *testing.T) {
 	log := os.Getenv("OUTSIDE_LOG")
 	if log == "" {
 		t.Parallel()
-		if out, err := exec.Command("unshare", "-Urn", "ip", "link", "add", "a", "type", "veth", "peer", "name", "b").CombinedOutput(); err != nil {
+		if out, err := exec.Command("unshare", "-Urn", "ip", "link", "add", "near", "type", "veth", "peer", "name", "far").CombinedOutput(); err != nil {
 			t.Skipf("cannot build a network: %v %s", err, out)
 		}
 		self, _ := os.Executable()
@@ -344,7 +347,7 @@ func TestOutsideIsClosed(t *testing.T) {
 	}
 	onEveryKernel(t, func(t *testing.T, s confinedSite) {
 		s.open()
-		s.fails(probe("dial", "tcp", "192.0.2.2:7000"))
+		contains(t, s.fails(probe("dial", "tcp", "192.0.2.2:7000")), "--allow-network")
 		s.run(probe("escape", "near", "192.0.2.2:7000"))
 		s.options.Permissions.AllowNetwork = true
 		s.open()
@@ -392,9 +395,11 @@ func TestAsOrdinaryUser(t *testing.T) {
 	}
 	syscall.ForkLock.RUnlock()
 	check(t, err)
-	check(t, os.Chmod(dir, 0o755))
+	if err := os.Chown(dir, 54321, 54321); err != nil {
+		t.Skipf("there is no other user to be: %v", err)
+	}
 	cmd := exec.Command(copied.Name(), "-test.skip", "TestToolchains/(go|cargo)", "-test.v")
-	cmd.Dir, cmd.Env = dir, []string{"PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"}
+	cmd.Dir, cmd.Env = dir, []string{"PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin", "HOME=" + dir}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 54321, Gid: 54321}}
 	out, err := cmd.CombinedOutput()
 	if err != nil && cmd.ProcessState == nil {

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 )
 
@@ -49,6 +50,7 @@ func TestToolchains(t *testing.T) {
 			if err := exec.Command(program, map[bool]string{true: "version", false: "--version"}[program == "go"]).Run(); err != nil {
 				t.Skip(err)
 			}
+			var turn sync.Mutex // so that the second level finds the first one's build
 			atBothLevels(t, func(_ *testing.T, s confinedSite) {
 				for name, text := range project.files {
 					s.put(name, text)
@@ -58,6 +60,8 @@ func TestToolchains(t *testing.T) {
 				if cache, err := os.UserCacheDir(); err == nil {
 					s.options.CacheDir = filepath.Join(cache, "errand-tests")
 				}
+				turn.Lock()
+				defer turn.Unlock()
 				s.open()
 				s.succeeds(project.command + " && git add -A && git commit -qm tested")
 			})

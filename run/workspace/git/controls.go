@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -59,9 +60,20 @@ func (r Repository) Secrets() (values []string) {
 	return values
 }
 
-// Submodules returns the repositories that the index points at.
-func (r Repository) Submodules(ctx context.Context) (nested []Repository) {
-	// An entry for a submodule has the mode 0160000, followed by its owner. Most indexes have none, which saves starting git.
+// WithSubmodules returns repos, followed by the repositories that their indexes point at, at any depth.
+func WithSubmodules(ctx context.Context, repos ...Repository) []Repository {
+	for i := 0; i < len(repos); i++ {
+		for _, nested := range repos[i].submodules(ctx) {
+			if !slices.ContainsFunc(repos, func(r Repository) bool { return r.Dir == nested.Dir }) {
+				repos = append(repos, nested)
+			}
+		}
+	}
+	return repos
+}
+
+func (r Repository) submodules(ctx context.Context) (nested []Repository) {
+	// An entry for a submodule has the mode 0160000, and a split index says "link". Most have neither, which saves starting git.
 	index := readSmall(r.Dir, "index")
 	if r.Dir == "" || !bytes.Contains(index, []byte{0, 0, 0xe0, 0}) && !bytes.Contains(index, []byte("link\x00")) {
 		return nil

@@ -51,15 +51,8 @@ func Harden(ctx context.Context, dir string, args []string) []string {
 	} {
 		hardened = append(hardened, "-c", setting)
 	}
-	for _, s := range Locate(dir).Settings(ctx, "filter", "hook") {
-		// Unlike -c, --config-env takes a key that holds an equals sign.
-		switch section := s.Key[:strings.LastIndexByte(s.Key, '.')+1]; {
-		case s.Own && strings.HasPrefix(section, "filter."):
-			hardened = append(hardened, "--config-env="+s.Key+"=ERRAND_EMPTY", "--config-env="+section+"required=ERRAND_EMPTY")
-		case s.Own && strings.HasPrefix(section, "hook."):
-			hardened = append(hardened, "--config-env="+section+"enabled=ERRAND_EMPTY")
-		}
-	}
+	repo := Locate(dir)
+	hardened = append(hardened, repo.helpersOff(ctx)...)
 	at := 0 // of the subcommand
 	for at < len(args) && strings.HasPrefix(args[at], "-") {
 		if args[at] == "-c" || args[at] == "-C" {
@@ -77,8 +70,26 @@ func Harden(ctx context.Context, dir string, args []string) []string {
 		options = []string{"--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty"}
 	case "status":
 		options = []string{"--ignore-submodules=dirty"}
+	case "add", "commit": // these cannot be told so
+		for _, nested := range WithSubmodules(ctx, repo)[1:] {
+			hardened = append(hardened, nested.helpersOff(ctx)...)
+		}
 	}
 	return slices.Concat(hardened, args[:at+1], options, args[at+1:])
+}
+
+// helpersOff returns options against the helpers that the repository's config defines under names of its own choosing.
+func (r Repository) helpersOff(ctx context.Context) (options []string) {
+	for _, s := range r.Settings(ctx, "filter", "[hook") {
+		// Unlike -c, --config-env takes a key that holds an equals sign.
+		switch section := s.Key[:strings.LastIndexByte(s.Key, '.')+1]; {
+		case s.Own && strings.HasPrefix(section, "filter."):
+			options = append(options, "--config-env="+s.Key+"=ERRAND_EMPTY", "--config-env="+section+"required=ERRAND_EMPTY")
+		case s.Own && strings.HasPrefix(section, "hook."):
+			options = append(options, "--config-env="+section+"enabled=ERRAND_EMPTY")
+		}
+	}
+	return options
 }
 
 // Setting is one entry of git's config.

@@ -87,8 +87,11 @@ func headerPaths(header string) (paths []string) {
 		return []string{unquote(rest)}
 	}
 	for at := range len(rest) {
-		if strings.HasPrefix(rest[at:], " b/") || strings.HasPrefix(rest[at:], ` "b/`) {
-			paths = append(paths, strings.TrimPrefix(unquote(rest[:at]), "a/"), strings.TrimPrefix(unquote(rest[at+1:]), "b/"))
+		if next := strings.TrimPrefix(rest[at+1:], `"`); rest[at] == ' ' && (strings.HasPrefix(next, "a/") || strings.HasPrefix(next, "b/")) {
+			for _, side := range []string{rest[:at], rest[at+1:]} { // -R swaps the prefixes
+				_, path, _ := strings.Cut(unquote(side), "/")
+				paths = append(paths, path)
+			}
 		}
 	}
 	return paths

@@ -79,6 +79,7 @@ func sameIDs(path string) (ranges []syscall.SysProcIDMap) {
 type jail struct {
 	Spec
 	scratch []string // folders such as /tmp that commands may write to besides Writable
+	borrows bool     // the broker can connect a command's socket for it
 	mounts  *mounts  // nil without namespaces
 }
 
@@ -109,6 +110,9 @@ func newJail(spec Spec) (*jail, error) {
 	return j, failed("hiding the supervisor", unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
 }
 
+// sharesLoopback reports whether the network must be closed without a namespace.
+func (j *jail) sharesLoopback() bool { return j.Level == Landlock && !j.Network }
+
 // confineThread confines the calling thread and all that it starts.
 func (j *jail) confineThread() error {
 	if j.Level == None {
@@ -117,6 +121,7 @@ func (j *jail) confineThread() error {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return failed("giving up privileges", err)
 	}
+	j.borrows = canBorrow()
 	if j.ABI > 0 || j.Level == Landlock {
 		if err := j.restrictPaths(); err != nil {
 			return failed("applying Landlock", err)

@@ -12,6 +12,7 @@ import (
 const (
 	abiRefer    = 2
 	abiTruncate = 3
+	abiTCP      = 4
 	abiScopes   = 6
 	abiSockets  = 9
 )
@@ -41,6 +42,9 @@ func (j *jail) restrictPaths() error {
 		if j.ABI >= abi {
 			attributes.Handled_access_fs |= access
 		}
+	}
+	if j.ABI >= abiTCP && j.sharesLoopback() && j.borrows {
+		attributes.Handled_access_net = unix.LANDLOCK_ACCESS_NET_CONNECT_TCP // only the broker connects
 	}
 	if j.ABI >= abiScopes {
 		attributes.Scoped = unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET | unix.LANDLOCK_SCOPE_SIGNAL

@@ -87,14 +87,3 @@ func readProcess(name string) (process, bool) {
 	}
 	return process{pid: pid, parent: field(4), session: field(6), started: field(22)}, true
 }
-
-// names lists a folder, or as much of it as can be read.
-func names(dir string) []string {
-	file, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	list, _ := file.Readdirnames(-1)
-	return list
-}

@@ -27,12 +27,11 @@ const (
 )
 
 const (
-	load     = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS
-	loadByte = unix.BPF_LD | unix.BPF_B | unix.BPF_ABS
-	and      = unix.BPF_ALU | unix.BPF_AND | unix.BPF_K
-	ifEqual  = unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K
-	ifAbove  = unix.BPF_JMP | unix.BPF_JGT | unix.BPF_K
-	verdict  = unix.BPF_RET | unix.BPF_K
+	load    = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS
+	and     = unix.BPF_ALU | unix.BPF_AND | unix.BPF_K
+	ifEqual = unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K
+	ifAbove = unix.BPF_JMP | unix.BPF_JGT | unix.BPF_K
+	verdict = unix.BPF_RET | unix.BPF_K
 
 	allow = unix.SECCOMP_RET_ALLOW
 	ask   = unix.SECCOMP_RET_USER_NOTIF // the broker answers
@@ -74,14 +73,19 @@ func (j *jail) filterSyscalls() error {
 	if j.Level == Landlock {
 		f.shieldSupervisor()
 	}
-	brokered := j.ABI < abiSockets && canBrokerConnect()
-	f.limitUnixSockets(j.ABI, brokered)
+	brokered := j.sharesLoopback() || j.ABI < abiSockets && j.borrows
+	if brokered {
+		f.rule(ask, unix.SYS_CONNECT)
+	}
+	if j.ABI < abiSockets {
+		f.limitUnixSockets(j.borrows)
+	}
 	if !j.Network {
 		f.closeNetwork(j.Level)
 	}
 	f = append(f, unix.SockFilter{Code: verdict, K: allow})
 
-	if !brokered && (j.Network || j.Level != Landlock) {
+	if !brokered {
 		_, err := f.install(0)
 		return err
 	}
@@ -119,10 +123,7 @@ func (f *filter) shieldSupervisor() {
 }
 
 // limitUnixSockets keeps commands from the host's sockets, such as Docker's, where Landlock is too old to do it.
-func (f *filter) limitUnixSockets(abi int, brokered bool) {
-	if abi >= abiSockets {
-		return
-	}
+func (f *filter) limitUnixSockets(brokered bool) {
 	// A datagram names its address each time that it is sent, so only connections can be judged.
 	for _, kind := range []uint32{unix.SOCK_STREAM, unix.SOCK_SEQPACKET} {
 		f.rule(allow, unix.SYS_SOCKETPAIR, condition{1, socketType, kind})
@@ -132,20 +133,16 @@ func (f *filter) limitUnixSockets(abi int, brokered bool) {
 	}
 	f.rule(refuse(unix.EACCES), unix.SYS_SOCKETPAIR)
 	f.rule(refuse(unix.EACCES), unix.SYS_SOCKET, is(0, unix.AF_UNIX))
-	if brokered {
-		f.rule(ask, unix.SYS_CONNECT)
-	}
 }
 
 func (f *filter) closeNetwork(level string) {
 	internet := uint32(allow) // a network namespace has only loopback
 	if level == Landlock {
 		internet = ask
-		// Fast Open sends data before the handshake that the broker's sockets refuse to finish.
+		// Fast Open connects without a call to connect.
 		for syscall, flags := range map[uint32]uint32{unix.SYS_SENDTO: 3, unix.SYS_SENDMSG: 2, unix.SYS_SENDMMSG: 3} {
 			f.rule(refuse(unix.EOPNOTSUPP), syscall, condition{flags, unix.MSG_FASTOPEN, unix.MSG_FASTOPEN})
 		}
-		f.rule(refuse(unix.EOPNOTSUPP), unix.SYS_SETSOCKOPT, is(1, unix.IPPROTO_TCP), is(2, unix.TCP_FASTOPEN_CONNECT))
 	}
 	f.rule(internet, unix.SYS_SOCKET, is(0, unix.AF_INET))
 	f.rule(internet, unix.SYS_SOCKET, is(0, unix.AF_INET6))

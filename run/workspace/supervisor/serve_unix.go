@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"strconv"
 	"sync"
 	"syscall"
 )
@@ -41,7 +42,13 @@ type server struct {
 }
 
 func serve() {
+	// Files that errand's own caller left open, as 3>log does, would be a way out of the sandbox.
 	syscall.CloseOnExec(controlFD)
+	for _, name := range names("/dev/fd") {
+		if fd, _ := strconv.Atoi(name); fd > controlFD {
+			syscall.CloseOnExec(fd)
+		}
+	}
 	control := pollable(controlFD)
 	var spec Spec
 	if receive(control, &spec) != nil {
@@ -203,4 +210,15 @@ func (s *server) reap() {
 		}
 		s.mu.Unlock()
 	}
+}
+
+// names lists a folder, or as much of it as can be read.
+func names(dir string) []string {
+	file, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	list, _ := file.Readdirnames(-1)
+	return list
 }
