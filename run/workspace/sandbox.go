@@ -179,13 +179,11 @@ func (w *Workspace) Quiesce() error {
 	w.box.mu.Lock()
 	defer w.box.mu.Unlock()
 	s := w.box.running
-	if s == nil {
-		return nil
+	if s == nil || !s.Alive() {
+		return w.stopSandbox()
 	}
-	if s.busy || s.active > 0 {
-		if err := s.Sweep(); err != nil {
-			return errors.Join(err, w.stopSandbox())
-		}
+	if err := s.Sweep(); err != nil {
+		return errors.Join(err, w.stopSandbox())
 	}
 	return w.tidy(s)
 }
@@ -226,7 +224,8 @@ func (w *Workspace) runSandboxed(ctx context.Context, c Command, mode schemas.Mo
 		denied := w.refuse(ctx, ActionWrite, w.Rel(path), refusal{protectedReason + ", so the change was undone", flagFull})
 		outcome.Output += "\n[" + denied.Error() + "]\n"
 	}
-	if outcome.ExitCode != 0 && s.level != supervisor.None {
+	const notExecutable = 126 // which shells also call "permission denied"
+	if outcome.ExitCode != 0 && outcome.ExitCode != notExecutable && s.level != supervisor.None {
 		outcome.Output += w.explain(outcome.Output, s)
 	}
 	return outcome, err
@@ -253,7 +252,7 @@ func (w *Workspace) enter(mode schemas.Mode) (*session, supervisor.Request, erro
 	if err != nil {
 		return nil, supervisor.Request{}, err
 	}
-	if s.level == supervisor.Landlock && w.options.Permissions.RequireSandbox {
+	if w.box.lowered != nil && w.options.Permissions.RequireSandbox {
 		return nil, supervisor.Request{}, fmt.Errorf("the required sandbox no longer starts: %w", w.box.lowered)
 	}
 	w.refresh(s.tree)
@@ -291,7 +290,7 @@ func (w *Workspace) explain(output string, s *session) string {
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(output, phrase) })
 	}
 	switch {
-	case !w.options.Permissions.AllowNetwork && mentions("network is unreachable", "could not resolve", "couldn't resolve",
+	case !w.options.Permissions.AllowNetwork && mentions("network is unreachable", "could not resolve host", "couldn't resolve host",
 		"failure in name resolution", "eai_again", "enetunreach", "dial tcp: lookup"):
 		return "\n[sandbox: the outside network is closed. Only the user can open it, with --allow-network, or fetch dependencies first, with --setup.]\n"
 	case !mentions("read-only file system", "device or resource busy") && (s.level == supervisor.Namespaces || !mentions("permission denied")):

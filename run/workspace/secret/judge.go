@@ -70,7 +70,8 @@ func opaque(value string) bool {
 		_, path, _ := strings.Cut(address, "/")
 		return strings.Contains(address, "@") || len(path) >= 24 && strings.ContainsAny(path, digits)
 	}
-	return len(value) >= 12 && !strings.Contains(value, " ") && !only(value, digits+".:,-") && !strings.HasPrefix(value, "localhost")
+	word := len(value) < 16 && only(strings.ToLower(value), lower)
+	return len(value) >= 12 && !word && !strings.Contains(value, " ") && !only(value, digits+".:,-") && !strings.HasPrefix(value, "localhost")
 }
 
 const (
@@ -80,7 +81,14 @@ const (
 
 // plain reports whether a value is too short or common to mask: a word such as "postgres", or a path.
 func plain(value string) bool {
-	if len(value) < minLength || len(value) < 12 && only(strings.ToLower(value[:1])+value[1:], lower) {
+	folded := strings.ToLower(value)
+	if len(value) < minLength || len(value) < 8 && (!strings.ContainsAny(value, digits) || !strings.ContainsAny(folded, lower)) {
+		return true
+	}
+	switch folded {
+	case "password", "changeme", "postgres", "postgresql", "rabbitmq", "keycloak", "wordpress", "database", "username", "localhost",
+		"development", "production", "required", "optional", "disabled", "external", "internal", "anonymous", "undefined", "placeholder",
+		"authorization", "x-api-key", "access_token", "oauth2", "sha256", "base64", "127.0.0.1":
 		return true
 	}
 	// A key in base64 can start with a slash too, but has capitals all over.

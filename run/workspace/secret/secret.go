@@ -15,7 +15,7 @@ import (
 // The search looks at gram bytes once in every stride, which finds each value of minLength or more
 // at a cost that does not grow with the number of values.
 const (
-	minLength = 8
+	minLength = 6
 	gram      = 4
 	stride    = minLength - gram + 1
 )
@@ -68,7 +68,7 @@ func (m *Masker) AddNamed(name, value string) {
 	m.insert(name, value)
 	// Tools number and prefix lines, so a key of several lines seldom appears in one piece.
 	for line := range strings.Lines(value) {
-		if line = strings.TrimSpace(line); len(line) >= 2*minLength && !strings.HasPrefix(line, "-----") {
+		if line = strings.TrimSpace(line); len(line) >= 16 && !strings.HasPrefix(line, "-----") {
 			m.insert(name, line)
 		}
 	}

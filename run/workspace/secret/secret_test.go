@@ -80,7 +80,10 @@ CERT="-----BEGIN PRIVATE KEY-----
 bGluZSBvbmUgb2YgdGhlIGtleQ
 -----END PRIVATE KEY-----"
 AWS_SECRET=/JalrXUtnFEMI/K7MDENG/bPxRfiCY
+SHORT_PASSWORD=hunter2
+WORD_SECRET=supersecret
 PORT=8080
+FEATURE=notifications
 DEBUG=true
 NODE_ENV=production
 APP_NAME=my-application-name
@@ -97,7 +100,7 @@ GREETING="hello there, world"
 		m := New()
 		m.AddEnvFile([]byte(data))
 		for _, value := range []string{"abc123def", `with \"quotes\" 1`, `with "quotes" 1`, "single$quoted", "some-long-opaque-value",
-			"s3cret-pass", "retired-123", "bGluZSBvbmUgb2YgdGhlIGtleQ", "/JalrXUtnFEMI/K7MDENG/bPxRfiCY"} {
+			"s3cret-pass", "hunter2", "supersecret", "retired-123", "bGluZSBvbmUgb2YgdGhlIGtleQ", "/JalrXUtnFEMI/K7MDENG/bPxRfiCY"} {
 			if got := m.Mask(value); !strings.HasPrefix(got, "[masked:") || !strings.HasSuffix(got, "]") {
 				t.Errorf("%q became %q", value, got)
 			}

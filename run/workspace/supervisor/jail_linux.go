@@ -35,6 +35,11 @@ func namespacesLikely() bool {
 	if limit := sysctl("user/max_user_namespaces"); limit == "" || limit == "0" {
 		return false
 	}
+	// A container that seals parts of /proc lets nobody in it mount another.
+	var mount unix.Statfs_t
+	if unix.Statfs("/proc/sys", &mount) != nil || mount.Flags&unix.ST_RDONLY != 0 {
+		return false
+	}
 	return os.Geteuid() == 0 ||
 		sysctl("kernel/unprivileged_userns_clone") != "0" && sysctl("kernel/apparmor_restrict_unprivileged_userns") != "1"
 }
@@ -93,7 +98,7 @@ func newJail(spec Spec) (*jail, error) {
 		return j, nil
 	case Landlock:
 		// POSIX semaphores live there, and Python's multiprocessing needs them.
-		if !holdsAny("/dev/shm", spec.Needed) {
+		if !holdsAny("/dev/shm", spec.Needed) && !holdsAny("/dev/shm", spec.Unreadable) {
 			j.scratch = []string{"/dev/shm"}
 		}
 	case Namespaces:
