@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/errand/errand/run/workspace/supervisor"
 	"github.com/errand/errand/schemas"
@@ -413,32 +415,34 @@ func TestAsOrdinaryUser(t *testing.T) {
 	check(t, err)
 }
 
+// BenchmarkCommand takes turns with a plain start of the same program, and reports medians, which hold on a busy machine.
 func BenchmarkCommand(b *testing.B) {
 	program, err := exec.LookPath("true")
 	check(b, err)
-	b.Run("exec", func(b *testing.B) {
+	race := func(b *testing.B, work func() error) {
+		var times [2][]time.Duration
 		for b.Loop() {
-			check(b, second(exec.Command(program).CombinedOutput()))
+			for i, step := range []func() error{func() error { return second(exec.Command(program).CombinedOutput()) }, work} {
+				began := time.Now()
+				check(b, step())
+				times[i] = append(times[i], time.Since(began))
+			}
 		}
-	})
+		slices.Sort(times[0])
+		slices.Sort(times[1])
+		b.ReportMetric((times[1][b.N/2]-times[0][b.N/2]).Seconds()*1000, "extra-ms")
+	}
 	for _, level := range []string{"namespaces", "landlock", "none"} {
 		s := newSite(b)
 		s.put(".env", "TOKEN="+envSecret)
 		s.setenv("ERRAND_SANDBOX=" + level)
-		command := Command{Argv: []string{program}, Origin: ByCaller}
-		b.Run(level, func(b *testing.B) {
-			w := s.open()
-			check(b, second(w.Run(s.ctx, command)))
-			for b.Loop() {
-				check(b, second(w.Run(s.ctx, command)))
-			}
+		run := func() error { return second(s.w.Run(s.ctx, Command{Argv: []string{program}, Origin: ByCaller})) }
+		b.Run(level+"/each", func(b *testing.B) {
+			s.open()
+			race(b, run)
 		})
-		b.Run(level+"-open-first-close", func(b *testing.B) {
-			for b.Loop() {
-				w := s.open()
-				check(b, second(w.Run(s.ctx, command)))
-				check(b, w.Close())
-			}
+		b.Run(level+"/first", func(b *testing.B) {
+			race(b, func() error { s.open(); return errors.Join(run(), s.w.Close()) })
 		})
 	}
 }
