@@ -1,0 +1,34 @@
+package fallback
+
+import (
+	"context"
+	"testing"
+
+	"github.com/errand/errand/providers"
+)
+
+func TestFallback(t *testing.T) {
+	for failure, want := range map[error]string{
+		&providers.Error{Failure: providers.Unavailable}:     "a>bbb",
+		&providers.Error{Failure: providers.Auth}:            "a>bbb",
+		&providers.Error{Failure: providers.Quota}:           "a>bbb",
+		&providers.Error{Failure: providers.ContextOverflow}: "aa",
+		context.Canceled: "aa",
+		nil:              "aa",
+	} {
+		log := ""
+		named := func(name string, err error) Named {
+			return Named{name, providers.ModelFunc(func(context.Context, *providers.Request, func(providers.Progress)) (*providers.Reply, error) {
+				log += name
+				return nil, err
+			})}
+		}
+		model := New(named("a", failure), named("b", &providers.Error{}))
+		for range 2 {
+			_, _ = model.Generate(t.Context(), &providers.Request{}, func(p providers.Progress) { log += ">" + p.Fallback.Model })
+		}
+		if log != want {
+			t.Errorf("%#v: got %s, want %s", failure, log, want)
+		}
+	}
+}
