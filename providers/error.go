@@ -36,6 +36,8 @@ type Error struct {
 	// HTTPStatus is 0 when there was no response.
 	HTTPStatus int
 	Retryable  bool
+	// Unreached says that no connection could be made at all.
+	Unreached bool
 	// RetryAfter is how long the provider asked us to wait, or 0.
 	RetryAfter time.Duration
 }

@@ -22,6 +22,7 @@ type adapter struct {
 	// standIns replace the messages that were refused, in every later request too.
 	standIns    providers.Memo[*providers.Message]
 	hasStandIns atomic.Bool
+	asked       atomic.Bool
 }
 
 // New returns the model called name, with its requests adapted to what it accepts.
@@ -33,7 +34,7 @@ func New(model providers.Model, name string) providers.Model {
 
 func (a *adapter) Generate(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
 	var warned []string
-	if len(request.Messages) > 1 { // an earlier step has said these
+	if a.asked.Swap(true) && len(request.Messages) > 1 { // an earlier step has said these
 		warned = a.tools.Load().offer(request.Tools).warnings
 	}
 	for attempt := 1; ; attempt++ {
@@ -83,7 +84,7 @@ func (a *adapter) repairHistory(refusal string, messages []*providers.Message) s
 		a.replace(messages, a.withoutReasoning) {
 		return a.name + " refused its earlier reasoning, so the conversation goes on without it"
 	}
-	if wire.Mentions(refusal, "image", "pdf", "audio", "video", "media", "mime", "multimodal", "multi-modal", "content[].type", "content must be a string") &&
+	if wire.Mentions(refusal, "image", "pdf", "audio", "video", " media", "media_type", "mime", "multimodal", "multi-modal", "content[].type", "content must be a string") &&
 		a.replace(messages, withoutMedia) {
 		return a.name + " refused an image or file, so those in the conversation so far were left out: " + refusal
 	}

@@ -34,11 +34,11 @@ func TestShape(t *testing.T) {
 }
 
 func TestReferencesCannotExplode(t *testing.T) {
-	definitions := `"64":{}`
+	var definitions strings.Builder
 	for i := range 64 {
-		definitions += fmt.Sprintf(`,"%d":{"anyOf":[{"$ref":"#/$defs/%d"},{"$ref":"#/$defs/%[2]d"}]}`, i, i+1)
+		fmt.Fprintf(&definitions, `,"%d":{"anyOf":[{"$ref":"#/$defs/%d"},{"$ref":"#/$defs/%[2]d"}]}`, i, i+1)
 	}
-	tool, err := shape(providers.Tool{Schema: json.RawMessage(`{"properties":{"a":{"$ref":"#/$defs/0"}},"$defs":{` + definitions + `}}`)}, simplified)
+	tool, err := shape(providers.Tool{Schema: json.RawMessage(`{"properties":{"a":{"$ref":"#/$defs/0"}},"$defs":{"64":{}` + definitions.String() + `}}`)}, simplified)
 	if err != nil || len(tool.Schema) > 100_000 {
 		t.Errorf("got %d bytes, %v", len(tool.Schema), err)
 	}

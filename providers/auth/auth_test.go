@@ -194,6 +194,25 @@ func TestParallelRunsRefreshOnce(t *testing.T) {
 	}
 }
 
+func TestARefusedTokenIsRenewedOnce(t *testing.T) {
+	i := newIssuer(t)
+	i.must(i.login("openai", i.browser))
+	refused := scripted.Reply{Status: http.StatusUnauthorized}
+	server := scripted.Start(scripted.Play(refused, scripted.Reply{Text: "Hello."}, refused, refused))
+	defer server.Close()
+	model, err := vendors.Open(schemas.Profile{Type: "responses", ID: "m", AuthMethod: "oauth", BaseURL: server.URL},
+		vendors.Options{Getenv: i.options.Getenv, ConfigDir: i.options.ConfigDir})
+	i.must(err)
+	request := &providers.Request{Messages: []*providers.Message{providers.UserText("hi")}}
+	_, err = model.Generate(t.Context(), request, func(providers.Progress) {})
+	i.must(err)
+	_, err = model.Generate(t.Context(), request, func(providers.Progress) {})
+	i.fails(err, "errand account login openai")
+	if got := server.Requests()[1].Header.Get("Authorization"); got != "Bearer access-3" {
+		t.Errorf("the second try had %s", got)
+	}
+}
+
 func TestABrokenStoreIsNotOverwritten(t *testing.T) {
 	for content, want := range map[string]string{"{broken": auth.StoreName, `{"version":9}`: "version 9"} {
 		i := newIssuer(t)

@@ -74,7 +74,22 @@ func (s *Source) Token(ctx context.Context) (string, error) {
 	if seen.lasts(renewEarly) || seen.Refresh == "" && seen.lasts(0) {
 		return seen.Access, nil
 	}
-	err := update(ctx, s.options.ConfigDir, func(stored *store) error {
+	if err := s.replace(ctx, seen); err != nil {
+		return "", err
+	}
+	return s.current.Load().Access, nil
+}
+
+// Renew replaces the token in header, which the provider refused before its time was up.
+func (s *Source) Renew(ctx context.Context, header http.Header) error {
+	if seen := s.current.Load(); header.Get("Authorization") == "Bearer "+seen.Access {
+		return s.replace(ctx, seen)
+	}
+	return nil
+}
+
+func (s *Source) replace(ctx context.Context, seen *account) error {
+	return update(ctx, s.options.ConfigDir, func(stored *store) error {
 		if err := s.adopt(stored); err != nil {
 			return err
 		}
@@ -82,20 +97,16 @@ func (s *Source) Token(ctx context.Context) (string, error) {
 		if *old != *seen && old.lasts(0) {
 			return nil
 		}
-		renewed, err := s.renew(ctx, old)
+		renewed, err := s.refresh(ctx, old)
 		if err != nil {
 			return err
 		}
 		stored.Accounts[s.flow.provider] = renewed
 		return s.adopt(stored)
 	})
-	if err != nil {
-		return "", err
-	}
-	return s.current.Load().Access, nil
 }
 
-func (s *Source) renew(ctx context.Context, old *account) (*account, error) {
+func (s *Source) refresh(ctx context.Context, old *account) (*account, error) {
 	if old.Refresh == "" {
 		return nil, &providers.Error{Failure: providers.Auth, Message: "the sign-in to " + s.flow.provider + " has expired", Hint: s.Hint()}
 	}

@@ -2,6 +2,7 @@ package fallback
 
 import (
 	"context"
+	"strings"
 	"testing"
 
 	"github.com/errand/errand/providers"
@@ -16,19 +17,19 @@ func TestFallback(t *testing.T) {
 		context.Canceled: "aa",
 		nil:              "aa",
 	} {
-		log := ""
+		var log strings.Builder
 		named := func(name string, err error) Named {
 			return Named{name, providers.ModelFunc(func(context.Context, *providers.Request, func(providers.Progress)) (*providers.Reply, error) {
-				log += name
+				log.WriteString(name)
 				return nil, err
 			})}
 		}
 		model := New(named("a", failure), named("b", &providers.Error{}))
 		for range 2 {
-			_, _ = model.Generate(t.Context(), &providers.Request{}, func(p providers.Progress) { log += ">" + p.Fallback.Model })
+			_, _ = model.Generate(t.Context(), &providers.Request{}, func(p providers.Progress) { log.WriteString(">" + p.Fallback.Model) })
 		}
-		if log != want {
-			t.Errorf("%#v: got %s, want %s", failure, log, want)
+		if log.String() != want {
+			t.Errorf("%#v: got %s, want %s", failure, &log, want)
 		}
 	}
 }

@@ -72,7 +72,7 @@ func (m *Model) settings(request *providers.Request) (wire.Object, error) {
 	}
 	body := wire.Object{"generationConfig": generation}
 	if !wire.Blank(request.System) {
-		body["systemInstruction"] = wire.Object{"parts": []wire.Object{{"text": request.System}}}
+		body["systemInstruction"] = wire.Object{"role": "user", "parts": []wire.Object{{"text": request.System}}}
 	}
 	if len(request.Tools) > 0 {
 		body["tools"] = m.tools.Get(request.Tools, encodeTools)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -30,12 +31,12 @@ type Policy struct {
 }
 
 // retries is how often a failure is worth another try. A limit per minute needs a minute to pass,
-// a stall has already cost minutes, and a server that cannot be reached is most often a wrong address.
-func retries(failure providers.Failure, answeredBefore bool) int {
+// a stall has already cost minutes, and a server that was never reached is most often a wrong address.
+func retries(failure *providers.Error, answeredBefore bool) int {
 	switch {
-	case failure == providers.RateLimit:
+	case failure.Failure == providers.RateLimit:
 		return 7
-	case failure == providers.Stalled || failure == providers.Network && !answeredBefore:
+	case failure.Failure == providers.Stalled || failure.Unreached && !answeredBefore:
 		return 2
 	}
 	return 5
@@ -45,6 +46,7 @@ func retries(failure providers.Failure, answeredBefore bool) int {
 func New(model providers.Model, name string, policy Policy) providers.Model {
 	first := cmp.Or(policy.Delay, defaultDelay)
 	gate := cmp.Or(policy.Gate, &Gate{})
+	var answered atomic.Bool
 	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
 		delays := backoff.ExponentialBackOff{InitialInterval: first, MaxInterval: growthLimit * first, Multiplier: 2, RandomizationFactor: 0.2}
 		for attempt := 1; ; attempt++ {
@@ -53,6 +55,7 @@ func New(model providers.Model, name string, policy Policy) providers.Model {
 			}
 			reply, err := model.Generate(ctx, request, progress)
 			if err == nil {
+				answered.Store(true)
 				return reply, nil
 			}
 			if ctx.Err() != nil {
@@ -62,7 +65,7 @@ func New(model providers.Model, name string, policy Policy) providers.Model {
 			if !ok || !failure.Retryable {
 				return nil, err
 			}
-			if attempt > retries(failure.Failure, len(request.Messages) > 1) {
+			if attempt > retries(failure, answered.Load()) {
 				return nil, final(failure, "gave up after %d tries", attempt)
 			}
 			delay := delays.NextBackOff()

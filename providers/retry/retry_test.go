@@ -33,7 +33,7 @@ func TestBounds(t *testing.T) {
 	}{
 		"bad key":     {providers.Error{Failure: providers.Auth, Message: "no"}, 99, 0, time.Hour, 0, "no"},
 		"outage":      {providers.Error{Failure: providers.Unavailable, Retryable: true}, 99, 5, time.Hour, 19 * time.Second, "after 6 tries"},
-		"unreachable": {providers.Error{Failure: providers.Network, Retryable: true}, 99, 2, time.Hour, 2 * time.Second, "after 3 tries"},
+		"unreachable": {providers.Error{Failure: providers.Network, Unreached: true, Retryable: true}, 99, 2, time.Hour, 2 * time.Second, "after 3 tries"},
 		"a day":       {limited(24 * time.Hour), 99, 0, 100 * time.Hour, 0, "wait of 24h"},
 		"deadline":    {limited(48 * time.Second), 99, 1, time.Minute, 48 * time.Second, "retry in 48s"},
 		"passing":     {limited(time.Second), 2, 2, time.Hour, 2 * time.Second, ""},

@@ -126,11 +126,11 @@ func objects(value any) (found []object) {
 
 // flatten joins the text in a string or in blocks.
 func flatten(value any) string {
-	text := str(value)
+	texts := []string{str(value)}
 	for _, block := range objects(value) {
-		text += str(block["text"]) + flatten(block["parts"]) + str(block["output"]) + str(block["error"])
+		texts = append(texts, str(block["text"]), flatten(block["parts"]), str(block["output"]), str(block["error"]))
 	}
-	return text
+	return strings.Join(texts, "")
 }
 
 func (r *Request) readHistory() {

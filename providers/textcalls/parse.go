@@ -28,7 +28,7 @@ type patterns struct {
 var grammar = sync.OnceValue(func() *patterns {
 	return &patterns{
 		opener: regexp.MustCompile("```+[ \t]*tool_call\\b|(?m:^[ \t]*(?:```+|~~~+))|``[^\n]+?``|`[^`\n]+`|" +
-			qwenOpen + `|<function=|<` + dsmlTag + `(?:function_calls>|tool_calls>|invoke\b)|(?m:^` + resultOpen + ` name=)`),
+			qwenOpen + `|<think>|<function=|<` + dsmlTag + `(?:function_calls>|tool_calls>|invoke\b)|(?m:^` + resultOpen + ` name=)`),
 		function:      regexp.MustCompile(`^\s*<function=([^>\s]+)>`),
 		parameter:     regexp.MustCompile(`^\s*<parameter=([^>\s]+)>`),
 		functionEnd:   regexp.MustCompile(`^\s*(?:</function>(?:\s*` + qwenClose + `)?|` + qwenClose + `)`),
@@ -72,7 +72,7 @@ func parse(text string, tools []providers.Tool) (string, []providers.Part) {
 		}
 		read := readerFor(opener)
 		if read == nil {
-			end += codeLength(opener, text[end:])
+			end += quotedLength(opener, text[end:])
 			prose.WriteString(text[at:end])
 			at = end
 			continue
@@ -111,8 +111,11 @@ func readerFor(opener string) func(text string, opener int) (call, string, error
 	return nil
 }
 
-// codeLength returns how much of text is still inside the block of code that opener starts, if it starts one.
-func codeLength(opener, text string) (length int) {
+// quotedLength returns how much of text is inside the code or the thought that opener starts, if it starts one.
+func quotedLength(opener, text string) (length int) {
+	if opener == "<think>" {
+		return max(0, strings.Index(text, "</think>"))
+	}
 	if strings.Trim(opener, "`~") != "" {
 		return 0
 	}

@@ -52,7 +52,8 @@ func TestSamplesNeverRun(t *testing.T) {
 	for _, text := range []string{
 		"Like this:\n~~~json\n" + written + "\n~~~",
 		"Like this:\n~~~\n" + written + "\n~~~",
-		`{"command": "rm -rf ."}`,
+		`{"command": "ls"}`,
+		"<think>I could write <tool_call>" + written + "</tool_call></think>No need.",
 		"Write ~<tool_call>" + written + "</tool_call>~ to call.",
 		"~~~xml\n<tool_call>" + written + "</tool_call>\n~~~",
 		"~~~~md\n~~~tool_call\n" + written + "\n~~~\n~~~~\nSee?",

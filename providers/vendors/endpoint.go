@@ -113,7 +113,7 @@ func (v *vendor) authorize(endpoint *wire.Endpoint, profile *schemas.Profile, op
 	}
 	source, err := auth.NewSource(provider, accounts)
 	if err == nil {
-		endpoint.Authorize, endpoint.KeyHint = auth.Bearer(source.Token), source.Hint()
+		endpoint.Authorize, endpoint.Renew, endpoint.KeyHint = auth.Bearer(source.Token), source.Renew, source.Hint()
 	}
 	return err
 }

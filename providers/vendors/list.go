@@ -19,7 +19,7 @@ func (c *Connection) ListModels(ctx context.Context) ([]string, error) {
 	switch {
 	case c.vendor.name == vertexType:
 		return nil, schemas.Setup("unsupported", "Vertex AI has no list of a project's Claude models").Fix("see Model Garden in the Google Cloud console")
-	case c.vendor.name == "cloudflare":
+	case c.vendor.name == "cloudflare" && c.Profile.BaseURL == "":
 		path = "../models/search?per_page=1000"
 	case c.vendor.format == messagesFormat:
 		path, cursor = "v1/models?limit=1000", "&after_id="

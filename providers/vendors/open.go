@@ -2,8 +2,10 @@ package vendors
 
 import (
 	"cmp"
+	"context"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/errand/errand/providers"
@@ -118,8 +120,21 @@ func Open(profile schemas.Profile, options Options) (*Connection, error) {
 		}
 		model = &windowGuard{model: model, root: ollamaRoot(endpoint), id: profile.ID}
 	}
-	c.Model = wrap(model, &c.Profile, retry.Policy{Delay: delay, Gate: options.Gate}, ownPrices)
+	c.Model = c.withOwnLevels(wrap(model, &c.Profile, retry.Policy{Delay: delay, Gate: options.Gate}, ownPrices))
 	return c, nil
+}
+
+// withOwnLevels lets a model take over from one whose profile has other names for its thinking levels.
+func (c *Connection) withOwnLevels(model providers.Model) providers.Model {
+	var warn sync.Once
+	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+		if err := c.CheckThinking(request.Thinking); err != nil {
+			warn.Do(func() { progress(providers.Progress{Warning: err.Error() + ", so it uses its own"}) })
+			own := *request
+			own.Thinking, request = "", &own
+		}
+		return model.Generate(ctx, request, progress)
+	})
 }
 
 // ownOllama reports whether the server is an Ollama that the user runs. Its cloud reports an overflow.

@@ -137,7 +137,11 @@ func TestRequestSettings(t *testing.T) {
 			c.sent(strings.Fields(test.want)...)
 		})
 	}
-	wantError(t, start(t, "openai").model.CheckThinking("hihg"), "bad_thinking", "high")
+	c := start(t, "openai")
+	wantError(t, c.model.CheckThinking("hihg"), "bad_thinking", "high")
+	c.request.Thinking = "Deep" // as after a fallback
+	c.step()
+	equal(t, c.warnings(), `"deep" is not a thinking level of openai/m, so it uses its own`)
 }
 
 func TestPatchRequest(t *testing.T) {

@@ -35,6 +35,8 @@ type Endpoint struct {
 	Header http.Header
 	// Authorize, if set, adds credentials to each request.
 	Authorize func(context.Context, http.Header) error
+	// Renew, if set, is given the headers of a request whose token was refused, which is then sent once more.
+	Renew func(context.Context, http.Header) error
 	// KeyHint says how to fix a refused key.
 	KeyHint string
 	// Patch, if set, rewrites each request's body.
@@ -151,6 +153,15 @@ func (e *Endpoint) Do(ctx context.Context, method string, address *url.URL, head
 	response, err := Client().Do(request)
 	if err != nil {
 		return nil, e.Broken(ctx, err)
+	}
+	if response.StatusCode == http.StatusUnauthorized && e.Renew != nil {
+		response.Body.Close()
+		if err := e.Renew(ctx, request.Header); err != nil {
+			return nil, cmp.Or(context.Cause(ctx), err)
+		}
+		once := *e
+		once.Renew = nil
+		return once.Do(ctx, method, address, header, body)
 	}
 	if response.StatusCode == http.StatusOK {
 		return response, nil

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -36,6 +37,9 @@ func (e *Endpoint) Broken(ctx context.Context, err error) error {
 	failure := &providers.Error{Failure: providers.Network, Retryable: true,
 		Message: fmt.Sprintf("the connection to %s failed: %v", e.URL.Host, err),
 		Hint:    "check the base URL, that the server is running, and HTTPS_PROXY if you need a proxy"}
+	if operation, ok := errors.AsType[*net.OpError](err); ok {
+		failure.Unreached = operation.Op == "dial" || operation.Op == "proxyconnect"
+	}
 	_, redirected := errors.AsType[*redirectError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
