@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/errand/errand/providers"
 	"github.com/errand/errand/providers/wire"
 )
 
@@ -39,7 +40,19 @@ func FormatFor(id string) Format {
 	return Fenced
 }
 
-func (f Format) sample() string { return f.write("TOOL_NAME", `{"ARGUMENT":"VALUE"}`) }
+// sample returns a call of a real tool, since a small model would copy a made-up name.
+func (f Format) sample(tools []providers.Tool) string {
+	if len(tools) == 0 {
+		return f.write("TOOL", "{}")
+	}
+	var schema struct{ Required []string }
+	_ = json.Unmarshal(tools[0].Schema, &schema) // the sample then has no arguments
+	arguments := wire.Object{}
+	for _, name := range schema.Required {
+		arguments[name] = "..."
+	}
+	return f.write(tools[0].Name, string(wire.JSON(arguments)))
+}
 
 // write returns a call whose arguments are a JSON object.
 func (f Format) write(name, arguments string) string {

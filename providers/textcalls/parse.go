@@ -67,7 +67,10 @@ func parse(text string, tools []providers.Tool) (string, []providers.Part) {
 		}
 		start, end := at+match[0], at+match[1]
 		opener := strings.TrimSpace(text[start:end])
-		if strings.HasPrefix(opener, resultOpen) && len(calls) > 0 { // the model went on to imagine the result
+		if strings.HasPrefix(opener, resultOpen) { // the model imagines a result, so what follows rests on nothing
+			if len(calls) == 0 {
+				calls = append(calls, malformed(text[start:], errors.New("it is a made-up result, not a call")))
+			}
 			return prose.String() + text[at:start], calls
 		}
 		read := readerFor(opener)

@@ -26,12 +26,13 @@ var cases = map[string]string{
 	"<tool_call>\n<function=edit>\n<parameter=text>\n  42\n\n</parameter>\n<parameter=n>\n7\n</parameter><parameter=all>True</parameter><parameter=list>[1]</parameter>\n</function>\n</tool_call>": `|edit{"all":true,"list":[1],"n":7,"text":"  42\n"}`,
 	`<|DSML|function_calls><|DSML|invoke name="edit"><|DSML|parameter name="text">1<|DSML|parameter><|DSML|parameter name="x">2</|DSML|parameter></|DSML|invoke>`:                                   `|edit{"text":"1","x":2}`,
 
-	"<tool_call>{oops}</tool_call><tool_call>" + written:          "|malformed_call",
-	"<tool_call>" + written + "}</tool_call>":                     "|malformed_call",
-	`<tool_call>{"name":"edit","n":1}`:                            "|malformed_call",
-	"<function=edit><parameter=text>half":                         "|malformed_call",
-	`<｜DSML｜invoke name="edit"><｜DSML｜parameter name="text">half`: "|malformed_call",
-	"~~~json\n" + written + "\n~~~":                               "|malformed_call",
+	"<tool_call>{oops}</tool_call><tool_call>" + written:           "|malformed_call",
+	"<tool_call>" + written + "}</tool_call>":                      "|malformed_call",
+	`<tool_call>{"name":"edit","n":1}`:                             "|malformed_call",
+	"<tool_result name=\"edit\">\nok\n</tool_result>\nIt is done.": "|malformed_call",
+	"<function=edit><parameter=text>half":                          "|malformed_call",
+	`<｜DSML｜invoke name="edit"><｜DSML｜parameter name="text">half`:  "|malformed_call",
+	"~~~json\n" + written + "\n~~~":                                "|malformed_call",
 }
 
 func TestParse(t *testing.T) {

@@ -125,22 +125,22 @@ func (m *textModel) plain(request *providers.Request) *providers.Request {
 	plain.Messages = make([]*providers.Message, len(request.Messages))
 	for i, message := range request.Messages {
 		plain.Messages[i] = m.messages.Get(message, func(message *providers.Message) *providers.Message {
-			return m.rewrite(message, request.Messages[max(i-1, 0)])
+			return m.rewrite(message, request.Messages[max(i-1, 0)], request.Tools)
 		})
 	}
 	return &plain
 }
 
+// describe ends on how to call, since a small model copies whatever it read last.
 func (m *textModel) describe(tools []providers.Tool) string {
 	var manual strings.Builder
-	fmt.Fprintf(&manual, prompt, m.format.sample())
 	for _, tool := range tools {
 		fmt.Fprintf(&manual, "\n%s: %s\n%s\n", tool.Name, strings.TrimSpace(tool.Description), compact(tool.Schema))
 	}
-	return manual.String()
+	return fmt.Sprintf(prompt, &manual, m.format.sample(tools))
 }
 
-func (m *textModel) rewrite(message, previous *providers.Message) *providers.Message {
+func (m *textModel) rewrite(message, previous *providers.Message, tools []providers.Tool) *providers.Message {
 	rewritten := &providers.Message{Role: message.Role, Origin: message.Origin}
 	for _, part := range message.Parts {
 		switch part.Kind {
@@ -154,17 +154,17 @@ func (m *textModel) rewrite(message, previous *providers.Message) *providers.Mes
 			}
 			part = providers.Part{Kind: providers.Text, Text: text}
 		case providers.Result:
-			part = providers.Part{Kind: providers.File, Text: m.result(part, previous), Media: part.Media}
+			part = providers.Part{Kind: providers.File, Text: m.result(part, previous, tools), Media: part.Media}
 		}
 		rewritten.Parts = append(rewritten.Parts, part)
 	}
 	return rewritten
 }
 
-func (m *textModel) result(result providers.Part, previous *providers.Message) string {
+func (m *textModel) result(result providers.Part, previous *providers.Message, tools []providers.Tool) string {
 	for _, call := range previous.Of(providers.Call) {
 		if call.Name == Malformed && call.CallID == result.CallID {
-			return fmt.Sprintf("Your tool call was not run: %s. Write it again in exactly this form:\n\n%s", mistakeOf(call).Problem, m.format.sample())
+			return fmt.Sprintf("Your tool call was not run: %s. Write a call in exactly this form, with the tool and arguments that you mean:\n\n%s", mistakeOf(call).Problem, m.format.sample(tools))
 		}
 	}
 	status := ""
