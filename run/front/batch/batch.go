@@ -1,0 +1,230 @@
+// Package batch runs many tasks from one JSONL file, apart from each other and from the caller's tree.
+//
+// Every line is checked before the first task starts. Results are appended as they come, and are all the
+// state there is: a batch that is run again does the tasks that have no completed result.
+package batch
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/errand/errand/persist"
+	"github.com/errand/errand/providers/retry"
+	"github.com/errand/errand/run"
+	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/schemas"
+)
+
+const (
+	defaultJobs = 4
+	// MaxJobs is the most tasks that can be in flight.
+	MaxJobs = 1024
+	// storeWait is how long a locked session store may hold up the start.
+	storeWait = 10 * time.Second
+)
+
+// Options are the caller's choices. Paths are relative to the current directory.
+type Options struct {
+	// Run applies to every task.
+	Run run.Options
+	// Tasks is a JSONL file, or "-" for stdin, and Out the file for their results.
+	Tasks, Out string
+	// PatchDir gets ID.patch for each task that may write. Without it, tasks that did write leave theirs beside Out.
+	PatchDir string
+	// EventsDir gets each task's events.
+	EventsDir     string
+	JUnit, Report string
+	Jobs          int
+	Shard         Shard
+	// MaxTotalCost is in US dollars, and covers the results that Out already has for these tasks.
+	MaxTotalCost float64
+	// OnResult is called for each task once its result is written, from any goroutine.
+	OnResult func(*schemas.Result, Progress)
+}
+
+// Batch is one run of a task file.
+type Batch struct {
+	options Options
+	ledger  *ledger
+	purse   *purse
+
+	scratch string
+	tasks   *taskFile
+	results *resultsFile
+	copies  *copies
+}
+
+// New returns a batch that has done nothing yet.
+func New(options Options) *Batch {
+	options.Jobs = cmp.Or(options.Jobs, defaultJobs)
+	// Tasks that may write get a copy anyway. Each has the time budget to itself.
+	options.Run.Flags.DryRun, options.Run.Started = false, time.Time{}
+	b := &Batch{options: options, ledger: newLedger(), purse: newPurse(options.MaxTotalCost)}
+	if options.Shard.Count > 0 {
+		b.ledger.summary.Shard = new(options.Shard.String())
+	}
+	return b
+}
+
+// Summary returns how the batch stands, as if stop had ended it. It may be called at any time.
+func (b *Batch) Summary(stop error) *schemas.BatchSummary { return b.ledger.end(stop) }
+
+// Run does the tasks that are not done. It always returns a summary, and leaves no process or copy behind.
+func (b *Batch) Run(ctx context.Context) *schemas.BatchSummary {
+	return b.Summary(b.inScratch(ctx, nil, b.run))
+}
+
+// inScratch does work once the outputs are checked and the tasks are in the temp folder.
+func (b *Batch) inScratch(ctx context.Context, inputs []string, work func(context.Context) error) (err error) {
+	defer loop.Recover(&err)
+	if err := checkOutputs(b.options, append(inputs, b.options.Tasks)); err != nil {
+		return err
+	}
+	if b.scratch, err = newScratch(b.name()); err != nil {
+		return err
+	}
+	defer removeScratch(b.scratch)
+	limit := time.Duration(cmp.Or(b.options.Run.Flags.Timeout, schemas.Duration(run.DefaultTimeout)))
+	reading, cancel := context.WithTimeoutCause(ctx, limit,
+		schemas.Setup("bad_input", "the tasks did not end within %s", limit).Fix("close the pipe, or raise --timeout"))
+	defer cancel()
+	if b.tasks, err = spool(reading, b.options.Tasks, b.scratch); err != nil {
+		return err
+	}
+	defer b.tasks.file.Close()
+	return work(ctx)
+}
+
+// name is the same for every run of one job.
+func (b *Batch) name() string {
+	out, _ := filepath.Abs(b.options.Out)
+	return out + " " + b.options.Shard.String()
+}
+
+func (b *Batch) run(ctx context.Context) (err error) {
+	if err := b.check(ctx); err != nil {
+		return err
+	}
+	if b.results, err = openResults(b.options.Out, b.options.Shard); err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, b.results.close()) }()
+	sweepScratch(b.name(), b.scratch)
+	if err := b.resume(); err != nil {
+		return err
+	}
+	if store := b.openStore(ctx); store != nil {
+		b.options.Run.Store = store
+		defer store.Close()
+	}
+	defer b.copies.close()
+	return cmp.Or(b.dispatch(ctx), b.writeOverviews([]*os.File{b.results.file}))
+}
+
+// check loads the settings, and finds all that would keep a task from starting.
+func (b *Batch) check(ctx context.Context) (err error) {
+	shared := &b.options.Run
+	if shared.Settings == nil {
+		if shared.Settings, err = config.Load(shared.Source); err != nil {
+			return err
+		}
+	}
+	shared.Gate = cmp.Or(shared.Gate, &retry.Gate{})
+	options := *shared
+	options.Flags.NoSession, options.OnEvent = true, nil
+	session, err := run.Open(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	b.copies = &copies{
+		options: *shared, scratch: b.scratch, setup: session.SetupCommand(), exclude: slices.Concat(session.PrivatePaths(), b.ownPaths()),
+		free: make(chan *changes.WorkingCopy, b.options.Jobs), turn: make(chan struct{}, 1),
+	}
+
+	vet := func(task run.Task) (bool, error) {
+		if err := checkIsolated(task); err != nil {
+			return false, err
+		}
+		needs, err := session.Vet(ctx, task)
+		for _, model := range needs.Models {
+			err = cmp.Or(err, b.purse.allowFor(model))
+		}
+		if err == nil && (needs.MayWrite || b.options.EventsDir != "") {
+			err = checkFileName(task.ID)
+		}
+		return needs.MayWrite, err
+	}
+	lines := checker{ledger: b.ledger, shard: b.options.Shard, vet: vet}
+	_, lines.general = vet(run.Task{ID: "any", Prompt: "Any task."})
+	err = lines.check(ctx, b.tasks)
+	for _, warning := range session.Warnings() {
+		b.ledger.warn(warning)
+	}
+	return err
+}
+
+// ownPaths are what the batch writes, which no copy of the workspace should hold.
+func (b *Batch) ownPaths() (paths []string) {
+	o := &b.options
+	for _, path := range slices.Concat(o.Run.Outputs, []string{b.scratch, o.Out, o.Out + ".lock", b.patchDir(), o.EventsDir, o.JUnit, o.Report}) {
+		if absolute, err := filepath.Abs(path); path != "" && err == nil {
+			paths = append(paths, absolute)
+		}
+	}
+	return paths
+}
+
+func (b *Batch) patchDir() string { return cmp.Or(b.options.PatchDir, defaultPatchDir(b.options.Out)) }
+
+// resume takes in what earlier runs did, and makes sure that this one's work can be kept.
+func (b *Batch) resume() error {
+	o, summary := &b.options, b.ledger.summary
+	err := b.results.load(func(result outcome, at place) {
+		if b.ledger.record(keyOf(result.ID), result.Status, at) && result.Usage.CostUSD != nil {
+			b.purse.spent += *result.Usage.CostUSD
+		}
+	}, b.ledger.warn)
+	if err != nil {
+		return err
+	}
+	for _, output := range []struct{ flag, path, dir string }{
+		{"--patch-dir", o.PatchDir, o.PatchDir}, {"--events-dir", o.EventsDir, o.EventsDir},
+		{"--junit", o.JUnit, filepath.Dir(o.JUnit)}, {"--report", o.Report, filepath.Dir(o.Report)},
+	} {
+		if output.path != "" {
+			err = cmp.Or(err, cannotWrite(output.flag, output.path, probeDir(output.dir)))
+		}
+	}
+	_, missing := os.Stat(b.patchDir())
+	b.ledger.update(func() {
+		summary.Out, summary.Skipped = &o.Out, summary.Completed
+		if missing == nil {
+			summary.PatchDir = new(b.patchDir())
+		}
+		b.ledger.progress = Progress{Total: summary.Total - summary.Skipped, Started: time.Now(), CostUSD: summary.Usage.CostUSD}
+	})
+	return err
+}
+
+// openStore returns the store for all tasks to share. If it returns nil, each one tries for itself, and says what went wrong.
+func (b *Batch) openStore(ctx context.Context) *persist.Store {
+	shared := &b.options.Run
+	path := shared.Settings.DBPath(shared.DBPath)
+	if path == "" || shared.Store != nil || shared.Flags.NoSession {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, storeWait)
+	defer cancel()
+	store, err := persist.Open(ctx, path)
+	if err != nil {
+		b.ledger.warn(err.Error())
+	}
+	return store
+}

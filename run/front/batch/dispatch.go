@@ -1,0 +1,151 @@
+package batch
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/errand/errand/providers"
+	"github.com/errand/errand/run"
+	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/schemas"
+)
+
+// dispatch runs the tasks that have no completed result, and returns what stopped the batch, if anything did.
+// A stop keeps more tasks from starting. Only the end of ctx cuts short those in flight, which are partly paid for.
+func (b *Batch) dispatch(ctx context.Context) error {
+	starting, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	var workers sync.WaitGroup
+	queue, hired := make(chan run.Task), 0
+	work := func() {
+		for task := range queue {
+			if err := b.start(ctx, starting, task); err != nil {
+				stop(err)
+			}
+		}
+	}
+	err := b.tasks.eachTask(func(task run.Task) bool {
+		if entry, mine := b.ledger.find(keyOf(task.ID)); !mine || entry.status == completed {
+			return starting.Err() == nil
+		}
+		if hired < b.options.Jobs {
+			hired++
+			workers.Go(work)
+		}
+		select {
+		case queue <- task:
+			return true
+		case <-starting.Done():
+			return false
+		}
+	})
+	close(queue)
+	workers.Wait()
+	return cmp.Or(context.Cause(ctx), context.Cause(starting), err)
+}
+
+// start runs a task and keeps its result, unless starting ends first. Its error is a reason to stop the batch.
+func (b *Batch) start(ctx, starting context.Context, task run.Task) (err error) {
+	defer loop.Recover(&err)
+	tab, err := b.purse.open(starting)
+	if err != nil {
+		return err
+	}
+	defer tab.close()
+	entry, _ := b.ledger.find(keyOf(task.ID))
+	tree, giveBack, err := b.copies.borrow(starting, entry.mayWrite)
+	if err != nil || starting.Err() != nil {
+		return err
+	}
+	defer giveBack()
+
+	options := b.options.Run
+	options.Copy, task.DryRun = tree, false
+	options.OnCost = func(float64) error { return tab.ask(ctx) }
+	options.OnEvent = func(event schemas.Event) {
+		if event.Type == schemas.UsageReported && event.Usage.CostUSD != nil {
+			tab.pay(*event.Usage.CostUSD)
+		}
+		if b.options.Run.OnEvent != nil {
+			b.options.Run.OnEvent(event)
+		}
+	}
+	if dir := b.options.EventsDir; dir != "" {
+		options.Flags.Events = filepath.Join(dir, task.ID+eventsSuffix)
+	}
+	var result *schemas.Result
+	if entry.mayWrite {
+		result = b.runWithPatch(ctx, options, task)
+	} else {
+		result = run.Once(ctx, options, task)
+	}
+	if err := b.keep(task.ID, result); err != nil {
+		return err
+	}
+	return hopeless(task, result.Error)
+}
+
+// runWithPatch has the task's patch in place, and none from an earlier try, by the time there is a result.
+func (b *Batch) runWithPatch(ctx context.Context, options run.Options, task run.Task) *schemas.Result {
+	path, written := filepath.Join(b.patchDir(), task.ID+patchSuffix), false
+	options.OnChanges = func(set *changes.Set) error {
+		if len(set.Files) == 0 && b.options.PatchDir == "" {
+			return nil
+		}
+		var partial error // a patch that had to leave a file out still holds the others
+		err := replaceFile(path, func(w io.Writer) error {
+			partial = set.Patch(w)
+			return nil
+		})
+		if err != nil {
+			return cannotWrite("the patch", path, err)
+		}
+		written = true
+		b.ledger.update(func() { b.ledger.summary.PatchDir = new(b.patchDir()) })
+		if partial != nil {
+			return schemas.Setup("patch_incomplete", "%s lacks some of the task's work: %v", path, partial).Fix("run this task on its own")
+		}
+		return nil
+	}
+	result := run.Once(ctx, options, task)
+	if !written {
+		os.Remove(path)
+	}
+	return result
+}
+
+func (b *Batch) keep(id string, result *schemas.Result) error {
+	if result.Error != nil && result.Status == schemas.Interrupted {
+		result.Error = result.Error.Fix("run the batch again")
+	}
+	at, err := b.results.append(result)
+	if err == nil {
+		b.ledger.record(keyOf(id), result.Status, at)
+	}
+	progress := b.ledger.count(result)
+	if err == nil && b.options.OnResult != nil {
+		b.options.OnResult(result, progress)
+	}
+	return err
+}
+
+// hopeless returns a task's failure if the other tasks would only meet it too.
+func hopeless(task run.Task, failure *schemas.Error) error {
+	if failure == nil {
+		return nil
+	}
+	switch failure.Code {
+	case string(providers.Auth), string(providers.Quota), "max_total_cost", "output":
+		return failure
+	case string(providers.UnknownModel), "bad_flag", "bad_config":
+		if task.Model == "" && task.Escalate == "" && task.Fallback == nil && task.Tools == nil && task.Thinking == "" {
+			return failure
+		}
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+package batch
+
+import (
+	"bufio"
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/schemas"
+)
+
+const (
+	patchSuffix  = ".patch"
+	eventsSuffix = ".events.jsonl"
+)
+
+// defaultPatchDir lies beside the results: results.patches for results.jsonl.
+func defaultPatchDir(out string) string {
+	return strings.TrimSuffix(out, ".jsonl") + ".patches"
+}
+
+// replaceFile gives path new content in one step, so that a reader or a rerun never finds half of it.
+func replaceFile(path string, content func(io.Writer) error) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	draft := filepath.Join(filepath.Dir(path), ".errand-"+rand.Text())
+	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	buffered := bufio.NewWriter(file)
+	err = cmp.Or(content(buffered), buffered.Flush())
+	if size, _ := file.Seek(0, io.SeekCurrent); err == nil && size > 0 {
+		err = file.Sync()
+	}
+	if err = cmp.Or(err, file.Close()); err == nil {
+		err = os.Rename(draft, path)
+	}
+	if err != nil {
+		os.Remove(draft)
+	}
+	return err
+}
+
+func cannotWrite(flag, path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return schemas.Setup("output", "cannot write %s %s: %v", flag, path, config.Cause(err)).Fix("check the path, and that the disk has room")
+}
+
+// probeDir finds out that a folder cannot be written while that still costs nothing.
+func probeDir(dir string) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(dir, ".errand-")
+	if err != nil {
+		return err
+	}
+	return cmp.Or(file.Close(), os.Remove(file.Name()))
+}
+
+// checkOutputs refuses an output that is no ordinary file, or is a file that the batch has another use for.
+func checkOutputs(o Options, inputs []string) error {
+	var taken []fs.FileInfo
+	for _, file := range []*os.File{os.Stdin, os.Stdout, os.Stderr} {
+		if info, err := file.Stat(); err == nil {
+			taken = append(taken, info)
+		}
+	}
+	for _, path := range inputs {
+		if info, err := os.Stat(path); err == nil {
+			taken = append(taken, info)
+		}
+	}
+	named := map[string]bool{}
+	for _, output := range [][2]string{{"--out", o.Out}, {"--junit", o.JUnit}, {"--report", o.Report}} {
+		flag, path := output[0], output[1]
+		if path == "" {
+			continue
+		}
+		absolute, _ := filepath.Abs(path)
+		info, err := os.Stat(path)
+		if path == "-" || err == nil && !info.Mode().IsRegular() {
+			return cannotWrite(flag, path, errors.New("it must be an ordinary file"))
+		}
+		for _, other := range taken {
+			named[absolute] = named[absolute] || os.SameFile(info, other)
+		}
+		if named[absolute] {
+			return schemas.Setup("output", "%s %s is a file that the batch uses for something else", flag, path).Fix("choose another path")
+		}
+		named[absolute], taken = true, append(taken, info)
+	}
+	return nil
+}
