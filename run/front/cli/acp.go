@@ -1,7 +1,34 @@
 package cli
 
-import "github.com/urfave/cli/v3"
+import (
+	"context"
+	"os"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/errand/errand/run/front/acp"
+	"github.com/errand/errand/schemas"
+)
 
 func (a *app) acpCommands() []*cli.Command {
-	return []*cli.Command{{Name: "acp", Usage: "serve an editor over the Agent Client Protocol, and manage its sessions", Commands: a.storeCommands()}}
+	serve := &cli.Command{Name: "serve", Usage: "speak the protocol on stdin and stdout; budgets hold for each prompt", Action: a.serveEditor}
+	return []*cli.Command{{
+		Name: "acp", Usage: "serve an editor over the Agent Client Protocol, and manage its sessions",
+		Commands: append([]*cli.Command{serve}, a.storeCommands()...),
+	}}
+}
+
+func (a *app) serveEditor(ctx context.Context, command *cli.Command) error {
+	if _, err := arguments(command, 0, 0); err != nil {
+		return err
+	}
+	for _, name := range []string{
+		"prompt-file", "attach", "task", "stdin", "record", "replay", "output-schema", "events", "diff", "report",
+		"dry-run", "plan", "resume", "from-summary", "session-name",
+	} {
+		if command.IsSet(name) {
+			return schemas.Setup("bad_flag", "--%s belongs to a single run, and cannot go with acp serve", name).Fix("leave it out")
+		}
+	}
+	return acp.Serve(ctx, a.options, os.Stdin, os.Stdout)
 }
