@@ -24,6 +24,7 @@ const (
 	// ByCaller commands, such as --verify, are sandboxed and need neither.
 	ByCaller
 	// Unconfined commands, such as --setup, run as the caller would run them, but fill errand's build caches.
+	// They end the background commands of the other kinds.
 	Unconfined
 	// byGitTool commands are ByCaller, and see git's config without the defaults that commands get and could edit.
 	byGitTool
@@ -103,7 +104,8 @@ func (w *Workspace) Run(ctx context.Context, c Command) (*Outcome, error) {
 }
 
 func (w *Workspace) runUnconfined(ctx context.Context, c Command) (*Outcome, error) {
-	if err := w.beforeChange(ctx); err != nil {
+	// The sandbox is ended first, or it would take the caller's changes for the model's.
+	if err := cmp.Or(w.closeSandbox(), w.beforeChange(ctx)); err != nil {
 		return nil, err
 	}
 	keeper, err := w.newKeeper()

@@ -22,17 +22,15 @@ type environment struct {
 
 func newEnvironment(options Options) environment {
 	env := environment{all: options.Env, passed: options.Permissions.PassEnv}
-	isSecret := func(name, value string) bool {
-		return slices.Contains(options.SecretNames, name) || secret.Named(name) || secret.Shaped(value)
-	}
 	var others []string
 	for _, variable := range env.all {
 		name, value, _ := strings.Cut(variable, "=")
-		if slices.Contains(options.SecretNames, name) {
+		switch {
+		case slices.Contains(options.SecretNames, name):
 			options.Masker.AddNamed(name, value)
-		} else if isSecret(name, value) {
+		case secret.Named(name) || secret.Shaped(value):
 			options.Masker.AddSetting(name, value)
-		} else {
+		default:
 			others = append(others, variable)
 			continue
 		}
@@ -40,6 +38,7 @@ func newEnvironment(options Options) environment {
 			others = append(others, variable)
 		}
 	}
+	// Now that all secrets are known, copies of them under harmless names can be found.
 	for _, variable := range others {
 		name, value, _ := strings.Cut(variable, "=")
 		switch masked := options.Masker.Mask(value); {

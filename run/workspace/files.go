@@ -21,13 +21,16 @@ var ErrTooLarge = errors.New("the file is too large")
 func (w *Workspace) Hidden(path string, isDir bool) bool { return w.closedTo(path, isDir) != nil }
 
 func (w *Workspace) closedTo(path string, isDir bool) *refusal {
-	if w.Mode() != schemas.Full {
-		return w.policy.closed(path, isDir)
+	var r *refusal
+	if w.Mode() == schemas.Full {
+		r = w.policy.deniedByFlag(path)
+	} else {
+		r = w.policy.closed(path, isDir)
 	}
-	if !isDir && isEnvFile(filepath.Base(path)) {
+	if r == nil && !isDir && isEnvFile(filepath.Base(path)) {
 		w.learnEnvFile(path) // it is about to be read
 	}
-	return w.policy.deniedByFlag(path)
+	return r
 }
 
 // place is a path that the policy allows, as the folder that confines it and the way from there.

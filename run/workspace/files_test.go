@@ -70,6 +70,16 @@ func TestPathPolicy(t *testing.T) {
 	equal(t, exists(temp), false)
 }
 
+func TestAnOpenedEnvFileIsStillMasked(t *testing.T) {
+	s := newSite(t)
+	s.put("app/.env", "TOKEN="+envSecret)
+	s.options.Permissions.AllowRead = schemas.List{"app/.env"}
+	w := s.open()
+	data, err := w.ReadFile(s.ctx, "app/.env", anySize)
+	check(t, err)
+	equal(t, w.Masker().Mask(string(data)), "TOKEN=[masked:TOKEN]")
+}
+
 func TestWorkspaceBehindALinkWithGlobCharacters(t *testing.T) {
 	s := newSite(t)
 	s.put("../real [1]/key.pem", "old")

@@ -62,7 +62,7 @@ func (w *Workspace) Git(ctx context.Context, args []string, limit int) (*Outcome
 
 func (w *Workspace) runGit(ctx context.Context, mode schemas.Mode, args []string, limit int, rewrite func(io.Writer) io.WriteCloser) (*Outcome, error) {
 	return w.runSandboxed(ctx, Command{
-		Argv: append([]string{"git"}, git.Harden(ctx, w.dir, args)...), Env: git.Env(),
+		Argv: append([]string{git.Program()}, git.Harden(ctx, w.dir, args)...), Env: git.Env(),
 		Origin: byGitTool, Timeout: gitTimeout, Limit: limit, rewrite: rewrite,
 	}, mode)
 }

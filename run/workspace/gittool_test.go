@@ -3,6 +3,7 @@
 package workspace
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -43,6 +44,18 @@ func TestGitRunsNoProgramOfTheRepository(t *testing.T) {
 		contains(t, s.git("log", "-1", "-p"), "errand <errand@localhost>", "-a message", "+more")
 		s.absent("marker")
 	}
+}
+
+func TestAPlantedGitIsNotRun(t *testing.T) {
+	s := newSite(t)
+	t.Setenv("PATH", s.repo+"/.venv/bin:"+os.Getenv("PATH"))
+	s.setenv("PATH="+os.Getenv("PATH"), "ERRAND_SANDBOX=none")
+	s.open()
+	s.put(".venv/bin/git", "#!/bin/sh\ntouch marker\n")
+	s.host("chmod +x .venv/bin/git")
+	s.git("status")
+	check(t, git.Command(s.ctx, s.repo, "status").Run())
+	s.absent("marker")
 }
 
 func TestGitKeepsHiddenFilesOut(t *testing.T) {

@@ -68,7 +68,7 @@ func (w *Workspace) newGuard(s *session) *guard {
 			g.roots = append(g.roots, path)
 		}
 	}
-	fixed := append(w.covers(s).Pinned, s.writable...) // a mount moves with its folder, unless that is one too
+	fixed := slices.Concat(w.covers(s).Pinned, s.writable) // a mount moves with its folder, unless that is one too
 	g.mounted = func(path string) bool {
 		if s.level != supervisor.Namespaces || !slices.Contains(fixed, filepath.Dir(path)) {
 			return false

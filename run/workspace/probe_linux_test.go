@@ -7,8 +7,10 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"runtime"
 	"testing"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -20,7 +22,7 @@ func TestMain(m *testing.M) {
 	if len(os.Args) < 3 || os.Args[1] != "probe" {
 		os.Exit(m.Run())
 	}
-	probes := map[string]func(args []string) error{"serve": serve, "dial": dial, "watch": watch, "escape": escape, "host": hostCommand}
+	probes := map[string]func(args []string) error{"serve": serve, "dial": dial, "watch": watch, "escape": escape, "host": hostCommand, "contain": contain}
 	if err := probes[os.Args[2]](os.Args[3:]); err != nil {
 		fmt.Println(err)
 		os.Exit(1)
@@ -61,7 +63,7 @@ func watch(args []string) error {
 	return serve([]string{"tcp", args[0]})
 }
 
-// escape sends datagrams in each way that could get a socket off loopback. The listener tells whether any arrived.
+// escape tries each known way to get a socket off loopback. The listener tells whether a datagram arrived.
 func escape(args []string) error {
 	address := netip.MustParseAddrPort(args[1])
 	to := &unix.SockaddrInet4{Addr: address.Addr().As4(), Port: int(address.Port())}
@@ -77,6 +79,15 @@ func escape(args []string) error {
 	fmt.Println(unix.Sendto(fd, data, 0, to))
 	fmt.Println(unix.Sendmsg(fd, data, unix.PktInfo4(&unix.Inet4Pktinfo{Ifindex: int32(device.Index)}), to, 0))
 	fmt.Println(unix.BindToDevice(fd, device.Name), unix.Sendto(fd, data, unix.MSG_MORE, to), unix.Sendto(fd, data, 0, to))
+
+	if fd, err = unix.Socket(unix.AF_INET6, unix.SOCK_STREAM, 0); err != nil {
+		return err
+	}
+	fmt.Println(unix.Bind(fd, &unix.SockaddrInet6{Addr: netip.MustParseAddr("fe80::1").As16(), ZoneId: uint32(device.Index)}))
+	mapped := &unix.SockaddrInet6{Addr: address.Addr().As16(), Port: to.Port}
+	if unix.Connect(fd, mapped) == nil || unix.Sendto(fd, data, unix.MSG_FASTOPEN, mapped) == nil {
+		fmt.Println("connected")
+	}
 	return nil
 }
 
@@ -90,4 +101,23 @@ func hostCommand(args []string) error {
 		return err
 	}
 	return second(w.Run(context.Background(), Command{Script: args[1], Origin: ByCaller}))
+}
+
+// contain runs the tests again, under a filter that refuses what Docker's does, or what Ubuntu's AppArmor does.
+func contain(args []string) error {
+	program := []unix.SockFilter{{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}}
+	for _, number := range map[string][]uint32{"docker": {unix.SYS_UNSHARE, unix.SYS_PIDFD_GETFD}, "apparmor": {unix.SYS_MOUNT}}[args[0]] {
+		program = append(program, unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ, K: number, Jf: 1},
+			unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)})
+	}
+	program = append(program, unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW})
+	runtime.LockOSThread()
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return err
+	}
+	filter := &unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
+	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(filter))); errno != 0 {
+		return errno
+	}
+	return unix.Exec(os.Args[0], append(os.Args[:1:1], args[1:]...), append(os.Environ(), "CONTAINER="+args[0]))
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -285,79 +284,6 @@ func TestCommandsCannotEndTheSupervisor(t *testing.T) {
 	})
 }
 
-// listen starts a server on the host that greets each connection.
-func listen(t *testing.T, network, address string) string {
-	listener, err := net.Listen(network, address)
-	check(t, err)
-	t.Cleanup(func() { listener.Close() })
-	go greet(listener)
-	return listener.Addr().String()
-}
-
-func TestOwnServersWorkAndTheHostsDoNot(t *testing.T) {
-	onEveryKernel(t, func(t *testing.T, s confinedSite) {
-		tcp, socket := listen(t, "tcp", "127.0.0.1:0"), listen(t, "unix", filepath.Join(s.base, "socket"))
-		abstract := listen(t, "unix", "@"+s.base)
-		w := s.open()
-		s.succeeds(probe("serve", "tcp", ":0") + " >port & echo $! >pid; until [ -s port ]; do sleep 0.01; done")
-		s.succeeds(probe("dial", "tcp") + " 127.0.0.1:$(sed 's/.*://' port)")
-		if listener, err := net.Listen("tcp6", "[::1]:0"); err == nil {
-			defer listener.Close()
-			go greet(listener)
-			s.fails(probe("dial", "tcp", listener.Addr().String()))
-			s.succeeds(probe("dial", "tcp") + " [::1]:$(sed 's/.*://' port)")
-		}
-		s.succeeds("kill $(cat pid)")
-		if _, abi := supervisor.Best(); abi >= 9 { // older systems differ in whether the broker may work
-			s.succeeds(probe("serve", "unix", "own") + " >ready & until [ -s ready ]; do sleep 0.01; done; " + probe("dial", "unix", "own"))
-		}
-		contains(t, s.fails(probe("dial", "tcp", tcp)), "refused")
-		s.fails(probe("dial", "tcp", strings.Replace(tcp, "127.0.0.1", "0.0.0.0", 1)))
-		s.fails(probe("dial", "unix", socket))
-		s.fails("ln -s " + socket + " link; " + probe("dial", "unix", "link"))
-		s.fails(probe("dial", "unix", abstract))
-		contains(t, fmt.Sprint(w.Sandbox().Guarantees), "network_closed")
-
-		s.options.Permissions.AllowNetwork = true
-		lacks(t, fmt.Sprint(s.open().Sandbox().Guarantees), "network_closed")
-		s.succeeds(probe("dial", "tcp", tcp))
-		s.fails(probe("dial", "unix", socket))
-	})
-}
-
-// TestOutsideIsClosed runs in a network namespace of its own, joined by a veth pair to another that stands for the outside.
-func TestOutsideIsClosed(t *testing.T) {
-	log := os.Getenv("OUTSIDE_LOG")
-	if log == "" {
-		t.Parallel()
-		if out, err := exec.Command("unshare", "-Urn", "ip", "link", "add", "near", "type", "veth", "peer", "name", "far").CombinedOutput(); err != nil {
-			t.Skipf("cannot build a network: %v %s", err, out)
-		}
-		self, _ := os.Executable()
-		script := `ip link set lo up; unshare -n sleep 100 >/dev/null 2>&1 & far=$!; trap 'kill $far $(jobs -p)' EXIT
-			until [ "$(readlink /proc/$far/ns/net)" != "$(readlink /proc/self/ns/net)" ]; do sleep 0.01; done
-			ip link add near type veth peer name far netns $far; ip addr add 192.0.2.1/24 dev near; ip link set near up
-			nsenter -t $far -n sh -c 'ip addr add 192.0.2.2/24 dev far; ip link set far up'
-			nsenter -t $far -n ` + probe("watch", "192.0.2.2:7000") + ` >"$OUTSIDE_LOG" &
-			until [ -s "$OUTSIDE_LOG" ]; do sleep 0.01; done; ` + quote(self) + ` -test.run '^TestOutsideIsClosed$'`
-		cmd := exec.Command("unshare", "-Urn", "bash", "-ec", script)
-		cmd.Env = append(os.Environ(), "OUTSIDE_LOG="+filepath.Join(t.TempDir(), "log"))
-		if out, err := cmd.CombinedOutput(); err != nil {
-			t.Fatalf("%v\n%s", err, out)
-		}
-		return
-	}
-	onEveryKernel(t, func(t *testing.T, s confinedSite) {
-		s.open()
-		contains(t, s.fails(probe("dial", "tcp", "192.0.2.2:7000")), "--allow-network")
-		s.run(probe("escape", "near", "192.0.2.2:7000"))
-		s.options.Permissions.AllowNetwork = true
-		s.open()
-		s.succeeds(probe("dial", "tcp", "192.0.2.2:7000") + " && echo " + t.Name() + " >/dev/udp/192.0.2.2/7000")
-		lacks(t, s.host(fmt.Sprintf("until grep -q %s %s; do sleep 0.01; done; cat %[2]s", t.Name(), log)), "escaped")
-	})
-}
-
 func TestGuaranteesShrinkWithTheLevel(t *testing.T) {
 	s := newSite(t)
 	s.setenv("ERRAND_SANDBOX=namespaces")
@@ -374,6 +300,27 @@ func TestGuaranteesShrinkWithTheLevel(t *testing.T) {
 			t.Errorf("%v is not within %v", narrower, wider)
 		}
 		wider = narrower
+	}
+}
+
+func TestWhereNamespacesAreRefused(t *testing.T) {
+	if _, abi := supervisor.Best(); abi == 0 {
+		t.Skip("needs Landlock")
+	}
+	if os.Getenv("CONTAINER") != "" {
+		s := newSite(t)
+		s.open()
+		s.fails("touch ~/outside")
+		equal(t, s.w.Sandbox().Level, supervisor.Landlock)
+		s.options.Permissions.RequireSandbox = true
+		equal(t, schemas.AsError(second(Open(s.options))).Code, "sandbox_unavailable")
+		return
+	}
+	t.Parallel()
+	for _, container := range []string{"docker", "apparmor"} {
+		if out, err := exec.Command("sh", "-c", probe("contain", container, "-test.run", "TestWhereNamespaces|TestOwnServers")).CombinedOutput(); err != nil {
+			t.Errorf("%s: %v\n%s", container, err, out)
+		}
 	}
 }
 

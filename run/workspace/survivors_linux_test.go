@@ -99,7 +99,8 @@ func TestNothingSurvivesASignalToErrand(t *testing.T) {
 			withAndWithoutSandbox(t, func(t *testing.T, s *site) {
 				n := newNaps()
 				cmd := exec.Command("/proc/self/exe", "probe", "host", mode, n.stubborn()+"wait")
-				cmd.Dir, cmd.Env, cmd.SysProcAttr = s.repo, append(s.options.Env, "TMPDIR="+s.base), &syscall.SysProcAttr{Setpgid: true}
+				s.setenv("TMPDIR=" + s.base)
+				cmd.Dir, cmd.Env, cmd.SysProcAttr = s.repo, s.options.Env, &syscall.SysProcAttr{Setpgid: true}
 				check(t, cmd.Start())
 				n.await(t, 6)
 				check(t, syscall.Kill(-cmd.Process.Pid, signal))

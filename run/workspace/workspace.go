@@ -15,6 +15,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/errand/errand/run/workspace/git"
 	"github.com/errand/errand/run/workspace/secret"
 	"github.com/errand/errand/schemas"
 )
@@ -96,6 +97,7 @@ func Open(options Options) (*Workspace, error) {
 	if w.policy, err = newPolicy(dir, w.env, options); err != nil {
 		return nil, err
 	}
+	git.Program() // before anything can be written
 	w.forgetRepository()
 	for _, entry := range list(dir) {
 		if isEnvFile(entry.Name()) {

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -18,10 +19,27 @@ func Command(ctx context.Context, dir string, args ...string) *exec.Cmd {
 }
 
 func command(ctx context.Context, dir string, args []string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "git", args...)
+	cmd := exec.CommandContext(ctx, Program(), args...)
 	cmd.Dir, cmd.WaitDelay = dir, time.Second
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), Redirects), Env()...)
 	return cmd
+}
+
+var programs sync.Map // by PATH
+
+// Program returns where git was when first asked. The PATH may lead through the workspace, as it does in an active
+// virtual environment, and a git that a command puts there must not be the one that errand runs.
+func Program() string {
+	search := os.Getenv("PATH")
+	program, known := programs.Load(search)
+	if !known {
+		path, err := exec.LookPath("git")
+		if err != nil {
+			path = "/usr/bin/git" // fails when it is run, like any missing program
+		}
+		program, _ = programs.LoadOrStore(search, path)
+	}
+	return program.(string)
 }
 
 // Redirects reports whether a NAME=VALUE pair would point git away from the repository of its folder,

@@ -105,7 +105,7 @@ GREETING="hello there, world"
 				t.Errorf("%q became %q", value, got)
 			}
 		}
-		if ordinary := file[strings.Index(file, "PORT="):]; m.Mask(ordinary) != ordinary {
+		if _, ordinary, _ := strings.Cut(file, "PORT="); m.Mask(ordinary) != ordinary {
 			t.Errorf("masked too much:\n%s", m.Mask(ordinary))
 		}
 	}

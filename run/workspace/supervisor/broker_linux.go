@@ -71,6 +71,11 @@ func (b broker) answer(c *call, result uintptr, err error) {
 // socket gives the caller an internet socket that is tied to loopback.
 func (b broker) socket(c *call) (uintptr, error) {
 	family, kind, protocol := int(int32(c.args[0])), int(int32(c.args[1])), int(int32(c.args[2]))
+	// Binding to a link-local address moves an IPv6 socket off loopback, even when the bind fails.
+	// That is harmless only if the broker makes the connections.
+	if family == unix.AF_INET6 && !b.borrows {
+		return 0, unix.EAFNOSUPPORT
+	}
 	tcp := kind&socketType == unix.SOCK_STREAM && (protocol == 0 || protocol == unix.IPPROTO_TCP)
 	udp := kind&socketType == unix.SOCK_DGRAM && (protocol == 0 || protocol == unix.IPPROTO_UDP)
 	if !tcp && !udp {

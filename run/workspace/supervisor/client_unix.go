@@ -145,17 +145,14 @@ func (c *Child) Stop() {
 	_ = c.link.SetReadDeadline(time.Now().Add(patience)) // fails only if Wait has returned
 }
 
-// Sweep ends every descendant of the supervisor, which itself stays.
+// Sweep ends every descendant that the supervisor may signal. The supervisor stays.
 func (s *Supervisor) Sweep() error {
 	child, err := s.Spawn(Request{}, nil, nil, nil)
 	if err != nil {
 		return err
 	}
 	child.Stop()
-	exit, err := child.Wait()
-	if err == nil && exit.Busy {
-		return errors.New("a background process could not be ended")
-	}
+	_, err = child.Wait()
 	return err
 }
 

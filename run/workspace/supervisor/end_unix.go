@@ -27,7 +27,7 @@ func (s *server) end(command int) {
 			} else if !warned[pid] {
 				signal, warned[pid] = syscall.SIGTERM, true
 			}
-			reached = syscall.Kill(pid, signal) != syscall.EPERM || reached //nolint:errorlint // a bare errno
+			reached = syscall.Kill(pid, signal) != syscall.EPERM || reached
 		}
 		if !reached && (command != everyone || late || !s.busy()) {
 			return

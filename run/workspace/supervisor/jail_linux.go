@@ -29,7 +29,7 @@ var Best = sync.OnceValues(func() (level string, abi int) {
 
 func namespacesLikely() bool {
 	// With several threads this call cannot succeed. It fails with EINVAL in the kernel, and otherwise in a container's filter.
-	if unix.Unshare(unix.CLONE_NEWUSER) != unix.EINVAL { //nolint:errorlint // a bare errno
+	if unix.Unshare(unix.CLONE_NEWUSER) != unix.EINVAL {
 		return false
 	}
 	if limit := sysctl("user/max_user_namespaces"); limit == "" || limit == "0" {
