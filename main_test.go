@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 //	commit                make the current folder a git repository, with all its files committed
 //	run CODE ARG...       run errand, which must exit with CODE and print a valid result that agrees
 //	result CHECK...       check that result. A check is PATH=JSON, PATH=TEXT or PATH~REGEXP, where a
-//	                      path is like usage.steps or changes.0.path, and # is a list's length
+//	                      path is like usage.steps or changes.0.path, and len is a list's length
 //	json FILE CHECK...    the same checks on a file, or on stdout
 //	save PATH NAME        set $NAME to a value of the result
 //	events FILE TYPE...   FILE must be a valid event stream, with these types in this order among others
@@ -156,7 +156,7 @@ func valueAt(ts *testscript.TestScript, document, path string) string {
 		case []any:
 			if i, err := strconv.Atoi(key); err == nil && i < len(parent) {
 				value, found = parent[i], true
-			} else if key == "#" {
+			} else if key == "len" {
 				value, found = len(parent), true
 			}
 		}

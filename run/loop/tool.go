@@ -1,9 +1,11 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 	"sync"
 
@@ -71,15 +73,20 @@ func (t *Tool) Call(ctx context.Context, arguments string) (Output, error) {
 }
 
 func (t *Tool) decode(arguments string, into any) error {
-	if strings.TrimSpace(arguments) == "" {
-		arguments = "{}"
-	}
-	value, err := schemas.Decode([]byte(arguments))
+	text := []byte(cmp.Or(strings.TrimSpace(arguments), "{}"))
+	value, err := schemas.Decode(text)
 	if err == nil {
 		err = t.validate(value)
 	}
+	if object, ok := value.(map[string]any); ok && err != nil {
+		// Models often write null for an argument that they mean to leave out.
+		maps.DeleteFunc(object, func(_ string, argument any) bool { return argument == nil })
+		if err = t.validate(object); err == nil {
+			text, err = json.Marshal(object)
+		}
+	}
 	if err == nil {
-		err = json.Unmarshal([]byte(arguments), into)
+		err = json.Unmarshal(text, into)
 	}
 	if err != nil {
 		return fmt.Errorf("bad arguments for %s, so it was not run: %w", t.Name, err)
