@@ -143,7 +143,7 @@ func killOneShard(t *testing.T, files []string) {
 	others := []*exec.Cmd{r.start(flags(1)...), r.start(flags(2)...), r.start(flags(3)...)}
 	r.env = append(r.env, "ANTHROPIC_API_KEY="+testKey+"doomed")
 	doomed := r.start(append(flags(0), "--jobs", "1")...)
-	r.env = r.env[:len(r.env)-1 : len(r.env)-1]
+	r.env = r.env[: len(r.env)-1 : len(r.env)-1]
 	<-stalled
 
 	if twin := r.wait(r.start(flags(0)...), 2); twin.Error.Code != "out_busy" {

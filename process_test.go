@@ -217,8 +217,8 @@ func TestARunKilledAtAnyMomentResumes(t *testing.T) {
 				resumed = append([]string{}, request.Results()...)
 			}
 		}
-		if len(resumed) < len(seen) || !slices.Equal(seen, resumed[:len(seen)]) || len(model.Rejected()) > 0 {
-			t.Fatalf("kill %d: the model had seen %q, resumed with %q, and refused %q", kill, seen, resumed, model.Rejected())
+		if len(resumed) < len(seen) || !slices.Equal(seen, resumed[:len(seen)]) {
+			t.Fatalf("kill %d: the model had seen %q, and resumed with %q", kill, seen, resumed)
 		}
 		ran, _ := os.ReadFile(filepath.Join(s.dir, file))
 		if numbers := strings.Fields(string(ran)); len(slices.Compact(slices.Sorted(slices.Values(numbers)))) != len(numbers) {

@@ -67,6 +67,9 @@ func (s *Store) List(ctx context.Context, query Query) ([]Session, error) {
 	return s.sessions(ctx, "WHERE cwd = ? ORDER BY updated DESC LIMIT ? OFFSET ?", query.Cwd, query.Limit, query.Offset)
 }
 
+// spokenIn selects a workspace's sessions, less those that an editor opened and nobody has used.
+const spokenIn = "WHERE cwd = ? AND head IS NOT NULL ORDER BY updated DESC"
+
 // shortestPrefix is how much of an id is enough to name a session.
 const shortestPrefix = 8
 
@@ -76,7 +79,7 @@ func (s *Store) Find(ctx context.Context, ref, cwd string) (Session, error) {
 	var found []Session
 	var err error
 	if ref == "latest" {
-		found, err = s.List(ctx, Query{Cwd: cwd, Limit: 1})
+		found, err = s.sessions(ctx, spokenIn+" LIMIT 1", cwd)
 	} else {
 		found, err = s.sessions(ctx, "WHERE id = ?1 OR name = ?1 ORDER BY id = ?1 DESC, cwd = ?2 DESC, updated DESC LIMIT 1", ref, cwd)
 	}
@@ -211,7 +214,7 @@ func deleteSession(tx *sql.Tx, id string) error {
 
 // Prune deletes all but the newest keep sessions of a workspace.
 func (s *Store) Prune(ctx context.Context, cwd string, keep int) error {
-	old, err := s.List(ctx, Query{Cwd: cwd, Offset: keep, Limit: -1})
+	old, err := s.sessions(ctx, spokenIn+" LIMIT -1 OFFSET ?", cwd, keep)
 	for _, session := range old {
 		err = errors.Join(err, s.Delete(ctx, session.ID))
 	}

@@ -51,6 +51,9 @@ func (s *Session) mainProfile(name string) (profile schemas.Profile, err error) 
 	} else {
 		profile, err = s.lookUp(name)
 	}
+	if s.addressed != nil && profile.Ref != s.addressed.Ref {
+		return s.otherProfile(name, *s.addressed)
+	}
 	profile.BaseURL = cmp.Or(s.baseURL(), profile.BaseURL)
 	return profile, err
 }
@@ -94,6 +97,9 @@ func (s *Session) Connect(profile schemas.Profile) (*vendors.Connection, error) 
 func (s *Session) SetModel(name string) (*schemas.Profile, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if first, err := s.mainProfile(s.options.Flags.Model); err == nil && s.addressed == nil {
+		s.addressed = &first
+	}
 	profile, err := s.mainProfile(cmp.Or(name, s.options.Flags.Model))
 	if err != nil {
 		return nil, err

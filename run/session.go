@@ -50,7 +50,9 @@ type Session struct {
 	state   persist.State
 	history loop.History
 	agent   *agent
-	setUp   bool
+	// addressed is the model that the base URL was given for, once SetModel may have chosen another.
+	addressed *schemas.Profile
+	setUp     bool
 
 	job      atomic.Pointer[Job]
 	warnings []string // for the next run

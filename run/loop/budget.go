@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/errand/errand/providers"
@@ -77,6 +78,12 @@ func (b *Budget) look(contextSize int) (view outlook) {
 		view.spent = schemas.AsError(b.OnCost(b.cost()))
 	}
 	return view
+}
+
+// affords reports whether a request of that size, which is not a step, may be sent.
+func (b *Budget) affords(tokens int) bool {
+	over := slices.ContainsFunc(b.gauges(tokens), func(g gauge) bool { return g.limit > 0 && g.used+g.next > g.limit })
+	return !over && (b.OnCost == nil || b.OnCost(b.cost()) == nil)
 }
 
 // overspent returns the budget that a reply went past. Only its provider knows a reply's size beforehand.

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,7 +20,11 @@ const (
 	transcriptShare = 0.5 // of the summarizer's window
 )
 
-const bytesPerToken = 4
+const (
+	bytesPerToken = 4
+	// leastWindow is assumed of a model whose window is not known, when a summary is asked for.
+	leastWindow = 32_000
+)
 
 // Compactor says how a history is kept inside the context window.
 type Compactor struct {
@@ -63,7 +68,7 @@ func (l *Loop) Summarize(ctx context.Context) error {
 	if len(messages) < 2 {
 		return nil
 	}
-	window := max(l.Compactor.Window, estimate(messages))
+	window := cmp.Or(l.Compactor.Window, max(estimate(messages), leastWindow))
 	return l.summarize(ctx, l.tasksIn(messages, window), len(messages), window)
 }
 
@@ -122,21 +127,15 @@ func (l *Loop) tasksIn(dropped []*providers.Message, window int) (tasks []*provi
 
 func (l *Loop) writeSummary(ctx context.Context, dropped []*providers.Message, window int) (string, error) {
 	limit := share(window, summaryShare) * bytesPerToken
-	if l.Compactor.Summarizer != nil {
-		room := window
-		if l.Compactor.SummarizerWindow > 0 {
-			room = min(room, l.Compactor.SummarizerWindow)
-		}
-		room = share(room, transcriptShare) * bytesPerToken
-		text := shorten(transcript(dropped, max(200, 2*room/len(dropped))), room)
+	room := share(min(window, cmp.Or(l.Compactor.SummarizerWindow, window)), transcriptShare) * bytesPerToken
+	text := shorten(transcript(dropped, max(200, 2*room/len(dropped))), room)
+	if l.Compactor.Summarizer != nil && l.Budget.affords(len(text)/bytesPerToken) {
 		reply, err := l.Aside(ctx, l.Compactor.Summarizer, prompt("summarize"), text)
 		if ctx.Err() != nil {
 			return "", context.Cause(ctx)
 		}
-		if err == nil {
-			if summary := strings.TrimSpace(reply.Message.Text()); summary != "" && reply.Stop != providers.StopRefusal {
-				return shorten(l.Masker.Mask(summary), limit), nil
-			}
+		if err == nil && reply.Stop != providers.StopRefusal && strings.TrimSpace(reply.Message.Text()) != "" {
+			return shorten(l.Masker.Mask(strings.TrimSpace(reply.Message.Text())), limit), nil
 		}
 		l.Emit(schemas.Event{Type: schemas.Warning, Text: "the model wrote no summary, so old steps were kept as a list without their output"})
 	}
