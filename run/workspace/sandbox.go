@@ -196,4 +196,3 @@ func (w *Workspace) tidy(s *session) (err error) {
 	s.busy, s.dirty = false, false
 	return err
 }
-

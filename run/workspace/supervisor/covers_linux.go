@@ -137,7 +137,9 @@ func (m *mounts) blank(path, name string) error {
 		return err
 	}
 	// A comment and blank lines are a valid .env file. Past that length the stand-in is sparse.
-	_, err = file.Write(append([]byte("# hidden by errand's sandbox"), bytes.Repeat([]byte{'\n'}, int(min(info.Size(), 64<<10)))...))
+	text := bytes.Repeat([]byte{'\n'}, int(min(info.Size(), 64<<10)))
+	copy(text[:max(0, len(text)-1)], "# hidden by errand's sandbox")
+	_, err = file.Write(text)
 	return cmp.Or(err, file.Truncate(info.Size()), file.Close())
 }
 
