@@ -223,7 +223,7 @@ func TestTotalCostHoldsWithTasksInFlight(t *testing.T) {
 	if cost := *summary.Usage.CostUSD; cost > limit || cost < limit-dearest || summary.Error.Code != "max_total_cost" || summary.Usage.Steps != int(asked.Load()) {
 		t.Errorf("spent %v in %d requests: %+v", cost, asked.Load(), summary)
 	}
-	if again := r.wait(r.start(flags...), 3); *summary.Usage.CostUSD+*again.Usage.CostUSD > limit+dearest {
+	if again := r.wait(r.start(flags...), 3); again.Usage.Steps > 0 {
 		t.Errorf("a rerun had the budget anew: %+v", again)
 	}
 }
@@ -278,6 +278,7 @@ func BenchmarkBatch(b *testing.B) {
 		{"10000", 10_000, 0, "--permissions read-only"},
 		{"100000", 100_000, 0, "--permissions read-only"},
 		{"256-in-flight", 256 * 20, time.Second, "--permissions read-only --jobs 256"},
+		{"256-in-flight-with-copies", 256 * 20, time.Second, "--jobs 256"},
 		{"writing", 2000, 0, "--patch-dir ../patches"},
 	} {
 		b.Run(load.name, func(b *testing.B) {

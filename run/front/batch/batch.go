@@ -17,7 +17,6 @@ import (
 	"github.com/errand/errand/run"
 	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/run/loop"
-	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/schemas"
 )
 
@@ -130,6 +129,9 @@ func (b *Batch) run(ctx context.Context) (err error) {
 // check loads the settings, and finds all that would keep a task from starting.
 func (b *Batch) check(ctx context.Context) (err error) {
 	shared := &b.options.Run
+	if err := checkRereadable(shared.Flags); err != nil {
+		return err
+	}
 	if shared.Settings == nil {
 		if shared.Settings, err = config.Load(shared.Source); err != nil {
 			return err
@@ -143,10 +145,7 @@ func (b *Batch) check(ctx context.Context) (err error) {
 		return err
 	}
 	defer session.Close()
-	b.copies = &copies{
-		options: *shared, scratch: b.scratch, setup: session.SetupCommand(), exclude: slices.Concat(session.PrivatePaths(), b.ownPaths()),
-		free: make(chan *changes.WorkingCopy, b.options.Jobs), turn: make(chan struct{}, 1),
-	}
+	b.copies = newCopies(*shared, b.options.Jobs, b.scratch, session.SetupCommand(), slices.Concat(session.PrivatePaths(), b.ownPaths()))
 
 	vet := func(task run.Task) (bool, error) {
 		if err := checkIsolated(task); err != nil {
@@ -187,8 +186,8 @@ func (b *Batch) patchDir() string { return cmp.Or(b.options.PatchDir, defaultPat
 func (b *Batch) resume() error {
 	o, summary := &b.options, b.ledger.summary
 	err := b.results.load(func(result outcome, at place) {
-		if b.ledger.record(keyOf(result.ID), result.Status, at) && result.Usage.CostUSD != nil {
-			b.purse.spent += *result.Usage.CostUSD
+		if b.ledger.record(keyOf(result.ID), result.Status, at) {
+			b.purse.recall(result.Usage)
 		}
 	}, b.ledger.warn)
 	if err != nil {

@@ -7,7 +7,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/errand/errand/run"
@@ -23,15 +25,26 @@ type copies struct {
 	setup   string
 
 	free chan *changes.WorkingCopy
-	// turn lets one copy be made at a time: package managers do not take well to running side by side.
+	// turn limits how many copies are made at once. With --setup it is one, as package managers do not take well to company.
 	turn     chan struct{}
-	made     int
-	failure  error
+	made     atomic.Int32
+	setupErr error
 	sessions []*run.Session // in which --setup ran, and may have left a server
 
 	once      sync.Once
 	shared    *changes.WorkingCopy
 	sharedErr error
+}
+
+func newCopies(options run.Options, jobs int, scratch, setup string, exclude []string) *copies {
+	atOnce := 2 * runtime.GOMAXPROCS(0)
+	if setup != "" {
+		atOnce = 1
+	}
+	return &copies{
+		options: options, scratch: scratch, setup: setup, exclude: exclude,
+		free: make(chan *changes.WorkingCopy, jobs), turn: make(chan struct{}, atOnce),
+	}
 }
 
 // borrow returns the tree for a task to work in, or nil if the caller's own will do, and the way to give it back.
@@ -62,23 +75,19 @@ func (c *copies) borrow(ctx context.Context, mayWrite bool) (tree *changes.Worki
 
 // make uses the turn that its caller has taken.
 func (c *copies) make(ctx context.Context, reused bool) (tree *changes.WorkingCopy, err error) {
-	defer func() {
-		c.failure = err
-		<-c.turn
-	}()
-	if c.failure != nil {
-		return nil, c.failure
+	defer func() { <-c.turn }()
+	if c.setupErr != nil {
+		return nil, c.setupErr
 	}
-	c.made++
-	dir := filepath.Join(c.scratch, fmt.Sprint(c.made))
+	dir := filepath.Join(c.scratch, fmt.Sprint(c.made.Add(1)))
 	tree, err = changes.Copy(ctx, c.options.Settings.Dir, filepath.Join(dir, "tree"), c.exclude...)
 	if err != nil || c.setup == "" {
 		return tree, copyFailed(ctx, err)
 	}
 	// Each copy gets its own run of the command, because what is installed often records where it lies.
 	// A copied virtualenv would test the sources of another task.
-	if err := c.setUp(ctx, tree); err != nil || !reused {
-		return tree, err
+	if c.setupErr = c.setUp(ctx, tree); c.setupErr != nil || !reused {
+		return tree, c.setupErr
 	}
 	return tree, copyFailed(ctx, tree.Checkpoint(ctx, filepath.Join(dir, "set-up")))
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/errand/errand/providers"
@@ -120,8 +121,8 @@ func (b *Batch) runWithPatch(ctx context.Context, options run.Options, task run.
 }
 
 func (b *Batch) keep(id string, result *schemas.Result) error {
-	if result.Error != nil && result.Status == schemas.Interrupted {
-		result.Error = result.Error.Fix("run the batch again")
+	if result.Error != nil {
+		result.Error.Hint = strings.Replace(result.Error.Hint, "go on with --resume latest", "run the batch again", 1)
 	}
 	at, err := b.results.append(result)
 	if err == nil {

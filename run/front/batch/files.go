@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/errand/errand/run"
 	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/schemas"
 )
@@ -66,6 +68,18 @@ func probeDir(dir string) error {
 		return err
 	}
 	return cmp.Or(file.Close(), os.Remove(file.Name()))
+}
+
+// checkRereadable refuses a pipe among the files that every task reads, since only the first would get its content.
+func checkRereadable(flags run.Task) error {
+	var schema string
+	_ = json.Unmarshal(flags.OutputSchema, &schema) // otherwise it names no file
+	for _, path := range append([]string{schema, flags.Replay}, flags.Attach...) {
+		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+			return schemas.Setup("bad_flag", "%s is not an ordinary file, which each task could read", path).Fix("save its content to a file first")
+		}
+	}
+	return nil
 }
 
 // checkOutputs refuses an output that is no ordinary file, or is a file that the batch has another use for.

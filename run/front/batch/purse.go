@@ -50,6 +50,13 @@ func (p *purse) allowFor(model *vendors.Connection) error {
 	return nil
 }
 
+// recall notes what a task spent in an earlier run.
+func (p *purse) recall(usage schemas.Usage) {
+	if cost := usage.CostUSD; cost != nil {
+		p.spent, p.dearest = p.spent+*cost, max(p.dearest, *cost/float64(max(usage.Steps, 1)))
+	}
+}
+
 // admit waits until there is money for one more besides those that inFlight counts, and counts it.
 func (p *purse) admit(ctx context.Context, inFlight *int) error {
 	for {

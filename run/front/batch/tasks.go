@@ -21,7 +21,7 @@ import (
 
 const (
 	maxLineBytes = run.MaxPromptBytes
-	maxTasks     = 10_000_000
+	maxLines     = 10_000_000
 	maxBadLines  = 100
 	// maxNameBytes leaves room for a suffix in the 255 bytes of a file's name.
 	maxNameBytes = 230
@@ -51,7 +51,7 @@ func spool(ctx context.Context, path, dir string) (*taskFile, error) {
 			}
 			defer input.Close()
 		}
-		_, err = io.Copy(&shortLines{Writer: file}, config.Text(input))
+		_, err = io.Copy(&limitedLines{Writer: file}, config.Text(input))
 		return nil, err
 	})
 	if err == nil {
@@ -68,17 +68,20 @@ func spool(ctx context.Context, path, dir string) (*taskFile, error) {
 		Fix("check the path, and that TMPDIR has room for a copy")
 }
 
-// shortLines fails at the first line that passes the limit, without waiting for its end.
-type shortLines struct {
+// limitedLines fails as soon as a line is too long or there are too many, without waiting for the end.
+type limitedLines struct {
 	io.Writer
 	ended, length int
 }
 
-func (w *shortLines) Write(data []byte) (int, error) {
+func (w *limitedLines) Write(data []byte) (int, error) {
 	for piece := range bytes.Lines(data) {
 		if w.length += len(piece); w.length > maxLineBytes {
 			return 0, schemas.Setup("bad_task", "line %d is longer than the limit of %d MiB", w.ended+1, maxLineBytes>>20).
 				Fix("put one task on each line, and large input in a file that the prompt names")
+		}
+		if w.ended == maxLines {
+			return 0, schemas.Setup("bad_input", "the tasks pass the limit of %d lines", maxLines).Fix("split them into several batches")
 		}
 		if piece[len(piece)-1] == '\n' {
 			w.ended, w.length = w.ended+1, 0
@@ -135,8 +138,6 @@ func (c *checker) check(ctx context.Context, tasks *taskFile) error {
 		switch {
 		case ctx.Err() != nil:
 			stop = context.Cause(ctx)
-		case len(c.lines) > maxTasks:
-			stop = schemas.Setup("bad_input", "%s has more than the limit of %d tasks", tasks.name, maxTasks).Fix("split it")
 		case problem == nil:
 		case c.general != nil && problem.Error() == c.general.Error():
 			stop = problem
@@ -161,6 +162,9 @@ func (c *checker) check(ctx context.Context, tasks *taskFile) error {
 }
 
 func (c *checker) enter(number int, text []byte) error {
+	if text[0] == '[' || len(text) == 1 {
+		return schemas.Setup("bad_task", "it is not a whole task").Fix("put each on a line of its own, as jq -c '.[]' does for a list")
+	}
 	task, err := run.ParseTask(text)
 	if task.ID == "" {
 		if err != nil {
