@@ -1,0 +1,68 @@
+#!/usr/bin/env bash
+# Runs errand on the action's inputs, and turns its result into outputs and a job summary.
+set -euo pipefail
+here=$(dirname "$0")
+folder=$(mktemp -d "$RUNNER_TEMP/errand.XXXXXX")
+args=(--no-stdin "--diff=$folder/changes.patch" "--report=$folder/report.html" "--events=$folder/events.jsonl")
+
+# value FLAG TEXT passes the text as one argument, unless it is empty.
+value() {
+  if [ -n "$2" ]; then args+=("$1=$2"); fi
+}
+
+# lines PREFIX TEXT passes each line that is not blank as one argument.
+lines() {
+  local line
+  while IFS=$' \t\r' read -r line; do
+    if [ -n "$line" ]; then args+=("$1$line"); fi
+  done <<<"$2"
+}
+
+# enabled NAME TEXT reads a switch. A slip is an error, since it could turn a check off.
+enabled() {
+  case $2 in
+  true | True | TRUE) return 0 ;;
+  false | False | FALSE | '') return 1 ;;
+  esac
+  echo "::error::The input $1 must be true or false."
+  exit 2
+}
+
+schema=${INPUT_OUTPUT_SCHEMA:-}
+if [[ $schema =~ ^[[:space:]]*\{ ]]; then
+  printf '%s\n' "$schema" >"$folder/schema.json"
+  schema=$folder/schema.json
+fi
+value --output-schema "$schema"
+value --prompt-file "${INPUT_PROMPT_FILE:-}"
+value --model "${INPUT_MODEL:-}"
+value --base-url "${INPUT_BASE_URL:-}"
+value --permissions "${INPUT_PERMISSIONS:-}"
+value --setup "${INPUT_SETUP:-}"
+value --verify "${INPUT_VERIFY:-}"
+value --max-cost "${INPUT_MAX_COST:-}"
+value --timeout "${INPUT_TIMEOUT:-}"
+lines --attach= "${INPUT_ATTACH:-}"
+lines --protect= "${INPUT_PROTECT:-}"
+if enabled isolated "${INPUT_ISOLATED:-}"; then args+=(--isolated); fi
+if enabled expect-changes "${INPUT_EXPECT_CHANGES:-}"; then args+=(--expect-changes); fi
+strict=false
+if enabled fail-on-error "${INPUT_FAIL_ON_ERROR:-true}"; then strict=true; fi
+lines '' "${INPUT_ARGS:-}"
+if [ -n "${INPUT_PROMPT:-}" ]; then args+=(-- "$INPUT_PROMPT"); fi
+
+# A cancelled job signals only this shell. Passed on, the signal still gets a result.
+errand run "${args[@]}" >"$folder/result.json" &
+pid=$!
+trap 'kill -TERM "$pid" 2>/dev/null || true' INT TERM
+while kill -0 "$pid" 2>/dev/null; do wait "$pid" || true; done
+
+if ! code=$(jq -e .exit_code "$folder/result.json" 2>/dev/null); then
+  echo "::error::errand left no result. It may have been killed for want of memory, or args asked for other output."
+  exit 70
+fi
+# Nobody who wrote the answer could know the mark that ends each value.
+mark=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
+jq -r --arg folder "$folder" --arg mark "end-$mark" -f "$here/outputs.jq" "$folder/result.json" >>"$GITHUB_OUTPUT"
+jq -r -f "$here/summary.jq" "$folder/result.json" >>"$GITHUB_STEP_SUMMARY"
+if $strict; then exit "$code"; fi

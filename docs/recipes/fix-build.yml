@@ -1,0 +1,70 @@
+# When the workflow named "ci" fails on main, fixes the cause and opens a pull request.
+name: fix the build
+on:
+  workflow_run:
+    workflows: [ci]
+    types: [completed]
+    branches: [main]
+permissions: {}
+concurrency: fix-the-build
+jobs:
+  fix:
+    # Only for a push: a pull request from a fork's own main would match the branch too.
+    if: github.event.workflow_run.conclusion == 'failure' && github.event.workflow_run.event == 'push'
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    permissions:
+      actions: read
+      contents: read
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          ref: ${{ github.event.workflow_run.head_sha }}
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+      - run: gh run view "$RUN" --log-failed | tail -n 300 >"$RUNNER_TEMP/failure.log"
+        env:
+          GH_TOKEN: ${{ github.token }}
+          RUN: ${{ github.event.workflow_run.id }}
+      - uses: OWNER/errand/.github/actions/errand@main
+        env:
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+        with:
+          prompt: The build fails, and the end of its log is attached. Find the cause and fix it.
+          attach: ${{ runner.temp }}/failure.log
+          setup: go mod download
+          verify: go vet ./... && go test ./...
+          protect: |
+            **/*_test.go
+            .github/**
+          expect-changes: true
+          max-cost: 3
+          timeout: 30m
+
+  # The token that can write is in a job that runs neither the model nor its code.
+  propose:
+    needs: fix
+    runs-on: ubuntu-latest
+    timeout-minutes: 5
+    permissions:
+      contents: write
+      pull-requests: write
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          ref: ${{ github.event.workflow_run.head_sha }}
+      - uses: actions/download-artifact@v8
+        with:
+          name: errand
+          path: ${{ runner.temp }}/errand
+      - run: |
+          git switch -c "errand/fix-$GITHUB_RUN_ID"
+          git apply --index "$RUNNER_TEMP/errand/changes.patch"
+          git -c user.name=errand -c user.email=errand@example.invalid commit -m "Fix the build"
+          git push -u origin HEAD
+          jq -r '"<pre>\(.answer[:10000] | @html)</pre>"' "$RUNNER_TEMP/errand/result.json" |
+            gh pr create --base main --title "Fix the build" --body-file -
+        env:
+          GH_TOKEN: ${{ github.token }}
