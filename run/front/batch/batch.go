@@ -145,7 +145,6 @@ func (b *Batch) check(ctx context.Context) (err error) {
 		return err
 	}
 	defer session.Close()
-	b.copies = newCopies(*shared, b.options.Jobs, b.scratch, session.SetupCommand(), slices.Concat(session.PrivatePaths(), b.ownPaths()))
 
 	vet := func(task run.Task) (bool, error) {
 		if err := checkIsolated(task); err != nil {
@@ -162,22 +161,15 @@ func (b *Batch) check(ctx context.Context) (err error) {
 	}
 	lines := checker{ledger: b.ledger, shard: b.options.Shard, vet: vet}
 	_, lines.general = vet(run.Task{ID: "any", Prompt: "Any task."})
-	err = lines.check(ctx, b.tasks)
+	if err := lines.check(ctx, b.tasks); err != nil {
+		return err
+	}
 	for _, warning := range session.Warnings() {
 		b.ledger.warn(warning)
 	}
+	own, err := b.ownPaths(lines.has)
+	b.copies = newCopies(*shared, b.options.Jobs, b.scratch, session.SetupCommand(), slices.Concat(session.PrivatePaths(), own))
 	return err
-}
-
-// ownPaths are what the batch writes, which no copy of the workspace should hold.
-func (b *Batch) ownPaths() (paths []string) {
-	o := &b.options
-	for _, path := range slices.Concat(o.Run.Outputs, []string{b.scratch, o.Out, o.Out + ".lock", b.patchDir(), o.EventsDir, o.JUnit, o.Report}) {
-		if absolute, err := filepath.Abs(path); path != "" && err == nil {
-			paths = append(paths, absolute)
-		}
-	}
-	return paths
 }
 
 func (b *Batch) patchDir() string { return cmp.Or(b.options.PatchDir, defaultPatchDir(b.options.Out)) }

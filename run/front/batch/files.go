@@ -10,10 +10,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/errand/errand/run"
 	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/workspace/git"
 	"github.com/errand/errand/schemas"
 )
 
@@ -25,6 +27,43 @@ const (
 // defaultPatchDir lies beside the results: results.patches for results.jsonl.
 func defaultPatchDir(out string) string {
 	return strings.TrimSuffix(out, ".jsonl") + ".patches"
+}
+
+// ownPaths are what the batch writes, which no copy of the workspace should hold.
+func (b *Batch) ownPaths(isTask func(id string) bool) (paths []string, err error) {
+	o := &b.options
+	add := func(path string) {
+		if absolute, err := filepath.Abs(path); path != "" && err == nil {
+			paths = append(paths, absolute)
+		}
+	}
+	for _, path := range append([]string{b.scratch, o.Out, o.Out + ".lock", o.JUnit, o.Report}, o.Run.Outputs...) {
+		add(path)
+	}
+	for suffix, dir := range map[string]string{patchSuffix: b.patchDir(), eventsSuffix: o.EventsDir} {
+		if dir == "" || !holdsProjectFiles(o.Run.Settings.Dir, dir, suffix, isTask) {
+			add(dir)
+			continue
+		}
+		err = cmp.Or(err, b.tasks.eachTask(func(task run.Task) bool {
+			add(filepath.Join(dir, task.ID+suffix))
+			return true
+		}))
+	}
+	return paths, err
+}
+
+// holdsProjectFiles reports whether a folder for the tasks' files is also in use by the project, as patches/ often is.
+func holdsProjectFiles(workspace, dir, suffix string, isTask func(id string) bool) bool {
+	dir, err := config.ResolveDir(dir)
+	if below, _ := filepath.Rel(cmp.Or(git.Locate(workspace).Top, workspace), dir); err != nil || !filepath.IsLocal(below) {
+		return false
+	}
+	entries, _ := os.ReadDir(dir)
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		id, ours := strings.CutSuffix(entry.Name(), suffix)
+		return !ours || !isTask(id)
+	})
 }
 
 // replaceFile gives path new content in one step, so that a reader or a rerun never finds half of it.

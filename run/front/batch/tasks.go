@@ -189,6 +189,9 @@ func (c *checker) enter(number int, text []byte) error {
 	return err
 }
 
+// has reports whether any shard has a task with this id.
+func (c *checker) has(id string) bool { return c.lines[keyOf(id)] > 0 }
+
 // checkCase refuses two ids that would share one patch, where file names usually ignore case.
 func (c *checker) checkCase(id string, number int) error {
 	if runtime.GOOS == "linux" {
