@@ -30,6 +30,7 @@ CASES: dict[str, tuple[dict[str, Any], list[str]]] = {
     "native-schema": ({}, SCHEMA),
     "messages-write": ({"type": "anthropic"}, WRITE),
     "responses-write": ({"type": "responses"}, WRITE),
+    "responses-schema": ({"type": "responses"}, SCHEMA),
     "fenced-read": (TEXT, READ),
     "fenced-write": (TEXT, WRITE),
     "qwen-write": (TEXT | {"tool_call_format": "qwen-xml"}, WRITE),

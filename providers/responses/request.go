@@ -148,9 +148,10 @@ func (m *Model) encodeAssistant(message *providers.Message) (items wire.Items) {
 			item["type"], item["call_id"] = "function_call", wire.CallID(part.CallID, maxCallID)
 			item["name"], item["arguments"] = wire.ToolName(part.Name), wire.Arguments(part)
 		case part.Kind == providers.Text && !wire.Blank(part.Text):
-			item["role"], item["content"] = "assistant", part.Text
+			// OpenAI can do without the type, but llama.cpp cannot.
+			item["type"], item["role"], item["content"] = "message", "assistant", part.Text
 			if item["id"] != nil {
-				item["type"], item["status"] = "message", "completed"
+				item["status"] = "completed"
 				item["content"] = []wire.Object{{"type": "output_text", "text": part.Text, "annotations": []any{}}}
 			}
 		case item["type"] != nil:
@@ -164,7 +165,7 @@ func (m *Model) encodeAssistant(message *providers.Message) (items wire.Items) {
 		items.Add(item)
 	}
 	if len(items) == 0 {
-		items.Add(wire.Object{"role": "assistant", "content": wire.Empty})
+		items.Add(wire.Object{"type": "message", "role": "assistant", "content": wire.Empty})
 	}
 	return items
 }

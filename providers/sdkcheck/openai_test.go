@@ -75,6 +75,7 @@ func replay(items []responses.ResponseOutputItemUnion) (input []responses.Respon
 			input = append(input, responses.ResponseInputItemUnionParam{OfReasoning: new(item.ToParam())})
 		case responses.ResponseOutputMessage:
 			message := responses.ResponseInputItemParamOfMessage(item.Content[0].Text, responses.EasyInputMessageRoleAssistant)
+			message.OfMessage.Type = responses.EasyInputMessageTypeMessage
 			if reasoned {
 				message = responses.ResponseInputItemUnionParam{OfOutputMessage: new(item.ToParam())}
 			}

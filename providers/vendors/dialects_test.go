@@ -151,11 +151,11 @@ func TestTextCalls(t *testing.T) {
 		call := c.step().Message.Of(providers.Call)[0]
 		c.sent("not one valid JSON object", "{name: read}")
 		equal(t, []string{call.Name, call.Arguments}, []string{"read", `{"limit":5,"path":"a"}`})
-		shown := ""
+		var shown strings.Builder
 		for _, p := range c.seen {
-			shown += p.Text
+			shown.WriteString(p.Text)
 		}
-		equal(t, shown, "Use `x`.\n")
+		equal(t, shown.String(), "Use `x`.\n")
 		c.step()
 		c.sent(`result 0`)
 		c.step()

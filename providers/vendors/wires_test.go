@@ -150,15 +150,15 @@ func TestRoundTrip(t *testing.T) {
 		equal(t, reply.Message.Of(providers.Reasoning)[0].Text, "Two files.")
 		calls := reply.Message.Of(providers.Call)
 		equal(t, []string{calls[0].Arguments, calls[1].Arguments}, []string{`{"path":"a"}`, `{"path":"☃"}`})
-		var text string
+		var text strings.Builder
 		var announced []providers.Part
 		for _, p := range c.seen {
-			text += p.Reasoning + p.Text
+			text.WriteString(p.Reasoning + p.Text)
 			if p.Call != nil {
 				announced = append(announced, *p.Call)
 			}
 		}
-		equal(t, text, "Two files.Looking <é>.")
+		equal(t, text.String(), "Two files.Looking <é>.")
 		equal(t, announced, calls)
 
 		equal(t, c.step().Message.Text(), "All done.")
