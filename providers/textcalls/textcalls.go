@@ -164,7 +164,8 @@ func (m *textModel) rewrite(message, previous *providers.Message, tools []provid
 func (m *textModel) result(result providers.Part, previous *providers.Message, tools []providers.Tool) string {
 	for _, call := range previous.Of(providers.Call) {
 		if call.Name == Malformed && call.CallID == result.CallID {
-			return fmt.Sprintf("Your tool call was not run: %s. Write a call in exactly this form, with the tool and arguments that you mean:\n\n%s", mistakeOf(call).Problem, m.format.sample(tools))
+			return fmt.Sprintf("Your tool call was not run: %s. If nothing is left to do, answer in plain words. "+
+				"Otherwise write a call in exactly this form, with the tool and arguments that you mean:\n\n%s", mistakeOf(call).Problem, m.format.sample(tools))
 		}
 	}
 	status := ""
