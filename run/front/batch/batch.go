@@ -52,6 +52,7 @@ type Batch struct {
 	options Options
 	ledger  *ledger
 	purse   *purse
+	prompts run.SharedPrompts
 
 	scratch string
 	tasks   *taskFile

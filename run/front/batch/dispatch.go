@@ -83,7 +83,7 @@ func (b *Batch) start(ctx, starting context.Context, task run.Task) (err error) 
 	if entry.mayWrite {
 		result = b.runWithPatch(ctx, options, task)
 	} else {
-		result = run.Once(ctx, options, task)
+		result = run.Do(ctx, options, task, b.prompts.Perform)
 	}
 	if err := b.keep(task.ID, result); err != nil {
 		return err
@@ -113,7 +113,7 @@ func (b *Batch) runWithPatch(ctx context.Context, options run.Options, task run.
 		}
 		return nil
 	}
-	result := run.Once(ctx, options, task)
+	result := run.Do(ctx, options, task, b.prompts.Perform)
 	if !written {
 		os.Remove(path)
 	}
