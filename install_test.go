@@ -83,10 +83,11 @@ func TestInstallations(t *testing.T) {
 		runMainJob(t, filepath.Join(dir, "errand"))
 	})
 	t.Run("action", func(t *testing.T) {
-		bin := shell(t, `export RUNNER_TEMP=$1 RUNNER_OS=Linux RUNNER_ARCH=X64 GITHUB_PATH=$1/path GITHUB_OUTPUT=$1/outputs
-			bash .github/actions/errand/install.sh key && grep -Eq '^key=errand-.*[0-9a-f]{64}$' "$GITHUB_OUTPUT"
-			bash .github/actions/errand/install.sh >"$1/log" 2>&1 && cat "$GITHUB_PATH"`, t.TempDir())
-		runMainJob(t, filepath.Join(strings.TrimSpace(bin), "errand"))
+		dir := t.TempDir()
+		shell(t, `export RUNNER_TEMP=$1 RUNNER_OS=Linux RUNNER_ARCH=X64 GITHUB_PATH=$1/path GITHUB_OUTPUT=$1/outputs
+			bash .github/actions/errand/install.sh key; grep -Eq '^key=errand-.*[0-9a-f]{64}$' "$GITHUB_OUTPUT"
+			bash .github/actions/errand/install.sh`, dir)
+		runMainJob(t, filepath.Join(strings.TrimSpace(shell(t, `cat "$1/path"`, dir)), "errand"))
 	})
 }
 
