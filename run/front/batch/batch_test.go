@@ -70,7 +70,7 @@ func TestAFileCutAnywhereLosesOnlyItsLastLine(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer results.close() //nolint:errcheck // the content is checked below
+		defer results.close()
 		found := 0
 		if err := results.load(func(outcome, place) { found++ }, func(string) {}); err != nil || found != want {
 			t.Fatalf("found %d of %d results: %v", found, want, err)

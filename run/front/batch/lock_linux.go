@@ -27,8 +27,8 @@ func (l fileLock) set(kind int16, start, length int64) error {
 	switch {
 	case errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES):
 		return errClaimed
-	case errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EOPNOTSUPP):
-		return nil // a file system without locks, as some mounted buckets are
+	case errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.EINVAL):
+		return nil // a file system or kernel without such locks
 	}
 	return err
 }

@@ -77,7 +77,7 @@ func (b *Batch) checkReplaceable() error {
 	if err != nil {
 		return err
 	}
-	defer out.close() //nolint:errcheck // nothing was written
+	defer out.close()
 	lost := ""
 	err = scanResults(out.file, func(result outcome, _ place) {
 		entry, _ := b.ledger.find(keyOf(result.ID))
