@@ -83,12 +83,12 @@ func TestAVariableIsAValueAndNeverYAML(t *testing.T) {
 }
 
 func TestBadFilesAreRefusedByName(t *testing.T) {
-	bomb := "x-0: &a0 [x, x, x, x, x, x, x, x, x]\n"
+	bomb := []string{"x-0: &a0 [x, x, x, x, x, x, x, x, x]\n"}
 	for i := 1; i < 30; i++ {
-		bomb += fmt.Sprintf("x-%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
+		bomb = append(bomb, fmt.Sprintf("x-%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9)))
 	}
 	for text, want := range map[string]string{
-		bomb:                                   "once its aliases are written out",
+		strings.Join(bomb, ""):                                   "once its aliases are written out",
 		"x-a: " + strings.Repeat("[", 500_000): "nested more than",
 		strings.Repeat("- ", 400_000):          "nested more than",
 		strings.Repeat("# comment\n", 200_000): "larger than the limit",

@@ -6,7 +6,7 @@ import (
 	"github.com/errand/errand/schemas"
 )
 
-// Recover, when deferred, turns a panic into an internal error, so that the run still has a result.
+// Recover turns a panic into an internal error, so that the run still has a result. It must be deferred.
 func Recover(err *error) {
 	if cause := recover(); cause != nil {
 		*err = schemas.Fail(schemas.InternalError, "panic", "errand panicked: %v", cause).

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -139,8 +140,8 @@ func (a *app) refine(ctx context.Context, s stored, past *run.Past, prompt strin
 
 // rollBack undoes the run under review and each refinement of it, the newest first.
 func rollBack(ctx context.Context, rounds []*run.Past) error {
-	for i := len(rounds) - 1; i >= 0; i-- {
-		if err := rounds[i].Undo(ctx); err != nil {
+	for _, round := range slices.Backward(rounds) {
+		if err := round.Undo(ctx); err != nil {
 			return err
 		}
 	}

@@ -59,10 +59,11 @@ func printHelp(w io.Writer, command *cli.Command) {
 
 func flagLine(flag cli.Flag) string {
 	usage := flag.(cli.DocGenerationFlag).GetUsage()
-	name := "--" + flag.Names()[0]
-	for _, alias := range flag.Names()[1:] {
-		name += ", -" + alias
+	var names []string
+	for _, name := range flag.Names() {
+		names = append(names, strings.Repeat("-", min(len(name), 2))+name)
 	}
+	name := strings.Join(names, ", ")
 	if parts := strings.Split(usage, "`"); len(parts) == 3 {
 		name += " " + parts[1]
 	}
