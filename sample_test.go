@@ -59,7 +59,7 @@ func TestTheFirstCommandOfTheReadmeWorksWithNoKey(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, command, _ := strings.Cut(string(readme), "```sh\n")
+	_, command, _ := strings.Cut(string(readme), "```sh tested\n")
 	command, _, _ = strings.Cut(command, "```")
 	c := &started{Cmd: exec.Command("sh", "-c", strings.Replace(command, "go run .", "errand", 1))}
 	c.Env, c.Stdout = []string{"HOME=" + t.TempDir(), "PATH=" + os.Getenv("PATH"), sharedCache(t)}, &c.stdout

@@ -231,10 +231,13 @@ func (j *Journal) saveRest(tx *sql.Tx, session *Session) (err error) {
 	return err
 }
 
-// Close closes the store if the journal opened it.
-func (j *Journal) Close() error {
-	if !j.owned {
+// Close closes the store if the journal opened it. With leave, it does so as Store.Leave does.
+func (j *Journal) Close(leave bool) error {
+	switch {
+	case !j.owned:
 		return nil
+	case leave:
+		return j.store.Leave()
 	}
 	return j.store.Close()
 }

@@ -29,6 +29,8 @@ const (
 	applicationID = 0x4552_4E44
 	// lockWait is how long one operation waits for other processes.
 	lockWait = 30 * time.Second
+	// maxLeftLog balances those waits against the reading of the log by each process that opens the store.
+	maxLeftLog = 1 << 20
 )
 
 // Store is an open database. It is safe for concurrent use.
@@ -46,7 +48,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 		return nil, unusable(path, err)
 	}
 	// Waiting for locks is ours to do: SQLite's own wait ignores contexts, and sleeps too long for short writes.
-	db, err := sql.Open("sqlite3", "file:"+url.PathEscape(filepath.ToSlash(path))+"?_busy_timeout=0&_txlock=immediate&_sync=NORMAL")
+	db, err := sql.Open("sqlite3", "file:"+url.PathEscape(filepath.ToSlash(path))+"?_busy_timeout=0&_txlock=immediate&_sync=NORMAL&_stmt_cache_size=16")
 	if err != nil {
 		return nil, unusable(path, err)
 	}
@@ -121,6 +123,15 @@ func (s *Store) version(db querier) (version int, err error) {
 
 // Close closes the store.
 func (s *Store) Close() error { return s.db.Close() }
+
+// Leave is Close for a process that is about to exit. A short write-ahead log is left for the next
+// process to go on with, since folding it into the database takes four waits for the disk.
+func (s *Store) Leave() error {
+	if log, err := os.Stat(s.path + "-wal"); err == nil && log.Size() < maxLeftLog {
+		return nil
+	}
+	return s.Close()
+}
 
 // write runs work in one transaction.
 func (s *Store) write(ctx context.Context, work func(*sql.Tx) error) error {

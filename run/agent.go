@@ -85,7 +85,7 @@ func (s *Session) lookUp(name string) (schemas.Profile, error) {
 // Connect returns a profile's model. It checks the profile and its key, and sends nothing.
 func (s *Session) Connect(profile schemas.Profile) (*vendors.Connection, error) {
 	if s.options.Model != nil && profile.Type == "custom" {
-		return &vendors.Connection{Model: s.options.Model, Profile: profile, Priced: true}, nil
+		return &vendors.Connection{Model: vendors.Wrap(s.options.Model, profile), Profile: profile}, nil
 	}
 	return vendors.Open(profile, vendors.Options{
 		Getenv: s.settings.Env.Get, ConfigDir: s.settings.ConfigDir, Gate: s.options.Gate,

@@ -154,7 +154,7 @@ func (j *Job) newLoop(ctx context.Context, connection *vendors.Connection) (*loo
 	}
 	s.state.Thinking = cmp.Or(j.Task.Thinking, s.state.Thinking)
 	l := &loop.Loop{
-		Model: j.modelFor(connection), Tools: agent.tools, Withheld: s.withheld,
+		Model: j.modelFor(connection), Tools: agent.tools, Withheld: s.withheld, ExpectCommand: s.workspace.Warm,
 		Request: providers.Request{System: system, Thinking: s.thinking(j.Task), WebSearch: agent.nativeSearch, CacheKey: s.id()},
 		History: &s.history, Budget: j.budget, Masker: j.masker, Emit: j.Emit,
 		Compactor: loop.Compactor{Window: agent.profile.ContextWindow, Restart: agent.restart},

@@ -61,7 +61,7 @@ func (s *Session) resume(ctx context.Context, ref string, onlyHere bool) (err er
 		return err
 	}
 	if s.opening.NoSession { // go on from the session, and leave it as it is
-		err, s.journal = s.journal.Close(), nil
+		err, s.journal = s.journal.Close(false), nil
 		return err
 	}
 	s.history.Journal = s.journal

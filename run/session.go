@@ -181,7 +181,7 @@ func (s *Session) anchor(paths []string) []string {
 // privatePaths are errand's own files, which no tool may read.
 func (s *Session) privatePaths() []string {
 	paths := append(s.storePaths(), s.settings.EnvFile)
-	for _, name := range []string{"sessions.db", "sessions.db-wal", auth.StoreName, sealKeyName, logName, logName + ".1"} {
+	for _, name := range []string{config.StoreName, config.StoreName + "-wal", auth.StoreName, sealKeyName, logName, logName + ".1"} {
 		paths = append(paths, s.settings.InConfigDir(name))
 	}
 	slices.Sort(paths)
@@ -219,7 +219,8 @@ func (s *Session) Close() error {
 	if s.journal != nil {
 		closing.Go(func() {
 			s.opened()
-			storeErr = s.journal.Close()
+			// A store at a path of the caller's choosing is always left as one file, which can be copied or cached.
+			storeErr = s.journal.Close(s.options.Exiting && s.settings.DBPath(s.options.DBPath) == s.settings.InConfigDir(config.StoreName))
 		})
 	}
 	if s.workspace != nil {

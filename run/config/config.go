@@ -146,13 +146,16 @@ func (s *Settings) InConfigDir(name string) string {
 	return filepath.Join(s.ConfigDir, name)
 }
 
+// StoreName is the session store's file in the config folder.
+const StoreName = "sessions.db"
+
 // DBPath returns where sessions are stored: at chosen, or the variable's path, or in the config folder.
 func (s *Settings) DBPath(chosen string) string {
 	if path := cmp.Or(chosen, s.Env.Get("ERRAND_DB_PATH")); path != "" {
 		path, _ = filepath.Abs(path)
 		return path
 	}
-	return s.InConfigDir("sessions.db")
+	return s.InConfigDir(StoreName)
 }
 
 // Profile returns the profile with that ref. The error says what keeps it from being used.

@@ -88,7 +88,7 @@ func TestBadFilesAreRefusedByName(t *testing.T) {
 		bomb = append(bomb, fmt.Sprintf("x-%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9)))
 	}
 	for text, want := range map[string]string{
-		strings.Join(bomb, ""):                                   "once its aliases are written out",
+		strings.Join(bomb, ""):                 "once its aliases are written out",
 		"x-a: " + strings.Repeat("[", 500_000): "nested more than",
 		strings.Repeat("- ", 400_000):          "nested more than",
 		strings.Repeat("# comment\n", 200_000): "larger than the limit",

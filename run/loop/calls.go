@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/errand/errand/providers"
+	"github.com/errand/errand/providers/textcalls"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/schemas"
 )
@@ -55,6 +56,10 @@ func (l *Loop) newCalls(ctx context.Context, lastStep bool) *calls {
 // startEarly uses the time in which the rest of the reply streams. A call may start only if all before it did.
 func (c *calls) startEarly(part providers.Part) {
 	tool := c.loop.tool(part.Name)
+	if tool != nil && tool.Kind == Execute && c.loop.ExpectCommand != nil {
+		c.loop.ExpectCommand()
+		c.loop.ExpectCommand = nil
+	}
 	c.inOrder = c.inOrder || tool == nil || !tool.ReadOnly || (tool.Kind != Read && tool.Kind != Search) ||
 		len(c.early) >= min(maxParallel, c.loop.Budget.callsLeft())
 	if !c.inOrder {
@@ -119,7 +124,7 @@ func (c *calls) start(part providers.Part) *call {
 		defer Recover(&call.err)
 		started := time.Now()
 		if call.tool == nil {
-			call.err = c.loop.unknown(ctx, part.Name)
+			call.err = c.loop.unknown(ctx, part)
 		} else {
 			call.output, call.err = call.tool.Call(ctx, part.Arguments)
 		}
@@ -187,7 +192,11 @@ func (l *Loop) tool(name string) *Tool {
 	return nil
 }
 
-func (l *Loop) unknown(ctx context.Context, name string) error {
+func (l *Loop) unknown(ctx context.Context, call providers.Part) error {
+	name := call.Name
+	if name == textcalls.Malformed {
+		return errors.New("a call in the reply's text could not be read")
+	}
 	if l.Withheld != nil {
 		if err := l.Withheld(ctx, name); err != nil {
 			return err

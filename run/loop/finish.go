@@ -54,7 +54,7 @@ const patience = 6
 type doubts struct {
 	denied, editFailed bool
 	asked              bool // for a verdict, with no call since
-	worked             bool // any call ran
+	worked             bool // a call ran that could change something
 	idle               bool // no call since the last rejection
 	rejections         int
 }
@@ -64,7 +64,8 @@ func (d *doubts) sawCall(tool *Tool, failed, denied bool) {
 	if tool != nil && tool.Kind == Edit {
 		d.editFailed = failed
 	}
-	d.worked, d.asked, d.idle = true, false, false
+	d.worked = d.worked || (tool != nil && !tool.ReadOnly && !failed)
+	d.asked, d.idle = false, false
 }
 
 // judgeText weighs a reply that has text and no call.

@@ -27,6 +27,8 @@ type Loop struct {
 	Output *schemas.Validator
 	// Check, if set, runs when the model says that it is done. A *Rejection goes back to the model.
 	Check func(context.Context) error
+	// ExpectCommand, if set, is called when the first call that runs a command has arrived, while its reply still streams.
+	ExpectCommand func()
 	// Withheld, if set, may explain a call to a tool that is not on offer.
 	Withheld func(ctx context.Context, name string) error
 

@@ -8,26 +8,28 @@ import (
 	"time"
 
 	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/run/workspace/git"
 )
 
 const (
-	// maxIndexBytes is about 5,000 files. Past it, git status would hold up the first request.
-	maxIndexBytes = 512 << 10
+	// maxIndexBytes is about 2,500 files. Past it, git status would hold up the first request.
+	maxIndexBytes = 256 << 10
 	statusTimeout = time.Second
 )
 
 func (l *Library) gitState(ctx context.Context) string {
 	dir := l.Workspace.Dir()
-	gitDir := git.Locate(dir).Dir
-	if gitDir == "" {
+	repository := git.Locate(dir)
+	if repository.Dir == "" {
 		return "not a repository"
 	}
 	state := "detached HEAD"
-	if branch := branchIn(gitDir); branch != "" {
+	if branch := branchIn(repository.Dir); branch != "" {
 		state = "branch " + plain(branch)
 	}
-	if index, err := os.Stat(filepath.Join(gitDir, "index")); err == nil && index.Size() > maxIndexBytes {
+	// Starting git costs as much as all the rest of start-up, so it is asked only where it has news.
+	if index, err := os.Stat(filepath.Join(repository.Dir, "index")); err != nil || index.Size() > maxIndexBytes || !changes.Touched(repository) {
 		return state
 	}
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
@@ -43,7 +45,7 @@ func (l *Library) gitState(ctx context.Context) string {
 		}
 	}
 	if len(changed) == 0 {
-		return state + ", clean"
+		return state
 	}
 	return state + "; uncommitted: " + listOf(changed, listedChanges)
 }

@@ -88,12 +88,12 @@ func (w *Workspace) judge(action, path string, isDir bool) (string, *refusal) {
 		if root := w.policy.opened().holder(path); root != "" {
 			return root, nil
 		}
-		return "", &refusal{"it is outside the workspace", "--allow-read " + quote(path)}
+		return "", &refusal{"it is outside the workspace, where relative paths start", "--allow-read " + quote(path)}
 	}
 	root := append(paths{w.dir}, w.policy.writable...).holder(path)
 	switch {
 	case root == "":
-		return "", &refusal{"it is outside the workspace", "--allow-write " + quote(filepath.Dir(path))}
+		return "", &refusal{"it is outside the workspace, where relative paths start", "--allow-write " + quote(filepath.Dir(path))}
 	case mode == schemas.ReadOnly:
 		return "", &refusal{readOnlyRun, flagWorkspace}
 	case w.policy.settings.hold(path):

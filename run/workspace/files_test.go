@@ -5,6 +5,7 @@ package workspace
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -129,6 +130,16 @@ func TestEntryJudgesLinksAndContents(t *testing.T) {
 	defer root.Close()
 	check(t, root.RemoveAll(rel))
 	equal(t, exists(w.Abs("out")) || !exists(w.Abs("~/.profile")), false)
+}
+
+func TestAnEditMadeWhileApprovalIsPendingIsKept(t *testing.T) {
+	s := newSite(t)
+	s.options.Permissions.Mode = schemas.Ask
+	s.options.Approver = func(_ context.Context, a Approval) (Decision, error) {
+		return AllowOnce, os.WriteFile(a.Edit.Path, []byte("the user's"), 0o644)
+	}
+	s.open()
+	contains(t, fmt.Sprint(s.write("README.md")), "edited while the approval was pending")
 }
 
 func TestAskModeAsksBeforeChanging(t *testing.T) {

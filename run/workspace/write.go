@@ -3,10 +3,12 @@ package workspace
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strconv"
 	"syscall"
 
@@ -23,15 +25,22 @@ func (w *Workspace) WriteFile(ctx context.Context, path string, data []byte) err
 	if err != nil {
 		return err
 	}
-	err = w.admit(ctx, at, func() *schemas.Edit {
-		edit := &schemas.Edit{Path: w.editorPath(at), After: string(data)}
-		if before, err := w.content(ctx, at, maxShown); err == nil {
-			edit.Before = new(string(before))
+	var shown *schemas.Edit
+	current := func() *string {
+		if text, err := w.content(ctx, at, maxShown); err == nil {
+			return new(string(text))
 		}
-		return edit
+		return nil
+	}
+	err = w.admit(ctx, at, func() *schemas.Edit {
+		shown = &schemas.Edit{Path: w.editorPath(at), Before: current(), After: string(data)}
+		return shown
 	})
 	if err != nil {
 		return err
+	}
+	if shown != nil && !reflect.DeepEqual(shown.Before, current()) {
+		return w.named(path, errors.New("it was edited while the approval was pending, so it was not written; read it again"))
 	}
 	root, err := os.OpenRoot(at.root)
 	if err != nil {
@@ -43,7 +52,7 @@ func (w *Workspace) WriteFile(ctx context.Context, path string, data []byte) err
 	case errors.Is(err, fs.ErrNotExist):
 		err = root.MkdirAll(filepath.Dir(at.rel), 0o777)
 	case err == nil && old.IsDir():
-		err = syscall.EISDIR
+		err = fmt.Errorf("%w; the path must name a file", syscall.EISDIR)
 	case err == nil && !old.Mode().IsRegular():
 		err = errSpecial
 	}

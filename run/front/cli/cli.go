@@ -66,8 +66,14 @@ func (a *app) dispatch(ctx context.Context) (err error) {
 	}
 	a.prepare(root)
 	a.command = root
+	// After --, the word that asks for completions could be Tab or someone else's text. Neither may start a run or exit 0.
+	if dashes := slices.Index(a.args, "--"); dashes >= 0 && dashes < len(a.args)-1 && a.args[len(a.args)-1] == completionFlag {
+		return schemas.Setup("bad_flag", "%s is reserved for shell completion", completionFlag).Fix("pass the prompt on stdin")
+	}
 	return root.Run(ctx, a.args)
 }
+
+const completionFlag = "--generate-shell-completion"
 
 // printsResult marks a command whose every ending is a result on stdout.
 var printsResult = map[string]any{"result": true}

@@ -62,6 +62,7 @@ func checkNotCommand(word string, commands []string) error {
 
 // do runs work as one job, shows its progress, and prints its result.
 func (a *app) do(ctx context.Context, task run.Task, work run.Work) {
+	a.options.Exiting = true
 	a.finish(run.Do(ctx, a.jobOptions(), task, work))
 }
 
