@@ -8,8 +8,8 @@ import (
 	"github.com/errand/errand/providers/scripted"
 )
 
-// BenchmarkEditorFirstToken reports the median time that errand adds between a prompt and its first
-// token: from the client's write until the model has the request, and from the model's reply until the client has its text.
+// BenchmarkEditorFirstToken reports the median time from a client's prompt until the model has the request,
+// and until the client has the first token. The model answers at once, and its own time is included.
 func BenchmarkEditorFirstToken(b *testing.B) {
 	asked := make(chan time.Time, 1)
 	d := newDeskWith(b, scripted.StartWith(func(*scripted.Request) scripted.Reply {

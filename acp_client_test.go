@@ -169,7 +169,9 @@ func (d *desk) start(flags ...string) *editor {
 		for range e.frames {
 			continue
 		}
-		e.exit()
+		if e.exit(); strings.Contains(e.stderr.String(), "DATA RACE") {
+			d.t.Error(&e.stderr)
+		}
 		stdout.Close()
 	})
 	return e

@@ -99,15 +99,19 @@ func shorten(text string) string {
 	return string(runes)
 }
 
-// startCall shows a call. A model may use an id again, which the protocol forbids.
-func (v *view) startCall(key string, call *toolCall) {
+// register gives a call its id. A model may use one again, which the protocol forbids.
+func (v *view) register(key string, call *toolCall) {
 	v.mu.Lock()
+	defer v.mu.Unlock()
 	call.id = sdk.ToolCallId(key)
 	if v.uses[key]++; v.uses[key] > 1 {
 		call.id = sdk.ToolCallId(fmt.Sprintf("%s#%d", key, v.uses[key]))
 	}
 	v.open[key], v.talking = call, false
-	v.mu.Unlock()
+}
+
+func (v *view) startCall(key string, call *toolCall) {
+	v.register(key, call)
 	v.send(sdk.SessionUpdate{ToolCall: &sdk.SessionUpdateToolCall{
 		ToolCallId: call.id, Title: call.title, Kind: sdk.ToolKind(call.kind), Status: sdk.ToolCallStatusInProgress,
 		Locations: call.locations, RawInput: call.input,

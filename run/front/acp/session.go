@@ -155,7 +155,7 @@ func (s *session) hold(ctx context.Context, work func(context.Context, context.C
 	return errCancelled
 }
 
-var errCancelled = schemas.Fail(schemas.Interrupted, "cancelled", "the request was cancelled")
+var errCancelled = &schemas.Error{Status: schemas.Interrupted, Code: "cancelled", Message: "the request was cancelled"}
 
 // ready opens a session that is waiting for trust, by asking for it.
 func (s *session) ready(ctx context.Context) error {
