@@ -29,7 +29,7 @@ func TestPathPolicy(t *testing.T) {
 	}
 	s.host(`ln -s ../sibling out; ln -s ../sibling/new dangling; ln -s .env alias; ln -s "$PWD/README.md" absolute; ln -s .git/hooks hooks
 		ln -s ../repo/a/new.txt pending; git config core.hooksPath .husky; git config include.path ../shared.cfg`)
-	s.options.Private, s.options.Settings = []string{"store.db"}, []string{"events"}
+	s.options.Private, s.options.Settings = []string{"store.db", "store.db-wal"}, []string{"events"}
 	s.options.Permissions = schemas.Permissions{
 		DenyPaths: schemas.List{"secrets/**", "*.pem"}, AllowRead: schemas.List{"../readable", "~", ".env.test"}, AllowWrite: schemas.List{"../writable"},
 	}

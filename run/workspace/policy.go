@@ -55,12 +55,7 @@ func samePath(a, b string) bool {
 func newPolicy(dir string, env environment, options Options) (*policy, error) {
 	p := &policy{dir: dir, given: options.Dir, home: env.home()}
 	permissions := options.Permissions
-	for _, path := range p.resolveAll(options.Private) {
-		p.private = append(p.private, path)
-		if filepath.Ext(path) != "" { // SQLite keeps recent pages beside its file
-			p.private = append(p.private, path+"-wal", path+"-shm", path+"-journal")
-		}
-	}
+	p.private = p.resolveAll(options.Private)
 	p.settings = append(p.resolveAll(options.Settings), filepath.Join(dir, "errand.yaml"), filepath.Join(dir, ".errand"))
 	p.writable = p.resolveAll(permissions.AllowWrite)
 	p.readable = slices.Concat(p.resolveAll(permissions.AllowRead), p.resolveAll(options.Readable), p.writable)

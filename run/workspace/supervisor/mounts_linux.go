@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxShared bounds how many of the host's entries show in a scratch folder besides the needed ones.
+// maxShared bounds how many of the host's entries show in a scratch folder besides the needed ones, where it cannot be an overlay.
 const maxShared = 256
 
 // buildMounts makes every file system read-only, which unlike Landlock also stops chmod, and then opens what is writable.
@@ -69,7 +69,7 @@ func (j *jail) mountProc() error {
 	return cmp.Or(err, failed("mounting /proc", unix.Mount("proc", "/proc", "proc", flags|unix.MS_RDONLY, "")))
 }
 
-// mountScratch gives commands a folder of their own at dir, in which the host's entries still show, read-only:
+// mountScratch gives commands a folder of their own at dir, in which the host's entries still show and cannot be changed:
 // the workspace or the home folder may be among them, or what --setup has left there.
 func (j *jail) mountScratch(dir string) error {
 	host, err := os.Open(dir)
@@ -77,17 +77,17 @@ func (j *jail) mountScratch(dir string) error {
 		return err
 	}
 	defer host.Close()
-	entries, _ := host.Readdir(-1) // what cannot be listed cannot be shown
-	slices.SortFunc(entries, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	entries, _ := host.Readdirnames(-1) // what cannot be listed cannot be shown
 	if err := unix.Mount("tmpfs", dir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=1777"); err != nil {
 		return err
 	}
 	j.scratch = append(j.scratch, dir)
-	for i, entry := range entries {
-		path := dir + "/" + entry.Name()
+	overlaid := len(entries) > 0 && overlay(int(host.Fd()), dir) == nil
+	for i, name := range entries {
+		path := dir + "/" + name
 		needed := holdsAny(path, j.Needed) || holdsAny(path, j.Writable)
-		if needed || i < maxShared {
-			if err := share(int(host.Fd()), entry, path); err != nil && needed {
+		if needed || (!overlaid && i < maxShared) {
+			if err := share(int(host.Fd()), name, path); err != nil && needed {
 				return err
 			}
 		}
@@ -95,29 +95,51 @@ func (j *jail) mountScratch(dir string) error {
 	return nil
 }
 
-func share(host int, entry fs.FileInfo, path string) error {
-	var err error
-	switch {
-	case entry.Mode()&fs.ModeSymlink != 0:
+// overlay shows all of the host's folder in the tmpfs at dir with one mount. What commands write stays in the tmpfs.
+// The kernel refuses it for a folder that has mounts in it.
+func overlay(host int, dir string) error {
+	upper, work := dir+"/.upper", dir+"/.work"
+	err := cmp.Or(unix.Mkdir(upper, 0o700), unix.Chmod(upper, 0o1777), unix.Mkdir(work, 0o700), unix.Fchdir(host))
+	if err == nil {
+		err = unix.Mount("overlay", dir, "overlay", unix.MS_NOSUID|unix.MS_NODEV, "userxattr,lowerdir=.,upperdir="+upper+",workdir="+work)
+	}
+	return cmp.Or(err, unix.Chdir("/"))
+}
+
+func share(host int, name, path string) error {
+	var entry unix.Stat_t
+	err := unix.Fstatat(host, name, &entry, unix.AT_SYMLINK_NOFOLLOW)
+	switch kind := entry.Mode & unix.S_IFMT; {
+	case err != nil:
+		return err
+	case kind == unix.S_IFLNK:
 		target := make([]byte, unix.PathMax)
-		n, err := unix.Readlinkat(host, entry.Name(), target)
+		n, err := unix.Readlinkat(host, name, target)
 		if err != nil {
 			return err
 		}
-		return os.Symlink(string(target[:n]), path)
-	case entry.IsDir():
+		return unlessExists(unix.Symlink(string(target[:n]), path))
+	case kind == unix.S_IFDIR:
 		err = unix.Mkdir(path, 0o555)
 	default:
 		err = unix.Mknod(path, syscall.S_IFREG|0o444, 0)
 	}
-	if err != nil {
+	if unlessExists(err) != nil {
 		return err
 	}
-	tree, err := cloneTree(host, entry.Name())
+	tree, err := cloneTree(host, name)
 	if err != nil {
 		return err
 	}
 	return attach(tree, path)
+}
+
+// unlessExists passes over an entry that an overlay shows already.
+func unlessExists(err error) error {
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return err
 }
 
 func cloneTree(dir int, path string) (int, error) {
