@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/schemas"
 )
@@ -72,10 +73,7 @@ func (s *Server) transport(ctx context.Context, l *link) (_ sdk.Transport, err e
 	case "sse":
 		return &sdk.SSEClientTransport{Endpoint: config.URL, HTTPClient: httpClient(config, &l.resumed), MaxEventSize: MaxMessageBytes}, nil
 	}
-	program := workspace.Server{Argv: []string{s.Config.Command}}
-	for _, arg := range s.Config.Args {
-		program.Argv = append(program.Argv, string(arg))
-	}
+	program := workspace.Server{Argv: Argv(s.Config)}
 	for name, value := range s.Config.Env {
 		program.Env = append(program.Env, name+"="+string(value))
 	}
@@ -85,10 +83,40 @@ func (s *Server) transport(ctx context.Context, l *link) (_ sdk.Transport, err e
 	return Stdio(l.process.Stdout, l.process.Stdin), nil
 }
 
+// Argv returns a server's command with its arguments, which is empty for a remote one.
+func Argv(config schemas.MCPServer) []string {
+	argv := []string{}
+	if config.Command != "" {
+		argv = append(argv, config.Command)
+	}
+	for _, arg := range config.Args {
+		argv = append(argv, string(arg))
+	}
+	return argv
+}
+
 // refused reports whether err is the server's own answer.
 func refused(err error) bool {
 	_, ok := errors.AsType[*jsonrpc.Error](err)
 	return ok && !errors.Is(err, sdk.ErrConnectionClosed)
+}
+
+// callTool returns when ctx ends even if the request is still being written, to a server that has stopped reading.
+func (l *link) callTool(ctx context.Context, params *sdk.CallToolParams) (*sdk.CallToolResult, error) {
+	var result *sdk.CallToolResult
+	var err error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer loop.Recover(&err)
+		result, err = l.session.CallTool(ctx, params)
+	}()
+	select {
+	case <-done:
+		return result, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 func (l *link) ended() bool {

@@ -58,9 +58,7 @@ func render(ctx context.Context, w *workspace.Workspace, result *sdk.CallToolRes
 			r.texts = append(r.texts, string(r.encode(r.withoutShown(value))))
 		}
 	}
-	if r.output.Text = w.Masker().Mask(strings.Join(r.texts, "\n")); !whole {
-		r.output.Text = Bound(w, r.output.Text)
-	}
+	r.output.Text = Bound(ctx, w, w.Masker().Mask(strings.Join(r.texts, "\n")))
 	return r.output
 }
 
@@ -148,8 +146,8 @@ func (r *rendering) encode(value any) []byte {
 }
 
 // Bound returns masked text from an outside tool as the model may have it: if it is long, its start and where the whole is.
-func Bound(w *workspace.Workspace, text string) string {
-	if len(text) <= maxTextBytes {
+func Bound(ctx context.Context, w *workspace.Workspace, text string) string {
+	if len(text) <= maxTextBytes || ctx.Value(wholeKey{}) != nil {
 		return text
 	}
 	note := fmt.Sprintf("\n[The result was cut: it has %d bytes. %s]", len(text), save(w, text))

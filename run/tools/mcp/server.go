@@ -157,12 +157,12 @@ func (s *Server) call(ctx context.Context, name string, arguments json.RawMessag
 
 	params := &sdk.CallToolParams{Name: name, Arguments: arguments}
 	params.SetProgressToken(token)
-	result, err := link.session.CallTool(ctx, params)
+	result, err := link.callTool(ctx, params)
 	if errors.Is(err, sdk.ErrSessionMissing) && !link.resumed.Load() { // the server has forgotten us, and ran nothing
 		if link, err = s.current(ctx, link); err != nil {
 			return nil, err
 		}
-		result, err = link.session.CallTool(ctx, params)
+		result, err = link.callTool(ctx, params)
 	}
 	switch {
 	case err == nil:

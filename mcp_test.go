@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/errand/errand/providers/scripted"
+	"github.com/errand/errand/schemas"
+)
+
+// The task is to find the urgent records in a result of 1 MB, from one of 100 tools.
+func TestCodeModeSendsATenthOfTheBytes(t *testing.T) {
+	const servers = "mcpServers: {m: {command: errand, env: {MOCK_MCP: many}}}\n"
+	sent := func(settings string, script func(*scripted.Request) scripted.Reply) (bytes int) {
+		s := newSite(t)
+		model := s.model(script)
+		s.completes(s.errand(model, s.configure("%s", settings), "Which records are urgent?"))
+		s.wasSent(model, "number 4999", "number 14999")
+		for _, request := range model.Requests() {
+			bytes += len(request.Body)
+		}
+		return bytes
+	}
+	direct := sent(servers, func(request *scripted.Request) scripted.Reply {
+		saved := regexp.MustCompile(`All of it is in ([^]]+)`).FindSubmatch(request.Body)
+		if saved == nil {
+			return scripted.Calling("m__rows", "{}")
+		}
+		return scripted.Play(scripted.Reply{}, bash("grep 'urgent.:true' "+string(saved[1])))(request)
+	})
+	script := func(code string) scripted.Reply {
+		return scripted.Calling("starlark_repl", map[string]string{"code": code})
+	}
+	coded := sent(servers+"codeMode: {enabled: true}", scripted.Play(
+		script(`[tools.describe(line.split(":")[0]) for line in tools.list("rows")]`),
+		script(`[row for row in tools.m__rows().splitlines() if json.loads(row)["urgent"]]`),
+	))
+	t.Logf("direct calls sent %d bytes, and code mode %d: %.1f times fewer", direct, coded, float64(direct)/float64(coded))
+	if coded*10 > direct {
+		t.Error("that is less than ten times")
+	}
+}
+
+func TestRemoteServerGetsItsHeadersAndMayForgetTheSession(t *testing.T) {
+	const token = "remote-0123456789abcdef"
+	server := sdk.NewServer(&sdk.Implementation{Name: "remote"}, nil)
+	sdk.AddTool(server, &sdk.Tool{Name: "whoami"}, func(_ context.Context, request *sdk.CallToolRequest, _ struct{}) (*sdk.CallToolResult, any, error) {
+		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: request.Extra.Header.Get("Authorization") + strings.Repeat(" ", 4<<20)}}}, nil, nil
+	})
+	var handler atomic.Pointer[sdk.StreamableHTTPHandler]
+	restart := func() {
+		handler.Store(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, nil))
+	}
+	restart()
+	remote := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handler.Load().ServeHTTP(w, r) }))
+	defer remote.Close()
+
+	s := newSite(t)
+	model := s.model(func(request *scripted.Request) scripted.Reply {
+		restart()
+		return scripted.Play(scripted.Calling("r__whoami", "{}"))(request)
+	})
+	s.completes(s.errand(model, s.configure("mcpServers: {r: {type: http, url: %q, headers: {Authorization: Bearer %s}}}", remote.URL, token), "Who am I?"))
+	s.wasSent(model, "Bearer [masked:", "The result was cut")
+}
+
+func TestServeRunsTasksForAnotherAgent(t *testing.T) {
+	s := newSite(t)
+	model := s.model(scripted.Play(bash("echo made > made.txt"), scripted.Reply{Text: "Made."}, bash("echo started > started.txt; sleep 600")))
+	server := s.errand(model, "mcp", "serve", "--debug")
+	server.Stdout = nil
+	var progress atomic.Int32
+	client := sdk.NewClient(&sdk.Implementation{Name: "test"}, &sdk.ClientOptions{
+		ProgressNotificationHandler: func(context.Context, *sdk.ProgressNotificationClientRequest) { progress.Add(1) },
+	})
+	session, err := client.Connect(t.Context(), &sdk.CommandTransport{Command: server.Cmd}, nil)
+	s.must(err)
+	call := func(ctx context.Context, task string) (result schemas.Result) {
+		params := &sdk.CallToolParams{Name: "errand", Arguments: json.RawMessage(task)}
+		params.SetProgressToken("p")
+		if reply, err := session.CallTool(ctx, params); ctx.Err() == nil {
+			s.must(err)
+			text := []byte(reply.Content[0].(*sdk.TextContent).Text)
+			s.must(resultSchema().CheckJSON(text))
+			if s.must(json.Unmarshal(text, &result)); reply.IsError != (result.ExitCode != 0) {
+				t.Errorf("isError is %t for %s", reply.IsError, result.Status)
+			}
+		}
+		return result
+	}
+	if result := call(t.Context(), `{"prompt":"Make it."}`); result.Answer != "Made." || len(result.Changes) != 1 {
+		t.Errorf("got %+v", result)
+	}
+	s.await("progress", func() bool { return progress.Load() >= 3 })
+	for _, wider := range []string{`"permissions":"full"`, `"setup":"true"`, `"cwd":".."`, `"allow_network":true`, `"events":"/dev/stdout"`} {
+		if result := call(t.Context(), `{"prompt":"Go.",`+wider+`}`); result.Status != schemas.SetupError {
+			t.Errorf("a task with %s was %s", wider, result.Status)
+		}
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	go call(ctx, `{"prompt":"Sleep."}`)
+	s.await("the command", s.holds("started.txt", "started\n"))
+	cancel()
+	if result := call(t.Context(), `{"prompt":"And now?"}`); result.Status != schemas.Completed {
+		t.Errorf("after a cancelled task: %+v", result.Error)
+	}
+	s.must(session.Close())
+}
