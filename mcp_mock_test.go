@@ -78,7 +78,7 @@ func serveMock(habit string) {
 // mockPage lists five tools a page.
 func mockPage(habit, cursor string) mockObject {
 	var tools []mockObject
-	for _, name := range strings.Fields("echo touch env big structured image slow stall crash fail rows odd.name/here") {
+	for name := range strings.FieldsSeq("echo touch env big structured image slow stall crash fail rows odd.name/here") {
 		tools = append(tools, mockObject{
 			"name": name, "description": "Does " + name + ".", "annotations": mockObject{"readOnlyHint": name != "touch"},
 			"inputSchema": mockObject{"type": "object", "properties": mockObject{"text": mockObject{"type": "string"}}},
@@ -100,7 +100,7 @@ func mockPage(habit, cursor string) mockObject {
 // trackerTool is about as large as the average tool of the reference filesystem server.
 func trackerTool(i int) mockObject {
 	properties := mockObject{}
-	for _, name := range strings.Fields("project state assignee cursor") {
+	for name := range strings.FieldsSeq("project state cursor") {
 		properties[name] = mockObject{"type": "string", "description": "The " + name + " that the records must have; if left out, any."}
 	}
 	return mockObject{

@@ -65,9 +65,11 @@ func (r *request) open(ctx context.Context) (_ any, err error) {
 		r.blobs = [][]byte{data}
 		return opened, err
 	}
-	if _, err := r.Workspace.Stat(unreported(ctx), path); r.Mode == "x" && err == nil {
+	info, missing := r.Workspace.Stat(unreported(ctx), path)
+	if r.Mode == "x" && missing == nil {
 		return nil, fmt.Errorf("%s: %w", r.Path, fs.ErrExist)
 	}
+	opened["Begun"] = r.Mode == "a" && missing == nil && info.Size() > 0
 	if !deferred {
 		err = r.write(ctx, path, nil, r.Mode == "a")
 	}

@@ -1,11 +1,14 @@
 package mcp
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"reflect"
 	"strings"
@@ -90,7 +93,7 @@ func (r *rendering) addFile(mime string, data []byte) {
 	r.shown[base64.StdEncoding.EncodeToString(data)] = true
 	why := "too large to show"
 	if r.mediaBytes+len(data) <= maxMediaBytes && len(r.output.Media) < maxMediaCount {
-		media, ok := tools.Sniff("result", data)
+		media, ok := tools.Sniff("result", withoutDamagedNotes(data))
 		if ok {
 			r.output.Media, r.mediaBytes = append(r.output.Media, media), r.mediaBytes+len(data)
 			return
@@ -98,6 +101,28 @@ func (r *rendering) addFile(mime string, data []byte) {
 		why = "not in a form that can be shown"
 	}
 	r.texts = append(r.texts, fmt.Sprintf("[%d bytes of %.60s, %s. %s]", len(data), mime, why, save(r.w, r.w.Masker().Mask(string(data)))))
+}
+
+// withoutDamagedNotes drops a PNG's optional chunks whose checksums are wrong, which viewers skip and strict decoders refuse.
+// The reference server's own image has one.
+func withoutDamagedNotes(data []byte) []byte {
+	const signature, framing, optional = "\x89PNG\r\n\x1a\n", 12, 0x20
+	rest, isPNG := bytes.CutPrefix(data, []byte(signature))
+	if !isPNG {
+		return data
+	}
+	kept := []byte(signature)
+	for len(rest) >= framing {
+		size := uint64(binary.BigEndian.Uint32(rest)) + framing
+		if size > uint64(len(rest)) {
+			break
+		}
+		if rest[4]&optional == 0 || crc32.ChecksumIEEE(rest[4:size-4]) == binary.BigEndian.Uint32(rest[size-4:]) {
+			kept = append(kept, rest[:size]...)
+		}
+		rest = rest[size:]
+	}
+	return append(kept, rest...)
 }
 
 // repeats reports whether structured content is one of the texts, as servers send both. Some wrap it in one key.

@@ -56,12 +56,16 @@ func (s *session) open(c call) (starlark.Value, error) {
 	var opened struct {
 		Path     string
 		Deferred bool // the file is not yet made or emptied
+		Begun    bool // it has content to add to
 	}
 	if err := json.Unmarshal(reply.Value, &opened); err != nil {
 		return nil, err
 	}
 	if f.path, f.replace = opened.Path, opened.Deferred && kind != "a"; opened.Deferred {
 		s.unsaved = append(s.unsaved, f)
+	}
+	if opened.Begun {
+		f.codec = f.codec.withoutMark()
 	}
 	if kind == "r" {
 		err = f.fill(string(reply.Blobs[0]))

@@ -166,7 +166,7 @@ func (t *translation) next() string {
 	case t.flags&verbose != 0 && char == "#":
 		t.until("\n")
 		return ""
-	case t.flags&verbose != 0 && strings.Contains(" \t\r\n", char):
+	case t.flags&verbose != 0 && strings.ContainsAny(char, " \t\r\n"):
 		return ""
 	}
 	return char
