@@ -97,7 +97,7 @@ func mockPage(habit, cursor string) mockObject {
 	return page
 }
 
-// trackerTool is about as large as the average tool of the reference filesystem server.
+// trackerTool has 600 bytes. With the small tools, the average is near the 530 of the reference filesystem server.
 func trackerTool(i int) mockObject {
 	properties := mockObject{}
 	for name := range strings.FieldsSeq("project state cursor") {

@@ -5,14 +5,18 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/errand/errand/providers/scripted"
+	"github.com/errand/errand/run"
+	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/schemas"
 )
 
@@ -70,6 +74,41 @@ func TestRemoteServerGetsItsHeadersAndMayForgetTheSession(t *testing.T) {
 	})
 	s.completes(s.errand(model, s.configure("mcpServers: {r: {type: http, url: %q, headers: {Authorization: Bearer %s}}}", remote.URL, token), "Who am I?"))
 	s.wasSent(model, "Bearer [masked:", "The result was cut")
+}
+
+func TestServerWithoutInitializeIsDiscovered(t *testing.T) {
+	server := sdk.NewServer(&sdk.Implementation{Name: "new"}, nil)
+	sdk.AddTool(server, &sdk.Tool{Name: "hello"}, func(context.Context, *sdk.CallToolRequest, struct{}) (*sdk.CallToolResult, any, error) {
+		return nil, map[string]string{"greeting": "hi"}, nil
+	})
+	server.AddReceivingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
+		return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
+			if method == "initialize" {
+				return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "no such method"}
+			}
+			return next(ctx, method, request)
+		}
+	})
+	remote := httptest.NewServer(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{Stateless: true}))
+	defer remote.Close()
+	s := newSite(t)
+	result := s.completes(s.errand(s.model(scripted.Play()), "tool", "n__hello", s.configure("mcpServers: {n: {type: http, url: %q}}", remote.URL)))
+	if result.Answer != `{"greeting":"hi"}` {
+		t.Error(result.Answer)
+	}
+}
+
+func TestPrepareReportsACallersServerWithoutItsSecret(t *testing.T) {
+	const token = "forwarded-0123456789abcdef"
+	s := newSite(t)
+	options := run.Options{Source: config.Source{Dir: s.dir, Isolated: true, Env: []string{"PATH=" + os.Getenv("PATH")}}, Flags: run.Task{NoSession: true}}
+	options.MCPServers = map[string]schemas.MCPServer{"mine": {Command: "errand", Env: map[string]schemas.Scalar{"MOCK_MCP": "dead", "MOCK_TOKEN": token}}}
+	session, err := run.Open(t.Context(), options)
+	s.must(err)
+	defer session.Close()
+	if err := session.Prepare(t.Context()); err == nil || !strings.Contains(err.Error(), "mock is dead [masked:MOCK_TOKEN]") {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestServeRunsTasksForAnotherAgent(t *testing.T) {
