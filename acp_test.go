@@ -122,7 +122,7 @@ func TestEditorHearsHowEachPromptEnded(t *testing.T) {
 		reply        scripted.Reply
 		reason, text string
 	}{
-		"steps":    {[]string{"--max-steps", "2"}, look, "max_turn_requests", "raise --max-steps, and send another message"},
+		"steps":    {[]string{"--max-steps", "2"}, look, "max_turn_requests", "raise --max-steps; send another message"},
 		"tokens":   {[]string{"--max-tokens", "10"}, look, "max_tokens", "--max-tokens"},
 		"timeout":  {[]string{"--timeout", "300ms"}, scripted.Reply{Stall: true}, "max_turn_requests", "--timeout"},
 		"cut off":  {nil, scripted.Reply{Text: "And", Truncated: true}, "max_tokens", "output limit"},

@@ -32,17 +32,30 @@ func (s *Store) LastChanges(ctx context.Context, session, cwd string) (last Chan
 			Scan(&last.ID, &last.Session, &last.Dir, &last.Body)
 		if errors.Is(err, sql.ErrNoRows) {
 			return schemas.Setup("no_changes", "there are no stored changes for %s", value).
-				Fix("changes are stored by runs that keep a session and are not dry runs, until they are undone")
+				Fix("a run stores its changes as it ends, unless it is a dry run, keeps no session or is killed with SIGKILL")
 		}
 		return err
 	})
 	return last, err
 }
 
+// RecentChanges returns up to count of a session's latest changes in the workspace dir, the newest first.
+func (s *Store) RecentChanges(ctx context.Context, session, dir string, count int) (bodies [][]byte, err error) {
+	err = s.retry(ctx, func() error {
+		bodies = nil
+		return s.each(func(rows *sql.Rows) error {
+			bodies = append(bodies, nil)
+			return rows.Scan(&bodies[len(bodies)-1])
+		}, "SELECT body FROM changes WHERE session = ? AND dir = ? ORDER BY id DESC LIMIT ?", session, dir, count)
+	})
+	return bodies, err
+}
+
 // DropChanges forgets changes that were undone, and notes that in their session's state.
 func (s *Store) DropChanges(ctx context.Context, id int64) error {
 	return s.write(ctx, func(tx *sql.Tx) error {
-		_, err := tx.Exec(`UPDATE states SET body = json_set(CAST(body AS TEXT), '$.undone', json('true'))
+		_, err := tx.Exec(`UPDATE states SET body = json_set(CAST(body AS TEXT), '$.undone', json('true'),
+				'$.unchecked', max(0, coalesce(json_extract(CAST(body AS TEXT), '$.unchecked'), 0) - 1))
 			WHERE session = (SELECT session FROM changes WHERE id = ?); DELETE FROM changes WHERE id = ?`, id, id)
 		return err
 	})

@@ -39,6 +39,16 @@ type State struct {
 	Planning bool `json:"planning,omitempty"`
 	// Undone is true if changes were undone and the model has not been told.
 	Undone bool `json:"undone,omitempty"`
+	// Addressed is true if Model was reached at a base URL that the caller gave. An export could name any, so it is not kept.
+	Addressed bool `json:"addressed,omitempty"`
+	// DenyPaths stay closed in every later run.
+	DenyPaths []string `json:"deny_paths,omitempty"`
+	// Guards are the flags that restricted or checked the last run.
+	Guards []string `json:"guards,omitempty"`
+	// Unchecked counts the latest sets of changes that no completed run has vouched for.
+	Unchecked int `json:"unchecked,omitempty"`
+	// Stepped is true if the last run had steps besides the model's, which resuming does not go back to.
+	Stepped bool `json:"stepped,omitempty"`
 	// Status is how the last run ended, or "" if it has not.
 	Status schemas.Status `json:"status,omitempty"`
 	// Usage is the sum of all runs.

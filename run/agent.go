@@ -38,24 +38,41 @@ func (s *Session) Profile(name string) (schemas.Profile, error) {
 }
 
 // mainProfile chooses the run's model: the one named, the one that a resumed session had, or the default.
-func (s *Session) mainProfile(name string) (profile schemas.Profile, err error) {
-	name = cmp.Or(name, s.settings.Env.Get("ERRAND_MODEL"))
-	if _, err := s.lookUp(s.state.Model); name == "" && err == nil {
+func (s *Session) mainProfile(name string) (schemas.Profile, error) {
+	if _, err := s.lookUp(s.state.Model); cmp.Or(name, s.settings.Env.Get("ERRAND_MODEL")) == "" && err == nil {
+		if s.state.Addressed && s.baseURL() == "" {
+			return schemas.Profile{}, schemas.Setup("no_model", "the session's model, %s, was reached through --base-url", s.state.Model).
+				Fix("give --base-url again, or choose a model with --model")
+		}
 		name = s.state.Model
+		if !s.state.Addressed {
+			s.noteAddressee()
+		}
 	}
-	if name = cmp.Or(name, s.settings.DefaultModel); name == "" && len(s.settings.Models) > 0 {
-		name = s.settings.Models[0].Ref
-	}
-	if name == "" {
-		profile, err = vendors.Default(s.settings.Env.Get)
-	} else {
-		profile, err = s.lookUp(name)
-	}
-	if s.addressed != nil && profile.Ref != s.addressed.Ref {
-		return s.otherProfile(name, *s.addressed)
+	profile, err := s.callersProfile(name)
+	if err == nil && s.addressee != nil && profile.Ref != s.addressee.Ref {
+		return s.otherProfile(profile.Ref, *s.addressee)
 	}
 	profile.BaseURL = cmp.Or(s.baseURL(), profile.BaseURL)
 	return profile, err
+}
+
+// callersProfile returns the named model, or the default.
+func (s *Session) callersProfile(name string) (schemas.Profile, error) {
+	if name = cmp.Or(name, s.settings.Env.Get("ERRAND_MODEL"), s.settings.DefaultModel); name == "" && len(s.settings.Models) > 0 {
+		name = s.settings.Models[0].Ref
+	}
+	if name == "" {
+		return vendors.Default(s.settings.Env.Get)
+	}
+	return s.lookUp(name)
+}
+
+// noteAddressee ties the base URL to the caller's own model before another is chosen, whose key must not go there.
+func (s *Session) noteAddressee() {
+	if own, err := s.callersProfile(s.options.Flags.Model); err == nil && s.addressee == nil {
+		s.addressee = &own
+	}
 }
 
 // otherProfile finds a model to fall back on, escalate to or summarize with.
@@ -97,9 +114,7 @@ func (s *Session) Connect(profile schemas.Profile) (*vendors.Connection, error) 
 func (s *Session) SetModel(name string) (*schemas.Profile, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if first, err := s.mainProfile(s.options.Flags.Model); err == nil && s.addressed == nil {
-		s.addressed = &first
-	}
+	s.noteAddressee()
 	profile, err := s.mainProfile(cmp.Or(name, s.options.Flags.Model))
 	if err != nil {
 		return nil, err
@@ -108,17 +123,20 @@ func (s *Session) SetModel(name string) (*schemas.Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.options.Flags.Model = profile.Ref
-	s.noteModel(profile.Ref)
+	if s.state.Model != profile.Ref && s.state.Model != "" {
+		s.options.Flags.Thinking = ""
+	}
+	s.options.Flags.Model, s.addressee = profile.Ref, cmp.Or(s.addressee, &profile)
+	s.noteModel(&profile)
 	return &connection.Profile, nil
 }
 
 // noteModel records the model in use. The system prompt and the thinking level belong to one model.
-func (s *Session) noteModel(ref string) {
-	if s.state.Model != ref && s.state.Model != "" {
+func (s *Session) noteModel(profile *schemas.Profile) {
+	if s.state.Model != profile.Ref && s.state.Model != "" {
 		s.state.System, s.state.Thinking = "", ""
 	}
-	s.state.Model = ref
+	s.state.Model, s.state.Addressed = profile.Ref, s.baseURL() != "" && profile.BaseURL == s.baseURL()
 }
 
 // SetThinking chooses the reasoning level for later runs; "" is the profile's own.
@@ -164,7 +182,7 @@ func (s *Session) leafID() string {
 // systemPrompt returns the session's system prompt. It is written once for a model and a folder,
 // and stored, so that a resumed session sends the same bytes.
 func (s *Session) systemPrompt(ctx context.Context, a *agent) (string, error) {
-	s.noteModel(a.profile.Ref)
+	s.noteModel(&a.profile)
 	if s.state.System == "" || s.state.Root != s.workspace.Dir() {
 		system, files, err := s.library.System(ctx, &a.profile)
 		if err != nil {

@@ -25,6 +25,9 @@ func (j *Job) perform(ctx context.Context) error {
 	if task.Prompt == "" && task.PromptFile == "" && task.Given == nil && len(s.history.Messages) == 0 {
 		return errNoPrompt // before any complaint about a model
 	}
+	if err := j.pickUp(ctx); err != nil {
+		return err
+	}
 	if err := j.Connect(ctx); err != nil {
 		return err
 	}
@@ -85,12 +88,24 @@ func (j *Job) Check(ctx context.Context) error {
 }
 
 // Prompt has the model work on text as it is, until it says that it is done. Only Check decides whether it was right.
+// The first prompt of a job comes with the task's attachments and piped input.
 func (j *Job) Prompt(ctx context.Context, text string) error {
 	if err := j.Connect(ctx); err != nil {
 		return err
 	}
+	var given []schemas.Given
+	var err error
+	if j.prompt == "" {
+		if given, err = j.given(ctx); err != nil {
+			return err
+		}
+	}
+	message, err := compose(text, given)
+	if err != nil {
+		return err
+	}
 	j.Result.Run.Attempts = 1
-	return j.converse(ctx, j.models.main, turn{message: providers.UserText(text)})
+	return j.converse(ctx, j.models.main, turn{message: message})
 }
 
 // converse runs the loop for one turn, and puts what the model said in the result.
@@ -112,7 +127,7 @@ func (j *Job) converse(ctx context.Context, connection *vendors.Connection, t tu
 		} else if name := s.opening.SessionName; name != "" {
 			s.journal.Label(name, session.Title)
 		}
-		s.state.Status = ""
+		s.state.Status, s.state.Guards, s.state.Stepped = "", j.guards(), j.stepped
 		s.journal.SetState(s.state)
 	}
 	s.mendedHistory()
@@ -153,6 +168,7 @@ func (j *Job) newLoop(ctx context.Context, connection *vendors.Connection) (*loo
 		return nil, err
 	}
 	s.state.Thinking = cmp.Or(j.Task.Thinking, s.state.Thinking)
+	j.budget.InputPrice = *cmp.Or(agent.profile.InputCostPerMillion, new(0.0)) / 1e6
 	l := &loop.Loop{
 		Model: j.modelFor(connection), Tools: agent.tools, Withheld: s.withheld, ExpectCommand: s.workspace.Warm,
 		Request: providers.Request{System: system, Thinking: s.thinking(j.Task), WebSearch: agent.nativeSearch, CacheKey: s.id()},

@@ -2,10 +2,13 @@ package run
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/workspace/secret"
 	"github.com/errand/errand/schemas"
 )
 
@@ -71,6 +74,9 @@ func (j *Job) conclude(outcome error) {
 	}
 	if result.Error != nil {
 		result.Error, result.Output = new(*result.Error), nil
+		if resume := j.resumeHint(result.Error); resume != "" {
+			result.Error.Hint = strings.TrimPrefix(result.Error.Hint+"; "+resume, "; ")
+		}
 		j.mask(&result.Error.Message, &result.Error.Hint)
 	}
 }
@@ -78,7 +84,7 @@ func (j *Job) conclude(outcome error) {
 // end finishes the result and the event stream. An output that could not be written is never a success.
 func (j *Job) end(outcome error) *schemas.Result {
 	if j.session == nil {
-		j.learnSecrets()
+		learnVariables(j.masker, j.env) // the run ended before its workspace could
 	}
 	if outcome == nil {
 		outcome = j.files.err
@@ -91,15 +97,26 @@ func (j *Job) end(outcome error) *schemas.Result {
 	return j.Result
 }
 
-// learnSecrets stands in for the workspace, when a run ends before there is one.
-func (j *Job) learnSecrets() {
-	env := j.env
+// KnownSecrets returns a masker for the variables, the settings and the workspace's .env file, for use where there is no session.
+func KnownSecrets(settings *config.Settings) *secret.Masker {
+	masker := secret.New()
+	learnVariables(masker, settings.Env)
+	settings.EachSecret(masker.AddSetting)
+	path := filepath.Join(settings.Dir, ".env")
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		text, _ := config.ReadText(path, config.MaxFileBytes)
+		masker.AddEnvFile(text)
+	}
+	return masker
+}
+
+func learnVariables(masker *secret.Masker, env []string) {
 	if env == nil {
 		env = os.Environ()
 	}
 	for _, variable := range env {
 		name, value, _ := strings.Cut(variable, "=")
-		j.masker.AddSetting(name, value)
+		masker.AddSetting(name, value)
 	}
 }
 

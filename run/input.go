@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -25,7 +26,12 @@ var (
 // ParseTask reads one task from JSON.
 func ParseTask(data []byte) (task Task, err error) {
 	if err = taskSchema().CheckJSON(data); err == nil {
-		err = json.Unmarshal(data, &task)
+		if err = json.Unmarshal(data, &task); err != nil { // a whole number written as 5.0 is valid, and is written plainly again
+			var value any
+			_ = json.Unmarshal(data, &value)
+			plain, _ := json.Marshal(value)
+			err = json.Unmarshal(plain, &task)
+		}
 	}
 	if err != nil {
 		var named struct{ ID string }
@@ -108,13 +114,9 @@ func (j *Job) taskMessage(ctx context.Context) (*providers.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	given := task.Given
-	for _, path := range task.Attach {
-		attachment, err := j.attachment(ctx, path)
-		if err != nil {
-			return nil, err
-		}
-		given = append(given, attachment)
+	given, err := j.given(ctx)
+	if err != nil {
+		return nil, err
 	}
 	if strings.TrimSpace(text) == "" && len(task.Given) == 0 {
 		if len(s.history.Messages) == 0 {
@@ -125,12 +127,21 @@ func (j *Job) taskMessage(ctx context.Context) (*providers.Message, error) {
 	return compose(text, given)
 }
 
-func (j *Job) attachment(ctx context.Context, path string) (schemas.Given, error) {
-	data, err := j.read(ctx, "attach", path, j.session.options.Flags.Attach != nil, MaxPromptBytes)
-	if err != nil {
-		return schemas.Given{}, err
+// given returns what comes with the prompt: piped input, then the attachments.
+func (j *Job) given(ctx context.Context) ([]schemas.Given, error) {
+	given := j.Task.Given
+	for _, path := range j.Task.Attach {
+		data, err := j.read(ctx, "attach", path, j.session.options.Flags.Attach != nil, MaxPromptBytes)
+		if err != nil {
+			return nil, err
+		}
+		attachment, err := Attachment(path, data)
+		if err != nil {
+			return nil, err
+		}
+		given = append(given, attachment)
 	}
-	return Attachment(path, data)
+	return given, nil
 }
 
 // Attachment returns content as text or as media, judged by its bytes.
@@ -192,6 +203,9 @@ func (j *Job) outputSchema(ctx context.Context) (source []byte, validator *schem
 	}
 	var compact bytes.Buffer
 	validator, err = schemas.Compile(source)
+	if err == nil && schemas.Vacuous(source) {
+		err = errors.New(`it has no keyword such as "type" or "properties" at its top, so it would accept anything`)
+	}
 	if err == nil {
 		err = json.Compact(&compact, source)
 	}

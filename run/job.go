@@ -14,14 +14,9 @@ import (
 	"github.com/errand/errand/run/verify"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/run/workspace/git"
 	"github.com/errand/errand/run/workspace/secret"
 	"github.com/errand/errand/schemas"
-)
-
-const (
-	defaultMaxSteps = 100
-	// DefaultTimeout is the time budget of a run that is given none.
-	DefaultTimeout = time.Hour
 )
 
 // Job is a run in progress: one budget, one baseline of the tree, one stream of events and one result.
@@ -41,8 +36,11 @@ type Job struct {
 	tracker atomic.Pointer[changes.Tracker]
 	files   outputFiles
 	// prompt is the first one given to the model, and first says that it began the session.
-	prompt string
-	first  bool
+	prompt  string
+	first   bool
+	stepped bool // see NotResumable
+	// recorded is git's own state at the start, in a job that may revert.
+	recorded uint32
 
 	mu      sync.Mutex // for the event stream
 	onEvent func(schemas.Event)
@@ -170,7 +168,7 @@ func interruption(ctx context.Context) error {
 	if errors.Is(cause, context.DeadlineExceeded) {
 		return schemas.Fail(schemas.BudgetExhausted, "timeout", "the caller's deadline passed").Fix("allow more time")
 	}
-	return schemas.Fail(schemas.Interrupted, "cancelled", "the run was cancelled").Fix("go on with --resume latest")
+	return schemas.Fail(schemas.Interrupted, "cancelled", "the run was cancelled")
 }
 
 // begin settles the job's limits, permissions and checks.
@@ -179,8 +177,11 @@ func (j *Job) begin() error {
 	*task = overlay(*task, Task{
 		Limits: s.settings.Limits, Verify: s.settings.Verify, Protect: s.settings.Protect, Fallback: s.settings.Fallback,
 	})
-	task.MaxSteps = cmp.Or(task.MaxSteps, defaultMaxSteps)
-	task.Timeout = cmp.Or(task.Timeout, schemas.Duration(DefaultTimeout))
+	if most := s.settings.Limits.MaxCost; most > 0 && s.options.Flags.MaxCost == 0 {
+		task.MaxCost = min(task.MaxCost, most) // a task cannot spend more than the caller would
+	}
+	task.MaxSteps = cmp.Or(task.MaxSteps, schemas.DefaultMaxSteps)
+	task.Timeout = cmp.Or(task.Timeout, schemas.DefaultTimeout)
 	j.budget = &loop.Budget{Limits: task.Limits, Started: j.Result.Run.StartedAt, Usage: &j.Result.Usage, OnCost: s.options.OnCost}
 	j.describe()
 
@@ -200,7 +201,7 @@ func (j *Job) begin() error {
 	}
 	j.checks = &verify.Checks{
 		Command: task.Verify, Origin: workspace.ByCaller, Protect: protected, ExpectChanges: task.ExpectChanges,
-		Workspace: s.workspace, Changes: j.changes, Broken: j.broken, Emit: j.Emit,
+		Workspace: s.workspace, Changes: j.changes, Revert: j.revert, Broken: j.broken, Emit: j.Emit,
 	}
 	if j.own.Verify != "" && s.options.Flags.Verify == "" {
 		j.checks.Origin = workspace.ByModel // a task gets no command past the gate that the model could not
@@ -208,7 +209,7 @@ func (j *Job) begin() error {
 	if err := j.openOwnFiles(); err != nil {
 		return err
 	}
-	for _, warning := range s.Warnings() {
+	for _, warning := range append(s.Warnings(), protected.Warnings...) {
 		s.warn(warning)
 	}
 	return nil
@@ -245,6 +246,9 @@ func (j *Job) Ready(ctx context.Context) error {
 		}
 	}
 	s.setUp = true
+	if j.Task.RollbackOnFailure || j.Task.Attempts > 1 || j.Task.Escalate != "" {
+		j.recorded = changes.Recorded(git.Locate(s.workspace.Dir()))
+	}
 	options := changes.Options{
 		Exclude: slices.Concat(s.storePaths(), s.outputs, j.files.paths(), []string{s.settings.CacheDir}),
 		Watch:   j.checks.Protect.Patterns,

@@ -109,18 +109,27 @@ func (j *Job) modelFor(connection *vendors.Connection) providers.Model {
 		m.recorder = recording.Record(providers.ModelFunc(
 			func(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
 				return m.current.Generate(ctx, request, progress)
-			}), maskedLines{j})
+			}), &maskedLines{job: j})
 	}
 	return j.session.extendModel(m.recorder)
 }
 
-// maskedLines writes the recording, which comes in whole lines of JSON.
-type maskedLines struct{ job *Job }
+// maskedLines writes the recording, which comes in whole lines of JSON. An old one is kept until the first reply.
+type maskedLines struct {
+	job    *Job
+	lines  int
+	header []byte
+}
 
-func (w maskedLines) Write(line []byte) (int, error) {
-	file := w.job.files.record
-	if _, err := (patient{file}).Write(w.job.masker.MaskJSON(line)); err != nil {
-		return 0, schemas.Setup("output", "cannot write %s: %v", file.Name(), config.Cause(err)).Fix("check that the disk has room")
+func (w *maskedLines) Write(line []byte) (int, error) {
+	file, text := w.job.files.record, w.job.masker.MaskJSON(line)
+	switch w.lines++; w.lines {
+	case 1:
+		w.header = slices.Clone(text)
+		return len(line), nil
+	case 2:
+		text, _ = append(w.header, text...), file.Truncate(0) // a pipe has nothing to cut
 	}
-	return len(line), nil
+	_, err := patient{file}.Write(text)
+	return len(line), config.Cause(err)
 }

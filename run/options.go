@@ -54,6 +54,8 @@ type Options struct {
 	Outputs []string
 	// Started is when the first run's time budget began, if that was before the call.
 	Started time.Time
+	// GoOn is what hints say about going on from an unfinished run; if empty, they name --resume.
+	GoOn string
 	// Exiting says that the process exits once the session is closed, which lets it skip some tidying.
 	Exiting bool
 

@@ -22,6 +22,8 @@ const pipeWait = 30 * time.Second
 // outputFiles are what a run writes besides its result. They are opened before anything is spent.
 type outputFiles struct {
 	events, diff, report, record *os.File
+	// placeholders were made only to prove that they can be.
+	placeholders []string
 	// err is the first failure to write.
 	err error
 }
@@ -46,7 +48,7 @@ func (f *outputFiles) open(task Task) error {
 		path, _ := filepath.Abs(key.path)
 		err := f.checkFree(key.path, task)
 		if err == nil {
-			*key.file, err = create(path)
+			*key.file, err = f.create(path, key.name)
 		}
 		if err != nil {
 			return schemas.Setup("output", "cannot write --%s %s: %v", key.name, key.path, config.Cause(err)).Fix("choose another path")
@@ -73,17 +75,36 @@ func (f *outputFiles) checkFree(path string, task Task) error {
 	return nil
 }
 
-func create(path string) (*os.File, error) {
+// create opens a file. Only the events start it afresh: an old recording, patch or report stays until there is a new one.
+func (f *outputFiles) create(path, name string) (*os.File, error) {
+	flags := os.O_WRONLY | os.O_CREATE | syscall.O_NONBLOCK // or a named pipe with no reader would hold the run for ever
+	if name == "events" {
+		flags |= os.O_TRUNC
+	} else if _, err := os.Lstat(path); err != nil {
+		f.placeholders = append(f.placeholders, path)
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return nil, err
 	}
 	for deadline := time.Now().Add(pipeWait / 3); ; time.Sleep(10 * time.Millisecond) {
-		// Without O_NONBLOCK, a named pipe with no reader would hold the run for ever.
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|syscall.O_NONBLOCK, 0o666)
+		file, err := os.OpenFile(path, flags, 0o666)
 		if !errors.Is(err, syscall.ENXIO) || time.Now().After(deadline) {
 			return file, err
 		}
 	}
+}
+
+// dropPlaceholders removes those that are still empty, so that no command commits them. keep stays.
+func (f *outputFiles) dropPlaceholders(keep *os.File) {
+	f.placeholders = slices.DeleteFunc(f.placeholders, func(path string) bool {
+		if keep != nil && keep.Name() == path {
+			return false
+		}
+		if info, err := os.Lstat(path); err == nil && info.Size() == 0 {
+			_ = os.Remove(path) // if it stays, it is merely empty
+		}
+		return true
+	})
 }
 
 func (f *outputFiles) all() []*os.File {
@@ -114,7 +135,7 @@ func (f *outputFiles) write(file *os.File, content func(io.Writer) error) {
 	}
 	held, _ := file.Stat()
 	if current, _ := os.Stat(file.Name()); held != nil && held.Mode().IsRegular() && !os.SameFile(held, current) {
-		// A command such as git clean took it away. Whatever now has its name is not written through.
+		// It was a placeholder, or a command such as git clean took it away. Whatever now has its name is not written through.
 		_ = os.Remove(file.Name())
 		fresh, err := os.OpenFile(file.Name(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 		if f.fail(file, err); err != nil {
@@ -135,6 +156,7 @@ func (f *outputFiles) fail(file *os.File, err error) {
 }
 
 func (f *outputFiles) close() error {
+	f.dropPlaceholders(nil)
 	for _, file := range f.all() {
 		f.fail(file, file.Close())
 	}
@@ -194,5 +216,6 @@ func (j *Job) openOwnFiles() error {
 	if j.Task.Report != "" && s.options.Report == nil {
 		return schemas.Setup("bad_task", "the task asks for a report, and this program writes none").Fix("set Options.Report")
 	}
+	defer func() { j.files.dropPlaceholders(j.files.record) }()
 	return j.files.open(own)
 }

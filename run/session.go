@@ -50,8 +50,9 @@ type Session struct {
 	state   persist.State
 	history loop.History
 	agent   *agent
-	// addressed is the model that the base URL was given for, once SetModel may have chosen another.
-	addressed *schemas.Profile
+	// addressee is the model that the base URL was given for, once another may be chosen.
+	addressee *schemas.Profile
+	resumed   bool // its first job has picked up where the last one stopped
 	setUp     bool
 
 	job      atomic.Pointer[Job]
@@ -94,6 +95,8 @@ func open(ctx context.Context, options Options, task Task, masker *secret.Masker
 	if err := s.openHistory(ctx, task); err != nil {
 		return nil, err
 	}
+	allowed.DenyPaths = slices.Compact(slices.Sorted(slices.Values(slices.Concat(allowed.DenyPaths, s.state.DenyPaths))))
+	s.state.DenyPaths = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.state.DenyPaths, options.Flags.DenyPath, task.DenyPath))))
 	if err := s.openWorkspace(ctx, allowed, task); err != nil {
 		return nil, err
 	}
@@ -114,6 +117,9 @@ func (s *Session) openWorkspace(ctx context.Context, allowed schemas.Permissions
 		Approver: s.options.Approver, Files: s.options.Files, BeforeChange: s.beforeChange,
 		SecretNames: vendors.KeyVariables(), Private: s.privatePaths(),
 		Settings: slices.Concat(s.settings.Files, s.outputs),
+	}
+	if s.copy != nil {
+		options.Original = s.dir
 	}
 	// A path that leaves the workspace means the same place from a copy of it.
 	options.Permissions.AllowRead, options.Permissions.AllowWrite = s.anchor(allowed.AllowRead), s.anchor(allowed.AllowWrite)
@@ -181,7 +187,7 @@ func (s *Session) anchor(paths []string) []string {
 // privatePaths are errand's own files, which no tool may read.
 func (s *Session) privatePaths() []string {
 	paths := append(s.storePaths(), s.settings.EnvFile)
-	for _, name := range []string{config.StoreName, config.StoreName + "-wal", auth.StoreName, sealKeyName, logName, logName + ".1"} {
+	for _, name := range []string{config.StoreName, config.StoreName + "-wal", auth.StoreName, sealKeyName, discardedDir, logName, logName + ".1"} {
 		paths = append(paths, s.settings.InConfigDir(name))
 	}
 	slices.Sort(paths)

@@ -34,6 +34,9 @@ func (j *Job) settle(ctx context.Context, outcome error, last bool) error {
 		outcome, set = cmp.Or(outcome, err), &changes.Set{}
 	}
 	result.Changes = set.List()
+	for i := range result.Changes {
+		j.mask(&result.Changes[i].Path)
+	}
 	for _, warning := range set.Warnings {
 		s.warn(warning)
 	}
@@ -44,7 +47,7 @@ func (j *Job) settle(ctx context.Context, outcome error, last bool) error {
 		outcome = cmp.Or(outcome, s.options.OnChanges(set))
 	}
 
-	j.store(ctx, outcome, set, !rollBack && !result.Run.DryRun)
+	j.store(ctx, outcome, set, !rollBack && !result.Run.DryRun, last)
 	if result.Run.RolledBack = rollBack; j.files.report != nil {
 		j.conclude(outcome)
 		j.files.write(j.files.report, func(w io.Writer) error {
@@ -52,7 +55,7 @@ func (j *Job) settle(ctx context.Context, outcome error, last bool) error {
 		})
 	}
 	if rollBack {
-		if err := set.Revert(s.workspace.Dir()); err != nil {
+		if err := j.revert(set); err != nil {
 			result.Run.RolledBack = false
 			s.warn("the tree could not be fully restored: " + err.Error())
 		} else {
@@ -63,7 +66,7 @@ func (j *Job) settle(ctx context.Context, outcome error, last bool) error {
 }
 
 // store saves the session, with the changes if they can be undone. Failing to is worth a warning, not the result.
-func (j *Job) store(ctx context.Context, outcome error, set *changes.Set, inPlace bool) {
+func (j *Job) store(ctx context.Context, outcome error, set *changes.Set, inPlace, last bool) {
 	s := j.session
 	if s.journal == nil || (j.prompt == "" && len(set.Files) == 0 && j.Result.Usage.InputTokens == 0) {
 		return
@@ -73,6 +76,7 @@ func (j *Job) store(ctx context.Context, outcome error, set *changes.Set, inPlac
 			s.warn("errand undo will not have these changes: " + err.Error())
 		} else {
 			s.journal.KeepChanges(encoded)
+			s.state.Unchecked++
 		}
 	}
 	if session, _ := s.journal.Session(); (j.first && len(set.Files) > 0) || session.Name == "" {
@@ -82,9 +86,11 @@ func (j *Job) store(ctx context.Context, outcome error, set *changes.Set, inPlac
 		}
 		s.label(j.prompt, paths)
 	}
-	s.state.Undone = s.state.Undone || (!inPlace && len(set.Files) > 0 && !j.Result.Run.DryRun)
-	if s.state.Status = schemas.Completed; outcome != nil {
+	s.state.Undone = s.state.Undone || (!inPlace && len(set.Files) > 0 && (last || !j.Result.Run.DryRun))
+	if outcome != nil {
 		s.state.Status = schemas.AsError(outcome).Status
+	} else if s.state.Status = schemas.Completed; inPlace && !j.Task.Plan {
+		s.state.Unchecked = 0
 	}
 	if s.state.Usage.ByModel == nil {
 		s.state.Usage = schemas.NewResult().Usage

@@ -47,14 +47,21 @@ func LastChanges(ctx context.Context, store *persist.Store, settings *config.Set
 // Same reports whether both are the changes of one run.
 func (p *Past) Same(other *Past) bool { return p.id == other.id }
 
-// Undo puts every file back as that run found it. If any has been edited since, it touches none.
-func (p *Past) Undo(ctx context.Context) error {
-	dir := p.Session.Cwd
-	if edited := p.Conflicts(dir); len(edited) > 0 {
+// Check fails if a file has been edited since the run.
+func (p *Past) Check() error {
+	if edited := p.Conflicts(p.Session.Cwd); len(edited) > 0 {
 		return schemas.Fail(schemas.Blocked, "edited_since", "nothing was undone, because these files have changed since the run: %s", strings.Join(edited, ", ")).
 			Fix("put them back as the run left them, or see its changes with errand review and revert by hand")
 	}
-	if err := p.Revert(dir); err != nil {
+	return nil
+}
+
+// Undo puts every file back as that run found it. If Check fails, it touches none.
+func (p *Past) Undo(ctx context.Context) error {
+	if err := p.Check(); err != nil {
+		return err
+	}
+	if err := p.Revert(p.Session.Cwd); err != nil {
 		return schemas.Setup("rollback_failed", "cannot restore the files: %v", err)
 	}
 	return p.store.DropChanges(ctx, p.id)
@@ -80,6 +87,7 @@ func (s *Session) Undo(ctx context.Context) ([]schemas.Change, error) {
 	if err := cmp.Or(s.workspace.Quiesce(), past.Undo(ctx)); err != nil {
 		return nil, err
 	}
-	s.state.Undone = true
+	s.builtIn.Reverted()
+	s.state.Undone, s.state.Unchecked = true, max(0, s.state.Unchecked-1)
 	return undone, nil
 }

@@ -1,5 +1,7 @@
 package schemas
 
+import "time"
+
 // Task is one job. Its keys are the command line's flags in snake case. A task may come from
 // someone the caller does not trust, so it can narrow the caller's permissions but never widen them.
 type Task struct {
@@ -84,6 +86,12 @@ type Task struct {
 	// Store nothing.
 	NoSession bool `json:"no_session,omitempty"`
 }
+
+// The budgets of a run that is given none.
+const (
+	DefaultMaxSteps = 100
+	DefaultTimeout  = Duration(time.Hour)
+)
 
 // Limits are the budgets of a run. A zero value is unset.
 type Limits struct {

@@ -2,6 +2,7 @@ package schemas
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -52,6 +53,21 @@ func Compile(source []byte) (*Validator, error) {
 	return &Validator{schema}, nil
 }
 
+// Vacuous reports whether a document has keys, and none that would make it check anything: an example
+// of a value, say, or a schema inside a vendor's wrapper. As a schema it would accept every value.
+func Vacuous(source []byte) bool {
+	var keys map[string]json.RawMessage
+	_ = json.Unmarshal(source, &keys) // true and false are schemas too
+	for _, keyword := range strings.Fields(`type properties items prefixItems required enum const $ref $dynamicRef allOf anyOf oneOf not if
+		additionalProperties patternProperties propertyNames contains pattern minimum maximum exclusiveMinimum exclusiveMaximum multipleOf
+		minLength maxLength minItems maxItems uniqueItems minProperties maxProperties dependentRequired dependentSchemas $schema description`) {
+		if _, present := keys[keyword]; present && (keyword != "description" || len(keys) == 1) {
+			return false
+		}
+	}
+	return len(keys) > 0
+}
+
 type noLoader struct{}
 
 func (noLoader) Load(string) (any, error) {
@@ -61,6 +77,9 @@ func (noLoader) Load(string) (any, error) {
 // Decode reads one JSON value for Check, keeping numbers exact.
 func Decode(data []byte) (any, error) {
 	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(data))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && bytes.Contains(bytes.TrimSpace(data), []byte("\n")) {
+		return nil, fmt.Errorf("not valid JSON at line %d: %w", 1+bytes.Count(data[:max(0, min(int(syntax.Offset), len(data))-1)], []byte("\n")), err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("not valid JSON: %w", err)
 	}

@@ -95,6 +95,8 @@ func TestBadFilesAreRefusedByName(t *testing.T) {
 		"verify: a\nverify: b":                 ":2: mapping key",
 		"verify: a\n---\nverify: b":            ":3: a second YAML document",
 		"\nversion: 2":                         ":2: version 2",
+		"verify: ! grep TODO a":                ":1: a value that starts with !",
+		"\nverify: !grep TODO a":               ":2: a value that starts with !",
 		"- a":                                  "want object",
 		"limits:\n  timeout: soon":             ":2: limits.timeout",
 		"Models: []":                           `did you mean "models"`,

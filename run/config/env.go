@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"maps"
 	"slices"
 	"strings"
@@ -36,7 +35,9 @@ func (e Env) withFile(path string) (Env, error) {
 	if err != nil {
 		return nil, schemas.Setup("bad_env_file", "cannot read --env-file %s: %v", path, err).Fix("check the path")
 	}
-	variables, err := godotenv.Parse(bytes.NewReader(text))
+	// The parser would take $DEF in a key such as abc$DEF for a variable. As in the settings, only ${DEF} is one.
+	const dollar = "\uE024"
+	variables, err := godotenv.Unmarshal(strings.NewReplacer("${", "${", `\$`, dollar, "$", dollar).Replace(string(text)))
 	if _, nameless := variables[""]; err != nil || nameless {
 		// The parser's own message quotes the file, which holds keys.
 		return nil, schemas.Setup("bad_env_file", "--env-file %s is not a list of variables", path).
@@ -45,7 +46,7 @@ func (e Env) withFile(path string) (Env, error) {
 	e = slices.Clone(e)
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		if e.Get(name) == "" {
-			e = append(slices.DeleteFunc(e, func(entry string) bool { return entry == name+"=" }), name+"="+variables[name])
+			e = append(slices.DeleteFunc(e, func(entry string) bool { return entry == name+"=" }), name+"="+strings.ReplaceAll(variables[name], dollar, "$"))
 		}
 	}
 	return e, nil

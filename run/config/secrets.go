@@ -6,8 +6,13 @@ import (
 	"github.com/errand/errand/schemas"
 )
 
-// EachSecret calls visit with every named value in the settings that could be a secret: keys, headers and servers' variables.
-func (s *Settings) EachSecret(visit func(name, value string)) {
+// EachSecret calls visitAll with every named value in the settings that could be a secret: keys, headers and servers' variables.
+func (s *Settings) EachSecret(visitAll func(name, value string)) {
+	visit := func(name, value string) {
+		if !strings.Contains(value, "${") { // a variable that is not set
+			visitAll(name, value)
+		}
+	}
 	if s.WebSearch != nil {
 		visit("WEB_SEARCH_API_KEY", s.WebSearch.APIKey)
 	}

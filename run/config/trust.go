@@ -108,6 +108,7 @@ func harmless(key string, value, earlier any) bool {
 		return value == true
 	case "limits.max_steps", "limits.max_tool_calls", "limits.max_tokens", "limits.max_cost", "limits.timeout":
 		asked, err := schemas.ParseDuration(fmt.Sprint(value)) // reads plain numbers too
+		earlier = cmp.Or(earlier, map[string]any{"limits.max_steps": schemas.DefaultMaxSteps, "limits.timeout": schemas.DefaultTimeout}[key])
 		allowed, _ := schemas.ParseDuration(fmt.Sprint(earlier))
 		return earlier == nil || (err == nil && asked <= allowed)
 	}

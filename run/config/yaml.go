@@ -48,6 +48,12 @@ func ParseYAML(name string, text []byte) (*Document, error) {
 	if document.root == nil {
 		return document, nil
 	}
+	// To YAML, the ! of a negated shell command is a tag, which would be dropped without a word.
+	for _, tag := range ast.Filter(ast.TagType, document.root) {
+		if token := tag.GetToken(); !strings.HasPrefix(token.Value, "!!") {
+			return nil, fmt.Errorf("%s:%d: a value that starts with ! must be in quotes", name, token.Position.Line)
+		}
+	}
 	var value any
 	if err := yaml.NodeToValue(document.root, &value); err != nil {
 		return nil, document.syntaxError(err)
@@ -80,7 +86,11 @@ func nesting(text []byte) (deepest int) {
 
 func (d *Document) syntaxError(err error) error {
 	if failure, ok := errors.AsType[yaml.Error](err); ok && failure.GetToken() != nil {
-		return fmt.Errorf("%s:%d: %s", d.Name, failure.GetToken().Position.Line, failure.GetMessage())
+		message := failure.GetMessage()
+		if strings.Contains(message, "not allowed in this context") {
+			message += "; check the indentation, and put quotes around a value that holds a colon or starts with a bracket"
+		}
+		return fmt.Errorf("%s:%d: %s", d.Name, failure.GetToken().Position.Line, message)
 	}
 	return fmt.Errorf("%s: %w", d.Name, err)
 }

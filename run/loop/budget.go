@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/errand/errand/providers"
@@ -22,8 +23,11 @@ type Budget struct {
 	Usage   *schemas.Usage
 	// OnCost, if set, gets the cost so far before each step, and may end the run.
 	OnCost func(spent float64) error
+	// InputPrice is what a token costs that the current model has not been sent before, or 0.
+	InputPrice float64
 
 	lastCost float64
+	lastSize int
 	slowest  time.Duration // reply
 	warned   map[string]bool
 }
@@ -45,11 +49,12 @@ type outlook struct {
 
 func (b *Budget) gauges(contextSize int) []gauge {
 	tokens := float64(contextSize)
+	price := b.lastCost + float64(max(0, contextSize-b.lastSize))*b.InputPrice
 	return []gauge{
 		{"max_steps", "steps", float64(b.Limits.MaxSteps), float64(b.Usage.Steps), 1, 1},
 		{"max_tool_calls", "tool calls", float64(b.Limits.MaxToolCalls), float64(b.Usage.ToolCalls), 0, 1},
 		{"max_tokens", "tokens", float64(b.Limits.MaxTokens), float64(b.Usage.InputTokens + b.Usage.OutputTokens), tokens, tokens * 1.1},
-		{"max_cost", "US dollars", b.Limits.MaxCost, b.cost(), b.lastCost, b.lastCost * 1.1},
+		{"max_cost", "US dollars", b.Limits.MaxCost, b.cost(), price, price * 1.1},
 		{"timeout", "seconds", time.Duration(b.Limits.Timeout).Seconds(), time.Since(b.Started).Seconds(), 0, b.reserve().Seconds()},
 	}
 }
@@ -97,6 +102,9 @@ func (b *Budget) overspent() *schemas.Error {
 }
 
 func (g gauge) amount(value float64) string {
+	if value == 1 {
+		return "1 " + strings.TrimSuffix(g.unit, "s")
+	}
 	if value < 100 && value != math.Trunc(value) {
 		return fmt.Sprintf("%.3g %s", value, g.unit)
 	}
@@ -109,7 +117,7 @@ func (g gauge) exhausted() *schemas.Error {
 		"max_cost": "--max-cost", "timeout": "--timeout",
 	}[g.code]
 	return schemas.Fail(schemas.BudgetExhausted, g.code, "the budget of %s is spent", g.amount(g.limit)).
-		Fix("raise %s, and go on with --resume latest", flag)
+		Fix("raise %s", flag)
 }
 
 // Context returns a context that ends with the time budget, and has that outcome as its cause.
@@ -148,6 +156,6 @@ func (b *Budget) step(reply *providers.Reply, took time.Duration) {
 	b.Usage.Steps++
 	b.slowest = max(b.slowest, took)
 	if reply.Usage.CostUSD != nil {
-		b.lastCost = *reply.Usage.CostUSD
+		b.lastCost, b.lastSize = *reply.Usage.CostUSD, reply.Usage.InputTokens
 	}
 }

@@ -162,6 +162,14 @@ func (c *calls) finish(call *call, result *providers.Part) error {
 		l.Emit(schemas.Event{Type: schemas.Denied, Denial: &denial})
 	}
 	l.doubts.sawCall(call.tool, result.Failed, len(denials) > 0)
+	l.doubts.hindered = l.doubts.hindered || output.Hindered
+	l.doubts.editFailed = l.doubts.editFailed || (call.Name == textcalls.Malformed && l.mentionsEdit(call.Arguments))
+	for i := range output.Edits {
+		edit := &output.Edits[i]
+		if edit.After = l.Masker.Mask(edit.After); edit.Before != nil {
+			edit.Before = new(l.Masker.Mask(*edit.Before))
+		}
+	}
 	call.CallID = result.CallID // an early call may have had no id yet
 	l.Emit(schemas.Event{Type: schemas.ToolFinished, Call: l.describe(call.Part), Outcome: &schemas.Outcome{
 		OK: !result.Failed, Output: result.Text, DurationMS: took.Milliseconds(), Edits: output.Edits,
@@ -190,6 +198,11 @@ func (l *Loop) tool(name string) *Tool {
 		return l.Tools[i]
 	}
 	return nil
+}
+
+// mentionsEdit reports whether a call that could not be read or run was meant for a tool that edits.
+func (l *Loop) mentionsEdit(text string) bool {
+	return slices.ContainsFunc(l.Tools, func(tool *Tool) bool { return tool.Kind == Edit && strings.Contains(text, tool.Name) })
 }
 
 func (l *Loop) unknown(ctx context.Context, call providers.Part) error {

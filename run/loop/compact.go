@@ -120,7 +120,7 @@ func (l *Loop) tasksIn(dropped []*providers.Message, window int) (tasks []*provi
 		tasks = append(tasks, first)
 	}
 	if slices.Contains(dropped, l.task) {
-		tasks = append(tasks, l.task)
+		tasks = append(append(tasks, l.task), l.notes...)
 	}
 	return tasks
 }

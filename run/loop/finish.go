@@ -52,11 +52,11 @@ const patience = 6
 
 // doubts holds the reasons not to take "done" at its word.
 type doubts struct {
-	denied, editFailed bool
-	asked              bool // for a verdict, with no call since
-	worked             bool // a call ran that could change something
-	idle               bool // no call since the last rejection
-	rejections         int
+	denied, editFailed, hindered bool
+	asked                        bool // for a verdict, with no call since
+	worked                       bool // a call ran that could change something
+	idle                         bool // no call since the last rejection
+	rejections                   int
 }
 
 func (d *doubts) sawCall(tool *Tool, failed, denied bool) {
@@ -81,6 +81,11 @@ func (l *Loop) judgeText(ctx context.Context) (bool, error) {
 		}
 		l.doubts.asked = true
 		l.tell(prompt("verdict_needed", reason))
+		return false, nil
+	}
+	if l.doubts.hindered { // only a guess, so it is worth one question and no more
+		l.doubts.hindered = false
+		l.tell(prompt("verdict_needed", "The sandbox stopped a command"))
 		return false, nil
 	}
 	feedback, err := l.accept(ctx, unfence(l.Verdict.Answer))
@@ -119,7 +124,7 @@ func (l *Loop) finish(ctx context.Context, arguments string, siblingFailed bool)
 	case verdict.Status == "blocked":
 		l.Verdict.Questions = verdict.Questions
 		return "", schemas.Fail(schemas.Blocked, "blocked", "the model could not do the task").
-			Fix("read the answer, questions and denied, then reply with --resume")
+			Fix("read its answer and questions")
 	case siblingFailed:
 		return prompt("finish_too_soon"), nil
 	case !l.doubts.worked && l.Output == nil && strings.TrimSpace(l.Verdict.Answer) == "":

@@ -4,6 +4,7 @@ package loop
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/errand/errand/providers"
@@ -36,6 +37,7 @@ type Loop struct {
 	Verdict Verdict
 
 	task     *providers.Message
+	notes    []*providers.Message // what the task came with, which outlives compaction as it does
 	doubts   doubts
 	repeats  repeats
 	mishaps  int    // empty or cut-off replies in a row
@@ -49,10 +51,10 @@ const maxMishaps = 4
 func (l *Loop) Run(ctx context.Context, task *providers.Message, notes ...string) error {
 	l.Request.Tools = l.Offered()
 	l.task = masked(l.Masker, task)
-	l.History.Append(l.task)
 	for _, note := range notes {
-		l.History.Append(providers.UserText(l.Masker.Mask(note)))
+		l.notes = append(l.notes, providers.UserText(l.Masker.Mask(note)))
 	}
+	l.History.Append(append([]*providers.Message{l.task}, l.notes...)...)
 	for {
 		if done, err := l.step(ctx); done || err != nil {
 			return err
@@ -155,7 +157,8 @@ func (l *Loop) record(reply *providers.Reply, reason string) {
 
 func (l *Loop) afterCutOff(reply *providers.Reply) error {
 	l.record(reply, prompt("cut_off_call"))
-	if len(reply.Message.Of(providers.Call)) > 0 {
+	if wanted := reply.Message.Of(providers.Call); len(wanted) > 0 {
+		l.doubts.editFailed = l.doubts.editFailed || slices.ContainsFunc(wanted, func(call providers.Part) bool { return l.mentionsEdit(call.Name) })
 		return l.afterMishap("", errCutOff)
 	}
 	if reply.Message.Text() == "" {

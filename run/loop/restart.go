@@ -61,8 +61,8 @@ func (l *Loop) restart(wanted []providers.Part) error {
 
 	first, err := restart.Render(arguments, l.History.Messages)
 	if l.restarts.done >= restart.MaxAutoCompactionRestarts {
-		err = schemas.Fail(schemas.BudgetExhausted, "max_compactions", "the budget of %d compactions is spent", l.restarts.done).
-			Fix("raise the profile's compaction.maxAutoCompactionRestarts, and go on with --resume latest")
+		err = schemas.Fail(schemas.BudgetExhausted, "max_compactions", "the budget of compactions (%d) is spent", l.restarts.done).
+			Fix("raise the profile's compaction.maxAutoCompactionRestarts")
 	}
 	if err != nil {
 		l.History.Append(l.answerAll(wanted, prompt("not_run", err.Error()), true))
@@ -70,7 +70,7 @@ func (l *Loop) restart(wanted []providers.Part) error {
 	}
 	l.restarts = restarts{done: l.restarts.done + 1}
 	closing := l.answerAll(wanted, "The conversation was compacted.", false)
-	l.startAfresh([]*providers.Message{closing}, []*providers.Message{providers.UserText(l.Masker.Mask(first))}, l.contextSize())
+	l.startAfresh([]*providers.Message{closing}, append([]*providers.Message{providers.UserText(l.Masker.Mask(first))}, l.notes...), l.contextSize())
 	return nil
 }
 

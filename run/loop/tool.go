@@ -49,7 +49,9 @@ type Output struct {
 	Media []providers.Media
 	// Failed marks a call that ran and went wrong, such as a command with a non-zero exit.
 	Failed bool
-	Edits  []schemas.Edit
+	// Hindered marks a failure that the sandbox seems to have caused.
+	Hindered bool
+	Edits    []schemas.Edit
 }
 
 // Typed adapts a function on a struct of arguments to Tool.Run.

@@ -3,14 +3,18 @@ package prompt
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/errand/errand/run/config"
 )
 
+var proseKey = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^(description|argument-hint): +([^"'|>\s].*)$`) })
+
 // splitFrontmatter decodes the YAML between a Markdown file's opening lines of ---, if it has them, and returns the rest.
 func splitFrontmatter(path, content string, into ...any) (body string, err error) {
-	content = strings.ReplaceAll(content, "\r\n", "\n")
+	content = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(content)
 	start, offset := -1, 0
 	for line := range strings.Lines(content) {
 		trimmed := strings.TrimSpace(line)
@@ -34,6 +38,9 @@ func splitFrontmatter(path, content string, into ...any) (body string, err error
 
 func decodeFrontmatter(path, front string, targets []any) error {
 	document, err := config.ParseYAML(path, []byte(front))
+	if err != nil { // other agents take these two keys as the rest of their line, so files in the wild rely on it
+		document, err = config.ParseYAML(path, []byte(proseKey().ReplaceAllString(front, "$1: >-\n  $2")))
+	}
 	if err != nil {
 		return err
 	}

@@ -40,6 +40,11 @@ func TestFrontmatterAsPeopleSaveIt(t *testing.T) {
 			t.Errorf("%q: %+v, %q, %v", content, skill, body, err)
 		}
 	}
+	var command Command
+	if _, err := splitFrontmatter("f", "---\rdescription: Use when: asked\rargument-hint: [pr] [level]\r---\rBody", &command); err != nil ||
+		command.Description != "Use when: asked" || command.ArgumentHint[0] != "[pr] [level]" {
+		t.Errorf("%+v, %v", command, err)
+	}
 	if _, err := splitFrontmatter("f", "---\nname: a\nname: b\n---\n", &Skill{}); err == nil || !strings.HasPrefix(err.Error(), "f:3:") {
 		t.Errorf("got %v", err)
 	}
@@ -49,7 +54,7 @@ func FuzzFrontmatter(f *testing.F) {
 	f.Add("---\nname: a\nargs: [{name: b, default: 1}]\n---\nBody {{b}}")
 	f.Fuzz(func(t *testing.T, content string) {
 		body, err := splitFrontmatter("f", content, &Command{})
-		if err == nil && !strings.Contains(strings.ReplaceAll(content, "\r\n", "\n"), body) {
+		if err == nil && !strings.Contains(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(content), body) {
 			t.Errorf("the body %q is not in the file", body)
 		}
 	})

@@ -73,7 +73,14 @@ func (s *Set) textEdit(ctx context.Context, args editArguments) (loop.Output, er
 		if err != nil {
 			return loop.Output{}, err
 		}
-		return s.save(ctx, d, text, fmt.Sprintf("Replaced %s in %s.", args.Symbol, d.name))
+		// A definition may hold more than the model had in mind: a decorator, an export, a second variable.
+		start := strings.LastIndexByte(d.Text[:edit.Within.Start], '\n') + 1
+		first, _, _ := strings.Cut(d.Text[start:edit.Within.End], "\n")
+		done := fmt.Sprintf("Replaced %s in %s.", args.Symbol, d.name)
+		if first = strings.TrimSpace(first); !strings.Contains(text, first) {
+			done += fmt.Sprintf(" What was there began: %.200s", s.masker.Mask(first))
+		}
+		return s.save(ctx, d, text, done)
 	}
 	return s.replace(ctx, d, edit)
 }
@@ -112,7 +119,7 @@ func symbolSpan(ctx context.Context, d *draft, args editArguments) (splice.Span,
 		for _, symbol := range symbols {
 			places = append(places, fmt.Sprintf("%s at line %d", symbol.Name, symbol.Line))
 		}
-		return splice.Span{}, fmt.Errorf("the symbol could be %s. Give its full name, or old_text alone", index.List(places, 10))
+		return splice.Span{}, fmt.Errorf("the symbol could be %s. Give a fuller name if they differ, or else old_text and no symbol", index.List(places, 10))
 	}
 	span := splice.Span{Start: symbols[0].Start, End: symbols[0].End}
 	lead := leadIn(d.Text, span.Start)

@@ -36,9 +36,11 @@ func (s *Set) bash(ctx context.Context, args bashArguments) (loop.Output, error)
 	var outcome *workspace.Outcome
 	var err error
 	s.seen.during(func() { outcome, err = s.w.Run(ctx, command) })
-	return report(outcome,
+	output := report(outcome,
 		fmt.Sprintf("Timed out after %g s and was stopped. Give a larger timeout, or run it in the background with its output in a file.", seconds),
-		"For all of it, send it to a file in $TMPDIR, and read or grep that."), err
+		"For all of it, send it to a file in $TMPDIR, and read or grep that.")
+	output.Hindered = outcome != nil && outcome.Hindered
+	return output, err
 }
 
 type gitArguments struct {

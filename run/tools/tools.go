@@ -48,6 +48,13 @@ func New(options Options) *Set {
 	return s
 }
 
+// Reverted says that errand itself has put files back, which the model must not take for someone else's edits.
+func (s *Set) Reverted() {
+	s.seen.mu.Lock()
+	defer s.seen.mu.Unlock()
+	clear(s.seen.versions)
+}
+
 // Tools returns the default tools, always in the same order.
 func (s *Set) Tools() []*loop.Tool {
 	edit := define("text_edit", loop.Edit, s.textEdit)

@@ -48,7 +48,7 @@ func (c *Checks) startOver(ctx context.Context, failure error) (note string, err
 	for _, file := range set.Files {
 		paths = append(paths, file.Path)
 	}
-	if err := set.Revert(c.Workspace.Dir()); err != nil {
+	if err := c.Revert(set); err != nil {
 		return "", schemas.Setup("rollback_failed", "cannot restore the tree for another attempt: %v", err).Fix("changes lists what differs")
 	}
 	output := ""

@@ -5,6 +5,7 @@ import (
 	"context"
 	"embed"
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -29,6 +30,10 @@ type Checks struct {
 	Workspace *workspace.Workspace
 	// Changes returns what differs from the tree as the run found it.
 	Changes func(context.Context) (*changes.Set, error)
+	// Earlier, if set, is what unfinished runs of the same task changed. The checks cover that too.
+	Earlier *changes.Set
+	// Revert puts the tree back for another attempt.
+	Revert func(*changes.Set) error
 	// Broken describes a syntax error that a change brought in, or returns "".
 	Broken func(context.Context, changes.File) string
 	Emit   func(schemas.Event)
@@ -58,7 +63,7 @@ func (c *Checks) Run(ctx context.Context) error {
 			return err
 		}
 	}
-	set, err := c.Changes(ctx)
+	set, err := c.allChanges(ctx)
 	if err != nil {
 		return err
 	}
@@ -72,6 +77,14 @@ func (c *Checks) Run(ctx context.Context) error {
 		return c.checkSyntax(ctx, set) // with a command, the project's own tools decide
 	}
 	return c.runCommand(ctx, set)
+}
+
+func (c *Checks) allChanges(ctx context.Context) (*changes.Set, error) {
+	set, err := c.Changes(ctx)
+	if err == nil && c.Earlier != nil {
+		set = set.Following(c.Earlier)
+	}
+	return set, err
 }
 
 func (c *Checks) checkProtected(set *changes.Set) error {
@@ -133,7 +146,16 @@ func (c *Checks) runCommand(ctx context.Context, before *changes.Set) error {
 	}
 	exit := fmt.Sprintf("exit %d", outcome.ExitCode)
 	return reject(prompt("command", c.Command, exit, outcome.Output), "verify_failed", fmt.Sprintf("the check failed with %s: %s", exit, c.Command),
-		"read verification.output; --attempts and --escalate try again")
+		c.hint())
+}
+
+func (c *Checks) hint() string {
+	hint := "read verification.output; --attempts and --escalate try again"
+	dotEnv := c.Workspace.Abs(".env")
+	if _, err := os.Stat(dotEnv); err == nil && c.Workspace.Hidden(dotEnv, false) {
+		hint += "; if the check needs .env, pass --allow-read .env"
+	}
+	return hint
 }
 
 // afterCommand looks at what the command itself changed: it ran the model's code.
@@ -141,7 +163,7 @@ func (c *Checks) afterCommand(ctx context.Context, before *changes.Set) error {
 	if err := c.Workspace.Quiesce(); err != nil || (len(c.Protect.Globs) == 0 && !c.ExpectChanges) {
 		return err
 	}
-	after, err := c.Changes(ctx)
+	after, err := c.allChanges(ctx)
 	if err != nil {
 		return err
 	}

@@ -1,12 +1,16 @@
 package verify
 
 import (
+	"fmt"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/schemas"
 )
 
@@ -16,6 +20,8 @@ type Protected struct {
 	Globs []string
 	// Patterns match whole paths from the workspace's root.
 	Patterns []string
+	// Warnings name the globs that are likely slips.
+	Warnings []string
 }
 
 // Protect reads --protect globs for the workspace dir. As in .gitignore, a glob with no slash
@@ -27,6 +33,14 @@ func Protect(globs []string, dir string) (Protected, error) {
 		if glob == "" || !doublestar.ValidatePattern(pattern) || strings.HasPrefix(pattern+"/", "../") {
 			return protected, schemas.Setup("bad_flag", "--protect %q is not a glob inside the workspace", glob).
 				Fix("write it like 'tests/**' or '*_test.go'")
+		}
+		if err := workspace.CheckOneGlob("--protect", glob); err != nil {
+			return protected, err
+		}
+		if folder, _ := doublestar.SplitPattern(pattern); folder != "." {
+			if _, err := os.Stat(filepath.Join(dir, folder)); err != nil {
+				protected.Warnings = append(protected.Warnings, fmt.Sprintf("--protect %s matches no file yet: there is no folder %s", glob, folder))
+			}
 		}
 		if !strings.Contains(strings.TrimSuffix(glob, "/"), "/") {
 			pattern = path.Join("**", pattern)

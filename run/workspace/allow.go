@@ -6,6 +6,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/errand/errand/run/workspace/supervisor"
 	"github.com/errand/errand/schemas"
 )
 
@@ -39,9 +40,12 @@ func (w *Workspace) allowed(c Command) bool {
 }
 
 // allowFlag returns the flags that would let c run without approval or a sandbox.
-func allowFlag(c Command) string {
+func (w *Workspace) allowFlag(c Command) string {
 	calls, plain := simpleCommands(c.String())
 	if !plain || len(c.Env) > 0 {
+		if w.levelFor(schemas.Workspace) != supervisor.None {
+			return flagWorkspace
+		}
 		return flagFull
 	}
 	var flags []string

@@ -59,6 +59,8 @@ type Command struct {
 type Outcome struct {
 	ExitCode int // 128 plus the number of a fatal signal
 	TimedOut bool
+	// Hindered is true if the command failed in a way that reads like the sandbox's doing.
+	Hindered bool
 	// Output is both streams, masked before they were cut, as valid UTF-8.
 	Output string
 }
@@ -91,7 +93,7 @@ func (w *Workspace) Run(ctx context.Context, c Command) (*Outcome, error) {
 		w.Warm() // while the baseline is taken, or a person decides
 	}
 	if mode == schemas.Ask && c.Origin == ByModel && !w.allowed(c) {
-		if err := w.approve(ctx, Approval{Action: ActionCommand, Target: c.String()}, allowFlag(c)); err != nil {
+		if err := w.approve(ctx, Approval{Action: ActionCommand, Target: c.String()}, w.allowFlag(c)); err != nil {
 			return nil, err
 		}
 	}

@@ -37,7 +37,8 @@ func (w *Workspace) runSandboxed(ctx context.Context, c Command, mode schemas.Mo
 	}
 	const notExecutable = 126 // which shells also call "permission denied"
 	if outcome.ExitCode != 0 && outcome.ExitCode != notExecutable && s.level != supervisor.None {
-		outcome.Output += w.explain(outcome.Output, s)
+		note := w.explain(outcome.Output, s)
+		outcome.Output, outcome.Hindered = outcome.Output+note, note != ""
 	}
 	return outcome, err
 }
@@ -52,7 +53,7 @@ func (w *Workspace) refuseBare(ctx context.Context, c Command) error {
 	if list := w.options.Permissions.AllowCommands; len(list) > 0 {
 		reason += " (allowed: " + strings.Join(list, ", ") + ")"
 	}
-	return w.refuse(ctx, ActionCommand, c.String(), refusal{reason, allowFlag(c)})
+	return w.refuse(ctx, ActionCommand, c.String(), refusal{reason, w.allowFlag(c)})
 }
 
 // enter readies the sandbox for a command.

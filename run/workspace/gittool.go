@@ -72,7 +72,7 @@ func (w *Workspace) admitGitChange(ctx context.Context, c Command, mode schemas.
 		return w.refuse(ctx, ActionCommand, c.String(), refusal{readOnlyRun, flagWorkspace})
 	}
 	if mode == schemas.Ask && !w.allowed(c) {
-		if err := w.approve(ctx, Approval{Action: ActionCommand, Target: c.String()}, allowFlag(c)); err != nil {
+		if err := w.approve(ctx, Approval{Action: ActionCommand, Target: c.String()}, w.allowFlag(c)); err != nil {
 			return err
 		}
 	}

@@ -66,9 +66,29 @@ func newPolicy(dir string, env environment, options Options) (*policy, error) {
 		if strings.TrimSpace(glob) == "" || !doublestar.ValidatePattern(rule.glob) {
 			return nil, schemas.Setup("bad_flag", "--deny-path %q is not a valid glob", glob).Fix("write it like 'secrets/**' or '*.pem'")
 		}
+		if err := CheckOneGlob("--deny-path", glob); err != nil {
+			return nil, err
+		}
 		p.denied = append(p.denied, rule)
 	}
 	return p, nil
+}
+
+// CheckOneGlob refuses a comma-separated list, which as one glob would match nothing and so guard nothing.
+func CheckOneGlob(flag, glob string) error {
+	depth := 0
+	for _, c := range strings.ReplaceAll(glob, `\,`, "") {
+		switch {
+		case c == '{' || c == '[':
+			depth++
+		case c == '}' || c == ']':
+			depth--
+		case c == ',' && depth == 0:
+			return schemas.Setup("bad_flag", "%s takes one glob, and %q looks like a list", flag, glob).
+				Fix(`repeat %s for each, or write \, for a comma in a name`, flag)
+		}
+	}
+	return nil
 }
 
 func (p *policy) findDeniedOutside() (found paths) {

@@ -134,6 +134,9 @@ func (w *Workspace) spec(s *session, temp string) supervisor.Spec {
 		}
 	}
 	spec.Writable = s.writable
+	if original := w.options.Original; original != "" && len(append(s.writable.within(original), paths{w.dir, w.policy.home}.within(original)...)) == 0 {
+		spec.StandIn = []string{w.dir, original}
+	}
 	programs := slices.DeleteFunc(filepath.SplitList(w.env.get("PATH")), func(dir string) bool { return !strings.HasPrefix(dir, "/tmp/") })
 	spec.Needed = slices.Concat(w.policy.opened(), w.policy.resolveAll(append(programs, w.policy.home, repo.Top, repo.Common)))
 	if s.level == supervisor.Landlock {

@@ -157,6 +157,16 @@ func (w *Workspace) covers(s *session) (covers supervisor.Covers) {
 			}
 		}
 	}
+	// A file that is closed by its place would be open under another name if a folder above it were renamed.
+	for _, path := range s.tree.closed {
+		if w.policy.deniedByFlag(path) != nil && w.policy.deniedByFlag(filepath.Join(w.dir, "moved", filepath.Base(path))) == nil {
+			for dir := filepath.Dir(path); len(dir) > len(w.dir) && s.writable.hold(dir); dir = filepath.Dir(dir) {
+				covers.Pinned = append(covers.Pinned, dir)
+			}
+		}
+	}
+	slices.Sort(covers.Pinned) // parents first
+	covers.Pinned = slices.Compact(covers.Pinned)
 	for _, path := range slices.Concat(s.tree.protected, w.policy.settings) {
 		if s.writable.hold(path) {
 			covers.Protected = append(covers.Protected, path)

@@ -35,6 +35,8 @@ type Options struct {
 	Settings []string
 	// Readable folders are open to file tools besides the workspace.
 	Readable []string
+	// Original is the folder that Dir is a copy of, if it is one.
+	Original string
 	// CacheDir holds the build caches of sandboxed commands. If it is empty they last only as long as the Workspace.
 	CacheDir string
 	// Masker learns the values of secret variables and .env files.
@@ -92,6 +94,7 @@ func Open(options Options) (*Workspace, error) {
 	if options.Masker == nil {
 		options.Masker = secret.New()
 	}
+	options.standInForOriginal()
 	w := &Workspace{options: options, dir: dir, env: newEnvironment(options)}
 	w.mode.Store(mode)
 	if w.policy, err = newPolicy(dir, w.env, options); err != nil {
@@ -131,7 +134,17 @@ func (w *Workspace) SetMode(mode schemas.Mode) {
 }
 
 // Abs returns the absolute form of a path that a tool was given.
-func (w *Workspace) Abs(path string) string { return w.policy.abs(path) }
+// Like a shell, it knows ~ and $TMPDIR. In a copy, a path into the original means its counterpart.
+func (w *Workspace) Abs(path string) string {
+	for _, name := range []string{"$TMPDIR/", "${TMPDIR}/"} {
+		if rest, ok := strings.CutPrefix(path+"/", name); ok {
+			if dir, err := w.TempDir(); err == nil {
+				return filepath.Join(dir, rest)
+			}
+		}
+	}
+	return w.options.inCopy(w.policy.abs(path))
+}
 
 // Rel returns a path for display: relative and slash-separated inside the workspace, absolute outside.
 func (w *Workspace) Rel(path string) string {

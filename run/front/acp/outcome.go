@@ -56,8 +56,6 @@ func explain(failure *schemas.Error) string {
 // hint rewords the advice that only suits a command line.
 func hint(failure *schemas.Error) string {
 	return strings.NewReplacer(
-		"go on with --resume latest", "send another message to go on",
-		"read the answer, questions and denied, then reply with --resume", "reply to go on",
 		"read the answer, and any flags under denied", "reply to go on",
 		"errand commands lists them", "/help lists them",
 	).Replace(failure.Hint)

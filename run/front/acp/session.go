@@ -85,7 +85,7 @@ func (s *session) start(ctx context.Context, record stored) error {
 	s.view = newView(s.server, s.id, s.folder)
 	o := &s.options
 	o.Dir, o.Store, o.Flags.Resume = s.dir, record.store, record.ID
-	o.OnEvent, o.Approver, o.Files = s.view.show, s.approve, s.buffers()
+	o.OnEvent, o.Approver, o.Files, o.GoOn = s.view.show, s.approve, s.buffers(), "send another message to go on"
 
 	needsTrust := false
 	err := s.open(ctx, func(string, []string) bool {

@@ -90,7 +90,7 @@ func (b *Batch) inScratch(ctx context.Context, inputs []string, work func(contex
 		return err
 	}
 	defer removeScratch(b.scratch)
-	limit := time.Duration(cmp.Or(b.options.Run.Flags.Timeout, schemas.Duration(run.DefaultTimeout)))
+	limit := time.Duration(cmp.Or(b.options.Run.Flags.Timeout, schemas.DefaultTimeout))
 	reading, cancel := context.WithTimeoutCause(ctx, limit,
 		schemas.Setup("bad_input", "the tasks did not end within %s", limit).Fix("close the pipe, or raise --timeout"))
 	defer cancel()

@@ -116,7 +116,7 @@ func (c *copies) close() {
 
 // timeout is each task's time budget, which also bounds the waits that come before any task.
 func timeout(options run.Options) time.Duration {
-	return time.Duration(cmp.Or(options.Flags.Timeout, options.Settings.Limits.Timeout, schemas.Duration(run.DefaultTimeout)))
+	return time.Duration(cmp.Or(options.Flags.Timeout, options.Settings.Limits.Timeout, schemas.DefaultTimeout))
 }
 
 func copyFailed(ctx context.Context, err error) error {

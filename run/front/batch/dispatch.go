@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 
 	"github.com/errand/errand/providers"
@@ -66,6 +65,7 @@ func (b *Batch) start(ctx, starting context.Context, task run.Task) (err error) 
 	defer giveBack()
 
 	options := b.options.Run
+	options.GoOn = "run the batch again"
 	options.Copy, task.DryRun = tree, false
 	options.OnCost = func(float64) error { return tab.ask(ctx) }
 	options.OnEvent = func(event schemas.Event) {
@@ -121,9 +121,6 @@ func (b *Batch) runWithPatch(ctx context.Context, options run.Options, task run.
 }
 
 func (b *Batch) keep(id string, result *schemas.Result) error {
-	if result.Error != nil {
-		result.Error.Hint = strings.Replace(result.Error.Hint, "go on with --resume latest", "run the batch again", 1)
-	}
 	at, err := b.results.append(result)
 	if err == nil {
 		b.ledger.record(keyOf(id), result.Status, at)

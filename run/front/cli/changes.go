@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -44,7 +45,14 @@ func undo(ctx context.Context, s stored) error {
 		return err
 	}
 	undone := past.List()
-	if err := past.Undo(ctx); err != nil {
+	masker, trial := run.KnownSecrets(s.settings), s.command.Bool("dry-run")
+	for i := range undone {
+		undone[i].Path = masker.Mask(undone[i].Path)
+	}
+	if err = past.Check(); err == nil && !trial {
+		err = past.Undo(ctx)
+	}
+	if err != nil {
 		return err
 	}
 	if s.command.Bool("json") {
@@ -55,6 +63,9 @@ func undo(ctx context.Context, s stored) error {
 		verb := "restored"
 		if change.Action == "added" {
 			verb = "removed"
+		}
+		if trial {
+			verb = "would be " + verb
 		}
 		rows = append(rows, []string{verb, change.Path})
 	}
@@ -69,7 +80,8 @@ func (a *app) review(ctx context.Context, s stored) error {
 	}
 	answers := bufio.NewReader(os.Stdin)
 	for rounds := []*run.Past{past}; ; {
-		if err := report.Diff(os.Stdout, past.Set, wantsColour(os.Stdout)); err != nil {
+		masked := run.KnownSecrets(s.settings).Writer(os.Stdout)
+		if err := errors.Join(report.Diff(masked, past.Set, wantsColour(os.Stdout)), masked.Close()); err != nil {
 			return cannotPrint(err)
 		}
 		choice, err := choose(ctx, answers)

@@ -92,6 +92,10 @@ func (a *app) prepare(command *cli.Command) {
 	command.Action = func(ctx context.Context, command *cli.Command) error {
 		a.command = command
 		a.printer.expected.Store(command.Metadata["result"] == true)
+		// Every command inherits the flag, and one that ignored it would do for real what was meant as a trial.
+		if a.options.Flags.DryRun && !a.printer.expected.Load() && !slices.Contains([]string{"batch", "serve", "undo"}, command.Name) {
+			return schemas.Setup("bad_flag", "%s has no dry run", command.FullName()).Fix("leave out --dry-run")
+		}
 		return action(ctx, command)
 	}
 	for _, below := range command.Commands {
@@ -116,7 +120,7 @@ func commandNames(command *cli.Command) (names []string) {
 }
 
 func usageError(command *cli.Command, err error) error {
-	message := err.Error()
+	message, hint := err.Error(), "see "+command.FullName()+" --help"
 	if _, name, unknown := strings.Cut(message, "flag provided but not defined: -"); unknown {
 		var names []string
 		for _, owner := range command.Lineage() {
@@ -127,10 +131,11 @@ func usageError(command *cli.Command, err error) error {
 		message = fmt.Sprintf("unknown flag --%.60s", strings.TrimLeft(name, "-"))
 		if nearest := schemas.Nearest(name, names); nearest != "" {
 			message += fmt.Sprintf(" (did you mean --%s?)", nearest)
+		} else if command == command.Root() || command.FullName() == "errand run" {
+			hint += "; a prompt that starts with a dash goes after run --"
 		}
 	}
-	return schemas.Setup("bad_flag", "%s", strings.Replace(message, "for flag -", "for flag --", 1)).
-		Fix("see %s --help; a prompt that starts with a dash goes after run --", command.FullName())
+	return schemas.Setup("bad_flag", "%s", strings.Replace(message, "for flag -", "for flag --", 1)).Fix("%s", hint)
 }
 
 // arguments returns a command's arguments, padded with "" to most, or an error if there are too few or too many.

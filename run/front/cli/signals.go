@@ -28,7 +28,6 @@ func (a *app) watchSignals() context.Context {
 		if <-signals == os.Interrupt {
 			outcome = schemas.Fail(schemas.Interrupted, "interrupted", "the run was interrupted")
 		}
-		outcome = outcome.Fix("go on with --resume latest")
 		cancel(outcome)
 
 		time.Sleep(lastChance)

@@ -66,7 +66,7 @@ func (r watchedReader) Read(into []byte) (int, error) {
 // withinTimeout bounds the wait for input by the run's time budget.
 func (a *app) withinTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	fromEnv, _ := schemas.ParseDuration(os.Getenv("ERRAND_TIMEOUT"))
-	limit := time.Duration(cmp.Or(a.options.Flags.Timeout, fromEnv, schemas.Duration(run.DefaultTimeout)))
+	limit := time.Duration(cmp.Or(a.options.Flags.Timeout, fromEnv, schemas.DefaultTimeout))
 	return context.WithDeadlineCause(ctx, a.options.Started.Add(limit),
 		schemas.Fail(schemas.BudgetExhausted, "timeout", "the input, on stdin or in a pipe, did not end within %s", limit).
 			Fix("close it, raise --timeout, or pass --no-stdin"))

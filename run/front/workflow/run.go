@@ -39,6 +39,7 @@ func Run(name string, words []string) run.Work {
 		if err != nil {
 			return err
 		}
+		job.NotResumable()
 		r := &runner{job: job, steps: workflow.Steps, values: values, visits: map[string]int{}}
 		if err := r.prepare(ctx); err != nil {
 			return err
@@ -161,7 +162,8 @@ func exhausted(step schemas.Step, limit int) (string, error) {
 }
 
 func stepError(status schemas.Status, code string, step schemas.Step, format string, args ...any) *schemas.Error {
-	return schemas.Fail(status, code, "step %s: %s", step.ID, fmt.Sprintf(format, args...))
+	return schemas.Fail(status, code, "step %s: %s", step.ID, fmt.Sprintf(format, args...)).
+		Fix("errand workflow list --json says where the workflow's file is")
 }
 
 func (r *runner) perform(ctx context.Context, step schemas.Step) (output string, exitCode int, err error) {

@@ -110,12 +110,13 @@ func referInCall(call *syntax.CallExpr, word syntax.Node, name, value, reference
 	at := slices.IndexFunc(call.Args, func(arg *syntax.Word) bool { return syntax.Node(arg) == word })
 	if at == 0 && call.Args[0].Lit() == name {
 		// A value that is the command is split into a program and its arguments, and nothing more.
+		if !isOneCommand(value) {
+			return "", nil, fmt.Errorf("its command is the value %.80q, and a value is never shell syntax; "+
+				"give a program and its arguments, such as: sh -c 'make && make test'", value)
+		}
 		var references, env []string
 		for i, piece := range prompt.SplitWords(value) {
 			references, env = append(references, fmt.Sprintf(`"${%s%d}"`, name, i)), append(env, fmt.Sprintf("%s%d=%s", name, i, piece))
-		}
-		if references == nil {
-			return "", nil, errors.New("the value that is its command is empty")
 		}
 		return strings.Join(references, " "), env, nil
 	}
@@ -128,6 +129,17 @@ func referInCall(call *syntax.CallExpr, word syntax.Node, name, value, reference
 		}
 	}
 	return reference, []string{name + "=" + value}, nil
+}
+
+// isOneCommand reports whether a shell would read the text as it will be run: as a program and its arguments.
+func isOneCommand(text string) bool {
+	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	if err != nil || len(file.Stmts) != 1 {
+		return false
+	}
+	statement := file.Stmts[0]
+	call, plain := statement.Cmd.(*syntax.CallExpr)
+	return plain && len(call.Assigns) == 0 && len(statement.Redirs) == 0 && !statement.Negated && !statement.Semicolon.IsValid()
 }
 
 func isArithmetic(node syntax.Node) bool {

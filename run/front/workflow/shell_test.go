@@ -47,11 +47,17 @@ func TestAValueIsRefusedWhereTheShellWouldEvaluateIt(t *testing.T) {
 }
 
 func TestAValueThatIsTheCommandIsOnlySplitIntoWords(t *testing.T) {
-	script, env, err := bind("{{v}} last", `printf %s, 'a b' ; echo $HOME`)
+	script, env, err := bind("{{v}} last", `printf %s, 'a b;' $HOME`)
 	shell := exec.Command("bash", "-c", script)
 	shell.Env = env
-	if output, _ := shell.Output(); err != nil || string(output) != "a b,;,echo,$HOME,last," {
+	if output, _ := shell.Output(); err != nil || string(output) != "a b;,$HOME,last," {
 		t.Errorf("%q, %v", output, err)
+	}
+	// Run as words, these would pass without having done what they say.
+	for _, value := range []string{"true && false", "true; false", "CI=1 true", "true | false", "true > out", "! true", ""} {
+		if script, _, err := bind("{{v}}", value); err == nil {
+			t.Errorf("%q became %s", value, script)
+		}
 	}
 }
 

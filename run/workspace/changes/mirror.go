@@ -176,6 +176,8 @@ func (m *mirror) write(from source, to, worktree string) error {
 	}
 	if text, ok := detached(from.path, worktree != ""); ok {
 		_, err = file.WriteString(text)
+	} else if namesItsProject(from) {
+		_, err = file.WriteString(m.repoint(readText(from.path)))
 	} else if from.size > 0 {
 		_, err = io.Copy(file, original) // on Linux by copy_file_range, which shares blocks where the file system can
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/errand/errand/schemas"
@@ -45,6 +47,26 @@ func folderMode(e *entry) fs.FileMode {
 		return 0
 	}
 	return e.mode
+}
+
+// Following returns the files that differ from before earlier, once s has come after it. It is for
+// judging the two together, not for reverting them.
+func (s *Set) Following(earlier *Set) *Set {
+	files := map[string]File{}
+	for _, file := range earlier.Files {
+		files[file.Path] = file
+	}
+	for _, file := range s.Files {
+		if first, ok := files[file.Path]; ok {
+			file.Before = first.Before
+		}
+		files[file.Path] = file
+		if before, after := file.Before, file.After; before == after ||
+			before != nil && after != nil && before.Mode == after.Mode && file.Missing() == "" && sameBytes(before.Open(), after.Open()) {
+			delete(files, file.Path)
+		}
+	}
+	return &Set{Files: slices.SortedFunc(maps.Values(files), func(a, b File) int { return strings.Compare(a.Path, b.Path) })}
 }
 
 // Empty reports whether there is nothing to revert. A Set with no Files may still hold changes to folders.

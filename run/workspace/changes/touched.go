@@ -1,6 +1,8 @@
 package changes
 
 import (
+	"fmt"
+	"hash/crc32"
 	"path/filepath"
 
 	"github.com/errand/errand/run/workspace/git"
@@ -16,4 +18,18 @@ func Touched(repository git.Repository) bool {
 		}
 	}
 	return false
+}
+
+// Recorded sums up what a repository has staged and where its HEAD has been, to tell later whether either has changed.
+func Recorded(repository git.Repository) uint32 {
+	if repository.Dir == "" {
+		return 0
+	}
+	sum := crc32.NewIEEE()
+	for _, entry := range readIndex(repository.Dir).entries {
+		fmt.Fprint(sum, entry.path, entry.record[min(objectAt, len(entry.record)):])
+	}
+	log, _ := lstat(filepath.Join(repository.Dir, "logs", "HEAD"))
+	fmt.Fprint(sum, log.size)
+	return sum.Sum32()
 }

@@ -47,6 +47,11 @@ func (j *jail) buildMounts() error {
 			}
 		}
 	}
+	if len(j.StandIn) == 2 {
+		if err := bind(unix.AT_FDCWD, j.StandIn[0], j.StandIn[1], 0); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return failed("mounting "+j.StandIn[1], err)
+		}
+	}
 	// Terminals of its own are a comfort: without them, only programs that need one fail.
 	if unix.Mount("devpts", "/dev/pts", "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance,ptmxmode=0666") == nil {
 		_ = unix.Mount("/dev/pts/ptmx", "/dev/ptmx", "", unix.MS_BIND, "")

@@ -35,6 +35,8 @@ type Spec struct {
 	Unreadable []string
 	// Needed paths stay visible, and read-only, if they lie in a folder such as /tmp of which commands get their own.
 	Needed []string
+	// StandIn, if set, is a folder and the one in whose place it also shows, where there are mounts.
+	StandIn []string
 }
 
 // Request is a command to start.

@@ -17,7 +17,7 @@ type message interface {
 }
 
 func (s *Spec) fields() []any {
-	return []any{&s.Level, &s.ABI, &s.Network, &s.Writable, &s.Unreadable, &s.Needed}
+	return []any{&s.Level, &s.ABI, &s.Network, &s.Writable, &s.Unreadable, &s.Needed, &s.StandIn}
 }
 
 func (r *Request) fields() []any {
