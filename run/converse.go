@@ -176,10 +176,10 @@ func (j *Job) newLoop(ctx context.Context, connection *vendors.Connection) (*loo
 		Compactor: loop.Compactor{Window: agent.profile.ContextWindow, Restart: agent.restart},
 	}
 	if !j.Result.Run.Replayed { // summaries are not recorded, and must not use up the recording's replies
-		l.Compactor.Summarizer, l.Compactor.SummarizerWindow = j.models.current, agent.profile.ContextWindow
+		l.Compactor.Summarizer, l.Compactor.SummarizerWindow = s.extendModel(j.models.current), agent.profile.ContextWindow
 	}
 	if summarizer := j.models.summarizer; summarizer != nil {
-		l.Compactor.Summarizer, l.Compactor.SummarizerWindow = summarizer, summarizer.Profile.ContextWindow
+		l.Compactor.Summarizer, l.Compactor.SummarizerWindow = s.extendModel(summarizer), summarizer.Profile.ContextWindow
 	}
 
 	config := &j.Result.Config

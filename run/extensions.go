@@ -129,11 +129,10 @@ func (s *Session) scriptHost() codemode.Host {
 	return codemode.Host{Workspace: s.workspace, Env: s.settings.Env, Editor: s.options.Files.Write != nil}
 }
 
-func (x *extensions) close() error { //nolint:unparam // Session.Close joins it with the errors of the other parts
+func (x *extensions) close() {
 	x.repl.Close()
 	for _, script := range x.scripts {
 		script.Close()
 	}
 	x.servers.Close()
-	return nil
 }

@@ -230,7 +230,8 @@ func (s *Session) Close() error {
 		})
 	}
 	if s.workspace != nil {
-		err = errors.Join(s.extensions.close(), s.workspace.Close())
+		s.extensions.close()
+		err = s.workspace.Close()
 	}
 	if s.copy != s.options.Copy && s.copy != nil {
 		err = errors.Join(err, s.copy.Remove())

@@ -147,6 +147,20 @@ func TestSecretsStayOut(t *testing.T) {
 	})
 }
 
+func TestAClosedFileCannotBeMovedIntoTheOpen(t *testing.T) {
+	onEveryKernel(t, func(t *testing.T, s confinedSite) {
+		if s.level != supervisor.Namespaces {
+			return
+		}
+		s.put("conf/secrets/key", "CONTENT")
+		s.put("certs/a.pem", "CONTENT")
+		s.options.Permissions.DenyPaths = schemas.List{"conf/secrets/**", "*.pem"}
+		s.open()
+		s.fails("mv conf config")
+		s.succeeds("mv certs keys")
+	})
+}
+
 func TestGitLeavesHiddenFilesAlone(t *testing.T) {
 	atBothLevels(t, func(t *testing.T, s confinedSite) {
 		s.put(".env", "TOKEN="+envSecret+"\n")
