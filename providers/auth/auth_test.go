@@ -1,6 +1,7 @@
 package auth_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"golang.org/x/oauth2"
 
@@ -33,6 +35,8 @@ type issuer struct {
 	mutex  sync.Mutex
 	asked  url.Values
 	issued int
+	// spent, if set, is called between spending a grant and answering.
+	spent func()
 }
 
 func newIssuer(t *testing.T) *issuer {
@@ -67,6 +71,9 @@ func (i *issuer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	i.issued++
+	if i.spent != nil {
+		i.spent()
+	}
 	fmt.Fprintf(w, `{"access_token":"access-%d","refresh_token":"refresh-%[1]d","expires_in":%d}`, i.issued, lifetime)
 }
 
@@ -190,6 +197,24 @@ func TestParallelRunsRefreshOnce(t *testing.T) {
 			if r.Header.Get("Authorization") != "Bearer access-2" || r.Header.Get("X-Api-Key") != "" || r.JSON()["max_output_tokens"] != nil {
 				t.Errorf("sent %v %s", r.Header, r.Body)
 			}
+		}
+	}
+}
+
+func TestARefreshOutlivesItsRun(t *testing.T) {
+	i := newIssuer(t)
+	i.must(i.login("openai", i.browser))
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	i.spent = func() {
+		cancel()
+		time.Sleep(1500 * time.Millisecond)
+	}
+	for _, ctx := range []context.Context{ctx, t.Context()} {
+		source, err := auth.NewSource("openai", i.options)
+		i.must(err)
+		if token, err := source.Token(ctx); token != "access-2" {
+			t.Errorf("got %q and %v", token, err)
 		}
 	}
 }

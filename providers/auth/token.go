@@ -25,7 +25,8 @@ const (
 	tokenTimeout = 30 * time.Second
 	renewEarly   = time.Minute
 	// exitGrace lets a refresh that is in flight at an interrupt finish, since its old token is spent.
-	exitGrace = time.Second
+	// It is shorter than the time that the command line gives a run to stop.
+	exitGrace = 5 * time.Second
 )
 
 // Source gives the access token of one account. It is safe for concurrent use.
