@@ -35,7 +35,7 @@ func (v *vendor) endpoint(profile *schemas.Profile, options *Options) (*wire.End
 		return nil, err
 	}
 	if address.Scheme == "https" {
-		wire.PreloadRoots()
+		wire.PreloadRoots(address)
 	}
 	return endpoint, nil
 }
