@@ -60,6 +60,9 @@ func (m *Model) Generate(ctx context.Context, request *providers.Request, progre
 		if err := m.Endpoint.Stream(ctx, path, header, body.Body(), draft, stream.read); err != nil {
 			return nil, err
 		}
+		if err := draft.CheckReason(stream.reason); err != nil {
+			return nil, err
+		}
 		if stream.reason != "pause_turn" {
 			return draft.Reply(m.Name), nil
 		}

@@ -135,7 +135,7 @@ func (s *stream) finish() {
 	draft := s.draft
 	draft.Ended, draft.Stop = true, providers.StopEnd
 	switch s.reason {
-	case "max_tokens", "model_context_window_exceeded":
+	case "max_tokens":
 		draft.Stop = providers.StopLength
 		dropOpenSearch(draft)
 	case "refusal":

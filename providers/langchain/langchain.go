@@ -33,11 +33,16 @@ func New(llm llms.Model, name string, options ...llms.CallOption) providers.Mode
 		}
 		draft := wire.NewDraft(request, progress)
 		draft.Stop = providers.StopEnd
+		reason := ""
 		// Some clients return each block of one reply as a choice of its own.
 		for _, choice := range response.Choices {
 			if choice != nil {
 				read(draft, choice)
+				reason = cmp.Or(choice.StopReason, reason)
 			}
+		}
+		if err := draft.CheckReason(reason); err != nil {
+			return nil, err
 		}
 		return draft.Reply(name), nil
 	})

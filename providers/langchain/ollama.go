@@ -49,6 +49,8 @@ func (o *Ollama) Generate(ctx context.Context, request *providers.Request, progr
 	switch last := relay.last; {
 	case last.Error != "":
 		return nil, wire.StreamError(wire.JSON(last.Error))
+	case !last.Done && last.Message == nil && !wire.Blank(string(relay.start)) && relay.lines.Err() == nil:
+		return nil, wire.NotAStream(relay.start)
 	case err != nil || !last.Done:
 		return nil, cmp.Or[error](context.Cause(ctx), wire.BadReply("the reply broke off before its end"))
 	case last.Reason == "length":
@@ -77,12 +79,15 @@ type relay struct {
 	io.Closer
 	lines   *bufio.Scanner
 	pending bytes.Buffer
-	last    struct {
-		Done   bool
-		Error  string
-		Reason string `json:"done_reason"`
-		Input  int    `json:"prompt_eval_count"`
-		Output int    `json:"eval_count"`
+	// start is what came with the reply's first line, to show one that is not Ollama's.
+	start []byte
+	last  struct {
+		Message *struct{}
+		Done    bool
+		Error   string
+		Reason  string `json:"done_reason"`
+		Input   int    `json:"prompt_eval_count"`
+		Output  int    `json:"eval_count"`
 	}
 }
 
@@ -98,6 +103,13 @@ func (r *relay) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	r.Closer, r.lines = response.Body, bufio.NewScanner(response.Body)
 	r.lines.Buffer(nil, 1<<20)
+	r.lines.Split(func(data []byte, ended bool) (int, []byte, error) {
+		length, line, err := bufio.ScanLines(data, ended)
+		if length > 0 && r.start == nil {
+			r.start = bytes.Clone(data)
+		}
+		return length, line, err
+	})
 	response.Body = r
 	return response, nil
 }

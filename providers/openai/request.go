@@ -68,6 +68,9 @@ func (m *Model) Generate(ctx context.Context, request *providers.Request, progre
 	if err := m.Endpoint.Stream(ctx, "chat/completions", header, body.Body(), stream.draft, stream.read); err != nil {
 		return nil, err
 	}
+	if err := stream.draft.CheckReason(stream.ending); err != nil {
+		return nil, err
+	}
 	stream.keepReasoning()
 	return stream.draft.Reply(m.Name), nil
 }

@@ -72,6 +72,7 @@ type stream struct {
 	latest      *wire.Block
 	answered    bool
 	refused     bool
+	ending      string
 }
 
 func newStream(draft *wire.Draft, reportsCost bool) *stream {
@@ -183,12 +184,15 @@ func (s *stream) addCall(d *callDelta) {
 }
 
 func (s *stream) finish(reason string) error {
+	if reason != "stop" { // which some servers send after the real one
+		s.ending = reason
+	}
 	switch {
 	case reason == "error" || reason == "network_error" || reason == "insufficient_system_resource" || reason == "abort":
 		return wire.BadReply("the provider ended the reply with %q", reason)
 	case s.refused || reason == "content_filter" || reason == "sensitive":
 		s.draft.Stop = providers.StopRefusal
-	case reason == "length" || reason == "model_length" || reason == "max_tokens" || reason == "model_context_window_exceeded":
+	case reason == "length" || reason == "model_length" || reason == "max_tokens":
 		s.draft.Stop = providers.StopLength
 	case s.draft.Stop == "":
 		s.draft.Stop = providers.StopEnd

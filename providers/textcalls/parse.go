@@ -19,7 +19,7 @@ const (
 )
 
 type patterns struct {
-	// opener finds whatever starts a call, or starts code in which a call is only a sample.
+	// opener finds whatever starts a call, or starts code, a quote or a thought in which a call is only a sample.
 	opener                                         *regexp.Regexp
 	function, parameter, functionEnd               *regexp.Regexp
 	invoke, dsmlParameter, dsmlValueEnd, invokeEnd *regexp.Regexp
@@ -28,7 +28,7 @@ type patterns struct {
 var grammar = sync.OnceValue(func() *patterns {
 	return &patterns{
 		opener: regexp.MustCompile("```+[ \t]*tool_call\\b|(?m:^[ \t]*(?:```+|~~~+))|``[^\n]+?``|`[^`\n]+`|" +
-			qwenOpen + `|<think>|<function=|<` + dsmlTag + `(?:function_calls>|tool_calls>|invoke\b)|(?m:^` + resultOpen + ` name=)`),
+			qwenOpen + `|</?think>|(?m:^[ \t]*(?:[-*+] +|\d+[.)] +)?>)|<function=|<` + dsmlTag + `(?:function_calls>|tool_calls>|invoke\b)|(?m:^` + resultOpen + ` name=)`),
 		function:      regexp.MustCompile(`^\s*<function=([^>\s]+)>`),
 		parameter:     regexp.MustCompile(`^\s*<parameter=([^>\s]+)>`),
 		functionEnd:   regexp.MustCompile(`^\s*(?:</function>(?:\s*` + qwenClose + `)?|` + qwenClose + `)`),
@@ -52,30 +52,47 @@ type value struct {
 	guess bool
 }
 
-// parse splits a reply into its prose and its calls. After a call that cannot be read, nothing
-// more is: where it ends is unknown, and later calls may depend on it.
-func parse(text string, tools []providers.Tool) (string, []providers.Part) {
+// parse splits a reply into its prose and its calls. They start after its first thought bytes, which are
+// reasoning whose opening tag was in the chat template.
+func parse(text string, tools []providers.Tool) (thought int, prose string, calls []providers.Part) {
+	for {
+		prose, calls, length := scan(text[thought:], tools)
+		if length == 0 {
+			return thought, prose, calls
+		}
+		thought = len(text) - len(strings.TrimLeft(text[thought+length:], space))
+	}
+}
+
+// scan returns the prose and the calls in text, or else the length of a thought that it starts with. After
+// a call that cannot be read, no more are: where it ends is unknown, and later calls may depend on it.
+func scan(text string, tools []providers.Tool) (_ string, calls []providers.Part, thought int) {
 	if lacksOnlyItsMarks(text, tools) {
-		return "", []providers.Part{malformed(text, errors.New("it lacks the marks around it"))}
+		return "", []providers.Part{malformed(text, errors.New("it lacks the marks around it"))}, 0
 	}
 	var prose strings.Builder
-	var calls []providers.Part
 	for at := 0; ; {
 		match := grammar().opener.FindStringIndex(text[at:])
 		if match == nil {
-			return prose.String() + text[at:], calls
+			return prose.String() + text[at:], calls, 0
 		}
 		start, end := at+match[0], at+match[1]
 		opener := strings.TrimSpace(text[start:end])
-		if strings.HasPrefix(opener, resultOpen) { // the model imagines a result, so what follows rests on nothing
+		switch {
+		case opener == thinkClose && (endsSentence(text[:start]) || len(calls) > 0 && !strings.HasPrefix(text[end:], " ")):
+			return "", nil, end
+		case opener == thinkClose && len(calls) > 0: // it may only be a mention, and the calls meant
+			return "", []providers.Part{malformed(text, errors.New("it comes before "+thinkClose+", so it may be only a thought"))}, 0
+		case strings.HasPrefix(opener, resultOpen): // the model imagines a result, so what follows rests on nothing
+			thought = thoughtAround(text, start, calls)
 			if len(calls) == 0 {
 				calls = append(calls, malformed(text[start:], errors.New("it is a made-up result, not a call")))
 			}
-			return prose.String() + text[at:start], calls
+			return prose.String() + text[at:start], calls, thought
 		}
 		read := readerFor(opener)
 		if read == nil {
-			end += quotedLength(opener, text[end:])
+			end += quotedLength(opener, text[:start], text[end:])
 			prose.WriteString(text[at:end])
 			at = end
 			continue
@@ -83,7 +100,7 @@ func parse(text string, tools []providers.Tool) (string, []providers.Part) {
 		prose.WriteString(text[at:start])
 		written, rest, err := read(text[start:], end-start)
 		if err != nil {
-			return prose.String(), append(calls, malformed(text[start:], err))
+			return prose.String(), append(calls, malformed(text[start:], err)), thoughtAround(text, start, calls)
 		}
 		calls = append(calls, providers.Part{Kind: providers.Call, CallID: wire.NewCallID(), Name: written.name, Arguments: written.arguments(tools)})
 		at = len(text) - len(strings.TrimLeft(rest, space))
@@ -114,10 +131,17 @@ func readerFor(opener string) func(text string, opener int) (call, string, error
 	return nil
 }
 
-// quotedLength returns how much of text is inside the code or the thought that opener starts, if it starts one.
-func quotedLength(opener, text string) (length int) {
-	if opener == "<think>" {
-		return max(0, strings.Index(text, "</think>"))
+// quotedLength returns how much of text is inside the code, quote or thought that opener starts, if it starts one.
+func quotedLength(opener, before, text string) (length int) {
+	switch {
+	case opener == thinkOpen:
+		if _, rest, closed := strings.Cut(text, thinkClose); closed {
+			return len(text) - len(rest)
+		}
+	case opener != thinkClose && strings.HasSuffix(opener, ">") && startsLine(before):
+		line, _, _ := strings.Cut(text, "\n")
+		line, _, _ = strings.Cut(line, thinkClose)
+		return len(line)
 	}
 	if strings.Trim(opener, "`~") != "" {
 		return 0
@@ -130,6 +154,11 @@ func quotedLength(opener, text string) (length int) {
 		}
 	}
 	return length
+}
+
+func startsLine(before string) bool {
+	before = strings.TrimRight(before, " \t")
+	return before == "" || strings.HasSuffix(before, "\n")
 }
 
 // lacksOnlyItsMarks reports whether the whole reply is a tool's call as plain JSON. That never

@@ -1,5 +1,6 @@
 // Package textcalls gives tools to a model that has no tool calling. The tools are described in the
-// system prompt, and calls are read from the text of each reply.
+// system prompt, and calls are read from the text of each reply. For every model, it keeps reasoning
+// and calls that a server left in the text from passing for an answer.
 package textcalls
 
 import (
@@ -70,7 +71,12 @@ func (m *textModel) Generate(ctx context.Context, request *providers.Request, pr
 	if err != nil {
 		return nil, err
 	}
-	prose, calls := parse(reply.Message.Text(), request.Tools)
+	text := reply.Message.Text()
+	thought, prose, calls := parse(text, request.Tools)
+	if thought > 0 {
+		moveThought(reply.Message, text, thought)
+		shown = 0
+	}
 	if len(prose) > shown {
 		progress(providers.Progress{Text: prose[shown:]})
 	}

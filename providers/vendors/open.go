@@ -149,6 +149,10 @@ func Wrap(model providers.Model, profile schemas.Profile) providers.Model {
 }
 
 func wrap(model providers.Model, profile *schemas.Profile, policy retry.Policy, ownPrices bool) providers.Model {
+	model = textcalls.Thoughts(model)
+	if callsTools(profile) {
+		model = textcalls.Guard(model)
+	}
 	model = adapt.New(retry.New(model, profile.Name(), policy), profile.Name())
 	if !callsTools(profile) {
 		model = textcalls.New(model, cmp.Or(textcalls.Format(profile.ToolCallFormat), textcalls.FormatFor(profile.ID)))

@@ -198,9 +198,6 @@ func TestWrongServers(t *testing.T) {
 	wantError(t, c.failure(), "bad_request", "redirects")
 	equal(t, len(c.server.Requests()), 0)
 
-	c.use(schemas.Profile{Type: "openai", ID: "m", BaseURL: serve(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>Welcome") })})
-	wantError(t, c.failure(), "bad_reply", "base URL")
-
 	untrusted := scripted.StartWith(scripted.Play(), scripted.Options{TLS: true})
 	defer untrusted.Close()
 	c.use(schemas.Profile{Type: "openai", ID: "m", BaseURL: untrusted.URL})

@@ -98,6 +98,20 @@ func (d *Draft) Whole(call *Block) {
 	}
 }
 
+// CheckReason returns the failure, if any, that a whole reply amounts to given the vendor's reason for ending it.
+func (d *Draft) CheckReason(reason string) error {
+	switch reason {
+	case "model_context_window_exceeded":
+		return &providers.Error{Failure: providers.ContextOverflow, Hint: hintOverflow,
+			Message: "the conversation filled the model's context window in mid-reply"}
+	case "tool_calls", "tool_use", "function_call":
+		if len(d.calls) == 0 && d.Stop == providers.StopEnd {
+			return BadReply("the reply ended with %q but holds no call", reason)
+		}
+	}
+	return nil
+}
+
 // Refuse replaces the reply with the reason for declining it.
 func (d *Draft) Refuse(reason string) {
 	d.Blocks = nil

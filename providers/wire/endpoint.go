@@ -57,8 +57,7 @@ func (e *Endpoint) Stream(ctx context.Context, path string, header http.Header, 
 		return err
 	}
 	defer response.Body.Close()
-	stream := &tailReader{source: io.LimitReader(response.Body, maxStream)}
-	events := 0
+	stream := &sampler{source: io.LimitReader(response.Body, maxStream)}
 	// The added blank line dispatches a last event that the server did not close.
 	for event, err := range sse.Read(io.MultiReader(stream, strings.NewReader("\n\n")), &sse.ReadConfig{MaxEventSize: maxEvent}) {
 		if err != nil {
@@ -67,11 +66,13 @@ func (e *Endpoint) Stream(ctx context.Context, path string, header http.Header, 
 		if Blank(event.Data) || event.Type == "ping" {
 			continue
 		}
-		events++
 		if event.Type == "error" {
 			return e.explain(StreamError([]byte(event.Data)))
 		}
 		if err := read([]byte(event.Data)); err != nil {
+			if providers.Failed(err, providers.BadReply) && stream.foreign() { // a page may have a line that looks like an event
+				return NotAStream(stream.head)
+			}
 			return e.explain(err)
 		}
 		if draft.Ended {
@@ -87,20 +88,7 @@ func (e *Endpoint) Stream(ctx context.Context, path string, header http.Header, 
 	if draft.Stop != "" {
 		return nil
 	}
-	return e.explain(unfinished(response, stream.tail, events))
-}
-
-// unfinished says why a stream ended without a whole reply. Some servers write an error as bare JSON.
-func unfinished(response *http.Response, tail []byte, events int) error {
-	if failure := errorIn(tail[bytes.LastIndex(tail, []byte("\n{"))+1:]); failure != nil {
-		return failure
-	}
-	if kind := response.Header.Get("Content-Type"); events == 0 && len(tail) > 0 && !strings.Contains(kind, "event-stream") {
-		return &providers.Error{Failure: providers.BadReply, HTTPStatus: response.StatusCode,
-			Message: fmt.Sprintf("the server answered with %s, not a stream of events: %s", kind, excerpt(string(tail))),
-			Hint:    "check the base URL and the model's type"}
-	}
-	return BadReply("the reply broke off before its end")
+	return e.explain(stream.unfinished())
 }
 
 // Get reads the JSON document at path.
@@ -195,20 +183,4 @@ func (e *Endpoint) explain(err error) error {
 		failure.Hint = e.KeyHint
 	}
 	return err
-}
-
-// tailReader keeps the end of what passes through it.
-type tailReader struct {
-	source io.Reader
-	tail   []byte
-}
-
-func (t *tailReader) Read(buffer []byte) (int, error) {
-	const keep = 4096
-	n, err := t.source.Read(buffer)
-	t.tail = append(t.tail, buffer[max(0, n-keep):n]...)
-	if len(t.tail) > 2*keep {
-		t.tail = append(t.tail[:0], t.tail[len(t.tail)-keep:]...)
-	}
-	return n, err
 }

@@ -26,6 +26,19 @@ func BadReply(format string, args ...any) *providers.Error {
 	return &providers.Error{Failure: providers.BadReply, Retryable: true, Message: fmt.Sprintf(format, args...), Hint: hintLater}
 }
 
+// NotAStream reports a reply with status 200 that is something else than was asked for, as it would be on another try.
+func NotAStream(start []byte) *providers.Error {
+	what, hint := "text", hintBaseURL
+	switch text := strings.TrimLeft(string(start), leadingBlanks); {
+	case strings.HasPrefix(text, "<"):
+		what = "a web page"
+	case strings.HasPrefix(text, "{") || strings.HasPrefix(text, "["):
+		what, hint = "plain JSON", "check the base URL and the model's type, and that the server or its gateway can stream"
+	}
+	return &providers.Error{Failure: providers.BadReply, HTTPStatus: http.StatusOK, Hint: hint,
+		Message: fmt.Sprintf("the server answered with %s, not a stream of events: %s", what, excerpt(string(start)))}
+}
+
 // Broken explains an error of the connection.
 func (e *Endpoint) Broken(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
@@ -161,7 +174,13 @@ func (c *complaint) failure(status int, delayed bool) providers.Failure {
 	return providers.BadRequest
 }
 
-const hintLater = "try again later, or name another model with --fallback"
+const (
+	hintLater    = "try again later, or name another model with --fallback"
+	hintOverflow = "give the model less to read, set the profile's context_window to the real size, or use a model with a larger window"
+	hintBaseURL  = "check the base URL: it ends in /v1 for openai and responses, and has no version for anthropic and gemini"
+	// HintTextCalls is for a server that does not turn what its model writes into calls.
+	HintTextCalls = "turn on tool calling in the server, or set supports_tool_calling: false in the model's profile"
+)
 
 func (c *complaint) hint(failure providers.Failure, status int) string {
 	switch {
@@ -170,15 +189,15 @@ func (c *complaint) hint(failure providers.Failure, status int) string {
 	case failure == providers.Quota:
 		return "add credit or wait for the quota to reset, or name another model with --fallback"
 	case failure == providers.ContextOverflow:
-		return "give the model less to read, set the profile's context_window to the real size, or use a model with a larger window"
+		return hintOverflow
 	case failure == providers.UnknownModel:
 		return "errand model list --remote shows the provider's models"
 	case failure != providers.BadRequest:
 		return hintLater
 	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed:
-		return "check the base URL: it ends in /v1 for openai and responses, and has no version for anthropic and gemini"
+		return hintBaseURL
 	case c.says("not support tools", "--jinja", "--enable-auto-tool-choice"):
-		return "turn on tool calling in the server, or set supports_tool_calling: false in the model's profile"
+		return HintTextCalls
 	}
 	return "check the model's id, type and generationParams"
 }
