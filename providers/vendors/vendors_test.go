@@ -198,6 +198,9 @@ func TestWrongServers(t *testing.T) {
 	wantError(t, c.failure(), "bad_request", "redirects")
 	equal(t, len(c.server.Requests()), 0)
 
+	c.use(schemas.Profile{Type: "openai", ID: "m", BaseURL: strings.Replace(c.server.URL, "http:", "https:", 1)})
+	wantError(t, c.failure(), "bad_request", "real address")
+
 	untrusted := scripted.StartWith(scripted.Play(), scripted.Options{TLS: true})
 	defer untrusted.Close()
 	c.use(schemas.Profile{Type: "openai", ID: "m", BaseURL: untrusted.URL})
