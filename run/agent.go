@@ -157,7 +157,9 @@ func (s *Session) equip(ctx context.Context, connection *vendors.Connection) (_ 
 		return s.agent, nil
 	}
 	a := &agent{profile: connection.Profile, model: connection.Model}
-	a.nativeSearch = connection.NativeSearch && s.settings.WebSearch != nil && s.allowsTool("web_search")
+	if a.nativeSearch, err = s.searchesNatively(ctx, connection); err != nil {
+		return nil, err
+	}
 	if a.tools, err = s.toolsFor(ctx, &a.profile, a.nativeSearch); err != nil {
 		return nil, err
 	}

@@ -22,6 +22,12 @@ func (j *Job) Emit(event schemas.Event) {
 	switch event.Type {
 	case schemas.StepStarted:
 		j.step = event.Step
+	case schemas.ToolFinished:
+		for _, edit := range event.Outcome.Edits {
+			if j.Result.Run.DryRun {
+				j.edited[j.session.workspace.Rel(edit.Path)] = true
+			}
+		}
 	case schemas.Warning:
 		if event.Text = j.masker.Mask(event.Text); slices.Contains(j.Result.Warnings, event.Text) {
 			return

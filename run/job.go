@@ -47,6 +47,7 @@ type Job struct {
 	seq     int
 	step    int
 	kept    []schemas.Event // for the report
+	edited  map[string]bool // by file tools, in a dry run
 }
 
 // Work is what a job does. Its error says how the run ends.
@@ -112,7 +113,7 @@ func guard(work func() error) (err error) {
 }
 
 func newJob(options Options, task Task, masker *secret.Masker) *Job {
-	job := &Job{Task: overlay(options.Flags, task), Result: schemas.NewResult(), own: task, env: options.Env, masker: masker, onEvent: options.OnEvent}
+	job := &Job{Task: overlay(options.Flags, task), Result: schemas.NewResult(), own: task, edited: map[string]bool{}, env: options.Env, masker: masker, onEvent: options.OnEvent}
 	if !options.Started.IsZero() {
 		job.Result.Run.StartedAt = options.Started.UTC()
 	}
@@ -266,7 +267,7 @@ func (j *Job) Ready(ctx context.Context) error {
 
 // Setup runs a --setup command.
 func Setup(ctx context.Context, w *workspace.Workspace, command string) error {
-	outcome, err := w.Run(ctx, workspace.Command{Script: command, Origin: workspace.Unconfined, Limit: 4000})
+	outcome, err := w.Run(ctx, workspace.Command{Script: verify.EveryLine(command), Origin: workspace.Unconfined, Limit: 4000})
 	switch {
 	case ctx.Err() != nil:
 		return interruption(ctx)

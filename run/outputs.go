@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -192,6 +193,19 @@ func (s *Session) outputPaths(task Task) (paths []string, err error) {
 	}), nil
 }
 
+// isEarlierOutput reports whether a file is absent, empty, or starts as one of errand's outputs does.
+func isEarlierOutput(path string) bool {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return true // opening it to write says what is wrong
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, 1024))
+	text := strings.ToLower(string(start))
+	starts := func(prefix string) bool { return strings.HasPrefix(text, prefix) }
+	return text == "" || starts(`{"v":1,`) || starts(`{"errand_recording"`) || starts("diff --git ") || (starts("<!doctype html") && strings.Contains(text, "errand"))
+}
+
 // openOwnFiles opens the files that the task itself names, each only where the model could have written.
 func (j *Job) openOwnFiles() error {
 	s, own := j.session, j.own
@@ -210,6 +224,9 @@ func (j *Job) openOwnFiles() error {
 		if s.mode == schemas.ReadOnly || s.mode == schemas.Ask || j.checks.Protect.Has(filepath.ToSlash(relative)) ||
 			s.workspace.Hidden(s.workspace.Abs(relative), false) || slices.Contains(s.settings.Files, resolved) {
 			return widens(path.key, *path.path)
+		}
+		if !isEarlierOutput(resolved) {
+			return schemas.Setup("task_widens", "the task's %s names %s, which holds something else", path.key, *path.path).Fix("name a new file")
 		}
 		*path.path = resolved
 	}

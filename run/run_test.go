@@ -189,6 +189,15 @@ func TestALockedStoreDelaysTheSavingAndLosesNothing(t *testing.T) {
 	}
 }
 
+func TestACheckDoesNotPassOnTextThatAnEditorHasNotSaved(t *testing.T) {
+	options := withModel(t, 0, scripted.Start(scripted.Play(scripted.Calling("write", map[string]string{"path": "a", "content": "new"}))))
+	options.Files.Write = func(context.Context, string, string) error { return nil }
+	result := run.Once(t.Context(), options, run.Task{Prompt: "Go.", Verify: "test ! -e a"})
+	if expect(t, result, schemas.VerifyFailed); result.Error.Code != "unsaved" {
+		t.Errorf("%+v", result.Error)
+	}
+}
+
 func TestASessionRunsTasksInTurnEachWithItsOwnBudgetAndChanges(t *testing.T) {
 	write := func(path string) scripted.Reply {
 		return scripted.Calling("write", map[string]string{"path": path, "content": "text\n"})

@@ -78,7 +78,7 @@ func open(ctx context.Context, options Options, task Task, masker *secret.Masker
 			return nil, err
 		}
 	}
-	s.log = OpenLog(s.settings)
+	s.log, s.warnings = OpenLog(s.settings), slices.Clone(s.settings.Warnings)
 	allowed := callerPermissions(&options, s.settings)
 	if s.dir, err = taskDir(s.settings, options.Flags, task, allowed); err != nil {
 		return nil, err

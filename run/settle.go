@@ -1,10 +1,15 @@
 package run
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/errand/errand/run/workspace/changes"
@@ -40,6 +45,7 @@ func (j *Job) settle(ctx context.Context, outcome error, last bool) error {
 	for _, warning := range set.Warnings {
 		s.warn(warning)
 	}
+	j.warnOfLostEdits(set)
 	rollBack = rollBack && !set.Empty()
 	j.files.write(j.files.diff, set.Patch)
 	outcome = cmp.Or(outcome, j.files.err)
@@ -63,6 +69,20 @@ func (j *Job) settle(ctx context.Context, outcome error, last bool) error {
 		}
 	}
 	return outcome
+}
+
+// warnOfLostEdits names the ignored files that the model wrote in a copy, which no patch holds.
+func (j *Job) warnOfLostEdits(set *changes.Set) {
+	s := j.session
+	for _, file := range set.Files {
+		delete(j.edited, file.Path)
+	}
+	for _, path := range slices.Sorted(maps.Keys(j.edited)) {
+		written, err := os.ReadFile(s.workspace.Abs(path))
+		if original, _ := os.ReadFile(filepath.Join(s.dir, path)); err == nil && filepath.IsLocal(path) && !bytes.Equal(written, original) {
+			s.warn(path + " is ignored, so what was written to it is in no patch and is discarded with the copy")
+		}
+	}
 }
 
 // store saves the session, with the changes if they can be undone. Failing to is worth a warning, not the result.

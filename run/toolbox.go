@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/errand/errand/providers/vendors"
 	"github.com/errand/errand/run/loop"
 	builtin "github.com/errand/errand/run/tools"
 	"github.com/errand/errand/run/workspace"
@@ -31,7 +32,7 @@ func (s *Session) toolsFor(ctx context.Context, profile *schemas.Profile, native
 		search := *configured
 		search.APIKey = cmp.Or(search.APIKey, s.settings.Env.Get(strings.ToUpper(search.Provider)+"_API_KEY"))
 		if search.Provider == "" {
-			s.warn("web_search is off: this model has no search of its own, and web_search.provider is not set")
+			s.warn("web_search is off: the model's own search is not in use, and web_search.provider is not set")
 		} else if tool, err := s.builtIn.WebSearch(search); err != nil {
 			return nil, err
 		} else {
@@ -43,6 +44,18 @@ func (s *Session) toolsFor(ctx context.Context, profile *schemas.Profile, native
 		tools = append(tools, s.builtIn.UpdateKnowledge(s.settings.Context.KnowledgeMaxSize))
 	}
 	return s.extendTools(ctx, profile, tools)
+}
+
+// searchesNatively reports whether the model's vendor searches the web for it. That would pass by a
+// search server of the user's own, and by a plugin's veto.
+func (s *Session) searchesNatively(ctx context.Context, connection *vendors.Connection) (bool, error) {
+	search := s.settings.WebSearch
+	if search == nil || !connection.NativeSearch || !s.allowsTool("web_search") {
+		return false, nil
+	}
+	err := s.loadPlugins(ctx)
+	vetoes := slices.ContainsFunc(s.extensions.plugins, func(plugin Plugin) bool { return plugin.BeforeTool != nil })
+	return *cmp.Or(search.Native, new(search.BaseURL == "" && !vetoes)), err
 }
 
 func (s *Session) allowsTool(name string) bool {

@@ -60,10 +60,24 @@ func (j *Job) vet(ctx context.Context) error {
 	if err := j.Connect(ctx); err != nil {
 		return err
 	}
+	if err := j.vetTools(ctx); err != nil {
+		return err
+	}
 	_, err := j.taskTurn(ctx)
 	if err != nil && schemas.AsError(err).Code == "bad_input" && j.session.SetupCommand() != "" {
 		return nil // the command may be what makes the file
 	}
+	return err
+}
+
+// vetTools checks the names in a task's tools, unless that would take starting a server or a plugin for each task.
+func (j *Job) vetTools(ctx context.Context) error {
+	s := j.session
+	servers, _ := s.MCPServers(&j.models.main.Profile)
+	if plugins, _ := s.pluginPaths(); j.own.Tools == nil || len(servers)+len(plugins) > 0 {
+		return nil
+	}
+	_, err := s.toolsFor(ctx, &j.models.main.Profile, true)
 	return err
 }
 

@@ -63,7 +63,9 @@ type Context struct {
 
 // WebSearch configures the web_search tool.
 type WebSearch struct {
-	// If unset, only a model's own search is used.
+	// Use the model's own search where it has one. If unset, true unless base_url is set.
+	Native *bool `json:"native,omitempty"`
+	// The search for other models; if unset, they have none.
 	Provider   string `json:"provider,omitempty" jsonschema:"enum=tavily,enum=serper,enum=searxng"`
 	APIKey     string `json:"api_key,omitempty"`
 	BaseURL    string `json:"base_url,omitempty" jsonschema:"pattern=^https?://"`

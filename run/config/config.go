@@ -42,6 +42,8 @@ type Settings struct {
 	ConfigDir, CacheDir string
 	// Files are the settings files that were loaded, the weakest first.
 	Files []string
+	// Warnings say what was left out.
+	Warnings []string
 	// ProjectPlugins are the checkout's plugin files, which are trusted.
 	ProjectPlugins []string
 

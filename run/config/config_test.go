@@ -110,6 +110,16 @@ func TestBadFilesAreRefusedByName(t *testing.T) {
 	}
 }
 
+func TestAnOptionalServerWithoutItsVariableIsLeftOut(t *testing.T) {
+	const server = `mcpServers: {s: {command: "${A}", args: ["${B}"], optional: %t}}`
+	if settings, err := load(t, fmt.Sprintf(server, true)); err != nil || len(settings.MCPServers) != 0 || !strings.Contains(settings.Warnings[0], "not set") {
+		t.Errorf("%+v, %v", settings, err)
+	}
+	if _, err := load(t, fmt.Sprintf(server, false)); err == nil {
+		t.Error("a required server was passed over")
+	}
+}
+
 func TestABadEnvFileIsNotQuoted(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "env")
 	if err := os.WriteFile(path, []byte("KEY=\"sk-secret\n"), 0o600); err != nil {

@@ -103,10 +103,13 @@ func (l *layers) add(document *Document, expand bool) error {
 		delete(l.settings.unsetIn, profile.Ref)
 	}
 	for _, value := range expansion.expanded {
-		if value.unset != nil && value.path[0] != "models" {
+		switch {
+		case value.unset == nil:
+		case dropOptionalServer(document.Value, value.path):
+			l.settings.Warnings = append(l.settings.Warnings, fmt.Sprintf("an optional MCP server was left out: %v", value.unset))
+		case value.path[0] != "models":
 			return value.unset
-		}
-		if value.unset != nil {
+		default:
 			i, _ := strconv.Atoi(value.path[1])
 			l.settings.unsetIn[config.Models[i].Ref] = value.unset
 		}
@@ -120,6 +123,24 @@ func (l *layers) add(document *Document, expand bool) error {
 	merge(l.merged, values, "")
 	l.settings.Files = append(l.settings.Files, document.Name)
 	return nil
+}
+
+// dropOptionalServer removes the MCP server that path leads into, if it is optional. It is true also if that is gone already.
+func dropOptionalServer(value any, path []string) bool {
+	keys, _ := value.(map[string]any)
+	if path[0] == "models" {
+		i, _ := strconv.Atoi(path[1])
+		return dropOptionalServer(list(keys["models"])[i], path[2:])
+	}
+	servers, _ := keys["mcpServers"].(map[string]any)
+	if path[0] != "mcpServers" || len(path) < 2 {
+		return false
+	}
+	if server, present := servers[path[1]].(map[string]any); present && server["optional"] != true {
+		return false
+	}
+	delete(servers, path[1])
+	return true
 }
 
 // resolve returns the absolute form of a path that is written in the document.

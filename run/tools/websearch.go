@@ -66,10 +66,16 @@ func (s *Set) searchWeb(ctx context.Context, settings schemas.WebSearch, query s
 	default:
 		api.url = endpoint(settings.BaseURL, "/search") + "?" + url.Values{"q": {query}, "format": {"json"}}.Encode()
 	}
-	var reply struct{ Results, Organic []webResult }
+	var reply struct {
+		Results, Organic []webResult
+		Error            any
+	}
 	err := s.call(ctx, api, body, &reply)
 	if failure, ok := errors.AsType[*statusError](err); ok && failure.code == http.StatusForbidden && settings.Provider == "searxng" {
 		err = errors.New("SearXNG refused the search (HTTP 403). Its owner must add json to search.formats in its settings")
+	}
+	if err == nil && reply.Error != nil {
+		err = fmt.Errorf("%s failed: %.300s", api.name, fmt.Sprint(reply.Error))
 	}
 	if err != nil {
 		return loop.Output{}, err

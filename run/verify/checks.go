@@ -63,6 +63,11 @@ func (c *Checks) Run(ctx context.Context) error {
 			return err
 		}
 	}
+	// The checks see the disk, and would pass on text that the model has replaced in an editor.
+	if unsaved := c.Workspace.Unsaved(); len(unsaved) > 0 && (c.Command != "" || slices.ContainsFunc(unsaved, c.Protect.Has)) {
+		return schemas.Fail(schemas.VerifyFailed, "unsaved", "the checks cannot run, because the editor has not saved %s", listOf(unsaved)).
+			Fix("save or revert them, then send another message")
+	}
 	set, err := c.allChanges(ctx)
 	if err != nil {
 		return err
@@ -124,7 +129,7 @@ func (c *Checks) checkSyntax(ctx context.Context, set *changes.Set) error {
 }
 
 func (c *Checks) runCommand(ctx context.Context, before *changes.Set) error {
-	outcome, err := c.Workspace.Run(ctx, workspace.Command{Script: c.Command, Origin: c.Origin, Limit: outputLimit})
+	outcome, err := c.Workspace.Run(ctx, workspace.Command{Script: EveryLine(c.Command), Origin: c.Origin, Limit: outputLimit})
 	if outcome != nil {
 		runs := 1
 		if c.Verification != nil {
@@ -147,6 +152,14 @@ func (c *Checks) runCommand(ctx context.Context, before *changes.Set) error {
 	exit := fmt.Sprintf("exit %d", outcome.ExitCode)
 	return reject(prompt("command", c.Command, exit, outcome.Output), "verify_failed", fmt.Sprintf("the check failed with %s: %s", exit, c.Command),
 		c.hint())
+}
+
+// EveryLine returns a caller's script so that, if it has several lines, it fails when any of them does.
+func EveryLine(script string) string {
+	if strings.Contains(strings.TrimSpace(script), "\n") {
+		return "set -e\n" + strings.ReplaceAll(script, "\r\n", "\n")
+	}
+	return script
 }
 
 func (c *Checks) hint() string {

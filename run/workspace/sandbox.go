@@ -31,6 +31,7 @@ type session struct {
 	writable paths
 	env      []string
 	tree     *survey
+	absent   absences
 	guard    *guard // nil before the first command, and where commands cannot write or are not confined
 
 	active int  // commands that are running

@@ -140,6 +140,10 @@ func TestSecretsStayOut(t *testing.T) {
 		s.fails(fmt.Sprintf("cat /proc/%d/environ >/dev/null", os.Getpid()))
 		if s.level == supervisor.Namespaces {
 			lacks(t, s.run("umount .env; cat .env deep/er/.env.local | tr a-z A-Z").Output, "4F9A1C77")
+			time.Sleep(30 * time.Millisecond) // so that the home folder counts as settled
+			s.succeeds("true")
+			s.put("../home/.docker/config.json", "CONTENT")
+			lacks(t, s.run("cat ~/.docker/config.json").Output, "CONTENT")
 			// An editor saves by rename, which takes the mount away.
 			s.host("echo TOKEN=renewed-value-1234 >new; mv new .env; cp .env .env.production")
 			lacks(t, s.run("cat .env .env.production | tr a-z A-Z").Output, "RENEWED")

@@ -173,7 +173,11 @@ func (w *Workspace) covers(s *session) (covers supervisor.Covers) {
 		}
 	}
 	patterns := map[string]string{} // by git folder
-	for _, path := range append(w.hiddenPaths(s.writable), s.tree.closed...) {
+	hidden := w.hiddenPaths(s.writable)
+	if s.level == supervisor.Namespaces { // a mount needs something to go on
+		hidden = s.absent.drop(hidden)
+	}
+	for _, path := range append(hidden, s.tree.closed...) {
 		var repo git.Repository
 		for _, r := range s.tree.repositories {
 			if len(r.Top) > len(repo.Top) && (paths{r.Top}).hold(path) {

@@ -73,6 +73,9 @@ type Workspace struct {
 
 	mu       sync.Mutex
 	cleanups []func()
+
+	// handedOver maps each file that was given to an editor to the sum of what was on disk then.
+	handedOver sync.Map
 }
 
 var errClosed = errors.New("the workspace is closed")
@@ -165,12 +168,13 @@ func (w *Workspace) TempDir() (string, error) {
 	if dir := w.temp.Load(); dir != nil {
 		return *dir, nil
 	}
-	dir, err := os.MkdirTemp(w.env.get("TMPDIR"), "errand-")
+	dir, err := os.MkdirTemp(w.env.get("TMPDIR"), tempPrefix)
 	if err != nil {
 		return "", fmt.Errorf("cannot make a temp folder; check TMPDIR: %w", err)
 	}
-	dir = resolve(w.Abs(dir))
+	dir = resolve(w.policy.abs(dir))
 	w.temp.Store(&dir)
+	w.cleanups = append(w.cleanups, claimTemp(dir))
 	return dir, nil
 }
 

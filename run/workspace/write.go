@@ -1,7 +1,9 @@
 package workspace
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strconv"
 	"syscall"
 
@@ -60,9 +63,30 @@ func (w *Workspace) WriteFile(ctx context.Context, path string, data []byte) err
 		return w.named(path, err)
 	}
 	if write := w.options.Files.Write; write != nil && !w.inTemp(at.path()) {
+		before, _ := at.read(maxShown)
+		if bytes.Equal(before, data) {
+			w.handedOver.Delete(at.path())
+		} else {
+			w.handedOver.Store(at.path(), sha256.Sum256(before))
+		}
 		return w.named(path, write(ctx, w.editorPath(at), string(data)))
 	}
 	return w.named(path, save(root, at.rel, data, old))
+}
+
+// Unsaved lists the files that were written through an editor which has not put the new text on disk.
+func (w *Workspace) Unsaved() (unsaved []string) {
+	w.handedOver.Range(func(key, before any) bool {
+		path := key.(string)
+		if now, _ := (place{filepath.Dir(path), filepath.Base(path)}).read(maxShown); sha256.Sum256(now) == before {
+			unsaved = append(unsaved, w.Rel(path))
+		} else {
+			w.handedOver.Delete(path)
+		}
+		return true
+	})
+	slices.Sort(unsaved)
+	return unsaved
 }
 
 // save writes a new file and renames it over the old one, so that a full disk or a crash loses nothing.

@@ -65,6 +65,12 @@ func (a *app) dispatch(ctx context.Context) (err error) {
 		},
 		ExitErrHandler: func(context.Context, *cli.Command, error) {}, // the default one exits
 	}
+	for _, command := range root.Commands {
+		// The library takes most of a millisecond to set up every command, and at most one is wanted.
+		if !slices.ContainsFunc(command.Names(), func(name string) bool { return slices.Contains(a.args, name) }) {
+			command.Commands, command.Flags, command.HideHelp = nil, nil, true
+		}
+	}
 	a.prepare(root)
 	a.command = root
 	// After --, the word that asks for completions could be Tab or someone else's text. Neither may start a run or exit 0.

@@ -12,7 +12,7 @@ import (
 // collection waits for, so that one is put off, and a short run needs none.
 func tuneMemory() {
 	if os.Getenv("GOGC") == "" {
-		usual := debug.SetGCPercent(200)
+		usual := debug.SetGCPercent(300)
 		runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, usual)
 	}
 	resident.Release()

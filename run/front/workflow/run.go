@@ -13,6 +13,7 @@ import (
 	"github.com/errand/errand/run"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/prompt"
+	"github.com/errand/errand/run/verify"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/schemas"
 )
@@ -215,7 +216,7 @@ func (r *runner) shell(ctx context.Context, step schemas.Step) (output string, e
 	r.job.Emit(schemas.Event{Type: schemas.ToolStarted, Call: call})
 	started, caller := time.Now(), workspace.CallerOf(r.job.As(ctx, call.Name))
 	caller.CallID = call.ID
-	outcome, err := w.Run(workspace.WithCaller(ctx, caller), workspace.Command{Script: script, Env: env})
+	outcome, err := w.Run(workspace.WithCaller(ctx, caller), workspace.Command{Script: verify.EveryLine(script), Env: env})
 	if err != nil {
 		outcome = &workspace.Outcome{ExitCode: 1, Output: w.Masker().Mask(err.Error())}
 		err = stepError(schemas.Blocked, "step_not_run", step, "%v", err)

@@ -47,7 +47,9 @@ func Start(spec Spec) (*Supervisor, error) {
 	}
 	s := &Supervisor{spec: spec, process: process, control: control, gone: make(chan struct{})}
 	var ready Exit
-	err = errors.Join(control.SetDeadline(time.Now().Add(patience)), send(control, &spec), receive(control, &ready), control.SetDeadline(time.Time{}))
+	if err = mapIDs(spec, process.Pid); err == nil {
+		err = errors.Join(control.SetDeadline(time.Now().Add(patience)), send(control, &spec), receive(control, &ready), control.SetDeadline(time.Time{}))
+	}
 	go func() {
 		_, _ = control.Read(make([]byte, 1)) // it says no more, and hangs up when its descendants are gone
 		close(s.gone)

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"os"
 	"strconv"
 	"strings"
@@ -54,30 +55,39 @@ func supervisorAttributes(spec Spec) *syscall.SysProcAttr {
 	if spec.Level != Namespaces {
 		return attributes
 	}
-	attributes.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC
+	// Sharing memory until the exec spares errand the copying of its page tables, and a fault on each page afterwards.
+	// Its ids are then mapped only after the exec, so it has just the capabilities that are named here.
+	attributes.Cloneflags = unix.CLONE_VFORK | unix.CLONE_VM | unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC
 	if !spec.Network {
 		attributes.Cloneflags |= unix.CLONE_NEWNET
 	}
-	if uid, gid := os.Geteuid(), os.Getegid(); uid == 0 {
-		// Root keeps every id, so that it can still work in a folder that belongs to someone else.
-		attributes.UidMappings, attributes.GidMappings = sameIDs("/proc/self/uid_map"), sameIDs("/proc/self/gid_map")
-	} else {
-		attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
-		attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
-		attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN}
+	attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_DAC_OVERRIDE} // an overlay needs the last
+	if os.Geteuid() == 0 {
+		attributes.AmbientCaps = append(attributes.AmbientCaps, unix.CAP_CHOWN, unix.CAP_FOWNER, unix.CAP_FSETID)
 	}
 	return attributes
 }
 
-// sameIDs maps each id of the present user namespace to itself.
-func sameIDs(path string) (ranges []syscall.SysProcIDMap) {
-	text, _ := os.ReadFile(path)
-	for fields := strings.Fields(string(text)); len(fields) >= 3; fields = fields[3:] {
-		first, _ := strconv.Atoi(fields[0])
-		size, _ := strconv.Atoi(fields[2])
-		ranges = append(ranges, syscall.SysProcIDMap{ContainerID: first, HostID: first, Size: size})
+// mapIDs gives a supervisor's user namespace the ids that errand has. Root keeps every one, so that it can
+// still work in a folder that belongs to someone else.
+func mapIDs(spec Spec, pid int) error {
+	if spec.Level != Namespaces {
+		return nil
 	}
-	return ranges
+	dir := "/proc/" + strconv.Itoa(pid)
+	write := func(name string, id int) error {
+		ranges := []string{strconv.Itoa(id), "", "1"}
+		if os.Geteuid() == 0 {
+			text, _ := os.ReadFile("/proc/self/" + name)
+			ranges = strings.Fields(string(text))
+		}
+		var lines []byte
+		for ; len(ranges) >= 3; ranges = ranges[3:] {
+			lines = append(lines, ranges[0]+" "+ranges[0]+" "+ranges[2]+"\n"...)
+		}
+		return os.WriteFile(dir+"/"+name, lines, 0)
+	}
+	return cmp.Or(os.WriteFile(dir+"/setgroups", []byte("deny"), 0), write("uid_map", os.Geteuid()), write("gid_map", os.Getegid()))
 }
 
 // jail is the sandbox, as its supervisor sees it.

@@ -88,6 +88,15 @@ func (j *jail) mountScratch(dir string) error {
 	}
 	j.scratch = append(j.scratch, dir)
 	overlaid := len(entries) > 0 && overlay(int(host.Fd()), dir) == nil
+	if !overlaid && len(entries) > maxShared { // the newest are the likeliest to be wanted
+		times := map[string]int64{}
+		for _, name := range entries {
+			var entry unix.Stat_t
+			_ = unix.Fstatat(int(host.Fd()), name, &entry, unix.AT_SYMLINK_NOFOLLOW) // one that has gone sorts last
+			times[name] = entry.Mtim.Nano()
+		}
+		slices.SortFunc(entries, func(a, b string) int { return cmp.Compare(times[b], times[a]) })
+	}
 	for i, name := range entries {
 		path := dir + "/" + name
 		needed := holdsAny(path, j.Needed) || holdsAny(path, j.Writable)

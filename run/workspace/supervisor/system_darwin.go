@@ -33,6 +33,7 @@ func rawSocketPair() ([2]int, error) {
 }
 
 func supervisorAttributes(Spec) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+func mapIDs(Spec, int) error                         { return nil }
 func commandAttributes() *syscall.SysProcAttr        { return &syscall.SysProcAttr{Setsid: true} }
 
 // jail has nothing to hold, because wrap confines each command by itself.
