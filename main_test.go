@@ -156,7 +156,7 @@ func valueAt(ts *testscript.TestScript, document, path string) string {
 		case []any:
 			if i, err := strconv.Atoi(key); err == nil && i < len(parent) {
 				value, found = parent[i], true
-			} else if key == "len" || key == "#" {
+			} else if key == "len" {
 				value, found = len(parent), true
 			}
 		}

@@ -41,19 +41,19 @@ func writePart(out io.Writer, part providers.Part) {
 	case part.Kind == providers.Reasoning && part.Text != "":
 		fmt.Fprintf(out, "\n### Reasoning\n\n> %s\n", strings.ReplaceAll(strings.TrimSpace(part.Text), "\n", "\n> "))
 	case part.Kind == providers.Call:
-		fmt.Fprintf(out, "\n### Call: %s\n\n%s", part.Name, fenced("json", part.Arguments))
+		fmt.Fprintf(out, "\n### Call: %s\n\n%s\n", part.Name, Fenced("json", part.Arguments))
 	case part.Kind == providers.Result && part.Failed:
-		fmt.Fprintf(out, "\n### Error: %s\n\n%s", part.Name, fenced("", part.Text))
+		fmt.Fprintf(out, "\n### Error: %s\n\n%s\n", part.Name, Fenced("", part.Text))
 	case part.Kind == providers.Result:
-		fmt.Fprintf(out, "\n### Result: %s\n\n%s", part.Name, fenced("", part.Text))
+		fmt.Fprintf(out, "\n### Result: %s\n\n%s\n", part.Name, Fenced("", part.Text))
 	}
 	for _, media := range part.Media {
 		fmt.Fprintf(out, "\n*[%s, %d bytes]*\n", strings.TrimSpace(media.MIME+" "+media.Name), len(media.Data))
 	}
 }
 
-// fenced uses a fence longer than any run of backticks in the text, so that the text cannot close it.
-func fenced(language, text string) string {
+// Fenced returns text as a Markdown code block. Its fence is longer than any run of backticks in the text, so that the text cannot close it.
+func Fenced(language, text string) string {
 	longest, run := 2, 0
 	for i := range len(text) {
 		if run++; text[i] != '`' {
@@ -62,5 +62,5 @@ func fenced(language, text string) string {
 		longest = max(longest, run)
 	}
 	fence := strings.Repeat("`", longest+1)
-	return fence + language + "\n" + strings.TrimSuffix(text, "\n") + "\n" + fence + "\n"
+	return fence + language + "\n" + strings.TrimSuffix(text, "\n") + "\n" + fence
 }

@@ -10,6 +10,7 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
+	"github.com/errand/errand/persist"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/schemas"
 )
@@ -195,18 +196,5 @@ func differing(before, after string) (string, string) {
 }
 
 func verbatim(language, text string) sdk.ToolCallContent {
-	return sdk.ToolContent(sdk.TextBlock(fenced(language, text)))
-}
-
-// fenced keeps a text from being read as Markdown, with a fence longer than any in it.
-func fenced(language, text string) string {
-	longest, run := 2, 0
-	for i := range len(text) {
-		if run++; text[i] != '`' {
-			run = 0
-		}
-		longest = max(longest, run)
-	}
-	fence := strings.Repeat("`", longest+1)
-	return fence + language + "\n" + strings.TrimSuffix(text, "\n") + "\n" + fence
+	return sdk.ToolContent(sdk.TextBlock(persist.Fenced(language, text)))
 }

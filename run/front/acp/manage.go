@@ -45,7 +45,7 @@ func (s *session) manage(ctx context.Context, words []string) (string, error) {
 			return s.deleteOther(ctx, other)
 		}
 		return fmt.Sprintf("A thread stays with its own session. Open that one from the editor's history, or go on with it in a terminal:\n\n%s",
-			fenced("sh", "errand --resume "+other.ID)), nil
+			persist.Fenced("sh", "errand --resume "+other.ID)), nil
 	}
 	return "", usageError("session", sessionUsage)
 }
@@ -99,5 +99,5 @@ func table(rows [][]string) string {
 		fmt.Fprintln(columns, strings.Join(row, "\t"))
 	}
 	columns.Flush()
-	return fenced("", text.String())
+	return persist.Fenced("", text.String())
 }

@@ -33,6 +33,9 @@ func answer(err *error) {
 	if refused, ok := errors.AsType[*sdk.RequestError](*err); ok {
 		*err = refused
 	} else if *err != nil {
+		if strings.Contains((*err).Error(), "peer connection closed") { // the SDK's cause has no type
+			*err = schemas.Fail(schemas.Interrupted, "cancelled", "the client closed its end before the request was done")
+		}
 		failure := run.Failed(run.Options{}, run.Task{}, *err).Error // with the environment's secrets masked
 		code := codeFailed
 		switch failure.Code {

@@ -12,6 +12,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/errand/errand/persist"
+	"github.com/errand/errand/providers/auth"
 	"github.com/errand/errand/run"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/schemas"
@@ -95,6 +96,13 @@ func (f *findings) examineModels(session *run.Session) {
 		f.add("model", detail, err, status)
 	}
 	examine("", "error")
+	accounts, err := auth.Status(auth.Options{Getenv: session.Settings().Env.Get, ConfigDir: session.Settings().ConfigDir})
+	if err != nil {
+		f.add("account", "", err, "warning")
+	}
+	for _, account := range accounts {
+		f.add("account", strings.TrimSpace("signed in to "+account.Provider+" "+account.Email), nil, "")
+	}
 	for _, ref := range session.Settings().Refs() {
 		if ref != chosen.Ref {
 			examine(ref, "warning")
