@@ -1,9 +1,12 @@
 package codemode
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"image"
+	"image/png"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -100,5 +103,37 @@ func TestRunawaysEndOnlyTheScript(t *testing.T) {
 		if got, err := runChunk(t, m, "1 + 1"); got != "2\n" {
 			t.Fatalf("after %.40q: %q, %v", code, got, err)
 		}
+	}
+}
+
+func TestErrorsNameWhatToWriteInstead(t *testing.T) {
+	host := newMachine(t, workspace.Options{Permissions: schemas.Permissions{Mode: schemas.Workspace}}).Host
+	for code, want := range map[string]string{
+		"x = {1,2}": "set([1, 2])", "{x for x in y}": "set([1, 2])", "del x[0]": "pop(key)", "assert x": "no assert", "raise X()": "no raise",
+		`"\d"`: `r"\d"`, "import os": "no import", "try:\n  pass": "catch(", "with x: pass": "no with", "x is None": "use ==", "2 ** 3": "pow(",
+		`f"{x}"`: "f-strings", "sum(x for x in y)": "generator", "1 < 2 < 3": "do not chain", "class A: pass": "no class",
+		"sys.argv": "Python has it", "mine": "If an earlier call defined it", "load('pwd.star', 'pwd')\npwd.getpwuid(0)": "id command",
+		"load('grp.star', 'grp')\ngrp.getgrgid(0)": "id command", "load('signal.star', 'signal')\nos.kill(99999999, 0)": "kill -0 99999999",
+	} {
+		repl := &REPL{machine: Machine{Host: host}}
+		output := repl.run(t.Context(), arguments{code, 60}, 1000)
+		repl.Close()
+		if !output.Failed || !strings.Contains(output.Text, want) || strings.Contains(output.Text, "globals") != (code == "mine") {
+			t.Errorf("%s: %s", code, output.Text)
+		}
+	}
+}
+
+func TestViewFileShowsAnImageByItsContent(t *testing.T) {
+	m := newMachine(t, workspace.Options{Permissions: schemas.Permissions{Mode: schemas.Workspace}})
+	var picture bytes.Buffer
+	if err := errors.Join(png.Encode(&picture, image.NewGray(image.Rect(0, 0, 8, 8))),
+		os.WriteFile(filepath.Join(m.Workspace.Dir(), "shot.jpg"), picture.Bytes(), 0o644)); err != nil {
+		t.Fatal(err)
+	}
+	var script Script
+	_, err := m.Run(t.Context(), &script, interpreter.Chunk{Name: "test", Code: `view_file("shot.jpg")`})
+	if shown := script.Output.Media; err != nil || len(shown) != 1 || shown[0].MIME != "image/png" || !bytes.Equal(shown[0].Data, picture.Bytes()) {
+		t.Errorf("showed %v: %v", shown, err)
 	}
 }

@@ -26,7 +26,7 @@ import (
 const (
 	showHelper      = "def show(*values):\n    print(json.dumps(values))\n"
 	starlarkHelpers = showHelper + "def fails(f):\n    return catch(f)[1] != None\n"
-	pythonHelpers   = "import base64, glob, json, math, os, re, shutil, subprocess, tempfile, time\n" + showHelper +
+	pythonHelpers   = "import base64, glob, json, math, os, re, shutil, signal, subprocess, tempfile, time\n" + showHelper +
 		"def fails(f):\n    try:\n        f()\n    except Exception:\n        return True\n    return False\n"
 )
 

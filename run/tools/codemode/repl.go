@@ -132,8 +132,8 @@ func (r *REPL) run(ctx context.Context, args arguments, limit int) loop.Output {
 		}
 	case err != nil && limited.Err() != nil:
 		text += ". Globals are kept, as the script left them."
-	case err != nil && r.globals == nil && strings.Contains(err.Error(), "undefined: "):
-		text += "\nThis interpreter is new: globals do not outlast a compaction, a resumed session or a killed script."
+	case err != nil && r.globals == nil && strings.Contains(err.Error(), "undefined: ") && !strings.HasSuffix(err.Error(), ")"): // unless it is explained
+		text += "\nNo such name is built in. If an earlier call defined it, define it again: globals do not outlast a compaction, a resumed session or a killed script."
 	}
 	if globals != nil {
 		r.globals = globals

@@ -4,6 +4,8 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"maps"
+	"os"
 	"time"
 
 	"go.starlark.net/lib/math"
@@ -64,16 +66,19 @@ func nativeModules() map[string]starlark.StringDict {
 func (s *session) scriptBuiltins() starlark.StringDict {
 	functions := map[string]function{
 		"open": s.open, "catch": s.catch, "struct": makeStruct, extendName: s.extend,
+		sliceName: func(c call) (starlark.Value, error) { return slicer{c.args[0], s}, nil },
+		typesName: func(c call) (starlark.Value, error) { return withTypeNames(c.args[0]), nil },
 		echoName: func(c call) (starlark.Value, error) {
 			if text, ok := starlark.AsString(c.args[0]); ok {
 				s.parent.print(text + "\n")
 			} else if c.args[0] != starlark.None {
-				s.parent.print(c.args[0].String() + "\n")
+				s.parent.print(represent(c.args[0]) + "\n")
 			}
 			return starlark.None, nil
 		},
 	}
-	for _, name := range []string{"print", "sum", "round", "view_file"} {
+	maps.Copy(functions, pythonBuiltins())
+	for _, name := range []string{"print", "sum", "round", "view_file", "isinstance", "map", "filter", "pow", "divmod", "hex", "oct", "bin"} {
 		functions[name] = func(c call) (starlark.Value, error) {
 			members, err := s.members(c.thread, "methods")
 			if err != nil {
@@ -82,7 +87,9 @@ func (s *session) scriptBuiltins() starlark.StringDict {
 			return starlark.Call(c.thread, members["builtin_"+name], c.args, c.kwargs)
 		}
 	}
-	return builtins(functions)
+	values := builtins(functions)
+	values["str"] = stringType{builtin("str", toString), s}
+	return values
 }
 
 // libraryBuiltins are what the modules in modules/ are written on.
@@ -100,7 +107,10 @@ func (s *session) libraryBuiltins() starlark.StringDict {
 		"_headers":       func(c call) (starlark.Value, error) { return headers{c.args[0].(*starlark.Dict)}, nil },
 		"_callable_dict": func(c call) (starlark.Value, error) { return callableDict{c.args[0].(*starlark.Dict)}, nil },
 	})
-	values["_path"] = &module{s, "os.path"}
+	for name, id := range map[string]func() int{"pid": os.Getpid, "ppid": os.Getppid, "uid": os.Getuid, "euid": os.Geteuid, "gid": os.Getgid, "egid": os.Getegid} {
+		values["_get"+name] = builtin("get"+name, func(c call) (starlark.Value, error) { return starlark.MakeInt(id()), c.unpack() })
+	}
+	values["_type_names"], values["_path"] = s.builtins[typesName], &module{s, "os.path"}
 	return values
 }
 

@@ -1,6 +1,7 @@
 package interpreter
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -13,6 +14,8 @@ import (
 const (
 	globalsName = "$globals"
 	extendName  = "$extend"
+	sliceName   = "$slice"
+	typesName   = "$types"
 	echoName    = "$echo"
 )
 
@@ -34,7 +37,7 @@ func Parse(name, code string) (*syntax.File, error) {
 		at := min(max(int(bad.Pos.Col)-1, 0), len(line))
 		before, isLoad := strings.CutSuffix(string(line[:at]), ".load")
 		if !isLoad {
-			return file, err
+			return file, withHint(bad, string(line))
 		}
 		lines[bad.Pos.Line-1] = before + "." + loadName + string(line[at:])
 		code = strings.Join(lines, "")
@@ -62,7 +65,7 @@ func echoLastValue(file *syntax.File) {
 // extendTypes gives Starlark's own types what they lack of Python's, such as bytes.decode and "%5.2f".
 // Those types cannot be added to, so a value is wrapped where such a method or % is applied to it.
 func extendTypes(file *syntax.File) {
-	added := []string{"encode", "decode", "hex", "ljust", "rjust", "center", "zfill", "sort", "reverse", "copy", "count", "startswith", "endswith"}
+	added := append(starlark.String("").AttrNames(), "encode", "decode", "hex", "ljust", "rjust", "center", "zfill", "sort", "reverse", "copy")
 	visit := func(node syntax.Node) bool {
 		switch node := node.(type) {
 		case *syntax.DotExpr:
@@ -76,10 +79,39 @@ func extendTypes(file *syntax.File) {
 			if node.Op == syntax.PERCENT {
 				node.X = wrap(extendName, node.X)
 			}
+			compares := slices.Contains([]syntax.Token{syntax.EQL, syntax.NEQ, syntax.IN, syntax.NOT_IN}, node.Op)
+			if compares && (namesType(node.X) || namesType(node.Y)) {
+				node.X, node.Y = wrap(typesName, node.X), wrap(typesName, node.Y)
+			}
+		case *syntax.AssignStmt:
+			if slice, ok := node.LHS.(*syntax.SliceExpr); ok && node.Op == syntax.EQ && slice.Step == nil {
+				bound := func(given syntax.Expr) syntax.Expr { return cmp.Or[syntax.Expr](given, identAt(slice, "None")) }
+				bounds := &syntax.TupleExpr{List: []syntax.Expr{bound(slice.Lo), bound(slice.Hi)}}
+				node.LHS = &syntax.IndexExpr{X: wrap(sliceName, slice.X), Lbrack: slice.Lbrack, Y: bounds, Rbrack: slice.Rbrack}
+			}
 		}
 		return true
 	}
 	syntax.Walk(file, visit)
+}
+
+// namesType reports whether an operand is a call of type, or names one of Python's types.
+// In Starlark type(1) is "int", and a comparison with either that or int must hold.
+func namesType(operand syntax.Expr) bool {
+	switch operand := operand.(type) {
+	case *syntax.Ident:
+		return typeName(operand.Name) != ""
+	case *syntax.CallExpr:
+		function, ok := operand.Fn.(*syntax.Ident)
+		return ok && function.Name == "type"
+	case *syntax.ParenExpr:
+		return namesType(operand.X)
+	case *syntax.TupleExpr:
+		return slices.ContainsFunc(operand.List, namesType)
+	case *syntax.ListExpr:
+		return slices.ContainsFunc(operand.List, namesType)
+	}
+	return false
 }
 
 // assignLive turns each top-level binding of a name into an assignment to $globals.NAME, so that names are looked up when
@@ -170,8 +202,16 @@ func (s *session) extend(c call) (starlark.Value, error) {
 }
 
 func (e extended) Attr(name string) (starlark.Value, error) {
+	if text, ok := e.HasAttrs.(starlark.String); ok && slices.Contains([]string{"split", "rsplit", "splitlines", "format"}, name) {
+		return builtin(name, func(c call) (starlark.Value, error) { return stringMethod(text, c) }), nil
+	}
 	if own, err := e.HasAttrs.Attr(name); own != nil || err != nil {
 		return own, err
+	}
+	if data, ok := e.HasAttrs.(starlark.Bytes); ok && name != "format" {
+		if shared, _ := starlark.String("").Attr(name); shared != nil {
+			return builtin(name, func(c call) (starlark.Value, error) { return bytesMethod(data, c) }), nil
+		}
 	}
 	methods, err := e.session.members(e.session.thread(), "methods")
 	method := methods[e.Type()+"_"+name]

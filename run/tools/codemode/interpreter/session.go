@@ -5,7 +5,6 @@ import (
 	"embed"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -34,10 +33,15 @@ type session struct {
 	unsaved                    []*file
 }
 
+// readyModules are those that need no load.
+func readyModules() []string {
+	return []string{"os", "glob", "re", "json", "math", "base64", "subprocess", "requests", "shutil", "signal", "tempfile", "time", "tools"}
+}
+
 func newSession(p *parent) *session {
 	s := &session{parent: p, modules: nativeModules(), builtins: maps.Clone(starlark.Universe)}
 	maps.Copy(s.builtins, s.scriptBuiltins())
-	for _, name := range []string{"os", "glob", "re", "json", "math", "base64", "subprocess", "requests", "shutil", "tempfile", "time", "tools"} {
+	for _, name := range readyModules() {
 		s.builtins[name] = &module{s, name}
 	}
 	s.library, s.globals = maps.Clone(s.builtins), maps.Clone(s.builtins)
@@ -126,6 +130,9 @@ func (s *session) members(thread *starlark.Thread, name string) (starlark.String
 	if members, loaded := s.modules[name]; loaded {
 		return members, nil
 	}
+	if members := s.modules[libraryPrefix+name]; members != nil {
+		return members, nil
+	}
 	code, err := sources.ReadFile("modules/" + name + ".star")
 	if err != nil {
 		return nil, errors.New("there is no such module")
@@ -195,7 +202,7 @@ func object(kind string, attributes starlark.StringDict) starlark.Value {
 // backtrace says where in the script an error arose.
 func backtrace(err error) string {
 	if bad, ok := errors.AsType[syntax.Error](err); ok {
-		return fmt.Sprintf("Syntax error: %v\n(This is Starlark: no import, try, with, class, f-strings, is, ** or generator expressions.)", bad)
+		return "Syntax error: " + bad.Error()
 	}
 	failure, ok := errors.AsType[*starlark.EvalError](err)
 	if !ok {
@@ -210,7 +217,8 @@ func backtrace(err error) string {
 func reason(err error) string {
 	text := strings.TrimPrefix(strings.TrimPrefix(err.Error(), "fail: "), "Starlark computation cancelled: ")
 	if name, unset := strings.CutPrefix(text, "internal error: predeclared variable "); unset {
-		return "undefined: " + strings.TrimSuffix(name, " is uninitialized")
+		name = strings.TrimSuffix(name, " is uninitialized")
+		return "undefined: " + name + undefinedHint(name)
 	}
 	return text
 }

@@ -179,13 +179,11 @@ func formatValue(flags string, verb byte, value starlark.Value) (string, error) 
 		text, isString := starlark.AsString(value)
 		if code, err := starlark.AsInt32(value); verb == 'c' && err == nil {
 			text = string(rune(code))
-		} else if number, ok := value.(starlark.Float); ok {
-			text = formatFloat(float64(number))
 		} else if !isString || verb == 'r' {
-			text = value.String()
+			text = represent(value)
 		}
 		return fmt.Sprintf(flags+"s", text), nil
-	case 'd', 'i', 'x', 'X', 'o':
+	case 'd', 'i', 'x', 'X', 'o', 'b':
 		number, err := starlark.NumberToInt(value)
 		if err != nil {
 			return "", fmt.Errorf("%%%c format: %w", verb, err)

@@ -18,6 +18,48 @@ def builtin_round(number, ndigits = None):
         return rounded if type(number) == "int" else float(rounded)
     return number if type(number) == "int" else float(("%." + str(ndigits) + "f") % number)
 
+def builtin_isinstance(value, kinds):
+    names = _type_names(kinds if type(kinds) == "tuple" else (kinds,))
+    parent = {"bool": "int", "named tuple": "tuple"}.get(type(value))
+    if not all([type(name) == "string" for name in names]):
+        fail("isinstance: the second argument must be a type or a tuple of types")
+    return type(value) in names or parent in names
+
+def builtin_map(function, *iterables):
+    return [function(*items) for items in zip(*[list(iterable) for iterable in iterables])]
+
+def builtin_filter(function, values):
+    return [value for value in values if (function(value) if function else value)]
+
+def builtin_pow(base, exp, mod = None):
+    if type(base) != "int" or type(exp) != "int" or exp < 0:
+        if mod != None or (base == 0 and exp < 0) or (base < 0 and exp != int(exp)):
+            fail("pow: these arguments have no result here")
+        return math.pow(base, exp)
+    result = 1
+    for bit in builtin_bin(exp)[2:].elems():
+        result = result * result * (base if bit == "1" else 1)
+        if mod != None:
+            result %= mod
+    return result
+
+def builtin_divmod(a, b):
+    return a // b, a % b
+
+def _in_base(number, prefix, format):
+    if type(number) != "int":
+        fail("got %s, want int" % type(number))
+    return ("-" if number < 0 else "") + prefix + format % abs(number)
+
+def builtin_hex(number):
+    return _in_base(number, "0x", "%x")
+
+def builtin_oct(number):
+    return _in_base(number, "0o", "%o")
+
+def builtin_bin(number):
+    return _in_base(number, "0b", "%b")
+
 def builtin_view_file(path, mime_type = ""):
     # The content decides the type, since a wrong one would make the provider refuse every later request.
     _host("view", path = path)
@@ -46,18 +88,13 @@ def string_zfill(text, width):
 def bytes_hex(data):
     return "".join(["%02x" % byte for byte in data.elems()])
 
-def bytes_count(data, part):
-    return _decode(data, "latin-1").count(_decode(part, "latin-1"))
-
-def bytes_startswith(data, prefix):
-    return data[:len(prefix)] == prefix
-
-def bytes_endswith(data, suffix):
-    return data[max(0, len(data) - len(suffix)):] == suffix
-
 def _refill(items, values):
     items.clear()
     items.extend(values)
+
+def list_set_slice(items, bounds, values):
+    before = items[:bounds[0] or 0]
+    _refill(items, before + list(values) + items[len(before) + len(items[bounds[0]:bounds[1]]):])
 
 def list_sort(items, key = None, reverse = False):
     _refill(items, sorted(items, key = key or (lambda item: item), reverse = reverse))

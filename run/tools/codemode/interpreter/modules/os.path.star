@@ -89,6 +89,12 @@ def isfile(path):
 def islink(path):
     return _kind(path, "lstat") == 0o12
 
+def ismount(path):
+    # Most mount points are outside the workspace, where only a command may look.
+    script = '[ ! -L "$0" ] && cd -P "$0" && pwd && df -P .'
+    lines = subprocess.run(["sh", "-c", script, abspath(path)], capture_output = True, text = True).stdout.splitlines()
+    return len(lines) > 2 and lines[-1].endswith(" " + lines[0])
+
 def samefile(first, second):
     return realpath(first) == realpath(second)
 

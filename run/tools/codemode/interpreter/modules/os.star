@@ -4,6 +4,8 @@ path = _path
 name, sep, pathsep, linesep, curdir, pardir, extsep, devnull = "posix", "/", ":", "\n", ".", "..", ".", "/dev/null"
 F_OK, X_OK, W_OK, R_OK = 0, 1, 2, 4
 O_RDONLY, O_WRONLY, O_RDWR, O_CREAT, O_EXCL, O_TRUNC, O_APPEND = 0, 1, 2, 64, 128, 512, 1024
+altsep = None
+getpid, getppid, getuid, geteuid, getgid, getegid = _getpid, _getppid, _getuid, _geteuid, _getgid, _getegid
 SEEK_SET, SEEK_CUR, SEEK_END = 0, 1, 2
 
 environ = _callable_dict(_host("environ"))
@@ -28,6 +30,9 @@ def chdir(path):
 
 def system(command):
     return subprocess.run(command, shell = True).returncode << 8
+
+def kill(pid, signal):
+    subprocess.run("kill -%d %d" % (signal, pid), shell = True, capture_output = True, text = True, check = True)
 
 def _stat(path, op):
     found = _host(op, path = path)
@@ -176,6 +181,9 @@ def read(fd, n):
 
 def write(fd, data):
     return _file(fd).write(data)
+
+def ftruncate(fd, length):
+    truncate(_file(fd).name, length)
 
 def fsync(fd):
     _file(fd).flush()

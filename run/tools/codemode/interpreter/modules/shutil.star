@@ -69,3 +69,11 @@ def move(src, dst):
 def which(cmd):
     # The folders on the PATH are outside the workspace, where only a command may look.
     return subprocess.run(["which", cmd], capture_output = True, text = True).stdout.strip() or None
+
+def disk_usage(path):
+    table = subprocess.run(["df", "-Pk", _path.abspath(path)], capture_output = True, text = True, check = True).stdout
+    total, used, free = [int(blocks) * 1024 for blocks in re.search(r" (\d+) +(\d+) +(\d+) +(?:\d+%|-) ", table).groups()]
+    return _named(total = total, used = used, free = free)
+
+def get_terminal_size(fallback = (80, 24)):
+    return _named(columns = int(os.getenv("COLUMNS") or fallback[0]), lines = int(os.getenv("LINES") or fallback[1]))

@@ -13,7 +13,7 @@ def run(args, stdin = None, input = None, stdout = None, stderr = None, capture_
         timeout = None, check = False, text = False, encoding = None, errors = None, env = None, universal_newlines = False):
     if capture_output:
         stdout, stderr = PIPE, PIPE
-    if type(stdin) == "file":
+    if hasattr(stdin, "read"):
         input = stdin.read()
     words = [args] if type(args) == "string" else list(args)
     code, out, err = _host(
@@ -31,7 +31,7 @@ def run(args, stdin = None, input = None, stdout = None, stderr = None, capture_
         if target == PIPE:
             as_text = text or universal_newlines or encoding or errors
             return _decode(data, encoding, errors).replace("\r\n", "\n").replace("\r", "\n") if as_text else data
-        if type(target) == "file":
+        if hasattr(target, "write"):
             target.write(data)
         elif target == None:
             _write(_decode(data, errors = "replace"))

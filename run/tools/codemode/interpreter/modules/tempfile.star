@@ -23,6 +23,27 @@ def NamedTemporaryFile(mode = "wb", encoding = None, newline = None, suffix = No
     """Returns a file to write. It outlives its close, whatever delete says."""
     return _open(mktemp(suffix, prefix, dir), mode.replace("+", ""), encoding = encoding, newline = newline)
 
+def TemporaryFile(mode = "w+b", encoding = None, newline = None, suffix = None, prefix = None, dir = None):
+    """Returns a file to write at its end, and to read after a seek."""
+    writer, readers = NamedTemporaryFile(mode, encoding, newline, suffix, prefix, dir), []
+
+    def reader():
+        if not readers:
+            readers.append(_open(writer.name, "rb" if "b" in mode else "r", encoding = encoding, newline = newline))
+            readers[0].seek(0, os.SEEK_END)
+        return readers[0]
+
+    def write(data):
+        if readers and readers.pop().read(1):
+            fail("a TemporaryFile can be written only at its end")
+        return writer.write(data)
+
+    def reading(name):
+        return lambda *args: getattr(reader(), name)(*args)
+
+    methods = {name: reading(name) for name in ["read", "readline", "readlines", "seek", "tell"]}
+    return struct(name = writer.name, write = write, flush = writer.flush, close = writer.close, **methods)
+
 def TemporaryDirectory(suffix = None, prefix = None, dir = None):
     path = mkdtemp(suffix, prefix, dir)
     return struct(name = path, cleanup = lambda: shutil.rmtree(path))
