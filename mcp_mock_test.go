@@ -131,6 +131,8 @@ func mockCall(request mockRequest) any {
 		result["structuredContent"] = json.RawMessage(`{"sum":12345678901234567890}`)
 		if text == "only" {
 			result["content"] = []any{}
+		} else if text == "other" {
+			result["content"] = say("Added.")["content"]
 		}
 	case "image":
 		var data bytes.Buffer

@@ -76,6 +76,28 @@ func TestRemoteServerGetsItsHeadersAndMayForgetTheSession(t *testing.T) {
 	s.wasSent(model, "Bearer [masked:", "The result was cut")
 }
 
+func TestServerThatRefusesUsPointsToItsHeadersAndShowsNoKey(t *testing.T) {
+	for kind, status := range map[string]int{"http": http.StatusUnauthorized, "sse": http.StatusForbidden} {
+		remote := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
+		t.Cleanup(remote.Close)
+		options := run.Options{Source: config.Source{Dir: t.TempDir(), Isolated: true, Env: []string{}}, Flags: run.Task{NoSession: true}}
+		address := strings.Replace(remote.URL, "//", "//u:pw12345678@", 1) + "/?api_key=abcdef%2B1234567890&api-version=2025-01-01-preview"
+		options.MCPServers = map[string]schemas.MCPServer{"r": {Type: kind, URL: address}}
+		session, err := run.Open(t.Context(), options)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if hint := schemas.AsError(session.Prepare(t.Context())).Hint; !strings.Contains(hint, "mcpServers.r.headers") {
+			t.Errorf("%s: %s", kind, hint)
+		}
+		shown := session.Workspace().Masker().Mask(address + " abcdef+1234567890")
+		if strings.Contains(shown, "12345678") || !strings.Contains(shown, "2025-01-01-preview") {
+			t.Error(shown)
+		}
+		session.Close()
+	}
+}
+
 func TestServerWithoutInitializeIsDiscovered(t *testing.T) {
 	server := sdk.NewServer(&sdk.Implementation{Name: "new"}, nil)
 	sdk.AddTool(server, &sdk.Tool{Name: "hello"}, func(context.Context, *sdk.CallToolRequest, struct{}) (*sdk.CallToolResult, any, error) {

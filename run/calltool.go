@@ -8,6 +8,9 @@ import (
 	"time"
 
 	"github.com/errand/errand/run/loop"
+	builtin "github.com/errand/errand/run/tools"
+	"github.com/errand/errand/run/tools/codemode"
+	"github.com/errand/errand/run/tools/mcp"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/schemas"
 )
@@ -28,6 +31,9 @@ func CallTool(name, arguments string) Work {
 			if err := j.session.withheld(j.As(ctx, name), name); err != nil {
 				return toolFailure(j, name, err)
 			}
+			if setting := settingFor(name); setting != "" {
+				return schemas.Setup("unknown_tool", "the tool %s is off", name).Fix("it needs %s", setting)
+			}
 			return schemas.Setup("unknown_tool", "there is no tool %q%s", name, schemas.Suggest(name, j.Result.Config.Tools)).
 				Fix("the tools are: %.2000s", strings.Join(j.Result.Config.Tools, ", "))
 		}
@@ -41,13 +47,25 @@ func CallTool(name, arguments string) Work {
 	}
 }
 
+// settingFor says what turns on a built-in tool that is not always there.
+func settingFor(tool string) string {
+	const where = " in errand.yaml or the file that --config names"
+	return map[string]string{
+		codemode.ToolName:  "codeMode.enabled: true" + where,
+		"web_search":       "web_search.provider" + where,
+		"fast_edit":        "a fast_edit section" + where,
+		"text_edit":        "a profile without disable_edit_tool",
+		"update_knowledge": "a " + builtin.KnowledgeFile + " in the workspace, and no --isolated",
+	}[tool]
+}
+
 func (j *Job) callTool(ctx context.Context, tool *loop.Tool, arguments string) error {
 	call, started := loop.Describe("call_1", tool.Name, tool.Kind, j.masker.Mask(arguments)), time.Now()
 	j.Result.Usage.ToolCalls++
 	j.Emit(schemas.Event{Type: schemas.ToolStarted, Call: call})
-	output, err := tool.Call(j.As(ctx, tool.Name), arguments)
+	output, err := tool.Call(mcp.ForCaller(j.As(ctx, tool.Name), nil), arguments)
 	for _, media := range output.Media {
-		output.Text = strings.TrimPrefix(output.Text+"\n["+media.MIME+", which only a model can be shown]", "\n")
+		output.Text = strings.TrimPrefix(output.Text+"\n["+media.MIME+", which is not text; for an MCP tool, errand mcp call-tool --json has its data]", "\n")
 	}
 	j.Result.Answer = strings.ToValidUTF8(j.masker.Mask(output.Text), "\uFFFD")
 	j.Emit(schemas.Event{Type: schemas.ToolFinished, Call: call, Outcome: &schemas.Outcome{

@@ -1,12 +1,13 @@
 package config
 
 import (
+	"net/url"
 	"strings"
 
 	"github.com/errand/errand/schemas"
 )
 
-// EachSecret calls visitAll with every named value in the settings that could be a secret: keys, headers and servers' variables.
+// EachSecret calls visitAll with every named value in the settings that could be a secret: keys, URLs, headers and servers' variables.
 func (s *Settings) EachSecret(visitAll func(name, value string)) {
 	visit := func(name, value string) {
 		if !strings.Contains(value, "${") { // a variable that is not set
@@ -15,14 +16,17 @@ func (s *Settings) EachSecret(visitAll func(name, value string)) {
 	}
 	if s.WebSearch != nil {
 		visit("WEB_SEARCH_API_KEY", s.WebSearch.APIKey)
+		eachInURL("BASE_URL", s.WebSearch.BaseURL, visit)
 	}
 	if s.FastEdit != nil {
 		visit("FAST_EDIT_API_KEY", s.FastEdit.APIKey)
+		eachInURL("BASE_URL", s.FastEdit.BaseURL, visit)
 	}
+	eachInURL("BASE_URL", s.Env.Get("ERRAND_BASE_URL"), visit)
 	EachServerSecret(s.MCPServers, visit)
 	for _, profile := range s.Models {
 		EachServerSecret(profile.MCPServers, visit)
-		visit("BASE_URL", profile.BaseURL)
+		eachInURL("BASE_URL", profile.BaseURL, visit)
 		if profile.PatchRequest != nil {
 			eachHeader(profile.PatchRequest.IncludeHeaders, visit)
 		}
@@ -32,10 +36,34 @@ func (s *Settings) EachSecret(visitAll func(name, value string)) {
 // EachServerSecret is EachSecret for MCP servers.
 func EachServerSecret(servers map[string]schemas.MCPServer, visit func(name, value string)) {
 	for _, server := range servers {
-		visit("MCP_URL", server.URL)
+		eachInURL("MCP_URL", server.URL, visit)
 		eachHeader(server.Headers, visit)
 		for name, value := range server.Env {
-			visit(name, string(value))
+			eachInURL(name, string(value), visit)
+		}
+		for _, arg := range server.Args {
+			eachInQuery(string(arg), visit)
+		}
+	}
+}
+
+func eachInURL(name, address string, visit func(name, value string)) {
+	visit(name, address)
+	eachInQuery(address, visit)
+}
+
+// eachInQuery visits each value in the query of what may be a URL: as written, and as a server would echo it.
+func eachInQuery(address string, visit func(name, value string)) {
+	_, rest, _ := strings.Cut(address, "://")
+	rest, _, _ = strings.Cut(rest, "#")
+	_, query, _ := strings.Cut(rest, "?")
+	for pair := range strings.SplitSeq(query, "&") {
+		if key, value, found := strings.Cut(pair, "="); found {
+			key = strings.ToUpper(strings.ReplaceAll(key, "-", "_"))
+			visit(key, value)
+			if decoded, err := url.QueryUnescape(value); err == nil {
+				visit(key, decoded)
+			}
 		}
 	}
 }

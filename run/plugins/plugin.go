@@ -30,7 +30,7 @@ type Plugin struct {
 	// BeforeTool vetoes a call by returning a reason, and so does an error. It may be called from several goroutines at once.
 	BeforeTool func(ctx context.Context, name string, arguments json.RawMessage) (veto string, err error)
 
-	// remedy is the flag that lifts a veto.
+	// remedy is what lifts a veto.
 	remedy string
 }
 

@@ -36,7 +36,7 @@ type Source struct {
 func Find(dir string) (paths []string, _ error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, schemas.Setup("plugin_failed", "cannot list the plugins: %v", err).Fix("correct that, or leave plugins out with --isolated")
+		return nil, schemas.Setup("plugin_failed", "cannot list the plugins: %v", err).Fix("make that a folder that you can read, or remove it")
 	}
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
@@ -45,6 +45,14 @@ func Find(dir string) (paths []string, _ error) {
 		}
 	}
 	return paths, nil
+}
+
+// remedy says how to be rid of a plugin. Only the user's own can be uninstalled.
+func remedy(source *Source) string {
+	if filepath.Base(filepath.Dir(filepath.Dir(source.Path))) == ".errand" {
+		return "the removal of .errand/plugins/" + filepath.Base(source.Path)
+	}
+	return "errand plugins uninstall " + source.Name
 }
 
 func isCode(path string) bool { return strings.EqualFold(filepath.Ext(path), extension) }

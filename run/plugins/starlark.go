@@ -48,7 +48,7 @@ type Script struct {
 
 // Start runs a plugin's code. What it prints goes to warn.
 func Start(ctx context.Context, source *Source, host codemode.Host, warn func(string)) (*Script, error) {
-	s := &Script{Plugin: Plugin{Name: source.Name, remedy: "--isolated"}, source: source, warn: warn, machine: codemode.Machine{Host: host}}
+	s := &Script{Plugin: Plugin{Name: source.Name, remedy: remedy(source)}, source: source, warn: warn, machine: codemode.Machine{Host: host}}
 	var definitions []toolDefinition
 	err := s.call(ctx, hookTimeout, &definitions, "_errand_list_tools")
 	for _, definition := range definitions {

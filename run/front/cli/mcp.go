@@ -174,8 +174,11 @@ func (a *app) callServerTool(ctx context.Context, s opened) error {
 		if err != nil {
 			return err
 		}
-		var structured json.RawMessage
-		output, err := tool.Call(mcp.Whole(ctx, &structured), given)
+		var structured *json.RawMessage
+		if s.command.Bool("json") {
+			structured = new(json.RawMessage)
+		}
+		output, err := tool.Call(mcp.ForCaller(ctx, structured), given)
 		if err != nil {
 			return cmp.Or(context.Cause(ctx), error(schemas.Fail(schemas.Blocked, "tool_failed", "%v", err)))
 		}
@@ -186,7 +189,7 @@ func (a *app) callServerTool(ctx context.Context, s opened) error {
 	})
 }
 
-func (s opened) printOutput(output loop.Output, structured json.RawMessage) error {
+func (s opened) printOutput(output loop.Output, structured *json.RawMessage) error {
 	if s.command.Bool("json") {
 		return printJSON(map[string]any{"ok": !output.Failed, "text": output.Text, "data": structured, "media": output.Media})
 	}

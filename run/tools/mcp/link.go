@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -30,7 +31,11 @@ type link struct {
 	done    chan struct{}
 	// resumed says that a broken stream was taken up again, so a call that then fails may still have run.
 	resumed atomic.Bool
+	// status is that of a remote server's last response.
+	status atomic.Int64
 }
+
+var errCredentials = errors.New("it wants other credentials than those in its headers")
 
 // connect tries initialize first. Later versions start with server/discover, on which some older servers hang or exit.
 func (s *Server) connect(ctx context.Context) (*link, error) {
@@ -67,11 +72,11 @@ func (s *Server) transport(ctx context.Context, l *link) (_ sdk.Transport, err e
 	switch config := s.Config; config.Type {
 	case "http":
 		return &sdk.StreamableClientTransport{
-			Endpoint: config.URL, HTTPClient: httpClient(config, &l.resumed), MaxEventSize: MaxMessageBytes,
+			Endpoint: config.URL, HTTPClient: httpClient(config, l), MaxEventSize: MaxMessageBytes,
 			DisableStandaloneSSE: true, // the tool list is fixed for a session, so the server has no news for us
 		}, nil
 	case "sse":
-		return &sdk.SSEClientTransport{Endpoint: config.URL, HTTPClient: httpClient(config, &l.resumed), MaxEventSize: MaxMessageBytes}, nil
+		return &sdk.SSEClientTransport{Endpoint: config.URL, HTTPClient: httpClient(config, l), MaxEventSize: MaxMessageBytes}, nil
 	}
 	program := workspace.Server{Argv: Argv(s.Config)}
 	for name, value := range s.Config.Env {
@@ -128,8 +133,16 @@ func (l *link) ended() bool {
 	}
 }
 
-// explain adds how the server's process ended, and what it last said.
+func (l *link) turnedAway() bool {
+	status := l.status.Load()
+	return status == http.StatusUnauthorized || status == http.StatusForbidden
+}
+
+// explain adds that the server turned us away, or how its process ended and what it last said.
 func (l *link) explain(err error) error {
+	if l.turnedAway() {
+		return fmt.Errorf("%w (HTTP %d: %w)", err, l.status.Load(), errCredentials)
+	}
 	if l.process == nil {
 		return err
 	}

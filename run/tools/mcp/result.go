@@ -15,6 +15,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/errand/errand/providers"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/tools"
 	"github.com/errand/errand/run/workspace"
@@ -31,14 +32,28 @@ const (
 
 type wholeKey struct{}
 
-// Whole returns a context for a call whose result goes to a program, and not to a model.
+// reader is who takes a result that is not cut.
+type reader struct {
+	structured *json.RawMessage
+	// outside says that it outlasts the session, and so the files in the session's temp folder.
+	outside bool
+}
+
+// Whole returns a context for a call whose result goes to a script, and not to a model.
 // Its text is not cut, and its structured content is put in structured.
 func Whole(ctx context.Context, structured *json.RawMessage) context.Context {
-	return context.WithValue(ctx, wholeKey{}, structured)
+	return context.WithValue(ctx, wholeKey{}, reader{structured: structured})
+}
+
+// ForCaller is Whole for a result that errand prints, so nothing of it is left in a file.
+// If structured is nil, the structured content joins the text unless it repeats it.
+func ForCaller(ctx context.Context, structured *json.RawMessage) context.Context {
+	return context.WithValue(ctx, wholeKey{}, reader{structured, true})
 }
 
 // rendering is a result on its way to becoming a tool's output.
 type rendering struct {
+	reader
 	w      *workspace.Workspace
 	output loop.Output
 	texts  []string
@@ -49,15 +64,15 @@ type rendering struct {
 
 func render(ctx context.Context, w *workspace.Workspace, result *sdk.CallToolResult) loop.Output {
 	r := rendering{w: w, output: loop.Output{Failed: result.IsError}, shown: map[string]bool{}}
+	r.reader, _ = ctx.Value(wholeKey{}).(reader)
 	for _, content := range result.Content {
 		r.add(content)
 	}
-	structured, whole := ctx.Value(wholeKey{}).(*json.RawMessage)
 	if value := result.StructuredContent; value != nil {
-		if whole {
-			*structured = r.encode(value)
+		if r.structured != nil {
+			*r.structured = r.encode(value)
 		}
-		if len(r.texts) == 0 || (!whole && !r.repeats(value)) {
+		if len(r.texts) == 0 || (r.structured == nil && !r.repeats(value)) {
 			r.texts = append(r.texts, string(r.encode(r.withoutShown(value))))
 		}
 	}
@@ -99,6 +114,10 @@ func (r *rendering) addFile(mime string, data []byte) {
 			return
 		}
 		why = "not in a form that can be shown"
+	}
+	if r.outside {
+		r.output.Media = append(r.output.Media, providers.Media{Name: "result", MIME: r.w.Masker().Mask(mime), Data: []byte(r.w.Masker().Mask(string(data)))})
+		return
 	}
 	r.texts = append(r.texts, fmt.Sprintf("[%d bytes of %.60s, %s. %s]", len(data), mime, why, save(r.w, r.w.Masker().Mask(string(data)))))
 }

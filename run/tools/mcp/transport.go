@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync/atomic"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -62,12 +61,12 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
 
-// httpClient sends a server's headers to its own address only, and sets resumed if it takes up a broken stream.
-func httpClient(config schemas.MCPServer, resumed *atomic.Bool) *http.Client {
+// httpClient sends a server's headers to its own address only, and tells the link of a broken stream or a refusal.
+func httpClient(config schemas.MCPServer, l *link) *http.Client {
 	own, _ := url.Parse(config.URL) // the transport reports a bad one
 	return &http.Client{Transport: roundTripper(func(request *http.Request) (*http.Response, error) {
 		if request.Header.Get("Last-Event-ID") != "" {
-			resumed.Store(true)
+			l.resumed.Store(true)
 		}
 		if request = request.Clone(request.Context()); own != nil && request.URL.Host == own.Host && request.URL.Scheme == own.Scheme {
 			for name, value := range config.Headers {
@@ -75,6 +74,9 @@ func httpClient(config schemas.MCPServer, resumed *atomic.Bool) *http.Client {
 			}
 		}
 		response, err := http.DefaultTransport.RoundTrip(request)
+		if err == nil {
+			l.status.Store(int64(response.StatusCode))
+		}
 		if err == nil && !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
 			response.Body = http.MaxBytesReader(nil, response.Body, MaxMessageBytes)
 		}
