@@ -129,9 +129,10 @@ func mockCall(request mockRequest) any {
 	case "structured":
 		result = say(`{"sum": 12345678901234567890}`)
 		result["structuredContent"] = json.RawMessage(`{"sum":12345678901234567890}`)
-		if text == "only" {
+		switch text {
+		case "only":
 			result["content"] = []any{}
-		} else if text == "other" {
+		case "other":
 			result["content"] = say("Added.")["content"]
 		}
 	case "image":
