@@ -58,7 +58,7 @@ func Compile(source []byte) (*Validator, error) {
 func Vacuous(source []byte) bool {
 	var keys map[string]json.RawMessage
 	_ = json.Unmarshal(source, &keys) // true and false are schemas too
-	for _, keyword := range strings.Fields(`type properties items prefixItems required enum const $ref $dynamicRef allOf anyOf oneOf not if
+	for keyword := range strings.FieldsSeq(`type properties items prefixItems required enum const $ref $dynamicRef allOf anyOf oneOf not if
 		additionalProperties patternProperties propertyNames contains pattern minimum maximum exclusiveMinimum exclusiveMaximum multipleOf
 		minLength maxLength minItems maxItems uniqueItems minProperties maxProperties dependentRequired dependentSchemas $schema description`) {
 		if _, present := keys[keyword]; present && (keyword != "description" || len(keys) == 1) {

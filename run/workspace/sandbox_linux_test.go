@@ -152,7 +152,7 @@ func TestSecretsStayOut(t *testing.T) {
 }
 
 func TestAClosedFileCannotBeMovedIntoTheOpen(t *testing.T) {
-	onEveryKernel(t, func(t *testing.T, s confinedSite) {
+	onEveryKernel(t, func(_ *testing.T, s confinedSite) {
 		if s.level != supervisor.Namespaces {
 			return
 		}
