@@ -198,3 +198,17 @@ func BenchmarkCallsStartingEarly(b *testing.B) {
 		})
 	}
 }
+
+func BenchmarkStarlark(b *testing.B) {
+	s := newBench(b, 200)
+	path := filepath.Join(s.home, "errand.yaml")
+	s.must(os.WriteFile(path, []byte("codeMode: {enabled: true}"), 0o644))
+	for _, calls := range []int{1, 100} {
+		b.Run(fmt.Sprintf("%d-calls", calls), func(b *testing.B) {
+			s.measure(b, stepping(b, calls, false, func(step int) scripted.Reply {
+				code := fmt.Sprintf(`print(%d, len(open("src/0/%[1]d.txt").read()))`, step)
+				return scripted.Calling("starlark_repl", map[string]any{"code": code, "executionTimeout": 10})
+			}), nil, "--config", path, "Count.")
+		})
+	}
+}
