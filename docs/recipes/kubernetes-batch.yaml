@@ -1,4 +1,4 @@
-# Runs /work/tasks.jsonl on the checkout /work/repo, in four pods. It needs:
+# Runs /data/tasks.jsonl on the checkout /data/repo, in four pods. It needs:
 #   - an image with errand, git and what your tasks build with, in place of YOUR-IMAGE;
 #   - a ReadWriteMany claim named errand-work, that user 1000 can write to, with those two on it;
 #   - a secret named errand-keys, with a key such as ANTHROPIC_API_KEY.
@@ -27,12 +27,12 @@ spec:
       containers:
         - name: errand
           image: YOUR-IMAGE
-          workingDir: /work/repo
-          command: [errand, batch, /work/tasks.jsonl]
+          workingDir: /data/repo
+          command: [errand, batch, /data/tasks.jsonl]
           args:
             - --shard=$(SHARD)/4
-            - --out=/work/out/shard-$(SHARD).jsonl
-            - --patch-dir=/work/out/patches
+            - --out=/data/out/shard-$(SHARD).jsonl
+            - --patch-dir=/data/out/patches
             - --jobs=8
             - --max-total-cost=25
           env:
@@ -47,7 +47,7 @@ spec:
           resources:
             requests: {cpu: "2", memory: 2Gi}
           volumeMounts:
-            - {name: work, mountPath: /work}
+            - {name: work, mountPath: /data}
             - {name: scratch, mountPath: /scratch}
       volumes:
         - name: work

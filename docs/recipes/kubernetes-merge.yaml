@@ -13,13 +13,13 @@ spec:
       containers:
         - name: errand
           image: YOUR-IMAGE
-          workingDir: /work/out
+          workingDir: /data/out
           command:
             - sh
             - -c
-            - exec errand batch merge /work/tasks.jsonl shard-*.jsonl --out results.jsonl --junit junit.xml --report report.html
+            - exec errand batch merge /data/tasks.jsonl shard-*.jsonl --out results.jsonl --junit junit.xml --report report.html
           volumeMounts:
-            - {name: work, mountPath: /work}
+            - {name: work, mountPath: /data}
       volumes:
         - name: work
           persistentVolumeClaim: {claimName: errand-work}

@@ -1,4 +1,4 @@
-package main
+package endtoend
 
 import (
 	"encoding/json"
@@ -15,11 +15,23 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/errand/errand/providers/scripted"
+	"github.com/errand/errand/run/front/cli"
 	"github.com/errand/errand/schemas"
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"errand": main})
+	testscript.Main(fromTop{m}, map[string]func(){"errand": func() { os.Exit(cli.Main(os.Args)) }})
+}
+
+type fromTop struct{ *testing.M }
+
+func (m fromTop) Run() int {
+	if _, err := os.Stat("main_test.go"); err == nil { // and not where a test has started this binary as a mock
+		if err := os.Chdir("../../../.."); err != nil {
+			panic(err)
+		}
+	}
+	return m.M.Run()
 }
 
 // TestScripts runs the real binary through testdata/script. A script starts in $WORK/repo, with
