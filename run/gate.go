@@ -54,6 +54,7 @@ func (s *Session) openWorkspace(ctx context.Context, allowed schemas.Permissions
 		}
 	}
 	s.settings.EachSecret(s.masker.AddSetting)
+	config.EachInURL("BASE_URL", s.options.BaseURL, s.masker.AddSetting)
 	if options.Permissions.Mode, err = narrowMode(s.mode, s.options.Flags.Permissions != "", task); err != nil {
 		return err
 	}

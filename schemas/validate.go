@@ -50,6 +50,9 @@ func Compile(source []byte) (*Validator, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !(fanOut{}).bounded(schema, map[*jsonschema.Schema]bool{}) {
+		return nil, fmt.Errorf("its references apply more than %d schemas to one value", maxFanOut)
+	}
 	return &Validator{schema}, nil
 }
 

@@ -2,6 +2,7 @@ package schemas
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -23,10 +24,15 @@ func TestEveryStatusGivesAValidResultAndOnlyOneExitsWithZero(t *testing.T) {
 }
 
 func TestSchemasPastTheLimitsAreRefused(t *testing.T) {
+	var doubling []string
+	for i := range 40 {
+		doubling = append(doubling, fmt.Sprintf(`"a%d":{"allOf":[{"$ref":"#/$defs/a%d"},{"$ref":"#/$defs/a%[2]d"}]}`, i, i+1))
+	}
 	for schema, want := range map[string]string{
-		strings.Repeat(`{"not":`, 5000) + "{}" + strings.Repeat("}", 5000): "nested more than",
-		`{"title":"` + strings.Repeat("a", MaxSchemaBytes) + `"}`:          "larger than",
-		`{"$ref":"file:///etc/hostname"}`:                                  "only to itself",
+		`{"items":{"$ref":"#/$defs/a0"},"$defs":{"a40":{},` + strings.Join(doubling, ",") + "}}": "apply more than",
+		strings.Repeat(`{"not":`, 5000) + "{}" + strings.Repeat("}", 5000):                       "nested more than",
+		`{"title":"` + strings.Repeat("a", MaxSchemaBytes) + `"}`:                                "larger than",
+		`{"$ref":"file:///etc/hostname"}`:                                                        "only to itself",
 	} {
 		if _, err := Compile([]byte(schema)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)

@@ -87,21 +87,28 @@ func TestBadFilesAreRefusedByName(t *testing.T) {
 	for i := 1; i < 30; i++ {
 		bomb = append(bomb, fmt.Sprintf("x-%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9)))
 	}
+	merges := []string{"x-0: &a0 {a: 1}\n"}
+	for i := 1; i < 40; i++ {
+		merges = append(merges, fmt.Sprintf("x-%d: &a%[1]d {<<: [*a%d, *a%[2]d, *a%[2]d]}\n", i, i-1))
+	}
 	for text, want := range map[string]string{
-		strings.Join(bomb, ""):                 "once its aliases are written out",
-		"x-a: " + strings.Repeat("[", 500_000): "nested more than",
-		strings.Repeat("- ", 400_000):          "nested more than",
-		strings.Repeat("# comment\n", 200_000): "larger than the limit",
-		"verify: a\nverify: b":                 ":2: mapping key",
-		"verify: a\n---\nverify: b":            ":3: a second YAML document",
-		"\nversion: 2":                         ":2: version 2",
-		"verify: ! grep TODO a":                ":1: a value that starts with !",
-		"\nverify: !grep TODO a":               ":2: a value that starts with !",
-		"- a":                                  "want object",
-		"limits:\n  timeout: soon":             ":2: limits.timeout",
-		"Models: []":                           `did you mean "models"`,
-		"models: [{ref: a, id: a, type: gpt}]": "must be one of",
-		"default_model: ${NOT_SET}":            "which is not set",
+		strings.Join(merges, ""):                 "once its aliases are written out",
+		strings.Repeat("x-a: 1\n", 70_000):       "too many keys",
+		"x-a: [" + strings.Repeat("1,", 400_000): "too many keys",
+		strings.Join(bomb, ""):                   "once its aliases are written out",
+		"x-a: " + strings.Repeat("[", 500_000):   "nested more than",
+		strings.Repeat("- ", 400_000):            "nested more than",
+		strings.Repeat("# comment\n", 200_000):   "larger than the limit",
+		"verify: a\nverify: b":                   ":2: mapping key",
+		"verify: a\n---\nverify: b":              ":3: a second YAML document",
+		"\nversion: 2":                           ":2: version 2",
+		"verify: ! grep TODO a":                  ":1: a value that starts with !",
+		"\nverify: !grep TODO a":                 ":2: a value that starts with !",
+		"- a":                                    "want object",
+		"limits:\n  timeout: soon":               ":2: limits.timeout",
+		"Models: []":                             `did you mean "models"`,
+		"models: [{ref: a, id: a, type: gpt}]":   "must be one of",
+		"default_model: ${NOT_SET}":              "which is not set",
 		"models:\n- {ref: a, id: a, type: xai}\n- {ref: a, id: b, type: xai}": ":3: an earlier profile",
 	} {
 		if _, err := load(t, text); err == nil || !strings.Contains(err.Error(), want) {

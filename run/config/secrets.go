@@ -16,17 +16,17 @@ func (s *Settings) EachSecret(visitAll func(name, value string)) {
 	}
 	if s.WebSearch != nil {
 		visit("WEB_SEARCH_API_KEY", s.WebSearch.APIKey)
-		eachInURL("BASE_URL", s.WebSearch.BaseURL, visit)
+		EachInURL("BASE_URL", s.WebSearch.BaseURL, visit)
 	}
 	if s.FastEdit != nil {
 		visit("FAST_EDIT_API_KEY", s.FastEdit.APIKey)
-		eachInURL("BASE_URL", s.FastEdit.BaseURL, visit)
+		EachInURL("BASE_URL", s.FastEdit.BaseURL, visit)
 	}
-	eachInURL("BASE_URL", s.Env.Get("ERRAND_BASE_URL"), visit)
+	EachInURL("BASE_URL", s.Env.Get("ERRAND_BASE_URL"), visit)
 	EachServerSecret(s.MCPServers, visit)
 	for _, profile := range s.Models {
 		EachServerSecret(profile.MCPServers, visit)
-		eachInURL("BASE_URL", profile.BaseURL, visit)
+		EachInURL("BASE_URL", profile.BaseURL, visit)
 		if profile.PatchRequest != nil {
 			eachHeader(profile.PatchRequest.IncludeHeaders, visit)
 		}
@@ -36,10 +36,10 @@ func (s *Settings) EachSecret(visitAll func(name, value string)) {
 // EachServerSecret is EachSecret for MCP servers.
 func EachServerSecret(servers map[string]schemas.MCPServer, visit func(name, value string)) {
 	for _, server := range servers {
-		eachInURL("MCP_URL", server.URL, visit)
+		EachInURL("MCP_URL", server.URL, visit)
 		eachHeader(server.Headers, visit)
 		for name, value := range server.Env {
-			eachInURL(name, string(value), visit)
+			EachInURL(name, string(value), visit)
 		}
 		for _, arg := range server.Args {
 			eachInQuery(string(arg), visit)
@@ -47,7 +47,8 @@ func EachServerSecret(servers map[string]schemas.MCPServer, visit func(name, val
 	}
 }
 
-func eachInURL(name, address string, visit func(name, value string)) {
+// EachInURL calls visit with an address and with each value in its query.
+func EachInURL(name, address string, visit func(name, value string)) {
 	visit(name, address)
 	eachInQuery(address, visit)
 }

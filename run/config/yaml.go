@@ -10,13 +10,19 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
 
 	"github.com/errand/errand/schemas"
 )
 
-// maxValues is how many values a YAML file may hold once its aliases are written out.
-const maxValues = 100_000
+const (
+	// maxValues is how many values a YAML file may hold once its aliases are written out.
+	maxValues = 100_000
+	// maxTokens is about 8,000 keys. The parser takes time by the square of their number.
+	maxTokens = 25_000
+)
 
 // Document is a parsed YAML file, which can say on what line a value stands.
 type Document struct {
@@ -32,7 +38,15 @@ func ParseYAML(name string, text []byte) (*Document, error) {
 	if nesting(text) > schemas.MaxNesting {
 		return nil, fmt.Errorf("%s: nested more than %d levels deep", name, schemas.MaxNesting)
 	}
-	file, err := parser.ParseBytes(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), 0)
+	var tokens token.Tokens
+	many := bytes.Count(text, []byte(",")) > maxValues
+	if !many {
+		tokens = lexer.Tokenize(strings.ReplaceAll(string(text), "\r\n", "\n"))
+	}
+	if many || len(tokens) > maxTokens {
+		return nil, fmt.Errorf("%s: too many keys and items; the limit is about 8,000", name)
+	}
+	file, err := parser.Parse(tokens, 0)
 	if err != nil {
 		return nil, document.syntaxError(err)
 	}
@@ -50,19 +64,44 @@ func ParseYAML(name string, text []byte) (*Document, error) {
 	}
 	// To YAML, the ! of a negated shell command is a tag, which would be dropped without a word.
 	for _, tag := range ast.Filter(ast.TagType, document.root) {
-		if token := tag.GetToken(); !strings.HasPrefix(token.Value, "!!") {
-			return nil, fmt.Errorf("%s:%d: a value that starts with ! must be in quotes", name, token.Position.Line)
+		if mark := tag.GetToken(); !strings.HasPrefix(mark.Value, "!!") {
+			return nil, fmt.Errorf("%s:%d: a value that starts with ! must be in quotes", name, mark.Position.Line)
 		}
+	}
+	counter := valueCounter{anchors: map[string]int{}}
+	if ast.Walk(&counter, document.root); counter.values > maxValues {
+		return nil, fmt.Errorf("%s: more than %d values once its aliases are written out", name, maxValues)
 	}
 	var value any
 	if err := yaml.NodeToValue(document.root, &value); err != nil {
 		return nil, document.syntaxError(err)
 	}
-	room := maxValues
-	if document.Value = plain(value, &room); room < 0 {
-		return nil, fmt.Errorf("%s: more than %d values once its aliases are written out", name, maxValues)
-	}
+	document.Value = plain(value)
 	return document, nil
+}
+
+// valueCounter counts values as they will be once aliases are written out, without doing that.
+type valueCounter struct {
+	anchors map[string]int
+	values  int
+}
+
+func (c *valueCounter) Visit(node ast.Node) ast.Visitor {
+	if c.values > maxValues {
+		return nil
+	}
+	switch node := node.(type) {
+	case *ast.AnchorNode:
+		before := c.values
+		ast.Walk(c, node.Value)
+		c.anchors[node.Name.GetToken().Value] = c.values - before
+		return nil
+	case *ast.AliasNode:
+		c.values += c.anchors[node.Value.GetToken().Value]
+		return nil
+	}
+	c.values++
+	return c
 }
 
 // nesting is the depth of a text's brackets and of its dashes in a row, on which the parser takes quadratic time.
@@ -96,23 +135,20 @@ func (d *Document) syntaxError(err error) error {
 }
 
 // plain copies a value, so that no two places share what an alias named.
-func plain(value any, room *int) any {
-	if *room--; *room < 0 {
-		return nil
-	}
+func plain(value any) any {
 	switch value := value.(type) {
 	case map[string]any:
 		copied := make(map[string]any, len(value))
 		for key, child := range value {
 			if child != nil {
-				copied[key] = plain(child, room)
+				copied[key] = plain(child)
 			}
 		}
 		return copied
 	case []any:
 		copied := make([]any, len(value))
 		for i, child := range value {
-			copied[i] = plain(child, room)
+			copied[i] = plain(child)
 		}
 		return copied
 	case nil, string, bool, int, int64, uint64, float64:
