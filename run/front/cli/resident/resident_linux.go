@@ -5,6 +5,9 @@ import (
 	"strings"
 	"syscall"
 	"unsafe"
+
+	// Orders the two: a process that is only a supervisor takes over before it pays for this package.
+	_ "github.com/errand/errand/run/workspace/supervisor"
 )
 
 // stripe is half of the largest unit in which the kernel caches a file.
