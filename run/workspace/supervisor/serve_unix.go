@@ -173,9 +173,13 @@ func (s *server) start(request Request, files []uintptr, code chan int) (pid int
 	}
 	started := make(chan struct{})
 	s.starts <- func() {
-		pid, err = syscall.ForkExec(request.Path, request.Argv,
-			&syscall.ProcAttr{Dir: request.Dir, Env: request.Env, Files: files, Sys: commandAttributes()})
-		close(started)
+		defer close(started)
+		if plain, ok := withoutShell(request); ok {
+			if pid, err = forkExec(plain, files); err == nil {
+				return
+			}
+		}
+		pid, err = forkExec(request, files)
 	}
 	if <-started; err != nil {
 		return 0, err
@@ -186,6 +190,10 @@ func (s *server) start(request Request, files []uintptr, code chan int) (pid int
 	default:
 	}
 	return pid, nil
+}
+
+func forkExec(r Request, files []uintptr) (pid int, err error) {
+	return syscall.ForkExec(r.Path, r.Argv, &syscall.ProcAttr{Dir: r.Dir, Env: r.Env, Files: files, Sys: commandAttributes()})
 }
 
 // reap collects commands, and the orphans that the supervisor adopts.
