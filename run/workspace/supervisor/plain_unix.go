@@ -26,17 +26,20 @@ func withoutShell(r Request) (_ Request, ok bool) {
 		strings.Contains(shellWords, " "+words[0]+" ") {
 		return r, false
 	}
-	var search string
-	env := make([]string, 0, len(r.Env)+1)
+	search, level := "", "0"
+	env := make([]string, 0, len(r.Env)+2)
 	for _, variable := range r.Env {
 		name, value, _ := strings.Cut(variable, "=")
 		switch {
-		case strings.HasPrefix(name, "BASH") || slices.Contains([]string{"SHELLOPTS", "EXECIGNORE", "SSH_CLIENT", "SSH2_CLIENT"}, name):
+		case strings.HasPrefix(name, "BASH") || slices.Contains([]string{"SHELLOPTS", "EXECIGNORE", "IFS", "SSH_CLIENT", "SSH2_CLIENT"}, name):
 			return r, false // start-up files, functions and options
 		case name == "PATH":
 			search = value
-		case name == "_":
+		case name == "SHLVL":
+			level = value
 			continue
+		case name == "_" || name == "PS1" || name == "PS2" || name == "OLDPWD" && syscall.Access(value+"/", 0) != nil:
+			continue // bash does not pass these on
 		}
 		env = append(env, variable)
 	}
@@ -46,7 +49,7 @@ func withoutShell(r Request) (_ Request, ok bool) {
 		}
 		// If the first match turns out not to be a program, its start fails, and bash takes over.
 		if path := dir + "/" + words[0]; syscall.Access(path, 0) == nil {
-			return Request{Path: path, Argv: words, Env: append(env, "_="+path), Dir: r.Dir}, true
+			return Request{Path: path, Argv: words, Env: append(env, "SHLVL="+level, "_="+path), Dir: r.Dir}, true
 		}
 	}
 	return r, false
