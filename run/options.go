@@ -73,12 +73,12 @@ type Shared struct {
 	Copy *changes.WorkingCopy
 }
 
-// Page is what a report shows.
+// Page is what a report shows. Only Result is required.
 type Page struct {
 	Prompt  string
 	Result  *schemas.Result
 	Events  []schemas.Event
 	Changes *changes.Set
-	// Mask hides secrets in the content of files.
+	// Mask hides secrets. It is given all text, and each file whole, before anything is cut.
 	Mask func(string) string
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"io"
 	"os"
 	"strings"
 
@@ -69,7 +68,7 @@ func (a *app) do(ctx context.Context, task run.Task, work run.Work) {
 // jobOptions returns the options with what the command line adds to every job.
 func (a *app) jobOptions() run.Options {
 	options := a.options
-	options.Report = func(w io.Writer, page run.Page) error { return report.Run(w, report.Page(page)) }
+	options.Report = report.Run
 	options.Outputs = redirectedOutputs()
 	if !a.quiet {
 		options.OnEvent = a.progress().show

@@ -12,7 +12,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/run"
 	"github.com/errand/errand/schemas"
 )
 
@@ -25,18 +25,8 @@ const (
 //go:embed *.html style.css
 var templates embed.FS
 
-// Page is what the report of a run shows. Only Result is required.
-type Page struct {
-	Prompt  string
-	Result  *schemas.Result
-	Events  []schemas.Event
-	Changes *changes.Set
-	// Mask hides secrets. It is given all text, and each file whole, before anything is cut.
-	Mask func(string) string
-}
-
 // Run writes the report of one run.
-func Run(w io.Writer, page Page) error {
+func Run(w io.Writer, page run.Page) error {
 	if page.Result == nil {
 		return errors.New("a report needs a result")
 	}

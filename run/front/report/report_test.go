@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/errand/errand/run"
 	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/schemas"
 )
@@ -26,7 +27,7 @@ func check(t testing.TB, err error) {
 }
 
 // changed returns a completed run that turned one tree into another.
-func changed(t testing.TB, before, after files) Page {
+func changed(t testing.TB, before, after files) run.Page {
 	dir := t.TempDir()
 	write := func(tree files) {
 		for name, content := range tree {
@@ -46,10 +47,10 @@ func changed(t testing.TB, before, after files) Page {
 	check(t, err)
 	result := schemas.NewResult().End(nil)
 	result.Changes = set.List()
-	return Page{Result: result, Changes: set}
+	return run.Page{Result: result, Changes: set}
 }
 
-func written(t testing.TB, page Page) string {
+func written(t testing.TB, page run.Page) string {
 	var out strings.Builder
 	check(t, Run(&out, page))
 	return out.String()
@@ -84,7 +85,7 @@ func Delay(attempt int, limit time.Duration) time.Duration {
 `
 
 // sample is a made-up run.
-func sample(t testing.TB) Page {
+func sample(t testing.TB) run.Page {
 	fixed := strings.NewReplacer("attempt < 0", "attempt <= 0", "	delay := 100 * time.Millisecond << attempt\n",
 		"	// A longer shift would overflow.\n	shift := min(attempt, 32)\n	delay := 100 * time.Millisecond << shift\n").Replace(backoff)
 	page := changed(t, files{"retry/delay.go": backoff}, files{"retry/delay.go": fixed, "retry/testdata/long.json": "{\n  \"attempt\": 64,\n  \"want\": \"30s\"\n}\n"})
@@ -111,7 +112,7 @@ func sample(t testing.TB) Page {
 }
 
 // everywhere is a failed run with the text in every place that a user, a model or a file can fill.
-func everywhere(t testing.TB, text string) Page {
+func everywhere(t testing.TB, text string) run.Page {
 	name := strings.ReplaceAll(text, "/", "")
 	page := changed(t, files{name + ".html": "a " + text}, files{name + ".html": "b " + text, "x.js": text})
 	quoted, _ := json.Marshal(map[string]string{text: text, "command": text})
@@ -131,7 +132,7 @@ func everywhere(t testing.TB, text string) Page {
 	return page
 }
 
-func manyFiles(t testing.TB, n int) Page {
+func manyFiles(t testing.TB, n int) run.Page {
 	before, after := files{}, files{}
 	for i := range n {
 		name := fmt.Sprintf("pkg%d/file%d.go", i%20, i)
@@ -150,7 +151,7 @@ func TestRunShowsTheRun(t *testing.T) {
 func TestRunWithNothingButAResult(t *testing.T) {
 	result := schemas.NewResult().End(schemas.Setup("usage", "bad flag"))
 	result.Usage.CostUSD, result.Changes = nil, []schemas.Change{{Path: "a.txt", Action: "added"}}
-	expect(t, words(written(t, Page{Result: result})), "Setup error exit 2", "bad flag", "Costunknown", "a.txt", "!Timeline")
+	expect(t, words(written(t, run.Page{Result: result})), "Setup error exit 2", "bad flag", "Costunknown", "a.txt", "!Timeline")
 }
 
 const markupText = `</pre></title>"'><img src=/pixel onerror=alert(1)>`
@@ -168,7 +169,7 @@ func TestForeignTextStaysText(t *testing.T) {
 func TestSecretsAreMaskedBeforeAnythingIsCut(t *testing.T) {
 	mask := strings.NewReplacer("hunter2hunter2", "[secret]", "top\nsecret\nkey", "[secret]").Replace
 	long := changed(t, files{"a": "top\nsecret\nkey\n"}, files{"a": "top\nsecret\nkey\n" + strings.Repeat("x", maxLineBytes-8) + "hunter2hunter2"})
-	for _, page := range []Page{everywhere(t, "hunter2hunter2"), long} {
+	for _, page := range []run.Page{everywhere(t, "hunter2hunter2"), long} {
 		page.Mask = mask
 		expect(t, words(written(t, page)), "[secret]", "!hunter", "!\nkey")
 	}
