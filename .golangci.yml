@@ -30,13 +30,13 @@ linters:
         workspace:
           files: ["**/run/workspace/**"]
           list-mode: lax
-          allow: [github.com/errand/errand/run/workspace]
+          allow: [github.com/errand/errand/run/workspace, github.com/errand/errand/run/internal]
           deny:
             - pkg: github.com/errand/errand/run
         loop:
           files: ["**/run/loop/**"]
           list-mode: lax
-          allow: [github.com/errand/errand/run/loop, github.com/errand/errand/run/workspace]
+          allow: [github.com/errand/errand/run/loop, github.com/errand/errand/run/internal, github.com/errand/errand/run/workspace]
           deny:
             - pkg: github.com/errand/errand/run
             - pkg: github.com/errand/errand/persist

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,19 +9,13 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
-	"github.com/goccy/go-yaml/parser"
-	"github.com/goccy/go-yaml/token"
 
+	"github.com/errand/errand/run/internal/yamlparse"
 	"github.com/errand/errand/schemas"
 )
 
-const (
-	// maxValues is how many values a YAML file may hold once its aliases are written out.
-	maxValues = 100_000
-	// maxTokens is about 8,000 keys. The parser takes time by the square of their number.
-	maxTokens = 25_000
-)
+// maxValues is how many values a YAML file may hold once its aliases are written out.
+const maxValues = 100_000
 
 // Document is a parsed YAML file, which can say on what line a value stands.
 type Document struct {
@@ -35,18 +28,7 @@ type Document struct {
 // ParseYAML reads one YAML (or JSON) document. A key with no value counts as absent.
 func ParseYAML(name string, text []byte) (*Document, error) {
 	document := &Document{Name: name, Value: map[string]any{}}
-	if nesting(text) > schemas.MaxNesting {
-		return nil, fmt.Errorf("%s: nested more than %d levels deep", name, schemas.MaxNesting)
-	}
-	var tokens token.Tokens
-	many := bytes.Count(text, []byte(",")) > maxValues
-	if !many {
-		tokens = lexer.Tokenize(strings.ReplaceAll(string(text), "\r\n", "\n"))
-	}
-	if many || len(tokens) > maxTokens {
-		return nil, fmt.Errorf("%s: too many keys and items; the limit is about 8,000", name)
-	}
-	file, err := parser.Parse(tokens, 0)
+	file, err := yamlparse.Parse(text)
 	if err != nil {
 		return nil, document.syntaxError(err)
 	}
@@ -102,25 +84,6 @@ func (c *valueCounter) Visit(node ast.Node) ast.Visitor {
 	}
 	c.values++
 	return c
-}
-
-// nesting is the depth of a text's brackets and of its dashes in a row, on which the parser takes quadratic time.
-func nesting(text []byte) (deepest int) {
-	brackets, dashes := 0, 0
-	for i, c := range text {
-		switch {
-		case c == '[' || c == '{':
-			brackets++
-		case c == ']' || c == '}':
-			brackets = max(0, brackets-1)
-		case c == ' ' && i > 0 && (text[i-1] == '-' || text[i-1] == '?'):
-			dashes++
-		case c == '\n':
-			dashes = 0
-		}
-		deepest = max(deepest, brackets+dashes)
-	}
-	return deepest
 }
 
 func (d *Document) syntaxError(err error) error {

@@ -25,7 +25,7 @@ func Install(ctx context.Context, dir, from, name string, replace bool, read Rea
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", cannot(err)
 	}
-	// In a hidden folder beside its place, so that no run finds half a plugin.
+	// The copy is made in a hidden folder and then renamed, so that no run finds half a plugin.
 	staging, err := os.MkdirTemp(dir, ".install-")
 	if err != nil {
 		return "", cannot(err)

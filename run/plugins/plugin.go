@@ -30,7 +30,7 @@ type Plugin struct {
 	// BeforeTool vetoes a call by returning a reason, and so does an error. It may be called from several goroutines at once.
 	BeforeTool func(ctx context.Context, name string, arguments json.RawMessage) (veto string, err error)
 
-	// remedy is what lifts a veto.
+	// remedy tells the user how to turn the plugin off.
 	remedy string
 }
 
@@ -120,7 +120,7 @@ func Vetted(tool *loop.Tool, vet func(context.Context, string, json.RawMessage) 
 	return &loop.Tool{
 		Tool: tool.Tool, Kind: tool.Kind, ReadOnly: tool.ReadOnly, Reset: tool.Reset,
 		Run: func(ctx context.Context, arguments json.RawMessage) (loop.Output, error) {
-			// Decoded and written again, a key that is given twice means the same to the plugin and to the tool.
+			// The arguments are decoded and encoded again, so that the plugin and the tool read a repeated key alike.
 			value, err := schemas.Decode(arguments)
 			if err == nil {
 				arguments, err = json.Marshal(value)

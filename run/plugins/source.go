@@ -47,7 +47,7 @@ func Find(dir string) (paths []string, _ error) {
 	return paths, nil
 }
 
-// remedy says how to be rid of a plugin. Only the user's own can be uninstalled.
+// remedy says how to turn a plugin off. Only the user's own can be uninstalled.
 func remedy(source *Source) string {
 	if filepath.Base(filepath.Dir(filepath.Dir(source.Path))) == ".errand" {
 		return "the removal of .errand/plugins/" + filepath.Base(source.Path)

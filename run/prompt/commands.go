@@ -125,7 +125,7 @@ func (l *Library) fill(command Command, arguments string, words []string, model 
 	}
 	takesArguments := len(command.Args) > 0 || Fill(command.body, lookupIn(values)) != command.body
 	if len(command.Args) == 0 {
-		values["ARGUMENTS"] = arguments // prose, whose quotes are its own
+		values["ARGUMENTS"] = arguments // The text is prose, so its quotes stay.
 	}
 	filled := Fill(command.body, l.Lookup(values, model))
 	if !takesArguments {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/errand/errand/run/config"
-	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/run/workspace/git"
 )
 
@@ -28,8 +27,7 @@ func (l *Library) gitState(ctx context.Context) string {
 	if branch := branchIn(repository.Dir); branch != "" {
 		state = "branch " + plain(branch)
 	}
-	// Starting git costs as much as all the rest of start-up, so it is asked only where it has news.
-	if index, err := os.Stat(filepath.Join(repository.Dir, "index")); err != nil || index.Size() > maxIndexBytes || !changes.Touched(repository) {
+	if index, err := os.Stat(filepath.Join(repository.Dir, "index")); err != nil || index.Size() > maxIndexBytes {
 		return state
 	}
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)

@@ -23,7 +23,7 @@ func GoOn() string { return text("go_on") }
 // PlanNote asks for a plan and no changes.
 func PlanNote() string { return text("plan") }
 
-// PlanOverNote lifts PlanNote.
+// PlanOverNote tells the model that it may make changes again.
 func PlanOverNote() string { return text("plan_over") }
 
 // UndoneNote tells the model that its changes were undone.
@@ -32,7 +32,7 @@ func UndoneNote() string { return text("undone") }
 // OutputNote asks for an output that matches a schema.
 func OutputNote(schema []byte) string { return text("output", schema) }
 
-// ModeNote tells of permissions that differ from those in the system prompt.
+// ModeNote describes permissions that differ from those in the system prompt.
 func ModeNote(mode schemas.Mode) string { return text("mode_changed", describeMode(mode)) }
 
 // CommitSystem is the system prompt for writing a commit message.

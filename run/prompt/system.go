@@ -68,7 +68,7 @@ func (l *Library) builtIn(ctx context.Context) string {
 	return system
 }
 
-// instructionFiles lists the user's instructions first, so that the project's have the last word.
+// instructionFiles lists the user's instructions first, so that the project's override them.
 func (l *Library) instructionFiles() (paths []string) {
 	if l.Settings.Isolated {
 		return nil

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/tools/outline"
 	"github.com/errand/errand/run/tools/splice"
 	"github.com/errand/errand/run/workspace"
@@ -55,33 +56,33 @@ func (s *Set) newProblem(ctx context.Context, path string, before, after []byte)
 }
 
 // describe returns a problem with its line of text.
-func (s *Set) describe(problem *outline.Problem, text string) string {
-	description, number := clip(s.show(problem.String()), 300), 0
-	for line := range strings.Lines(text) {
+func (s *Set) describe(problem *outline.Problem, source string) string {
+	description, number := text.Clip(s.show(problem.String()), 300), 0
+	for line := range strings.Lines(source) {
 		if number++; number == problem.Line {
-			return fmt.Sprintf("%s\n%d\t%s", description, number, clip(s.show(strings.TrimRight(line, "\r\n")), 300))
+			return fmt.Sprintf("%s\n%d\t%s", description, number, text.Clip(s.show(strings.TrimRight(line, "\r\n")), 300))
 		}
 	}
 	return description
 }
 
 // check returns a file's syntax error. It is certain if each compiler that could judge the file rejected it.
-func (s *Set) check(ctx context.Context, path string, text []byte) *outline.Problem {
-	suspicion := outline.Check(ctx, path, text)
-	if suspicion == nil || suspicion.Certain {
-		return suspicion
+func (s *Set) check(ctx context.Context, path string, source []byte) *outline.Problem {
+	parsed := outline.Check(ctx, path, source)
+	if parsed == nil || parsed.Certain {
+		return parsed
 	}
-	verdict := suspicion
-	for _, judge := range s.compilers(path, suspicion.Dialect) {
-		problem, valid := s.compile(ctx, judge, text)
+	confirmed := parsed
+	for _, program := range s.compilers(path, parsed.Dialect) {
+		problem, valid := s.compile(ctx, program, source)
 		if valid {
 			return nil
 		}
-		if problem != nil && !verdict.Certain {
-			verdict = problem
+		if problem != nil && !confirmed.Certain {
+			confirmed = problem
 		}
 	}
-	return verdict
+	return confirmed
 }
 
 // compiler is a command that parses the file named after it, and runs none of it.
@@ -131,20 +132,20 @@ var (
 )
 
 // compile returns neither a problem nor valid if the compiler is missing, fails, or is too old for the code.
-func (s *Set) compile(ctx context.Context, judge compiler, text []byte) (problem *outline.Problem, valid bool) {
+func (s *Set) compile(ctx context.Context, program compiler, source []byte) (problem *outline.Problem, valid bool) {
 	temp, err := s.w.TempDir()
 	if err != nil {
 		return nil, false
 	}
-	// Away from the project, whose settings could name another compiler or plugins for it.
+	// The file is compiled outside the project, whose settings could name another compiler or plugins for it.
 	dir := filepath.Join(temp, "syntax-"+strconv.FormatUint(rand.Uint64(), 36))
 	defer os.RemoveAll(dir)
-	name := "checked" + judge.extension
-	if s.w.WriteFile(ctx, filepath.Join(dir, name), text) != nil {
+	name := "checked" + program.extension
+	if s.w.WriteFile(ctx, filepath.Join(dir, name), source) != nil {
 		return nil, false
 	}
 	outcome, err := s.w.Run(ctx, workspace.Command{
-		Argv: append(judge.argv, name), Dir: dir, Origin: workspace.ByCaller, Timeout: compilerTimeout,
+		Argv: append(program.argv, name), Dir: dir, Origin: workspace.ByCaller, Timeout: compilerTimeout,
 		Env: []string{"RUSTC_BOOTSTRAP=1"}, // stable rustc has no other way to stop after parsing
 	})
 	if err != nil || outcome.TimedOut {

@@ -1,10 +1,11 @@
 package tools
 
 import (
-	"os/exec"
 	"strings"
 	"testing"
 
+	"github.com/errand/errand/run/internal/testenv"
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/tools/outline"
 	"github.com/errand/errand/run/tools/splice"
 	"github.com/errand/errand/run/workspace"
@@ -20,9 +21,7 @@ func TestBrokenAsksTheCompiler(t *testing.T) {
 		{"tsc", "a.ts", "interface A<in out T> { a: T }\nexport type * as b from 'b'", "let a = 1\nlet b: = 2\n"},
 	} {
 		t.Run(c.compiler, func(t *testing.T) {
-			if _, err := exec.LookPath(c.compiler); err != nil {
-				t.Skip(err)
-			}
+			testenv.Need(t, c.compiler)
 			b := newBench(t, nil)
 			if outline.Check(t.Context(), c.path, []byte(c.gap)) == nil {
 				t.Error("the grammar has closed this gap; find another")
@@ -30,7 +29,7 @@ func TestBrokenAsksTheCompiler(t *testing.T) {
 			if got := b.Broken(t.Context(), c.path, nil, []byte(c.gap)); got != "" {
 				t.Errorf("valid code: %s", got)
 			}
-			b.givesExactly("write", args{"path": c.path, "content": c.gap}, "Created "+c.path+" ("+plural(splice.CountLines(c.gap), "line")+").")
+			b.givesExactly("write", args{"path": c.path, "content": c.gap}, "Created "+c.path+" ("+text.Count(splice.CountLines(c.gap), "line")+").")
 			if got := b.Broken(t.Context(), c.path, []byte(c.gap), []byte(c.broken)); !strings.HasPrefix(got, "line 2: ") {
 				t.Errorf("broken code: %q", got)
 			}

@@ -28,7 +28,7 @@ func (s *Set) load(ctx context.Context, path string) (*draft, error) {
 		return nil, errors.New("path must name a file")
 	}
 	d := &draft{abs: s.w.Abs(path), name: s.w.Rel(path)}
-	// What the model wants is to write, so that is the refusal to record, with the flag that would lift it.
+	// The model asked to write, so a refused read is recorded as a refused write, which names the right flag.
 	data, err := s.w.ReadFile(workspace.WithCaller(ctx, workspace.Caller{}), path, maxFileBytes)
 	if _, denied := errors.AsType[*workspace.DeniedError](err); denied || s.w.Mode() == schemas.ReadOnly {
 		root, _, err := s.w.Root(ctx, path, true)

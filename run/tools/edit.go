@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/tools/index"
 	"github.com/errand/errand/run/tools/splice"
@@ -25,7 +26,7 @@ func (s *Set) write(ctx context.Context, args writeArguments) (loop.Output, erro
 }
 
 func (s *Set) replaceWhole(ctx context.Context, d *draft, content string) (loop.Output, error) {
-	text, err := s.rewrite(d, content)
+	updated, err := s.rewrite(d, content)
 	if err != nil {
 		return loop.Output{}, err
 	}
@@ -33,8 +34,8 @@ func (s *Set) replaceWhole(ctx context.Context, d *draft, content string) (loop.
 	if d.exists {
 		verb = "Overwrote"
 	}
-	summary := fmt.Sprintf("%s %s (%s).", verb, d.name, plural(splice.CountLines(text), "line"))
-	return s.save(ctx, d, text, summary+endingsNote(text, content))
+	summary := fmt.Sprintf("%s %s (%s).", verb, d.name, text.Count(splice.CountLines(updated), "line"))
+	return s.save(ctx, d, updated, summary+endingsNote(updated, content))
 }
 
 type editArguments struct {
@@ -69,7 +70,7 @@ func (s *Set) textEdit(ctx context.Context, args editArguments) (loop.Output, er
 		}
 	}
 	if args.OldText == "" {
-		text, err := d.ReplaceBlock(edit.Within, edit.New)
+		updated, err := d.ReplaceBlock(edit.Within, edit.New)
 		if err != nil {
 			return loop.Output{}, err
 		}
@@ -77,10 +78,10 @@ func (s *Set) textEdit(ctx context.Context, args editArguments) (loop.Output, er
 		start := strings.LastIndexByte(d.Text[:edit.Within.Start], '\n') + 1
 		first, _, _ := strings.Cut(d.Text[start:edit.Within.End], "\n")
 		done := fmt.Sprintf("Replaced %s in %s.", args.Symbol, d.name)
-		if first = strings.TrimSpace(first); !strings.Contains(text, first) {
+		if first = strings.TrimSpace(first); !strings.Contains(updated, first) {
 			done += fmt.Sprintf(" What was there began: %.200s", s.masker.Mask(first))
 		}
-		return s.save(ctx, d, text, done)
+		return s.save(ctx, d, updated, done)
 	}
 	return s.replace(ctx, d, edit)
 }
@@ -135,19 +136,19 @@ func symbolSpan(ctx context.Context, d *draft, args editArguments) (splice.Span,
 
 func (s *Set) explainMiss(d *draft, miss *splice.MissError) error {
 	const shownLines, shownBytes = 40, 300
-	var text strings.Builder
+	var advice strings.Builder
 	if miss.Applied {
-		text.WriteString(" new_text is already there, so this edit may have been made before.")
+		advice.WriteString(" new_text is already there, so this edit may have been made before.")
 	}
 	if miss.Closest == nil {
-		text.WriteString(" Nothing in it is similar; read it again.")
+		advice.WriteString(" Nothing in it is similar; read it again.")
 	} else {
-		text.WriteString(" The closest text, with → for a tab and · for a space at the end:")
+		advice.WriteString(" The closest text, with → for a tab and · for a space at the end:")
 	}
 	for i, line := range miss.Closest[:min(len(miss.Closest), shownLines)] {
 		code := strings.TrimRight(line, " ")
 		line = strings.ReplaceAll(s.show(code), "\t", "→") + strings.Repeat("·", len(line)-len(code))
-		fmt.Fprintf(&text, "\n%d\t%s", miss.Line+i, clip(line, shownBytes))
+		fmt.Fprintf(&advice, "\n%d\t%s", miss.Line+i, text.Clip(line, shownBytes))
 	}
-	return fmt.Errorf("%w in %s.%s", miss, d.name, text.String())
+	return fmt.Errorf("%w in %s.%s", miss, d.name, advice.String())
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/errand/errand/run/internal/testenv"
 	"github.com/errand/errand/run/workspace"
 )
 
@@ -36,7 +37,7 @@ func TestCreateEditAndOverwrite(t *testing.T) {
 func TestEditKeepsModesAndLinks(t *testing.T) {
 	b := newBench(t, map[string]string{"run": "a"})
 	if err := errors.Join(os.Chmod(b.w.Abs("run"), 0o750), os.Symlink("run", b.w.Abs("soft")), os.Link(b.w.Abs("run"), b.w.Abs("hard"))); err != nil {
-		t.Skip(err)
+		testenv.Missing(t, err)
 	}
 	b.gives("read", args{"path": "run"})
 	b.gives("text_edit", edit("soft", "a", "b"))

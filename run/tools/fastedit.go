@@ -12,6 +12,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/schemas"
 )
@@ -45,7 +46,7 @@ func (s *Set) FastEdit(settings schemas.FastEdit) *loop.Tool {
 		if err != nil {
 			return loop.Output{}, fmt.Errorf("%w. Nothing was written; use text_edit", err)
 		}
-		text, err := s.rewrite(d, merged)
+		updated, err := s.rewrite(d, merged)
 		if err != nil {
 			return loop.Output{}, err
 		}
@@ -53,7 +54,7 @@ func (s *Set) FastEdit(settings schemas.FastEdit) *loop.Tool {
 			return loop.Output{}, cmp.Or(err, errStale(d))
 		}
 		diff := strings.TrimSuffix(udiff.Unified(d.name, d.name, shown, s.show(merged)), "\n")
-		return s.save(ctx, d, text, fmt.Sprintf("Edited %s. Check that this is what you meant:\n%s", d.name, clip(diff, maxDiffBytes)))
+		return s.save(ctx, d, updated, fmt.Sprintf("Edited %s. Check that this is what you meant:\n%s", d.name, text.Clip(diff, maxDiffBytes)))
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/tools/parallel"
 	"github.com/errand/errand/run/tools/search"
@@ -93,7 +94,7 @@ type grepper struct {
 
 // hit is a line of the result.
 type hit struct {
-	text  string
+	shown string
 	match bool
 }
 
@@ -109,8 +110,8 @@ func (g *grepper) searchAll(ctx context.Context, paths []string) (hits []hit) {
 				separator = ":"
 				matches++
 			}
-			text := fmt.Sprint(g.set.w.Rel(paths[i]), separator, line.Number, separator, g.window(line))
-			hits, size = append(hits, hit{text, line.Match}), size+len(text)+1
+			shown := fmt.Sprint(g.set.w.Rel(paths[i]), separator, line.Number, separator, g.window(line))
+			hits, size = append(hits, hit{shown, line.Match}), size+len(shown)+1
 			return hasRoom()
 		})
 		if errors.Is(err, search.ErrBinary) {
@@ -134,16 +135,16 @@ func (g *grepper) searchFile(ctx context.Context, files *opener, path string, em
 }
 
 func (g *grepper) window(line search.Line) string {
-	text := g.set.show(string(line.Text))
-	if len(text) > windowBefore+windowAfter && line.Match {
-		if start := g.pattern.MatchEnd([]byte(text)) - windowBefore; start > 0 {
-			text = "…" + text[len(head(text, start)):]
+	shown := g.set.show(string(line.Text))
+	if len(shown) > windowBefore+windowAfter && line.Match {
+		if start := g.pattern.MatchEnd([]byte(shown)) - windowBefore; start > 0 {
+			shown = "…" + shown[len(text.Head(shown, start)):]
 		}
 	}
-	if len(text) > windowBefore+windowAfter {
-		return head(text, windowBefore+windowAfter) + "… [long line cut]"
+	if len(shown) > windowBefore+windowAfter {
+		return text.Head(shown, windowBefore+windowAfter) + "… [long line cut]"
 	}
-	return text
+	return shown
 }
 
 func (g *grepper) render(hits []hit, files int, pattern string) string {
@@ -157,19 +158,19 @@ func (g *grepper) render(hits []hit, files int, pattern string) string {
 		if hit.match {
 			matches++
 		}
-		out.WriteString(hit.text + "\n")
+		out.WriteString(hit.shown + "\n")
 	}
 	if hits == nil {
-		fmt.Fprintf(&out, "No matches in %s.\n", plural(files, "file"))
+		fmt.Fprintf(&out, "No matches in %s.\n", text.Count(files, "file"))
 		if binary := int(g.binary.Load()); binary > 0 {
-			fmt.Fprintf(&out, "[Not searched: %s.]\n", plural(binary, "binary file"))
+			fmt.Fprintf(&out, "[Not searched: %s.]\n", text.Count(binary, "binary file"))
 		}
 		if strings.Contains(pattern, "\n") || strings.Contains(pattern, `\n`) || strings.Contains(pattern, `\|`) {
 			out.WriteString("[A match cannot span lines, and \\| is a literal bar: use | for \"or\".]\n")
 		}
 	}
 	if unreadable := int(g.unreadable.Load()); unreadable > 0 {
-		fmt.Fprintf(&out, "[Could not read %s.]", plural(unreadable, "file"))
+		fmt.Fprintf(&out, "[Could not read %s.]", text.Count(unreadable, "file"))
 	}
 	return strings.TrimSuffix(out.String(), "\n")
 }

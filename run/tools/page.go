@@ -9,6 +9,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/loop"
 )
 
@@ -35,7 +36,7 @@ func (s *Set) page(source io.Reader, offset, limit int) (loop.Output, error) {
 	case p.total == 0:
 		return say("[The file is empty.]")
 	case p.first > p.total:
-		return loop.Output{}, fmt.Errorf("offset %d is past the end: the file has %s", offset, plural(p.total, "line"))
+		return loop.Output{}, fmt.Errorf("offset %d is past the end: the file has %s", offset, text.Count(p.total, "line"))
 	case p.last < p.total:
 		fmt.Fprintf(&p.out, "[Lines %d-%d of %d. Continue with offset=%d.]", p.first, p.last, p.total, p.last+1)
 	}
@@ -46,10 +47,10 @@ func (p *pager) fill(source io.Reader) error {
 	lines := bufio.NewReaderSize(source, heldLineBytes)
 	for full := false; ; {
 		start, err := lines.ReadSlice('\n')
-		size, text := len(start), ""
+		size, line := len(start), ""
 		wanted := !full && p.total+1 >= p.first
 		if wanted {
-			text = p.set.show(string(bytes.TrimSuffix(bytes.TrimSuffix(start, []byte{'\n'}), []byte{'\r'})))
+			line = p.set.show(string(bytes.TrimSuffix(bytes.TrimSuffix(start, []byte{'\n'}), []byte{'\r'})))
 		}
 		for errors.Is(err, bufio.ErrBufferFull) {
 			start, err = lines.ReadSlice('\n')
@@ -57,7 +58,7 @@ func (p *pager) fill(source io.Reader) error {
 		}
 		if size > 0 {
 			p.total++
-			full = full || wanted && !p.add(text, size)
+			full = full || wanted && !p.add(line, size)
 		}
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -68,16 +69,16 @@ func (p *pager) fill(source io.Reader) error {
 }
 
 // add shows the line just read, and reports whether there is room for more.
-func (p *pager) add(text string, size int) bool {
-	if p.limit == 1 && len(text) > maxOutputBytes {
-		text = head(text, maxOutputBytes) + fmt.Sprintf("… [cut; the line has %d bytes. For more use grep, or in bash: sed -n %dp FILE | cut -b FROM-TO]", size, p.total)
-	} else if p.limit > 1 && len(text) > maxLineBytes {
-		text = head(text, maxLineBytes) + fmt.Sprintf("… [cut; the line has %d bytes. For more use offset=%d, limit=1]", size, p.total)
+func (p *pager) add(line string, size int) bool {
+	if p.limit == 1 && len(line) > maxOutputBytes {
+		line = text.Head(line, maxOutputBytes) + fmt.Sprintf("… [cut; the line has %d bytes. For more use grep, or in bash: sed -n %dp FILE | cut -b FROM-TO]", size, p.total)
+	} else if p.limit > 1 && len(line) > maxLineBytes {
+		line = text.Head(line, maxLineBytes) + fmt.Sprintf("… [cut; the line has %d bytes. For more use offset=%d, limit=1]", size, p.total)
 	}
-	if p.out.Len() > 0 && p.out.Len()+len(text) > p.room {
+	if p.out.Len() > 0 && p.out.Len()+len(line) > p.room {
 		return false
 	}
-	fmt.Fprintf(&p.out, "%d\t%s\n", p.total, text)
+	fmt.Fprintf(&p.out, "%d\t%s\n", p.total, line)
 	p.last = p.total
 	return p.last-p.first+1 < p.limit
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/tools/index"
 	"github.com/errand/errand/run/tools/outline"
@@ -29,17 +30,17 @@ func (s *Set) projectMap(ctx context.Context, args mapArguments) (loop.Output, e
 	}
 	t.root.Close()
 	place := s.w.Rel(t.abs)
-	text, err := "", index.ErrNotIndexed
+	view, err := "", index.ErrNotIndexed
 	if !filepath.IsAbs(place) {
-		text, err = s.index.Map(ctx, place, args.Query)
+		view, err = s.index.Map(ctx, place, args.Query)
 	}
 	if errors.Is(err, index.ErrNotIndexed) && place != "." {
-		text, err = s.mapApart(ctx, t, args.Query)
+		view, err = s.mapApart(ctx, t, args.Query)
 	}
 	if errors.Is(err, index.ErrNotIndexed) {
 		return say("%s has no files, apart from any that git ignores.", place)
 	}
-	return loop.Output{Text: clip(s.show(text), maxOutputBytes)}, err
+	return loop.Output{Text: text.Clip(s.show(view), maxOutputBytes)}, err
 }
 
 // mapApart maps an ignored or outside place, such as an installed package, with an index of its own.
@@ -49,8 +50,8 @@ func (s *Set) mapApart(ctx context.Context, t *tree, query string) (string, erro
 	if !t.isDir {
 		dir, place, cacheDir, files = filepath.Dir(t.abs), filepath.Base(t.abs), "", oneFile{source{s.w}, t.abs}
 	}
-	text, err := index.New(dir, cacheDir, files).Map(ctx, place, query)
-	return "Paths below are inside " + s.w.Rel(dir) + "/\n" + text, err
+	view, err := index.New(dir, cacheDir, files).Map(ctx, place, query)
+	return "Paths below are inside " + s.w.Rel(dir) + "/\n" + view, err
 }
 
 // source gives the index the files that the workspace does not hide, as they are on disk.

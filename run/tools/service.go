@@ -12,6 +12,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/errand/errand/run/internal/text"
 )
 
 const maxReplyBytes = 16 << 20
@@ -41,7 +43,7 @@ func (e *statusError) Error() string { return fmt.Sprintf("HTTP %d: %s", e.code,
 func (s *Set) call(ctx context.Context, api service, body, reply any) error {
 	data, err := exchange(ctx, api, body)
 	if failure, ok := errors.AsType[*statusError](err); ok {
-		failure.body = clip(s.show(strings.TrimSpace(failure.body)), 300)
+		failure.body = text.Clip(s.show(strings.TrimSpace(failure.body)), 300)
 	} else if failure, ok := errors.AsType[*url.Error](err); ok {
 		err = failure.Err // the address may hold a password
 	}

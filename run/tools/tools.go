@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"sync"
-	"unicode/utf8"
 
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/tools/index"
@@ -73,30 +72,4 @@ func (s *Set) Tools() []*loop.Tool {
 
 func say(format string, args ...any) (loop.Output, error) {
 	return loop.Output{Text: fmt.Sprintf(format, args...)}, nil
-}
-
-// head returns at most limit bytes of text, ending between characters.
-func head(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	for limit > 0 && !utf8.RuneStart(text[limit]) {
-		limit--
-	}
-	return text[:limit]
-}
-
-// clip is head, with a mark where text was cut.
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return head(text, limit) + "…"
-}
-
-func plural(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
 }

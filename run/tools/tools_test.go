@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/errand/errand/run/internal/testenv"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/schemas"
@@ -160,7 +161,7 @@ func TestHiddenPathsStayHidden(t *testing.T) {
 		"vault/b.py": "from open import word", filepath.Join(outside, "a.py"): "def word(): pass",
 	}, func(o *workspace.Options) { o.Permissions.DenyPaths = []string{"vault/**"} })
 	if err := errors.Join(os.Symlink(outside, b.w.Abs("out")), os.Symlink(".env", b.w.Abs("alias"))); err != nil {
-		t.Skip(err)
+		testenv.Missing(t, err)
 	}
 	b.givesExactly("grep", args{"pattern": "(?i)word"}, "open.py:2:def word(): pass")
 	b.givesExactly("glob", args{"pattern": "**"}, "alias\nopen.py\nout")

@@ -16,6 +16,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/workspace/walk"
 )
 
@@ -109,7 +110,7 @@ func (s *Set) files(ctx context.Context, t *tree, keep func(path string, entry f
 // globMatcher returns a test for paths. As in .gitignore, a pattern without a slash matches names at any depth.
 func globMatcher(pattern string) (func(path string) bool, error) {
 	if !doublestar.ValidatePattern(pattern) {
-		return nil, fmt.Errorf(`%q is not a valid glob. Close each [ and {, or put \ before it`, clip(pattern, 200))
+		return nil, fmt.Errorf(`%q is not a valid glob. Close each [ and {, or put \ before it`, text.Clip(pattern, 200))
 	}
 	if strings.Count(pattern, "{") > 8 {
 		return nil, errors.New("a glob may have at most 8 groups in braces") // each one multiplies the work

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/schemas"
 )
@@ -81,13 +82,13 @@ func (s *Set) searchWeb(ctx context.Context, settings schemas.WebSearch, query s
 		return loop.Output{}, err
 	}
 	results := slices.Concat(reply.Results, reply.Organic)
-	oneLine := func(text string, limit int) string {
-		return clip(strings.Join(strings.Fields(s.show(text)), " "), limit)
+	oneLine := func(field string, limit int) string {
+		return text.Clip(strings.Join(strings.Fields(s.show(field)), " "), limit)
 	}
 	var entries []string
 	for i, result := range results[:min(len(results), count)] {
 		entries = append(entries, fmt.Sprintf("%d. %s\n%s\n%s", i+1, oneLine(result.Title, 200),
 			oneLine(cmp.Or(result.URL, result.Link), 1000), oneLine(cmp.Or(result.Content, result.Snippet), maxExcerptBytes)))
 	}
-	return loop.Output{Text: cmp.Or(clip(strings.Join(entries, "\n\n"), maxOutputBytes), "No results.")}, nil
+	return loop.Output{Text: cmp.Or(text.Clip(strings.Join(entries, "\n\n"), maxOutputBytes), "No results.")}, nil
 }

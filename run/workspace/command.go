@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/workspace/supervisor"
 	"github.com/errand/errand/schemas"
 )
@@ -224,13 +225,13 @@ func (w *Workspace) execute(ctx context.Context, s *supervisor.Supervisor, c Com
 
 // capture takes a command's output: through one pipe, which keeps the order, unless the caller wants the streams apart.
 type capture struct {
-	kept    excerpt
+	kept    text.Excerpt
 	pumps   []*pump
 	filters []io.Closer
 }
 
 func (w *Workspace) newCapture(c Command) (*capture, error) {
-	output := &capture{kept: excerpt{limit: cmp.Or(max(c.Limit, 0), defaultLimit)}}
+	output := &capture{kept: text.Excerpt{Limit: cmp.Or(max(c.Limit, 0), defaultLimit)}}
 	copies := []io.Writer{c.Stdout, c.Stderr}
 	if c.Stdout == nil && c.Stderr == nil {
 		copies = copies[:1]

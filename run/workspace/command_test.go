@@ -11,9 +11,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"unicode/utf8"
-
-	"pgregory.net/rapid"
 
 	"github.com/errand/errand/schemas"
 )
@@ -78,22 +75,6 @@ func TestFloodKeepsHeadAndTail(t *testing.T) {
 	out := s.succeeds("echo FIRST; yes line | head -c 50000000; echo LAST")
 	contains(t, out, "FIRST\nline\n", " of 50000011 bytes cut ...]\nline\n", "line\nLAST\n")
 	equal(t, len(out) < defaultLimit+100, true)
-}
-
-func TestExcerpt(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		e, whole := excerpt{limit: rapid.IntRange(1, 40).Draw(t, "limit")}, ""
-		for _, chunk := range rapid.SliceOf(rapid.StringMatching("[ab\né]{0,30}")).Draw(t, "chunks") {
-			fmt.Fprint(&e, chunk)
-			whole += chunk
-		}
-		head, rest, cut := strings.Cut(e.String(), "\n[... ")
-		_, tail, _ := strings.Cut(rest, "...]\n")
-		if !utf8.ValidString(e.String()) || cut != (len(whole) > e.limit) || !cut && head != whole ||
-			!strings.HasPrefix(whole, strings.Trim(head, "\uFFFD")) || !strings.HasSuffix(whole, strings.Trim(tail, "\uFFFD")) {
-			t.Fatalf("%q became %q", whole, e.String())
-		}
-	})
 }
 
 func TestABackgroundWriterOutlivesItsCommand(t *testing.T) {

@@ -2,54 +2,11 @@ package workspace
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"strings"
 	"sync"
 	"time"
-	"unicode/utf8"
 )
-
-// excerpt keeps the head and the tail of a stream in bounded memory.
-type excerpt struct {
-	mu         sync.Mutex
-	limit      int
-	head, tail []byte
-	total      int64
-}
-
-func (e *excerpt) Write(p []byte) (int, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.total += int64(len(p))
-	taken := min(len(p), e.limit/2-len(e.head))
-	e.head = append(e.head, p[:taken]...)
-	room := e.limit - e.limit/2
-	e.tail = append(e.tail, p[max(taken, len(p)-room):]...)
-	if len(e.tail) > 2*room {
-		e.tail = append(e.tail[:0], e.tail[len(e.tail)-room:]...)
-	}
-	return len(p), nil
-}
-
-// String returns valid UTF-8 that says how much is left out.
-func (e *excerpt) String() string {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	head, tail := string(e.head), string(e.tail[max(0, len(e.tail)-(e.limit-e.limit/2)):])
-	if e.total > int64(len(head)+len(tail)) {
-		// Cut at the ends of lines where that costs little.
-		if end := strings.LastIndexByte(head, '\n'); end > len(head)*3/4 {
-			head = head[:end]
-		}
-		if start := strings.IndexByte(tail, '\n'); start >= 0 && start < len(tail)/4 {
-			tail = tail[start+1:]
-		}
-		head += fmt.Sprintf("\n[... %d of %d bytes cut ...]\n", e.total-int64(len(head)+len(tail)), e.total)
-	}
-	return strings.ToValidUTF8(head+tail, string(utf8.RuneError))
-}
 
 // linger is how long output is still taken after a command has ended, from children that hold its pipe.
 const linger = 20 * time.Millisecond

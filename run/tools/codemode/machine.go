@@ -204,7 +204,7 @@ func (r *request) dispatch(ctx context.Context) (_ any, err error) {
 		// What a script wrote before it was stopped is still saved, since opening has emptied the file.
 		if ctx.Err() != nil {
 			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), grace/2)
+			ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), stopTimeout/2)
 			defer cancel()
 		}
 		return nil, r.write(ctx, r.abs(r.Path), r.data, r.Append)

@@ -16,8 +16,8 @@ import (
 	"github.com/errand/errand/run/tools/codemode/interpreter"
 )
 
-// grace is how long a script has to stop when told, before its process is killed.
-const grace = 2 * time.Second
+// stopTimeout is how long a script has to stop when told, before its process is killed.
+const stopTimeout = 2 * time.Second
 
 // ErrGone is in the chain of an error that ended the interpreter, and its globals with it.
 var ErrGone = errors.New("the interpreter was ended")
@@ -84,7 +84,7 @@ func (p *process) perform(ctx context.Context, job interpreter.Message, serve fu
 	stop := ctx.Done()
 	cancel := func() {
 		stop = nil
-		killer.Reset(grace)
+		killer.Reset(stopTimeout)
 		p.send(interpreter.Message{Op: interpreter.Cancel, Error: context.Cause(ctx).Error()})
 	}
 	for {

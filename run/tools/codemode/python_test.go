@@ -17,6 +17,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 	"pgregory.net/rapid"
 
+	"github.com/errand/errand/run/internal/testenv"
 	"github.com/errand/errand/run/tools/codemode/interpreter"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/run/workspace/secret"
@@ -63,9 +64,7 @@ func runChunk(t *testing.T, m *Machine, code string) (string, error) {
 
 // sameAsPython runs code in both languages.
 func sameAsPython(t *testing.T, code string) {
-	if _, err := exec.LookPath("python3"); err != nil {
-		t.Skip("python3 is not installed")
-	}
+	testenv.Need(t, "python3")
 	m := newMachine(t, workspace.Options{Permissions: schemas.Permissions{Mode: schemas.Workspace, AllowNetwork: true}})
 	helpers := pythonHelpers
 	if strings.Contains(code, "requests.") {
@@ -80,7 +79,7 @@ func sameAsPython(t *testing.T, code string) {
 	python.Dir, python.Env, python.Stderr = sampleTree(t), m.Env, &stderr
 	want, err := python.Output()
 	if python.ProcessState.ExitCode() == 9 {
-		t.Skip("Python has no requests")
+		testenv.Missing(t, "Python has no requests")
 	} else if err != nil {
 		t.Fatalf("python3: %v: %s", err, &stderr)
 	}

@@ -44,8 +44,8 @@ type REPL struct {
 	machine Machine
 	chunks  int
 	globals []string
-	// news is what the model has yet to be told, about a script whose result it did not get.
-	news string
+	// pendingNote holds what the model must still be told about a script whose result it did not get.
+	pendingNote string
 }
 
 // LooksUp reports whether these MCP tools are so large that scripts should look them up, and requests leave them out.
@@ -118,8 +118,8 @@ func (r *REPL) run(ctx context.Context, args arguments, limit int) loop.Output {
 	globals, err := r.machine.Run(limited, &script, interpreter.Chunk{Name: fmt.Sprintf("<chunk %d>", r.chunks), Code: args.Code})
 	masking.Close()
 
-	text := r.news + printed.String()
-	r.news = ""
+	text := r.pendingNote + printed.String()
+	r.pendingNote = ""
 	if err != nil {
 		text = strings.TrimSuffix(text, "\n") + fmt.Sprintf("\n%.*s", maxErrorChars, masker.Mask(err.Error()))
 	}
@@ -128,7 +128,7 @@ func (r *REPL) run(ctx context.Context, args arguments, limit int) loop.Output {
 		loss := fmt.Sprintf("All globals are lost (%.1000s), with what was written to files but not yet closed. The next call starts afresh.\n",
 			cmp.Or(strings.Join(r.globals, ", "), "earlier calls had defined none"))
 		if text, r.globals = text+". "+loss, nil; ctx.Err() != nil {
-			r.news = "An earlier script had to be killed. " + loss
+			r.pendingNote = "An earlier script had to be killed. " + loss
 		}
 	case err != nil && limited.Err() != nil:
 		text += ". Globals are kept, as the script left them."
@@ -146,7 +146,7 @@ func (r *REPL) reset() {
 	r.Close()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.globals, r.news = nil, ""
+	r.globals, r.pendingNote = nil, ""
 }
 
 // Close ends the interpreter.

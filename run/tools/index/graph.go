@@ -21,10 +21,10 @@ type graph struct {
 func newGraph(ctx context.Context, files []*file) (*graph, error) {
 	g := &graph{newResolver(files), map[string][]string{}}
 	targets := make([][]string, len(files))
-	// Neighbours import much the same, so each batch remembers its answers.
+	// Files in one folder have many imports in common, so each batch caches what it has resolved.
 	const batch = 256
 	err := parallel.Each(ctx, len(files)/batch+1, func(n int) bool {
-		answers := map[question]string{}
+		answers := map[importKey]string{}
 		for i := n * batch; i < min((n+1)*batch, len(files)); i++ {
 			targets[i] = g.targets(files[i], answers)
 		}
@@ -38,23 +38,23 @@ func newGraph(ctx context.Context, files []*file) (*graph, error) {
 	return g, err
 }
 
-// question is an import, with all else that decides what it names.
-type question struct {
+// importKey is an import, with all else that decides what it names.
+type importKey struct {
 	language   outline.Language
 	from, name string
 }
 
 // targets returns the units of the project that a file imports.
-func (r *resolver) targets(f *file, answers map[question]string) (units []string) {
+func (r *resolver) targets(f *file, answers map[importKey]string) (units []string) {
 	from := path.Dir(f.path)
 	if f.language == outline.Rust {
 		from = f.path
 	}
 	for name := range lines(f.imports) {
-		unit, known := answers[question{f.language, from, name}]
+		unit, known := answers[importKey{f.language, from, name}]
 		if !known {
 			unit = r.resolve(f, name)
-			answers[question{f.language, from, name}] = unit
+			answers[importKey{f.language, from, name}] = unit
 		}
 		if unit != "" && unit != f.path {
 			units = append(units, unit)
@@ -98,7 +98,7 @@ func (ix *Index) Users(ctx context.Context, definer string, symbols []string) (m
 	mentioned := func(f *file, text []byte) []string {
 		return slices.DeleteFunc(slices.Clone(symbols), func(symbol string) bool { return !visible(f, symbol) || !mentions(text, symbol) })
 	}
-	if err := ix.learn(ctx, files, func(f *file, text []byte) bool { return f.language == "" || len(mentioned(f, text)) > 0 }); err != nil {
+	if err := ix.update(ctx, files, func(f *file, text []byte) bool { return f.language == "" || len(mentioned(f, text)) > 0 }); err != nil {
 		return nil, err
 	}
 	resolver, uses := newResolver(files), make([][]string, len(files))
@@ -120,7 +120,7 @@ func (ix *Index) Users(ctx context.Context, definer string, symbols []string) (m
 
 // sees reports whether f imports own, shares its package, or imports a file above it that may pass its names on.
 func (r *resolver) sees(f, own *file) bool {
-	return sharePackage(own, f) || slices.ContainsFunc(r.targets(f, map[question]string{}), func(unit string) bool {
+	return sharePackage(own, f) || slices.ContainsFunc(r.targets(f, map[importKey]string{}), func(unit string) bool {
 		dir, name := path.Split(unit)
 		passesOn := strings.HasPrefix(name, "index.") || name == "__init__.py" || name == "mod.rs" || name == "lib.rs"
 		return unit == own.path || unit == packageOf(own) || passesOn && strings.HasPrefix(own.path, dir)

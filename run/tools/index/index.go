@@ -99,14 +99,14 @@ func (ix *Index) list(ctx context.Context, wanted func(*file) bool) ([]*file, er
 	return files, err
 }
 
-// learn reads the outdated files, and parses those whose text is worth it.
-func (ix *Index) learn(ctx context.Context, files []*file, worth func(*file, []byte) bool) error {
+// update reads the outdated files, and parses those that wanted accepts.
+func (ix *Index) update(ctx context.Context, files []*file, wanted func(*file, []byte) bool) error {
 	outdated := slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return !f.outdated() })
 	err := parallel.Each(ctx, len(outdated), func(i int) bool {
 		f := outdated[i]
-		if text, err := ix.source.Text(ctx, ix.abs(f.path)); err == nil && worth(f, text) {
-			if learnt := readFacts(ctx, f, text); ctx.Err() == nil {
-				f.facts = learnt
+		if text, err := ix.source.Text(ctx, ix.abs(f.path)); err == nil && wanted(f, text) {
+			if found := readFacts(ctx, f, text); ctx.Err() == nil {
+				f.facts = found
 			}
 		}
 		return true
@@ -120,21 +120,21 @@ func (ix *Index) learn(ctx context.Context, files []*file, worth func(*file, []b
 }
 
 func readFacts(ctx context.Context, f *file, text []byte) facts {
-	learnt := facts{stamp: f.current}
+	found := facts{stamp: f.current}
 	if f.language == "" {
-		learnt.imports = readManifest(path.Base(f.path), text)
-		return learnt
+		found.imports = readManifest(path.Base(f.path), text)
+		return found
 	}
 	if isMinified(text) {
-		return learnt
+		return found
 	}
 	parsed := outline.Skim(ctx, f.path, text)
 	var symbols []byte
 	for _, symbol := range parsed.Symbols {
 		symbols = fmt.Appendf(symbols, "%d %s\n", symbol.Line, symbol.Name)
 	}
-	learnt.symbols, learnt.imports, learnt.words = string(symbols), strings.Join(parsed.Imports, "\n"), wordsOf(text, parsed.Symbols)
-	return learnt
+	found.symbols, found.imports, found.words = string(symbols), strings.Join(parsed.Imports, "\n"), wordsOf(text, parsed.Symbols)
+	return found
 }
 
 func isMinified(text []byte) bool {
@@ -151,7 +151,7 @@ func (ix *Index) refresh(ctx context.Context) ([]*file, error) {
 	}
 	budget, cancel := context.WithTimeout(ctx, parseBudget)
 	defer cancel()
-	err = ix.learn(budget, files, func(*file, []byte) bool { return true })
+	err = ix.update(budget, files, func(*file, []byte) bool { return true })
 	if ix.dirty {
 		ix.save(files)
 	}

@@ -20,8 +20,8 @@ import (
 const (
 	// handshakeVersion is the last version of the protocol that starts with initialize.
 	handshakeVersion = "2025-11-25"
-	// parting is how long a server has to end by itself, or to answer a goodbye.
-	parting = 500 * time.Millisecond
+	// closeTimeout is how long a server has to end by itself, or to answer the request that ends its session.
+	closeTimeout = 500 * time.Millisecond
 )
 
 // link is one connection to a server.
@@ -73,7 +73,7 @@ func (s *Server) transport(ctx context.Context, l *link) (_ sdk.Transport, err e
 	case "http":
 		return &sdk.StreamableClientTransport{
 			Endpoint: config.URL, HTTPClient: httpClient(config, l), MaxEventSize: MaxMessageBytes,
-			DisableStandaloneSSE: true, // the tool list is fixed for a session, so the server has no news for us
+			DisableStandaloneSSE: true, // the tool list is fixed for a session, so nothing on that stream is needed
 		}, nil
 	case "sse":
 		return &sdk.SSEClientTransport{Endpoint: config.URL, HTTPClient: httpClient(config, l), MaxEventSize: MaxMessageBytes}, nil
@@ -133,14 +133,14 @@ func (l *link) ended() bool {
 	}
 }
 
-func (l *link) turnedAway() bool {
+func (l *link) unauthorized() bool {
 	status := l.status.Load()
 	return status == http.StatusUnauthorized || status == http.StatusForbidden
 }
 
-// explain adds that the server turned us away, or how its process ended and what it last said.
+// explain adds that the server refused the credentials, or how its process ended and what it last said.
 func (l *link) explain(err error) error {
-	if l.turnedAway() {
+	if l.unauthorized() {
 		return fmt.Errorf("%w (HTTP %d: %w)", err, l.status.Load(), errCredentials)
 	}
 	if l.process == nil {
@@ -151,7 +151,7 @@ func (l *link) explain(err error) error {
 		if exit := l.process.Wait(); exit != nil {
 			err = fmt.Errorf("%w (%w)", err, exit)
 		}
-	case <-time.After(parting):
+	case <-time.After(closeTimeout):
 	}
 	if stderr := strings.TrimSpace(l.process.Stderr()); stderr != "" {
 		err = fmt.Errorf("%w; its stderr:\n%s", err, stderr)
@@ -185,7 +185,7 @@ func (l *link) close() {
 	}()
 	select {
 	case <-closed:
-	case <-time.After(parting):
+	case <-time.After(closeTimeout):
 	}
 	if l.process != nil {
 		l.process.Close()

@@ -16,6 +16,7 @@ import (
 
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/providers/wire"
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/schemas"
@@ -56,7 +57,7 @@ func (p *Pool) start(parent context.Context, w *workspace.Workspace, names []str
 		p.running, p.failed = map[string]*Server{}, map[string]schemas.MCPServer{}
 	}
 	for name, server := range p.running {
-		if !reflect.DeepEqual(server.Config, wanted[name]) { // it was another model's
+		if !reflect.DeepEqual(server.Config, wanted[name]) { // It was started with another model's settings.
 			server.Close()
 			delete(p.running, name)
 		}
@@ -167,7 +168,7 @@ func (s *Server) tool(name string, listed *sdk.Tool) *loop.Tool {
 	if err != nil || listed.InputSchema == nil {
 		schema = []byte(`{"type":"object"}`)
 	}
-	description := head(masker.Mask(cmp.Or(listed.Description, listed.Title)), maxDescriptionBytes)
+	description := text.Head(masker.Mask(cmp.Or(listed.Description, listed.Title)), maxDescriptionBytes)
 	return &loop.Tool{
 		Tool: providers.Tool{Name: name, Description: description, Schema: masker.MaskJSON(schema)},
 		Kind: loop.Other, ReadOnly: ReadOnly(listed),
@@ -179,7 +180,7 @@ func (s *Server) tool(name string, listed *sdk.Tool) *loop.Tool {
 			}
 			result, err := s.call(ctx, listed.Name, arguments)
 			if err != nil {
-				return loop.Output{}, errors.New(head(masker.Mask("the MCP server "+s.Name+" failed: "+err.Error()), maxTextBytes))
+				return loop.Output{}, errors.New(text.Head(masker.Mask("the MCP server "+s.Name+" failed: "+err.Error()), maxTextBytes))
 			}
 			return render(ctx, s.w, result), nil
 		},

@@ -16,6 +16,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/errand/errand/providers"
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/tools"
 	"github.com/errand/errand/run/workspace"
@@ -190,12 +191,12 @@ func (r *rendering) encode(value any) []byte {
 }
 
 // Bound returns masked text from an outside tool as the model may have it: if it is long, its start and where the whole is.
-func Bound(ctx context.Context, w *workspace.Workspace, text string) string {
-	if len(text) <= maxTextBytes || ctx.Value(wholeKey{}) != nil {
-		return text
+func Bound(ctx context.Context, w *workspace.Workspace, result string) string {
+	if len(result) <= maxTextBytes || ctx.Value(wholeKey{}) != nil {
+		return result
 	}
-	note := fmt.Sprintf("\n[The result was cut: it has %d bytes. %s]", len(text), save(w, text))
-	return head(text, maxTextBytes-len(note)) + note
+	note := fmt.Sprintf("\n[The result was cut: it has %d bytes. %s]", len(result), save(w, result))
+	return text.Head(result, maxTextBytes-len(note)) + note
 }
 
 // save puts content where tools and commands can read it, and returns a sentence that says where.
@@ -213,8 +214,4 @@ func save(w *workspace.Workspace, content string) string {
 		return "It could not be saved: " + err.Error()
 	}
 	return "All of it is in " + file.Name()
-}
-
-func head(text string, limit int) string {
-	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
 }

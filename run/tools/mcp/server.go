@@ -161,7 +161,7 @@ func (s *Server) call(ctx context.Context, name string, arguments json.RawMessag
 	params := &sdk.CallToolParams{Name: name, Arguments: arguments}
 	params.SetProgressToken(token)
 	result, err := link.callTool(ctx, params)
-	if errors.Is(err, sdk.ErrSessionMissing) && !link.resumed.Load() { // the server has forgotten us, and ran nothing
+	if errors.Is(err, sdk.ErrSessionMissing) && !link.resumed.Load() { // The server has dropped the session, so it ran nothing.
 		if link, err = s.current(ctx, link); err != nil {
 			return nil, err
 		}
@@ -172,7 +172,7 @@ func (s *Server) call(ctx context.Context, name string, arguments json.RawMessag
 		return result, nil
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
-	case refused(err) && !link.turnedAway():
+	case refused(err) && !link.unauthorized():
 		return nil, err
 	}
 	return nil, link.explain(err)

@@ -8,25 +8,22 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/tailscale/hujson"
-	libyaml "go.yaml.in/yaml/v3"
-)
 
-const (
-	// goccy/go-yaml takes time by the square of a mapping's keys.
-	maxSecondOpinionBytes = 256 << 10
-	// A file that nests deeper is not checked.
-	maxNesting = 200
+	"github.com/errand/errand/run/internal/yamlparse"
+	"github.com/errand/errand/schemas"
 )
 
 func checkJSON(path string, source []byte) *Problem {
 	problem := checkStrictJSON(source)
-	if problem == nil || isTemplate(lineText(source, problem.Line)) || nestsTooDeep(source) {
+	if problem == nil || isTemplate(lineText(source, problem.Line)) || yamlparse.Nesting(source) > schemas.MaxNesting {
 		return nil
 	}
 	if !takesComments(path, source) {
@@ -92,31 +89,23 @@ func onlyComments(source []byte) bool {
 	return err == nil
 }
 
-// checkYAML asks two parsers, since each rejects some valid files that the other takes.
+// rareYAML matches explicit keys, keys in brackets, and tags or anchors without a value. The parser rejects some valid uses of these.
+var rareYAML = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^[ -]*\?(\s|$)|[\]}] *:(\s|$)|(^|\s)(!!\w+|&\w+) *[:,]|!!\w+ *$|^%`)
+})
+
 func checkYAML(source []byte) (problem *Problem) {
 	// GitHub's ${{ }} is plain YAML, and its workflows are worth checking.
-	if isTemplate(bytes.ReplaceAll(source, []byte("${{"), nil)) || nestsTooDeep(source) {
+	if isTemplate(bytes.ReplaceAll(source, []byte("${{"), nil)) {
 		return nil
 	}
 	defer func() {
-		if recover() != nil { // a parser's failure says nothing about the file
+		if recover() != nil { // A panic of the parser says nothing about the file.
 			problem = nil
 		}
 	}()
-	var err error
-	for decoder := libyaml.NewDecoder(bytes.NewReader(source)); err == nil; {
-		err = decoder.Decode(new(libyaml.Node))
-	}
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	if len(source) > maxSecondOpinionBytes {
-		problem = &Problem{Line: 1, Message: err.Error()}
-		_, _ = fmt.Sscanf(problem.Message, "yaml: line %d:", &problem.Line) // not every message has one
-		return problem
-	}
-	_, err = parser.ParseBytes(bytes.ReplaceAll(source, []byte("\r\n"), []byte("\n")), 0, parser.AllowDuplicateMapKey())
-	if failure, ok := errors.AsType[yaml.Error](err); ok && failure.GetToken() != nil {
+	_, err := yamlparse.Parse(source, parser.AllowDuplicateMapKey())
+	if failure, ok := errors.AsType[yaml.Error](err); ok && failure.GetToken() != nil && !rareYAML().Match(source) {
 		return &Problem{Line: failure.GetToken().Position.Line, Message: failure.GetMessage(), Certain: true}
 	}
 	return nil
@@ -133,19 +122,4 @@ func lineText(source []byte, number int) []byte {
 		}
 	}
 	return nil
-}
-
-func nestsTooDeep(source []byte) bool {
-	depth := 0
-	for _, c := range source {
-		switch c {
-		case '[', '{':
-			if depth++; depth > maxNesting {
-				return true
-			}
-		case ']', '}':
-			depth = max(depth-1, 0)
-		}
-	}
-	return bytes.Contains(source, bytes.Repeat([]byte("- "), maxNesting))
 }

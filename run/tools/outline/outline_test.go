@@ -84,7 +84,9 @@ func TestCheck(t *testing.T) {
 		{"a.yaml", "{{- if .Values.a }}\na: [\n{{- end }}\n", 0},
 		{"a.yaml", strings.Repeat("[", 100000), 0},
 		{"a.yaml", "? [a, b]\n: c\n", 0},
-		{"a.yaml", strings.Repeat("- a\n", 70000) + "- \"b\n", 70001},
+		{"a.yaml", strings.Repeat("- a\n", 70000) + "- \"b\n", 0},
+		{"a.yaml", "{a: [b, c], [d, e]: f}\n", 0},
+		{"a.yaml", "a: &x\n  b: 1\n c: 2\n", 3},
 		{"a.txt", "{", 0},
 	} {
 		line := 0

@@ -16,7 +16,7 @@ const (
 const (
 	rowSize  = 256
 	lineEdge = -1 // the "character" before and after a line
-	// When either limit is reached, the automaton forgets its states and builds them anew.
+	// When either limit is reached, the automaton drops its states and builds them anew.
 	maxStates    = 4096
 	maxWideMoves = 1 << 18
 )
@@ -43,11 +43,11 @@ type wideMove struct {
 
 func newAutomaton(program *syntax.Prog) *automaton {
 	a := &automaton{program: program, visited: make([]bool, len(program.Inst))}
-	a.forget()
+	a.clear()
 	return a
 }
 
-func (a *automaton) forget() {
+func (a *automaton) clear() {
 	a.states, a.table, a.rows, a.wide = nil, a.table[:0], map[string]int32{}, map[wideMove]int32{}
 	a.rowOf(state{previous: lineEdge})
 }
@@ -67,6 +67,9 @@ func (a *automaton) find(text []byte) int {
 			break
 		}
 		character, size := utf8.DecodeRune(text[i:])
+		if character == '\r' && (i+1 == len(text) || text[i+1] == '\n') {
+			character, size = '\n', 2
+		}
 		if row = a.move(row, character); row == matched {
 			return i
 		}
@@ -78,8 +81,11 @@ func (a *automaton) find(text []byte) int {
 	return -1
 }
 
+// inTable leaves out CR, because find must look at the next byte to know whether a CR ends the line.
+func inTable(character rune) bool { return character < utf8.RuneSelf && character != '\r' }
+
 func (a *automaton) move(row int32, character rune) int32 {
-	if character < utf8.RuneSelf && a.table[row+character] != unknown {
+	if inTable(character) && a.table[row+character] != unknown {
 		return a.table[row+character]
 	}
 	if next, ok := a.wide[wideMove{row, character}]; ok {
@@ -87,11 +93,11 @@ func (a *automaton) move(row int32, character rune) int32 {
 	}
 	from := a.states[row/rowSize]
 	if len(a.states) >= maxStates || len(a.wide) >= maxWideMoves {
-		a.forget()
+		a.clear()
 		row = a.rowOf(from)
 	}
 	next := a.step(from, character)
-	if character < utf8.RuneSelf {
+	if inTable(character) {
 		a.table[row+character] = next
 	} else {
 		a.wide[wideMove{row, character}] = next
@@ -103,7 +109,7 @@ func (a *automaton) move(row int32, character rune) int32 {
 func (a *automaton) step(from state, character rune) int32 {
 	to := state{previous: ' '}
 	holds := syntax.EmptyOpContext(from.previous, character)
-	if character == '\n' || character == '\r' {
+	if character == '\n' {
 		holds |= syntax.EmptyEndLine | syntax.EmptyEndText
 	} else if syntax.IsWordChar(character) {
 		to.previous = 'a'

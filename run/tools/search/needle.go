@@ -68,9 +68,9 @@ func needlesFor(tree *syntax.Regexp) (best []needle) {
 }
 
 func literalNeedles(runes []rune, fold bool) []needle {
-	// Invalid bytes match U+FFFD, and the cases of a non-ASCII letter differ in more than one byte.
+	// Invalid bytes match U+FFFD, and a letter with a case outside ASCII, as k and s have too, has forms that share no byte.
 	unscannable := func(r rune) bool {
-		return r == utf8.RuneError || fold && r > unicode.MaxASCII && unicode.SimpleFold(r) != r
+		return r == utf8.RuneError || fold && (r > unicode.MaxASCII && unicode.SimpleFold(r) != r || strings.ContainsRune("kKsS", r))
 	}
 	pieces := strings.FieldsFunc(string(runes), unscannable)
 	if len(pieces) == 0 {

@@ -19,6 +19,7 @@ import (
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1") // the command line can still choose another
+	_ = flag.Set("rapid.checks", "3000")
 	m.Run()
 }
 
@@ -44,7 +45,7 @@ func agree(t fataler, expression, text string, around int) {
 	lines := slices.Collect(strings.Lines(text))
 	matches := make([]bool, len(lines))
 	for i := range lines {
-		lines[i] = strings.TrimSuffix(lines[i], "\n")
+		lines[i] = strings.TrimSuffix(strings.TrimSuffix(lines[i], "\n"), "\r")
 		matches[i] = reference.MatchString(lines[i])
 	}
 	for i, line := range lines {
@@ -60,8 +61,9 @@ func agree(t fataler, expression, text string, around int) {
 func TestAgreesWithRegexp(t *testing.T) {
 	atom := rapid.SampledFrom([]string{
 		"q", "Q", "qz", "zq", "é", "世", ".", `\w`, `\s`, `\b`, `\B`, "^", "$", "[^q]", "(qz|Z)", "(q|)", "(?i)", "|", "q*", "(zq)+", "z?", ".{2}", `\n`, `\x{FFFD}`,
+		`\r`, "k", "qs", "(?m)", "(?s)", `\A`, `\z`, `\pL`, `\W`, "q{2,3}", "(q$|^z)",
 	})
-	piece := rapid.SampledFrom([]string{"q", "z", "Q", "Z", "qz", " ", "\n", "\n", "é", "É", "世", "\xff"})
+	piece := rapid.SampledFrom([]string{"q", "z", "Q", "Z", "qz", " ", "\n", "\n", "é", "É", "世", "\xff", "\r", "\r\n", "k", "\u212A", "s", "\u017F"})
 	rapid.Check(t, func(t *rapid.T) {
 		expression := strings.Join(rapid.SliceOfN(atom, 0, 5).Draw(t, "expression"), "")
 		agree(t, expression, strings.Join(rapid.SliceOfN(piece, 0, 60).Draw(t, "text"), ""), rapid.IntRange(0, 2).Draw(t, "around"))
@@ -101,10 +103,12 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func FuzzAgreesWithRegexp(f *testing.F) {
 	f.Add(`(?i)\bab+|c$`, "xABB\nab c\n")
+	f.Add(`foo$`, "foo\rbar\nfoo\r\n")
+	f.Add(`(?i)qk`, "q\u212A")
 	f.Fuzz(func(t *testing.T, expression, text string) {
-		// The excluded characters are handled differently on purpose.
-		if _, err := regexp.Compile(expression); err != nil || splice.IsBinary([]byte(text)) || strings.ContainsAny(text, "\r\uFEFF\uFFFD\u017F\u212A") {
-			t.Skip()
+		// A byte-order mark is taken off before the search.
+		if _, err := regexp.Compile(expression); err != nil || splice.IsBinary([]byte(text)) || splice.HasMark([]byte(text)) {
+			return
 		}
 		agree(t, expression, text, 1)
 	})

@@ -27,7 +27,7 @@ func init() {
 	}
 }
 
-// parent is the interpreter's line to errand.
+// parent is the interpreter's connection to errand.
 type parent struct {
 	jobs, replies chan Message
 	// current is the job in progress, or the last one.
