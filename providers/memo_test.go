@@ -3,7 +3,7 @@ package providers
 import (
 	"runtime"
 	"testing"
-	"time"
+	"weak"
 )
 
 func TestMemoLastsAsLongAsItsMessage(t *testing.T) {
@@ -14,16 +14,11 @@ func TestMemoLastsAsLongAsItsMessage(t *testing.T) {
 	if got := memo.Get(message, func(*Message) string { return "again" }); got != "first" {
 		t.Errorf("got %q, want the first value", got)
 	}
-	for range 3000 {
-		runtime.GC()
-		empty := true
-		for range memo.values.Range {
-			empty = false
-		}
-		if empty {
-			return
-		}
-		time.Sleep(10 * time.Millisecond)
+	// The entry's removal is up to the collector, but the memo must not keep the message alive.
+	pointer := weak.Make(message)
+	runtime.GC()
+	if pointer.Value() != nil {
+		t.Error("the memo keeps its message alive")
 	}
-	t.Error("the value outlived its message")
+	runtime.KeepAlive(&memo)
 }

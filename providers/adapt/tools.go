@@ -62,7 +62,7 @@ func (p *toolPlan) offer(tools []providers.Tool) offer {
 
 // after returns the plan to try after a refusal, or nil if the refusal is not about a schema or nothing is left to try.
 func (p *toolPlan) after(refusal string, tools []providers.Tool) *toolPlan {
-	named := culprits(refusal, p.offer(tools).tools)
+	named := namedTools(refusal, p.offer(tools).tools)
 	if !wire.Mentions(refusal, "schema", "function_declarations", "$ref", "$defs", "oneof", "anyof", "allof") &&
 		(len(named) == 0 || !wire.Mentions(refusal, "parameters")) {
 		return nil
@@ -109,8 +109,8 @@ var positionPattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?:tools\[0]\.function_?[dD]eclarations|tools)[.\[](\d+)`)
 })
 
-// culprits returns the offered tools that a refusal points at, by position or by name.
-func culprits(refusal string, offered []providers.Tool) (names []string) {
+// namedTools returns the offered tools that a refusal points at, by position or by name.
+func namedTools(refusal string, offered []providers.Tool) (names []string) {
 	for _, match := range positionPattern().FindAllStringSubmatch(refusal, -1) {
 		if at, err := strconv.Atoi(match[1]); err == nil && at < len(offered) {
 			names = append(names, offered[at].Name)

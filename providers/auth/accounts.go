@@ -38,7 +38,7 @@ func (o *Options) getenv(name string) string {
 	return o.Getenv(name)
 }
 
-func (o *Options) reveal(secrets ...string) {
+func (o *Options) reportSecrets(secrets ...string) {
 	for _, secret := range secrets {
 		if secret != "" && o.OnSecret != nil {
 			o.OnSecret(secret)

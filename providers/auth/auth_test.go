@@ -15,7 +15,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"golang.org/x/oauth2"
 
@@ -206,10 +205,7 @@ func TestARefreshOutlivesItsRun(t *testing.T) {
 	i.must(i.login("openai", i.browser))
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	i.spent = func() {
-		cancel()
-		time.Sleep(1500 * time.Millisecond)
-	}
+	i.spent = cancel
 	for _, ctx := range []context.Context{ctx, t.Context()} {
 		source, err := auth.NewSource("openai", i.options)
 		i.must(err)

@@ -30,13 +30,13 @@ func Google(scopes []string, options Options) (func(context.Context) (string, er
 	}
 	client := *wire.Client()
 	client.Timeout = tokenTimeout
-	lasting := context.WithValue(context.Background(), oauth2.HTTPClient, &client)
+	background := context.WithValue(context.Background(), oauth2.HTTPClient, &client)
 	path := options.getenv(googleVariable)
 	find := sync.OnceValues(func() (*google.Credentials, error) {
 		if path == "" {
-			return google.FindDefaultCredentials(lasting, scopes...)
+			return google.FindDefaultCredentials(background, scopes...)
 		}
-		return readKeyFile(lasting, path, scopes)
+		return readKeyFile(background, path, scopes)
 	})
 	if path != "" {
 		if _, err := find(); err != nil {
@@ -71,7 +71,7 @@ func Google(scopes []string, options Options) (func(context.Context) (string, er
 			if err != nil {
 				return "", googleError(err)
 			}
-			options.reveal(token.AccessToken)
+			options.reportSecrets(token.AccessToken)
 			return token.AccessToken, nil
 		}
 	}, nil

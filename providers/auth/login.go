@@ -78,7 +78,7 @@ func (f *flow) loginFailed(format string, args ...any) error {
 	return schemas.Setup("auth", "the sign-in failed: "+format, args...).Fix("try errand account login %s again", f.provider)
 }
 
-// introduce returns the parameters by which errand names itself, and settles the client id.
+// introduce returns the parameters by which errand names itself, and chooses the client id.
 func (f *flow) introduce(ctx context.Context, dir, nonce string) (parameters []oauth2.AuthCodeOption, err error) {
 	add := func(key, value string) { parameters = append(parameters, oauth2.SetAuthURLParam(key, value)) }
 	err = update(ctx, dir, func(s *store) error {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2/maybe"
 
 	"github.com/errand/errand/schemas"
 )
@@ -87,24 +88,28 @@ func update(ctx context.Context, dir string, change func(*store) error) error {
 		}
 		return schemas.Setup("auth", "cannot lock %s: %v", path, err).Fix("check that the folder can be written, and that no stopped errand holds the lock")
 	}
-	// The file is made first: a refresh token must not be spent if its successor cannot be kept.
-	file, err := os.CreateTemp(dir, StoreName+".*")
-	if err != nil {
-		return storeError(path, err)
-	}
-	defer os.Remove(file.Name())
-	defer file.Close()
 	s, err := load(dir)
 	if err != nil {
+		return err
+	}
+	// A refresh token can be used only once, so check that the store can be written before using it.
+	if err := s.save(path); err != nil {
 		return err
 	}
 	if err := change(s); err != nil {
 		return err
 	}
-	encoder := json.NewEncoder(file)
-	encoder.SetIndent("", "  ")
-	if err = errors.Join(encoder.Encode(s), file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
+	return s.save(path)
+}
+
+func (s *store) save(path string) error {
+	// The library keeps the mode of an existing file, which others may have been allowed to read.
+	if err := os.Chmod(path, 0o600); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return storeError(path, err)
+	}
+	data, err := json.MarshalIndent(s, "", "  ")
+	if err == nil {
+		err = maybe.WriteFile(path, append(data, '\n'), 0o600)
 	}
 	if err != nil {
 		return storeError(path, err)

@@ -56,7 +56,7 @@ func (s *Source) adopt(from *store) error {
 	if a == nil {
 		return schemas.Setup("auth", "no %s account is signed in", s.flow.provider).Fix("%s", s.Hint())
 	}
-	s.options.reveal(a.Access, a.Refresh)
+	s.options.reportSecrets(a.Access, a.Refresh)
 	s.current.Store(a)
 	return nil
 }
@@ -111,10 +111,10 @@ func (s *Source) refresh(ctx context.Context, old *account) (*account, error) {
 	if old.Refresh == "" {
 		return nil, &providers.Error{Failure: providers.Auth, Message: "the sign-in to " + s.flow.provider + " has expired", Hint: s.Hint()}
 	}
-	patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	graceful, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(exitGrace, cancel) })()
-	renewed, _, err := s.flow.exchange(patient, map[string]string{"grant_type": "refresh_token", "refresh_token": old.Refresh, "client_id": old.ClientID})
+	renewed, _, err := s.flow.exchange(graceful, map[string]string{"grant_type": "refresh_token", "refresh_token": old.Refresh, "client_id": old.ClientID})
 	if err != nil {
 		return nil, err
 	}

@@ -34,9 +34,6 @@ func (v *vendor) endpoint(profile *schemas.Profile, options *Options) (*wire.End
 	if err := v.authorize(endpoint, profile, options); err != nil {
 		return nil, err
 	}
-	if address.Scheme == "https" {
-		wire.PreloadRoots(address)
-	}
 	return endpoint, nil
 }
 

@@ -26,9 +26,9 @@ func ollamaRoot(compatible *wire.Endpoint) *wire.Endpoint {
 	return &root
 }
 
-// windowGuard turns Ollama's silent loss of old messages into an overflow, which the caller can
+// windowCheck turns Ollama's silent loss of old messages into an overflow, which the caller can
 // answer by shortening the conversation.
-type windowGuard struct {
+type windowCheck struct {
 	model providers.Model
 	root  *wire.Endpoint
 	id    string
@@ -36,7 +36,7 @@ type windowGuard struct {
 	window atomic.Int64
 }
 
-func (g *windowGuard) Generate(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+func (g *windowCheck) Generate(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
 	text := textTokens(request)
 	// The estimate is low for code, and the reply needs room too.
 	needed := text * 5 / 4
@@ -75,7 +75,7 @@ func textTokens(request *providers.Request) int {
 	return bare.EstimateTokens() + size/4
 }
 
-func (g *windowGuard) ask(ctx context.Context) int64 {
+func (g *windowCheck) ask(ctx context.Context) int64 {
 	var loaded struct {
 		Models []struct {
 			Name   string

@@ -111,14 +111,14 @@ func Open(profile schemas.Profile, options Options) (*Connection, error) {
 			MaxOutput: cmp.Or(profile.GenerationParams.MaxGenerationTokens, profile.MaxOutput),
 			Params:    profile.GenerationParams, ThinkingValues: profile.ThinkingValues, Levels: entry.Levels,
 			Reasons: entry.Reasons, NeverReasons: known && !entry.Reasons, TextOnly: known && !entry.TakesMedia}}
-	model := c.speak(known)
+	model := c.wireModel(known)
 	if ownOllama(v, endpoint) {
 		if v.name == "ollama" && !callsTools(&profile) {
 			c.Profile.ContextWindow = cmp.Or(profile.ContextWindow, ollamaWindow)
 			native := &langchain.Ollama{Config: c.config, Window: c.Profile.ContextWindow}
 			native.Endpoint, model = ollamaRoot(endpoint), native
 		}
-		model = &windowGuard{model: model, root: ollamaRoot(endpoint), id: profile.ID}
+		model = &windowCheck{model: model, root: ollamaRoot(endpoint), id: profile.ID}
 	}
 	c.Model = c.withOwnLevels(wrap(model, &c.Profile, retry.Policy{Delay: delay, Gate: options.Gate}, ownPrices))
 	return c, nil
@@ -151,7 +151,7 @@ func Wrap(model providers.Model, profile schemas.Profile) providers.Model {
 func wrap(model providers.Model, profile *schemas.Profile, policy retry.Policy, ownPrices bool) providers.Model {
 	model = textcalls.Thoughts(model)
 	if callsTools(profile) {
-		model = textcalls.Guard(model)
+		model = textcalls.RejectUnparsed(model)
 	}
 	model = adapt.New(retry.New(model, profile.Name(), policy), profile.Name())
 	if !callsTools(profile) {
@@ -167,8 +167,8 @@ func callsTools(profile *schemas.Profile) bool {
 	return *profile.SupportsToolCalling
 }
 
-// speak returns the model in its vendor's wire format.
-func (c *Connection) speak(catalogued bool) providers.Model {
+// wireModel returns the model in its vendor's wire format.
+func (c *Connection) wireModel(catalogued bool) providers.Model {
 	config, dialect := c.config, c.vendor.dialect
 	switch c.vendor.format {
 	case messagesFormat:

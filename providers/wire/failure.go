@@ -66,8 +66,8 @@ func (e *Endpoint) Broken(ctx context.Context, err error) error {
 	return failure
 }
 
-// complaint is what an error body says, whichever envelope it came in.
-type complaint struct {
+// errorBody is what an error body says, whichever envelope it came in.
+type errorBody struct {
 	messages []string
 	// labels are its codes, types and reasons, in lower case.
 	labels []string
@@ -75,7 +75,7 @@ type complaint struct {
 	delay  time.Duration
 }
 
-func (c *complaint) collect(key string, value any) {
+func (c *errorBody) collect(key string, value any) {
 	switch value := value.(type) {
 	case map[string]any:
 		for _, key := range []string{"message", "msg", "error", "error_description", "errors", "detail", "details", "metadata", "raw", "violations",
@@ -109,11 +109,11 @@ func (c *complaint) collect(key string, value any) {
 	}
 }
 
-func (c *complaint) labelled(labels ...string) bool {
+func (c *errorBody) labelled(labels ...string) bool {
 	return slices.ContainsFunc(labels, func(label string) bool { return slices.Contains(c.labels, label) })
 }
 
-func (c *complaint) says(fragments ...string) bool {
+func (c *errorBody) says(fragments ...string) bool {
 	return Mentions(strings.Join(c.messages, " "), fragments...)
 }
 
@@ -123,7 +123,7 @@ func Mentions(text string, fragments ...string) bool {
 	return slices.ContainsFunc(fragments, func(fragment string) bool { return strings.Contains(text, fragment) })
 }
 
-func (c *complaint) overflow() bool {
+func (c *errorBody) overflow() bool {
 	return c.labelled("context_length_exceeded", "exceed_context_size_error", "request_too_large", "1261", "5021") ||
 		c.says("prompt is too long", "prompt too long", "input is too long", "exceeds the context window", "maximum context length",
 			"exceeds the maximum number of tokens", "reduce the length of the messages", "maximum prompt length",
@@ -131,15 +131,15 @@ func (c *complaint) overflow() bool {
 			"context size has been exceeded", "context window limit", "exceed context limit")
 }
 
-// spent is true of credit and daily allowances. Gemini words its limits per minute as quota too.
-func (c *complaint) spent() bool {
+// outOfQuota is true of credit and daily allowances. Gemini words its limits per minute as quota too.
+func (c *errorBody) outOfQuota() bool {
 	return c.labelled("insufficient_quota", "billing_error", "billing_hard_limit_reached", "usage_limit_reached", "1113", "1310", "3036") ||
 		c.says("credit balance is too low", "insufficient balance", "insufficient credits", "specified api usage limits", "spend limit", "spending limit") ||
 		Mentions(strings.Join(c.labels, " "), "perday")
 }
 
 // impliedStatus is the HTTP status that an error inside a stream stands for.
-func (c *complaint) impliedStatus() int {
+func (c *errorBody) impliedStatus() int {
 	switch {
 	case c.status != 0:
 		return c.status
@@ -153,9 +153,9 @@ func (c *complaint) impliedStatus() int {
 	return http.StatusInternalServerError
 }
 
-func (c *complaint) failure(status int, delayed bool) providers.Failure {
+func (c *errorBody) failure(status int, delayed bool) providers.Failure {
 	switch {
-	case c.spent() || status == http.StatusPaymentRequired && !delayed:
+	case c.outOfQuota() || status == http.StatusPaymentRequired && !delayed:
 		return providers.Quota
 	case status == http.StatusTooManyRequests || status == http.StatusPaymentRequired:
 		return providers.RateLimit
@@ -182,7 +182,7 @@ const (
 	HintTextCalls = "turn on tool calling in the server, or set supports_tool_calling: false in the model's profile"
 )
 
-func (c *complaint) hint(failure providers.Failure, status int) string {
+func (c *errorBody) hint(failure providers.Failure, status int) string {
 	switch {
 	case failure == providers.Auth:
 		return "check the key"
@@ -204,7 +204,7 @@ func (c *complaint) hint(failure providers.Failure, status int) string {
 
 // Classify reads an error response. Status 200 stands for an error inside a stream.
 func Classify(status int, header http.Header, body []byte) *providers.Error {
-	var c complaint
+	var c errorBody
 	var document any
 	if json.Unmarshal(body, &document) == nil {
 		c.collect("error", document)
