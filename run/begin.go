@@ -105,6 +105,7 @@ func (j *Job) Ready(ctx context.Context) error {
 	} else {
 		j.tracker.Store(s.copy.NewTracker(s.workspace.Dir(), options))
 	}
+	s.workspace.Track(j.tracker.Load())
 	return nil
 }
 
@@ -119,13 +120,6 @@ func Setup(ctx context.Context, w *workspace.Workspace, command string) error {
 	case outcome.ExitCode != 0:
 		return schemas.Setup("setup_failed", "--setup failed with exit %d: %s", outcome.ExitCode, strings.TrimSpace(outcome.Output)).
 			Fix("run the command by hand in the workspace to see why")
-	}
-	return nil
-}
-
-func (j *Job) beforeChange(ctx context.Context) error {
-	if tracker := j.tracker.Load(); tracker != nil {
-		return tracker.Begin(ctx)
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package run
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -12,7 +11,7 @@ import (
 	"github.com/errand/errand/run/prompt"
 	"github.com/errand/errand/run/tools"
 	"github.com/errand/errand/run/workspace"
-	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/run/workspace/copies"
 	"github.com/errand/errand/schemas"
 )
 
@@ -28,7 +27,7 @@ func (s *Session) openWorkspace(ctx context.Context, allowed schemas.Permissions
 	skills := prompt.FindSkills(s.settings, root, s.warn)
 	options := workspace.Options{
 		Dir: root, Permissions: allowed, Env: s.settings.Env, Masker: s.masker, CacheDir: s.settings.CacheDir,
-		Approver: s.options.Approver, Files: s.options.Files, BeforeChange: s.beforeChange,
+		Approver: s.options.Approver, Files: s.options.Files,
 		SecretNames: vendors.KeyVariables(), Private: s.privatePaths(),
 		Settings: slices.Concat(s.settings.Files, s.outputs),
 	}
@@ -69,17 +68,14 @@ func (s *Session) openWorkspace(ctx context.Context, allowed schemas.Permissions
 // workDir returns the folder for tools to work in, making the copy for a dry run.
 func (s *Session) workDir(ctx context.Context) (string, error) {
 	if s.copy = s.options.Copy; s.copy == nil && s.opening.DryRun {
-		scratch, err := os.MkdirTemp("", "errand-copy-")
-		if err == nil {
-			if s.copy, err = changes.Copy(ctx, s.settings.Dir, scratch, s.privatePaths()...); err != nil {
-				os.RemoveAll(scratch)
-			}
-		}
+		var err error
+		s.pool = copies.NewPool(s.settings.Dir, copies.Options{Exclude: s.privatePaths()})
+		s.copy, err = s.pool.Get(ctx)
 		if ctx.Err() != nil {
 			return "", interruption(ctx)
 		}
 		if err != nil {
-			return "", schemas.Setup("copy_failed", "cannot copy the workspace for a dry run: %v", err).Fix("point TMPDIR at a disk with room for it")
+			return "", err
 		}
 	}
 	if s.copy == nil {
@@ -107,11 +103,4 @@ func (s *Session) privatePaths() []string {
 	}
 	slices.Sort(paths)
 	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return path == "" })
-}
-
-func (s *Session) beforeChange(ctx context.Context) error {
-	if job := s.job.Load(); job != nil {
-		return job.beforeChange(ctx)
-	}
-	return nil
 }

@@ -140,6 +140,7 @@ func (j *Job) run(ctx context.Context, s *Session, work Work, last bool) error {
 			s.workspace.SetMode(s.mode)
 		}
 		if tracker := j.tracker.Load(); tracker != nil {
+			j.session.workspace.Track(nil)
 			tracker.Close()
 		}
 	}()

@@ -13,6 +13,7 @@ import (
 	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/run/workspace/copies"
 	"github.com/errand/errand/schemas"
 )
 
@@ -70,7 +71,7 @@ type Shared struct {
 	// Gate slows every session when a provider limits one.
 	Gate *retry.Gate
 	// Copy is a copy of the workspace to work in, which the caller has made and set up. Runs there are dry runs.
-	Copy *changes.WorkingCopy
+	Copy *copies.Copy
 }
 
 // Page is what a report shows. Only Result is required.

@@ -14,7 +14,7 @@ import (
 	"github.com/errand/errand/run/prompt"
 	"github.com/errand/errand/run/tools"
 	"github.com/errand/errand/run/workspace"
-	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/run/workspace/copies"
 	"github.com/errand/errand/run/workspace/secret"
 	"github.com/errand/errand/schemas"
 )
@@ -28,7 +28,8 @@ type Session struct {
 	opening Task
 	// dir is the workspace as the user knows it. Tools work there or, in a dry run, in a copy.
 	dir       string
-	copy      *changes.WorkingCopy
+	copy      *copies.Copy
+	pool      *copies.Pool
 	mode      schemas.Mode
 	toolNames []string // the only ones to offer, or nil
 	allTools  []string // before that choice
@@ -131,8 +132,8 @@ func (s *Session) Close() error {
 		s.extensions.close()
 		err = s.workspace.Close()
 	}
-	if s.copy != s.options.Copy && s.copy != nil {
-		err = errors.Join(err, s.copy.Remove())
+	if s.pool != nil {
+		err = errors.Join(err, s.pool.Close())
 	}
 	closing.Wait()
 	return errors.Join(err, storeErr)

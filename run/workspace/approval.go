@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/schemas"
 )
 
@@ -150,9 +151,12 @@ func (w *Workspace) approve(ctx context.Context, question Approval, flag string)
 	return ctx.Err()
 }
 
+// Track has the workspace call t.Begin before every write and every command that could write. Nil stops that.
+func (w *Workspace) Track(t *changes.Tracker) { w.tracker.Store(t) }
+
 func (w *Workspace) beforeChange(ctx context.Context) error {
-	if w.options.BeforeChange == nil {
-		return nil
+	if tracker := w.tracker.Load(); tracker != nil {
+		return tracker.Begin(ctx)
 	}
-	return w.options.BeforeChange(ctx)
+	return nil
 }

@@ -111,7 +111,7 @@ func (w *Workspace) inTemp(path string) bool {
 
 // Root opens the folder that confines path, and returns path relative to it, with links resolved.
 // The caller closes the root, and asks again for any other path; a walk from rel consults Hidden.
-// Asking to write has the effects of a write: approval in ask mode, and BeforeChange.
+// Asking to write has the effects of a write: approval in ask mode, and the baseline for tracking.
 func (w *Workspace) Root(ctx context.Context, path string, write bool) (root *os.Root, rel string, err error) {
 	action := ActionRead
 	if write {

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/schemas"
 )
 
@@ -145,19 +146,19 @@ func TestAnEditMadeWhileApprovalIsPendingIsKept(t *testing.T) {
 func TestAskModeAsksBeforeChanging(t *testing.T) {
 	s := newSite(t)
 	var asked []Approval
-	answer, changes := Deny, 0
+	answer := Deny
 	s.options.Permissions = schemas.Permissions{Mode: schemas.Ask, AllowCommands: schemas.List{"echo"}}
-	s.options.BeforeChange = func(context.Context) error { changes++; return nil }
 	s.open()
 	s.refused(s.write("a"), flagWorkspace)
 	s.refused(second(s.w.Run(s.ctx, Command{Script: "touch a"})), "--allow-command 'touch a'")
 
 	s.options.Approver = func(_ context.Context, a Approval) (Decision, error) { asked = append(asked, a); return answer, nil }
-	s.open()
+	tracker := changes.NewTracker(s.repo, changes.Options{})
+	defer tracker.Close()
+	s.open().Track(tracker)
 	s.refused(s.write("README.md"), flagWorkspace)
 	equal(t, asked[0].CallID+asked[0].Target+*asked[0].Edit.Before+asked[0].Edit.After, "callREADME.md# Sample\nnew")
 	s.refused(second(s.w.Run(s.ctx, Command{Script: "echo; touch a"})), "--allow-command")
-	equal(t, changes, 0)
 	s.absent("a")
 
 	answer, asked = AllowAlways, nil
@@ -167,7 +168,9 @@ func TestAskModeAsksBeforeChanging(t *testing.T) {
 	s.succeeds("touch c")
 	s.succeeds("touch d")
 	equal(t, len(asked), 3)
-	equal(t, changes, 6)
+	set, err := tracker.Changes(s.ctx)
+	check(t, err)
+	equal(t, len(set.Files), 4)
 }
 
 func TestEditorBuffersStandInForTheDisk(t *testing.T) {

@@ -26,17 +26,3 @@ func readReady(pipe *os.File, buffer []byte) (n int) {
 	}
 	return max(n, 0)
 }
-
-// lockFolder locks a folder of this user's, without waiting, until the file is closed.
-func lockFolder(dir string) (_ *os.File, locked bool) {
-	file, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
-	if err != nil {
-		return nil, false
-	}
-	info, err := file.Stat()
-	if err != nil || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() || syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil {
-		file.Close()
-		return nil, false
-	}
-	return file, true
-}

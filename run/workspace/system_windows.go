@@ -16,5 +16,3 @@ func copyOwner(*os.File, fs.FileInfo) error { return nil }
 
 // readReady is never needed here: pipes have no deadlines, so a read ends only at the end of the pipe.
 func readReady(*os.File, []byte) int { return 0 }
-
-func lockFolder(string) (_ *os.File, locked bool) { return nil, false }

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +14,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/run/workspace/git"
 	"github.com/errand/errand/run/workspace/secret"
 	"github.com/errand/errand/schemas"
@@ -45,8 +46,6 @@ type Options struct {
 	Approver Approver
 	// Files are an editor's buffers.
 	Files Files
-	// BeforeChange is called before every write and every command that could write. An error stops the action.
-	BeforeChange func(context.Context) error
 }
 
 // Files reads and writes text through an editor, by absolute path. Where a function is nil, the disk is used.
@@ -65,6 +64,7 @@ type Workspace struct {
 	temp    atomic.Pointer[string] // once made
 	always  sync.Map               // approvals that hold for the rest of the session
 	box     sandbox
+	tracker atomic.Pointer[changes.Tracker]
 	facts   atomic.Pointer[repositoryFacts]
 
 	started        atomic.Bool // by the first command
@@ -73,6 +73,7 @@ type Workspace struct {
 
 	mu       sync.Mutex
 	cleanups []func()
+	scratch  *files.Scratch
 
 	// handedOver maps each file that was given to an editor to the sum of what was on disk then.
 	handedOver sync.Map
@@ -168,14 +169,13 @@ func (w *Workspace) TempDir() (string, error) {
 	if dir := w.temp.Load(); dir != nil {
 		return *dir, nil
 	}
-	dir, err := os.MkdirTemp(w.env.get("TMPDIR"), tempPrefix)
+	scratch, err := files.NewScratch(w.env.get("TMPDIR"))
 	if err != nil {
 		return "", fmt.Errorf("cannot make a temp folder; check TMPDIR: %w", err)
 	}
-	dir = resolve(w.policy.abs(dir))
-	w.temp.Store(&dir)
-	w.cleanups = append(w.cleanups, claimTemp(dir))
-	return dir, nil
+	w.scratch = scratch
+	w.temp.Store(&scratch.Dir)
+	return scratch.Dir, nil
 }
 
 // atClose has Close call end. It returns errClosed, after calling end, if that is too late.
@@ -205,23 +205,9 @@ func (w *Workspace) Close() error {
 	err := w.closeSandbox()
 	ending.Wait()
 	if dir := w.temp.Swap(nil); dir != nil {
-		err = errors.Join(err, removeTree(*dir))
+		err = errors.Join(err, w.scratch.Remove())
 	}
 	return err
-}
-
-// removeTree also removes read-only folders, such as Go's module cache leaves.
-func removeTree(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // RemoveAll reports what is still in the way
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }
 
 func isDir(path string) bool {

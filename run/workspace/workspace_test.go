@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/schemas"
 )
 
@@ -37,7 +38,7 @@ func newSite(t testing.TB) *site {
 	// Not t.TempDir: its names are too long for the path of a socket.
 	base, err := os.MkdirTemp("", "site")
 	check(t, err)
-	t.Cleanup(func() { check(t, removeTree(base)) })
+	t.Cleanup(func() { check(t, files.RemoveAll(base)) })
 	s := &site{TB: t, base: resolve(base)}
 	s.home, s.repo = filepath.Join(s.base, "home"), filepath.Join(s.base, "repo")
 	s.options = Options{

@@ -16,6 +16,7 @@ import (
 	"github.com/errand/errand/providers/retry"
 	"github.com/errand/errand/run"
 	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/schemas"
 )
@@ -57,7 +58,7 @@ type Batch struct {
 	scratch string
 	tasks   *taskFile
 	results *resultsFile
-	copies  *copies
+	copies  *trees
 }
 
 // New returns a batch that has done nothing yet.
@@ -86,10 +87,12 @@ func (b *Batch) inScratch(ctx context.Context, inputs []string, work func(contex
 	if err := checkOutputs(b.options, append(inputs, b.options.Tasks)); err != nil {
 		return err
 	}
-	if b.scratch, err = newScratch(b.name()); err != nil {
-		return err
+	scratch, err := files.NewScratch("")
+	if err != nil {
+		return noScratch(err)
 	}
-	defer removeScratch(b.scratch)
+	defer scratch.Remove() //nolint:errcheck // The next run removes what is left.
+	b.scratch = scratch.Dir
 	limit := time.Duration(cmp.Or(b.options.Run.Flags.Timeout, schemas.DefaultTimeout))
 	reading, cancel := context.WithTimeoutCause(ctx, limit,
 		schemas.Setup("bad_input", "the tasks did not end within %s", limit).Fix("close the pipe, or raise --timeout"))
@@ -101,12 +104,6 @@ func (b *Batch) inScratch(ctx context.Context, inputs []string, work func(contex
 	return work(ctx)
 }
 
-// name is the same for every run of one job.
-func (b *Batch) name() string {
-	out, _ := filepath.Abs(b.options.Out)
-	return out + " " + b.options.Shard.String()
-}
-
 func (b *Batch) run(ctx context.Context) (err error) {
 	if err := b.check(ctx); err != nil {
 		return err
@@ -115,7 +112,6 @@ func (b *Batch) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = cmp.Or(err, b.results.close()) }()
-	sweepScratch(b.name(), b.scratch)
 	if err := b.resume(); err != nil {
 		return err
 	}
@@ -169,7 +165,7 @@ func (b *Batch) check(ctx context.Context) (err error) {
 		b.ledger.warn(warning)
 	}
 	own, err := b.ownPaths(lines.has)
-	b.copies = newCopies(*shared, b.options.Jobs, b.scratch, session.SetupCommand(), slices.Concat(session.PrivatePaths(), own))
+	b.copies = newTrees(*shared, session.SetupCommand(), slices.Concat(session.PrivatePaths(), own))
 	return err
 }
 

@@ -8,52 +8,30 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/errand/errand/run/workspace/internal/treetest"
 )
 
-// benchTree is the folder that ERRAND_BENCH_TREE names, or a new repository of 200 files. A file is added to it and removed.
-func benchTree(b *testing.B) string {
-	if dir := os.Getenv("ERRAND_BENCH_TREE"); dir != "" {
-		return dir
-	}
-	dir := b.TempDir()
-	sh(b, dir, "git init -q; for i in $(seq 200); do mkdir -p p$((i%10)); seq $i 400 >p$((i%10))/f$i.txt; done; commit")
-	return dir
-}
-
 func BenchmarkBegin(b *testing.B) {
-	tracker := NewTracker(benchTree(b), Options{})
+	tracker := NewTracker(treetest.BenchTree(b), Options{})
 	for b.Loop() {
-		check(b, tracker.Begin(b.Context()))
-		check(b, tracker.Close())
+		treetest.Check(b, tracker.Begin(b.Context()))
+		treetest.Check(b, tracker.Close())
 	}
 }
 
 func BenchmarkChanges(b *testing.B) {
-	dir := benchTree(b)
+	dir := treetest.BenchTree(b)
 	tracker := NewTracker(dir, Options{})
 	defer tracker.Close()
-	check(b, tracker.Begin(b.Context()))
+	treetest.Check(b, tracker.Begin(b.Context()))
 	added := filepath.Join(dir, "errand-bench.txt")
-	check(b, os.WriteFile(added, []byte("new\n"), 0o600))
+	treetest.Check(b, os.WriteFile(added, []byte("new\n"), 0o600))
 	defer os.Remove(added)
 	for b.Loop() {
-		if list := must(tracker.Changes(b.Context())).List(); len(list) != 1 {
+		if list := treetest.Must(tracker.Changes(b.Context())).List(); len(list) != 1 {
 			b.Fatalf("%d changes", len(list))
 		}
-	}
-}
-
-func BenchmarkCopy(b *testing.B) {
-	dir := benchTree(b)
-	for b.Loop() {
-		must(Copy(b.Context(), dir, b.TempDir()))
-	}
-}
-
-func BenchmarkReset(b *testing.B) {
-	working := must(Copy(b.Context(), benchTree(b), b.TempDir()))
-	for b.Loop() {
-		check(b, working.Reset(b.Context()))
 	}
 }
 

@@ -4,12 +4,10 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash"
 	"io"
 	"math"
 	"os"
@@ -18,19 +16,13 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/workspace/git"
 )
 
-func newHash(size int) hash.Hash {
-	if size == sha256.Size {
-		return sha256.New()
-	}
-	return sha1.New()
-}
-
 // objectID returns git's name for the content, or "" if that cannot be read.
 func objectID(hashBytes int, size int64, content io.Reader) string {
-	hash := newHash(hashBytes)
+	hash := git.NewHash(hashBytes)
 	fmt.Fprintf(hash, "blob %d\x00", size)
 	buffer := buffers.Get().(*[bufferBytes]byte)
 	defer buffers.Put(buffer)
@@ -41,29 +33,29 @@ func objectID(hashBytes int, size int64, content io.Reader) string {
 }
 
 // fetch gives each of the lent files its image. Only the end of ctx is an error: what git no longer has is Missing.
-func (r *repository) fetch(ctx context.Context, files []place, into *store) error {
+func (r *repository) fetch(ctx context.Context, places []place, into *store) error {
 	var failure error
 	for _, fromHeldPacks := range []bool{false, true} {
-		failure = r.catFile(ctx, "--batch", files, fromHeldPacks, func(p place, size int64, out *bufio.Reader) error {
+		failure = r.catFile(ctx, "--batch", places, fromHeldPacks, func(p place, size int64, out *bufio.Reader) error {
 			content := io.LimitReader(out, size)
-			image := imageOf(p.stamp)
+			image := imageOf(p.Stamp)
 			image.Size = size
 			if err := into.fill(image, content); err != nil {
-				p.image = imageOf(p.stamp)
+				p.image = imageOf(p.Stamp)
 				p.image.Missing = err.Error()
-			} else if objectID(r.index.hashBytes, size, image.Open()) == p.indexed.object() {
-				p.image = asOnDisk(image, p.stamp, into)
+			} else if objectID(r.index.HashBytes, size, image.Open()) == p.indexed.Object() {
+				p.image = asOnDisk(image, p.Stamp, into)
 			}
 			_, err := io.Copy(io.Discard, io.MultiReader(content, io.LimitReader(out, 1)))
 			return err
 		})
-		files = slices.DeleteFunc(files, func(p place) bool { return p.image != nil })
-		if len(files) == 0 || ctx.Err() != nil {
+		places = slices.DeleteFunc(places, func(p place) bool { return p.image != nil })
+		if len(places) == 0 || ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 	}
-	for _, p := range files {
-		p.image = imageOf(p.stamp)
+	for _, p := range places {
+		p.image = imageOf(p.Stamp)
 		p.image.Missing = "no longer in git's store"
 		if failure != nil {
 			p.image.Missing = "git cat-file: " + failure.Error()
@@ -74,21 +66,21 @@ func (r *repository) fetch(ctx context.Context, files []place, into *store) erro
 
 // asOnDisk covers a file checked out under line-ending settings that were gone when the run began.
 // git only ever drops a carriage return before a line feed, so the size proves that each line had one.
-func asOnDisk(blob *Image, file stamp, into *store) *Image {
-	if blob.Size == file.size {
+func asOnDisk(blob *Image, file files.Stamp, into *store) *Image {
+	if blob.Size == file.Size {
 		return blob
 	}
 	image := imageOf(file)
 	text, err := blob.text()
 	text = strings.ReplaceAll(text, "\n", "\r\n")
-	if err != nil || int64(len(text)) != file.size || into.fill(image, strings.NewReader(text)) != nil {
+	if err != nil || int64(len(text)) != file.Size || into.fill(image, strings.NewReader(text)) != nil {
 		image.Missing = "git stored it in another form"
 	}
 	return image
 }
 
 // catFile asks git for the files' objects, and calls found for each that exists.
-func (r *repository) catFile(ctx context.Context, mode string, files []place, fromHeldPacks bool, found func(p place, size int64, out *bufio.Reader) error) error {
+func (r *repository) catFile(ctx context.Context, mode string, places []place, fromHeldPacks bool, found func(p place, size int64, out *bufio.Reader) error) error {
 	dir, err := os.MkdirTemp("", "errand-objects-")
 	if err != nil {
 		return err
@@ -98,8 +90,8 @@ func (r *repository) catFile(ctx context.Context, mode string, files []place, fr
 		return err
 	}
 	var ids []byte
-	for _, p := range files {
-		ids = append(hex.AppendEncode(ids, []byte(p.indexed.object())), '\n')
+	for _, p := range places {
+		ids = append(hex.AppendEncode(ids, []byte(p.indexed.Object())), '\n')
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -113,11 +105,11 @@ func (r *repository) catFile(ctx context.Context, mode string, files []place, fr
 		return err
 	}
 	out := bufio.NewReaderSize(pipe, bufferBytes)
-	for i := 0; i < len(files) && err == nil; i++ {
+	for i := 0; i < len(places) && err == nil; i++ {
 		var line string
 		line, err = out.ReadString('\n')
 		if size, missing := strconv.ParseInt(strings.TrimSpace(line), 10, 64); err == nil && missing == nil {
-			err = found(files[i], size, out)
+			err = found(places[i], size, out)
 		}
 	}
 	if err != nil {
@@ -129,24 +121,24 @@ func (r *repository) catFile(ctx context.Context, mode string, files []place, fr
 // standIn makes dir a bare repository that reads r's objects. Nothing that the run did to r's
 // config or refs can then affect git, and neither can r's belonging to another user.
 func (r *repository) standIn(dir string, withHeldPacks bool) error {
-	files := map[string]io.Reader{
+	places := map[string]io.Reader{
 		"HEAD":                    strings.NewReader("ref: refs/heads/main\n"),
 		"refs/.keep":              strings.NewReader(""),
 		"objects/info/alternates": strings.NewReader(filepath.Join(r.Common, "objects") + "\n"),
 	}
-	if r.index.hashBytes == sha256.Size {
-		files["config"] = strings.NewReader("[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n")
+	if r.index.HashBytes == sha256.Size {
+		places["config"] = strings.NewReader("[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n")
 	}
 	if withHeldPacks {
 		for _, pack := range r.packs {
-			files["objects/pack/"+filepath.Base(pack.Name())] = io.NewSectionReader(pack, 0, math.MaxInt64)
+			places["objects/pack/"+filepath.Base(pack.Name())] = io.NewSectionReader(pack, 0, math.MaxInt64)
 		}
 	}
-	return writeFiles(dir, files)
+	return writeFiles(dir, places)
 }
 
-func writeFiles(dir string, files map[string]io.Reader) error {
-	for name, content := range files {
+func writeFiles(dir string, places map[string]io.Reader) error {
+	for name, content := range places {
 		path := filepath.Join(dir, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			return err

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/errand/errand/run/internal/files"
 )
 
 // comparison turns the baseline and a later scan into a Set.
@@ -74,10 +76,10 @@ func (c *comparison) folders(ctx context.Context, old, now *folder) {
 	}
 	for len(before)+len(after) > 0 {
 		was, is := place{in: old}, place{in: now}
-		if len(after) == 0 || len(before) > 0 && before[0].name <= after[0].name {
+		if len(after) == 0 || len(before) > 0 && before[0].Name <= after[0].Name {
 			was.entry, before = &before[0], before[1:]
 		}
-		if len(after) > 0 && (was.entry == nil || was.name == after[0].name) {
+		if len(after) > 0 && (was.entry == nil || was.Name == after[0].Name) {
 			is.entry, after = &after[0], after[1:]
 		}
 		c.entries(was, is)
@@ -89,8 +91,8 @@ func (c *comparison) folders(ctx context.Context, old, now *folder) {
 
 func (c *comparison) entries(old, now place) {
 	if old.isFile() && now.isFile() && c.unchanged(old, now) {
-		if old.inode != now.inode {
-			c.set.replaced = append(c.set.replaced, old.inode)
+		if old.Inode != now.Inode {
+			c.set.replaced = append(c.set.replaced, old.Inode)
 		}
 		return
 	}
@@ -111,38 +113,38 @@ func (c *comparison) entries(old, now place) {
 			c.departed = append(c.departed, old)
 		}
 		return
-	case old.entry == nil || old.inode != now.inode:
+	case old.entry == nil || old.Inode != now.Inode:
 		c.arrived = append(c.arrived, now)
 	}
 	switch {
 	case !now.ignored || old.entry != nil && old.ignored:
 	case old.in == nil || old.entry != nil:
 		c.set.leftovers = append(c.set.leftovers, path)
-	case now.name != gitName && !now.isSpecial():
+	case now.Name != gitName && !now.IsSpecial():
 		c.hidden = append(c.hidden, now)
 	}
 }
 
 func (c *comparison) unchanged(old, now place) bool {
-	if old.stamp == now.stamp && (old.settledBy(c.begun) || old.image == nil) {
+	if old.Stamp == now.Stamp && (old.SettledBy(c.begun) || old.image == nil) {
 		return true
 	}
-	return old.mode == now.mode && c.sameContent(old, now)
+	return old.Mode == now.Mode && c.sameContent(old, now)
 }
 
 func (c *comparison) sameContent(old, now place) bool {
 	if old.image != nil {
-		return old.image.matches(c.abs(now.path()), now.stamp)
+		return old.image.matches(c.abs(now.path()), now.Stamp)
 	}
-	if old.size != now.size {
+	if old.Size != now.Size {
 		return false
 	}
-	content, err := openSeen(c.abs(now.path()), now.stamp)
+	content, err := files.OpenStamped(c.abs(now.path()), now.Stamp)
 	if err != nil {
 		return false
 	}
 	defer content.Close()
-	return objectID(old.in.repo.index.hashBytes, now.size, content) == old.indexed.object()
+	return objectID(old.in.repo.index.HashBytes, now.Size, content) == old.indexed.Object()
 }
 
 // fetchLent gets from git the old content of the changed files that have no copy.
@@ -153,8 +155,8 @@ func (c *comparison) fetchLent(ctx context.Context) error {
 			lent[p.old.in.repo] = append(lent[p.old.in.repo], p.old)
 		}
 	}
-	for repo, files := range lent {
-		if err := repo.fetch(ctx, files, &c.store); err != nil {
+	for repo, places := range lent {
+		if err := repo.fetch(ctx, places, &c.store); err != nil {
 			return err
 		}
 	}
@@ -170,24 +172,26 @@ func (c *comparison) record(p pair, own *store) {
 		file.Before = own.adopt(p.old.image)
 	}
 	if p.now.isFile() {
-		file.After = own.capture(c.abs(p.path), p.now.stamp)
+		file.After = own.capture(c.abs(p.path), p.now.Stamp)
 	}
 	c.set.Files = append(c.set.Files, file)
 }
 
 // findMoves notes ignored files and folders that now have another name. They look new, but are the only copy.
 func (c *comparison) findMoves() {
-	origins := map[stamp]string{}
-	identity := func(s stamp) stamp { return stamp{inode: s.inode, modified: s.modified, size: s.size} }
+	origins := map[files.Stamp]string{}
+	identity := func(s files.Stamp) files.Stamp {
+		return files.Stamp{Inode: s.Inode, Modified: s.Modified, Size: s.Size}
+	}
 	for _, p := range c.departed {
-		if p.inode != 0 {
-			origins[identity(p.stamp)] = p.path()
+		if p.Inode != 0 {
+			origins[identity(p.Stamp)] = p.path()
 		}
 	}
 	for _, p := range c.arrived {
-		if origin, ok := origins[identity(p.stamp)]; ok {
+		if origin, ok := origins[identity(p.Stamp)]; ok {
 			c.set.moves = append(c.set.moves, move{origin, p.path()})
-			delete(origins, identity(p.stamp))
+			delete(origins, identity(p.Stamp))
 		}
 	}
 }

@@ -3,6 +3,8 @@ package changes
 import (
 	"io/fs"
 	"path/filepath"
+
+	"github.com/errand/errand/run/internal/files"
 )
 
 // Conflicts lists the paths in dir that are no longer as the run left them, where Revert would lose later work.
@@ -29,17 +31,17 @@ func (s *Set) Conflicts(dir string) []string {
 // standsAsLeft is given the paths at which the run left something; with a final slash, all below it too.
 func (f File) standsAsLeft(dir string, made map[string]bool) bool {
 	if obstacle := firstNonFolder(dir, parent(f.Path)); obstacle != "" {
-		_, err := lstat(filepath.Join(dir, obstacle))
+		_, err := files.Lstat(filepath.Join(dir, obstacle))
 		return f.After == nil && (err != nil || made[obstacle])
 	}
 	abs := filepath.Join(dir, f.Path)
-	seen, err := lstat(abs)
+	seen, err := files.Lstat(abs)
 	switch {
 	case f.After != nil:
-		return err == nil && seen.mode == f.After.Mode && f.After.matches(abs, seen)
+		return err == nil && seen.Mode == f.After.Mode && f.After.matches(abs, seen)
 	case err != nil:
 		return true
-	case !made[f.Path] || !seen.mode.IsDir() && !seen.isSpecial():
+	case !made[f.Path] || !seen.Mode.IsDir() && !seen.IsSpecial():
 		return false
 	}
 	// A folder took the file's place, and has to go with all that is in it.
@@ -62,7 +64,7 @@ func firstNonFolder(dir, folder string) string {
 	if obstacle := firstNonFolder(dir, parent(folder)); obstacle != "" {
 		return obstacle
 	}
-	if seen, err := lstat(filepath.Join(dir, folder)); err != nil || !seen.mode.IsDir() {
+	if seen, err := files.Lstat(filepath.Join(dir, folder)); err != nil || !seen.Mode.IsDir() {
 		return folder
 	}
 	return ""

@@ -10,6 +10,8 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+
+	"github.com/errand/errand/run/internal/files"
 )
 
 const (
@@ -56,18 +58,18 @@ func (m *Image) text() (string, error) {
 	return text.String(), err
 }
 
-func imageOf(s stamp) *Image {
-	return &Image{Mode: s.mode, Size: s.size, modified: s.modified, inode: s.inode}
+func imageOf(s files.Stamp) *Image {
+	return &Image{Mode: s.Mode, Size: s.Size, modified: s.Modified, inode: s.Inode}
 }
 
 // matches reports whether the file seen at path has the image's content.
 // For content that is missing, size and time have to do.
-func (m *Image) matches(path string, seen stamp) bool {
-	if m.Mode.Type() != seen.mode.Type() || m.Size != seen.size && !seen.isLink() {
+func (m *Image) matches(path string, seen files.Stamp) bool {
+	if m.Mode.Type() != seen.Mode.Type() || m.Size != seen.Size && !seen.IsLink() {
 		return false
 	}
 	if m.Missing != "" {
-		return m.modified == seen.modified
+		return m.modified == seen.Modified
 	}
 	content, err := openContent(path, seen)
 	if err != nil {
@@ -77,9 +79,9 @@ func (m *Image) matches(path string, seen stamp) bool {
 	return sameBytes(m.Open(), content)
 }
 
-func openContent(path string, seen stamp) (io.ReadCloser, error) {
-	if !seen.isLink() {
-		return openSeen(path, seen)
+func openContent(path string, seen files.Stamp) (io.ReadCloser, error) {
+	if !seen.IsLink() {
+		return files.OpenStamped(path, seen)
 	}
 	target, err := os.Readlink(path)
 	return io.NopCloser(strings.NewReader(target)), err
@@ -118,16 +120,16 @@ type store struct {
 type spill struct{ *os.File }
 
 // capture returns an image of the file seen at path. What cannot be kept is Missing.
-func (s *store) capture(path string, seen stamp) *Image {
+func (s *store) capture(path string, seen files.Stamp) *Image {
 	image := imageOf(seen)
-	if seen.isLink() {
+	if seen.IsLink() {
 		target, err := os.Readlink(path)
 		if err == nil {
 			image.data, image.Size = []byte(target), int64(len(target))
 			return image
 		}
 	}
-	content, err := openSeen(path, seen)
+	content, err := files.OpenStamped(path, seen)
 	if err == nil {
 		err = s.fill(image, content)
 		content.Close()

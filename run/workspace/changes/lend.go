@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/workspace/git"
 )
 
@@ -23,9 +24,9 @@ const (
 )
 
 // lend returns those of the files whose exact bytes git can give back later, so that they need no copy.
-func (r *repository) lend(ctx context.Context, files []place) []place {
-	files = slices.DeleteFunc(files, func(p place) bool { return p.isLink() || !r.index.describes(p.indexed, p.stamp) })
-	if len(files) == 0 {
+func (r *repository) lend(ctx context.Context, places []place) []place {
+	places = slices.DeleteFunc(places, func(p place) bool { return p.IsLink() || !r.index.Describes(p.indexed, p.Stamp) })
+	if len(places) == 0 {
 		return nil
 	}
 	lineEndings, rewritten, err := r.conversions(ctx)
@@ -33,17 +34,17 @@ func (r *repository) lend(ctx context.Context, files []place) []place {
 		return nil
 	}
 	loose := r.looseObjects()
-	files = slices.DeleteFunc(files, func(p place) bool {
-		return loose[p.indexed.object()] || slices.ContainsFunc(rewritten, func(glob string) bool {
-			matched, err := path.Match(glob, strings.ToLower(p.name))
+	places = slices.DeleteFunc(places, func(p place) bool {
+		return loose[p.indexed.Object()] || slices.ContainsFunc(rewritten, func(glob string) bool {
+			matched, err := path.Match(glob, strings.ToLower(p.Name))
 			return matched || err != nil
 		})
 	})
 	if lineEndings {
-		files = r.storedAtFullSize(ctx, files)
+		places = r.storedAtFullSize(ctx, places)
 	}
 	r.holdPacks()
-	return files
+	return places
 }
 
 // conversions says whether git may have changed line endings on the way to its store, and gives
@@ -62,16 +63,16 @@ func (r *repository) conversions(ctx context.Context) (lineEndings bool, rewritt
 		if key, value, _ := strings.Cut(strings.TrimSpace(line), " "); key == "core.autocrlf" {
 			lineEndings = lineEndings || value != "false"
 		} else {
-			sources = append(sources, joinUnlessAbs(r.Top, strings.Replace(value, "~/", home+"/", 1)))
+			sources = append(sources, files.Join(r.Top, strings.Replace(value, "~/", home+"/", 1)))
 		}
 	}
-	for _, e := range r.index.entries {
-		if strings.HasSuffix(e.path, "/.gitattributes") {
-			sources = append(sources, filepath.Join(r.Top, e.path))
+	for _, e := range r.index.Entries {
+		if strings.HasSuffix(e.Path, "/.gitattributes") {
+			sources = append(sources, filepath.Join(r.Top, e.Path))
 		}
 	}
 	for _, source := range sources {
-		endings, globs := convertingAttributes(readText(source))
+		endings, globs := convertingAttributes(git.ReadFile(source))
 		lineEndings, rewritten = lineEndings || endings, append(rewritten, globs...)
 	}
 	slices.Sort(rewritten)
@@ -101,9 +102,9 @@ func convertingAttributes(text string) (lineEndings bool, rewritten []string) {
 }
 
 // storedAtFullSize leaves the files that lost no carriage return on the way to git's store.
-func (r *repository) storedAtFullSize(ctx context.Context, files []place) (whole []place) {
-	if r.catFile(ctx, "--batch-check", files, false, func(p place, size int64, _ *bufio.Reader) error {
-		if size == p.size {
+func (r *repository) storedAtFullSize(ctx context.Context, places []place) (whole []place) {
+	if r.catFile(ctx, "--batch-check", places, false, func(p place, size int64, _ *bufio.Reader) error {
+		if size == p.Size {
 			whole = append(whole, p)
 		}
 		return nil

@@ -12,11 +12,15 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
+
+	"github.com/errand/errand/run/internal/files"
 )
 
 // Revert puts the tree in dir back as it was. It does all that it can, and its error names the rest.
 // It does not look for Conflicts.
-func (s *Set) Revert(dir string) error {
+func (s *Set) Revert(dir string) error { return s.revert(dir, "restore") }
+
+func (s *Set) revert(dir, verb string) error {
 	if s.Empty() {
 		return nil
 	}
@@ -37,7 +41,7 @@ func (s *Set) Revert(dir string) error {
 	r.clear()
 	r.rebuild()
 	if r.problems != nil {
-		return errors.New("could not restore " + someOf(r.problems))
+		return errors.New("could not " + verb + " " + someOf(r.problems))
 	}
 	return nil
 }
@@ -82,7 +86,7 @@ func (r *reverter) clear() {
 	}
 	for _, path := range r.leftovers {
 		if r.open(parent(path)) && r.onlyTheRuns(path) {
-			r.note(path, removeAll(r.root, path))
+			r.note(path, files.RemoveAllIn(r.root, path))
 		}
 	}
 	for _, folder := range slices.Backward(r.folders) {
@@ -111,8 +115,8 @@ func (r *reverter) remove(name string) error {
 // onlyCopy reports a file from before the run that the Set cannot bring back.
 func (r *reverter) onlyCopy(name string) bool {
 	abs := filepath.Join(r.dir, name)
-	seen, err := lstat(abs)
-	return err == nil && !seen.mode.IsDir() && !r.restorable[seen.inode] && soleCopyFrom(abs, r.begun)
+	seen, err := files.Lstat(abs)
+	return err == nil && !seen.Mode.IsDir() && !r.restorable[seen.Inode] && files.SoleCopyFrom(abs, r.begun)
 }
 
 // onlyTheRuns reports whether all at and below name came about during the run. Half of a node_modules or a .git is worse than either whole.
@@ -122,7 +126,7 @@ func (r *reverter) onlyTheRuns(name string) bool {
 			return err
 		}
 		below, _ := relative(r.dir, abs)
-		if seen, err := lstat(abs); err != nil || seen.modified > r.taken || r.onlyCopy(below) {
+		if seen, err := files.Lstat(abs); err != nil || seen.Modified > r.taken || r.onlyCopy(below) {
 			return fs.ErrExist
 		}
 		return nil
@@ -171,7 +175,7 @@ func (r *reverter) open(folder string) bool {
 	if err != nil || !info.IsDir() {
 		return false
 	}
-	if mode := info.Mode() & keptMode; mode&0o700 != 0o700 && r.root.Chmod(name, mode|0o700) == nil && r.modes[folder] == 0 {
+	if mode := info.Mode() & files.ModeBits; mode&0o700 != 0o700 && r.root.Chmod(name, mode|0o700) == nil && r.modes[folder] == 0 {
 		r.modes[folder] = mode
 	}
 	r.opened[folder] = true
@@ -239,24 +243,10 @@ func (r *reverter) write(name, replaces string, image *Image) error {
 func (r *reverter) inheritOwner(name string, models ...string) {
 	for _, model := range models {
 		if info, err := r.root.Lstat(model); err == nil {
-			inheritOwner(r.root, name, info)
+			files.InheritOwner(r.root, name, info)
 			return
 		}
 	}
 }
 
 func passingName(folder string) string { return path.Join(folder, ".errand-"+rand.Text()) }
-
-// removeAll also removes read-only folders, such as those of a Go module cache.
-func removeAll(root *os.Root, name string) error {
-	if root.RemoveAll(name) == nil {
-		return nil
-	}
-	if info, err := root.Lstat(name); err == nil && info.IsDir() && root.Chmod(name, 0o700) == nil {
-		entries, _ := os.ReadDir(filepath.Join(root.Name(), name))
-		for _, e := range entries {
-			_ = removeAll(root, path.Join(name, e.Name())) // the last step says what remains
-		}
-	}
-	return root.RemoveAll(name)
-}

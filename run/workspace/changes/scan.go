@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/run/workspace/git"
 	"github.com/errand/errand/run/workspace/walk"
 )
@@ -17,20 +20,21 @@ import (
 const (
 	gitName    = ".git"
 	ignoreName = ".gitignore"
+	// serialFiles is how many files are read on one goroutine before others are woken.
+	serialFiles = 1000
 )
 
 // entry is a name in a folder.
 type entry struct {
-	name string
-	stamp
+	files.Entry
 	ignored bool
-	folder  *folder     // what is inside, if that was read
-	image   *Image      // in a baseline, the content once it is held
-	indexed *indexEntry // in a baseline, what git's index says
+	folder  *folder         // what is inside, if that was read
+	image   *Image          // in a baseline, the content once it is held
+	indexed *git.IndexEntry // in a baseline, what git's index says
 }
 
 // isFile reports a tracked file or symbolic link. A nil entry is an absent one.
-func (e *entry) isFile() bool { return e != nil && !e.ignored && !e.mode.IsDir() }
+func (e *entry) isFile() bool { return e != nil && !e.ignored && !e.Mode.IsDir() }
 
 func (e *entry) inside() *folder {
 	if e == nil {
@@ -45,14 +49,14 @@ type folder struct {
 	err     error   // why it could not be read
 	old     *folder // the same folder in the baseline
 	repo    *repository
-	index   indexRange
+	index   git.IndexRange
 }
 
 func (f *folder) find(name string) *entry {
 	if f == nil {
 		return nil
 	}
-	i, found := slices.BinarySearchFunc(f.entries, name, func(e entry, name string) int { return strings.Compare(e.name, name) })
+	i, found := slices.BinarySearchFunc(f.entries, name, func(e entry, name string) int { return strings.Compare(e.Name, name) })
 	if !found {
 		return nil
 	}
@@ -88,12 +92,12 @@ type place struct {
 	*entry
 }
 
-func (p place) path() string { return p.in.path + p.name }
+func (p place) path() string { return p.in.path + p.Name }
 
 func (s *scanner) abs(path string) string { return s.root + filepath.FromSlash(path) }
 
 func (s *scanner) scan(ctx context.Context, top *folder) error {
-	if err := withCrew(ctx, func(c *crew) { s.read(c, top) }); err != nil {
+	if err := parallel.RunAfter(ctx, serialFiles, func(c *parallel.Group) { s.read(c, top) }); err != nil {
 		return err
 	}
 	if top.err != nil {
@@ -106,23 +110,27 @@ func (s *scanner) scan(ctx context.Context, top *folder) error {
 	if s.visible, err = notIgnored(ctx, s.root, s.unknown, s.excluded); err != nil {
 		return err
 	}
-	return withCrew(ctx, func(c *crew) {
+	return parallel.RunAfter(ctx, serialFiles, func(c *parallel.Group) {
 		for _, p := range s.unknown {
 			s.judge(c, p)
 		}
 	})
 }
 
-func (s *scanner) read(c *crew, f *folder) {
-	entries, err := listFolder(s.abs(f.path))
+func (s *scanner) read(c *parallel.Group, f *folder) {
+	listed, err := files.List(s.abs(f.path))
+	entries := make([]entry, len(listed))
+	for i := range listed {
+		entries[i].Entry = listed[i]
+	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		f.err, entries = err, s.byName(f.old)
 	}
-	c.files.Add(int64(len(entries)))
+	c.Count(len(entries))
 	if len(s.excluded) > 0 {
-		entries = slices.DeleteFunc(entries, func(e entry) bool { return s.excluded[f.path+e.name] })
+		entries = slices.DeleteFunc(entries, func(e entry) bool { return s.excluded[f.path+e.Name] })
 	}
-	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.name, b.name) })
+	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.Name, b.Name) })
 	f.entries = entries
 	if s.baseline && f.find(gitName) != nil {
 		if at := git.At(filepath.Clean(s.abs(f.path))); at.Dir != "" {
@@ -140,8 +148,8 @@ func (s *scanner) byName(old *folder) (entries []entry) {
 		return nil
 	}
 	for _, e := range old.entries {
-		if seen, err := lstat(s.abs(old.path + e.name)); err == nil {
-			entries = append(entries, entry{name: e.name, stamp: seen})
+		if seen, err := files.Lstat(s.abs(old.path + e.Name)); err == nil {
+			entries = append(entries, entry{Entry: files.Entry{Name: e.Name, Stamp: seen}})
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
@@ -152,28 +160,28 @@ func (s *scanner) byName(old *folder) (entries []entry) {
 // enter notes that f is at the given path within a repository.
 func (s *scanner) enter(f *folder, at git.Repository, within string) {
 	f.repo = openRepository(at)
-	f.index = indexRange{entries: f.repo.index.entries}.below(within)
+	f.index = git.IndexRange{Entries: f.repo.index.Entries}.Below(within)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.repos = append(s.repos, f.repo)
 }
 
 // sort decides whether an entry is tracked, or leaves it for the ignore rules.
-func (s *scanner) sort(c *crew, p place) {
-	old := p.in.old.find(p.name)
-	if !p.mode.IsDir() {
-		p.indexed = p.in.index.file(p.name)
+func (s *scanner) sort(c *parallel.Group, p place) {
+	old := p.in.old.find(p.Name)
+	if !p.Mode.IsDir() {
+		p.indexed = p.in.index.File(p.Name)
 	}
 	switch {
-	case p.name == gitName || p.isSpecial():
+	case p.Name == gitName || p.IsSpecial():
 		p.ignored = true
-	case old != nil && old.mode.IsDir() == p.mode.IsDir() && !old.isSpecial():
+	case old != nil && old.Mode.IsDir() == p.Mode.IsDir() && !old.IsSpecial():
 		p.ignored = old.ignored
 		if old.folder != nil {
 			s.descend(c, p)
 		}
-	case p.indexed != nil || !p.mode.IsDir() && p.name == ignoreName && (s.baseline || p.in.old != nil):
-	case p.mode.IsDir() && len(p.in.index.below(p.name+"/").entries) > 0:
+	case p.indexed != nil || !p.Mode.IsDir() && p.Name == ignoreName && (s.baseline || p.in.old != nil):
+	case p.Mode.IsDir() && len(p.in.index.Below(p.Name+"/").Entries) > 0:
 		s.descend(c, p)
 	case s.visible != nil:
 		s.judge(c, p)
@@ -184,17 +192,17 @@ func (s *scanner) sort(c *crew, p place) {
 	}
 }
 
-func (s *scanner) judge(c *crew, p place) {
+func (s *scanner) judge(c *parallel.Group, p place) {
 	path := p.path()
-	p.ignored = !s.visible[path] && (p.mode.IsDir() || !s.watch.cover(path))
-	if p.mode.IsDir() && (!p.ignored || s.watch.reachInto(path)) {
+	p.ignored = !s.visible[path] && (p.Mode.IsDir() || !s.watch.cover(path))
+	if p.Mode.IsDir() && (!p.ignored || s.watch.reachInto(path)) {
 		s.descend(c, p)
 	}
 }
 
-func (s *scanner) descend(c *crew, p place) {
-	p.folder = &folder{path: p.path() + "/", old: p.in.old.find(p.name).inside(), repo: p.in.repo, index: p.in.index.below(p.name + "/")}
-	c.do(func() { s.read(c, p.folder) })
+func (s *scanner) descend(c *parallel.Group, p place) {
+	p.folder = &folder{path: p.path() + "/", old: p.in.old.find(p.Name).inside(), repo: p.in.repo, index: p.in.index.Below(p.Name + "/")}
+	c.Go(func() { s.read(c, p.folder) })
 }
 
 // notIgnored returns the paths, at and below the places, that the ignore files under root leave in.
@@ -227,3 +235,11 @@ func notIgnored(ctx context.Context, root string, places []place, excluded map[s
 
 // parent returns the folder of a slash-separated path; the workspace is "".
 func parent(path string) string { return path[:max(strings.LastIndexByte(path, '/'), 0)] }
+
+// Ignored reports whether the ignore files at and below top leave out the slash-separated path.
+func Ignored(ctx context.Context, top, name string) (bool, error) {
+	above, base := path.Split(name)
+	itself := place{&folder{path: above}, &entry{Entry: files.Entry{Name: base}}}
+	visible, err := notIgnored(ctx, files.WithSeparator(top), []place{itself}, nil)
+	return !visible[name], err
+}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/errand/errand/schemas"
@@ -21,7 +19,7 @@ type Set struct {
 	folders      []folderChange // folders before their content
 	leftovers    []string       // ignored things in or in place of what the run made
 	moves        []move
-	replaced     []uint64 // the old inodes of unchanged files that have a new one, as after sed -i.bak
+	replaced     []uint64 // the old inodes of unchanged byPath that have a new one, as after sed -i.bak
 	within       string   // the way from the top of the repository down to the workspace
 	hashBytes    int
 	begun, taken int64
@@ -43,30 +41,10 @@ type folderChange struct {
 type move struct{ from, to string }
 
 func folderMode(e *entry) fs.FileMode {
-	if e == nil || e.ignored || !e.mode.IsDir() {
+	if e == nil || e.ignored || !e.Mode.IsDir() {
 		return 0
 	}
-	return e.mode
-}
-
-// Following returns the files that differ from before earlier, once s has come after it. It is for
-// judging the two together, not for reverting them.
-func (s *Set) Following(earlier *Set) *Set {
-	files := map[string]File{}
-	for _, file := range earlier.Files {
-		files[file.Path] = file
-	}
-	for _, file := range s.Files {
-		if first, ok := files[file.Path]; ok {
-			file.Before = first.Before
-		}
-		files[file.Path] = file
-		if before, after := file.Before, file.After; before == after ||
-			before != nil && after != nil && before.Mode == after.Mode && file.Missing() == "" && sameBytes(before.Open(), after.Open()) {
-			delete(files, file.Path)
-		}
-	}
-	return &Set{Files: slices.SortedFunc(maps.Values(files), func(a, b File) int { return strings.Compare(a.Path, b.Path) })}
+	return e.Mode
 }
 
 // Empty reports whether there is nothing to revert. A Set with no Files may still hold changes to folders.

@@ -11,6 +11,10 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+
+	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/internal/parallel"
+	"github.com/errand/errand/run/workspace/git"
 )
 
 // A tree within both of these is copied whole, which is cheaper than starting git and depends on nothing.
@@ -25,13 +29,14 @@ type Options struct {
 	Exclude []string
 	// Globs, from the workspace, for files that are tracked even if ignored.
 	Watch []string
+	// PatchPrefix, if not nil, starts the paths in a patch in place of the way from the top of the repository.
+	PatchPrefix *string
 }
 
 // Tracker compares a tree with its baseline. Its methods are safe for concurrent use.
 type Tracker struct {
-	dir         string
-	options     Options
-	patchPrefix *string // if not the way from the top of the repository
+	dir     string
+	options Options
 
 	mu   sync.Mutex
 	base *baseline
@@ -57,13 +62,13 @@ func (t *Tracker) Begin(ctx context.Context) error {
 	if t.base != nil {
 		return nil
 	}
-	dir := realPath(t.dir)
-	b := &baseline{top: &folder{}, begun: fileClock()}
-	b.scanner = &scanner{root: withSeparator(dir), excluded: pathsBelow(dir, t.options.Exclude), baseline: true}
+	dir := files.Real(t.dir)
+	b := &baseline{top: &folder{}, begun: files.Clock()}
+	b.scanner = &scanner{root: files.WithSeparator(dir), excluded: pathsBelow(dir, t.options.Exclude), baseline: true}
 	for _, glob := range t.options.Watch {
 		b.watch = append(b.watch, path.Clean(filepath.ToSlash(glob)))
 	}
-	if at, within := enclosingRepository(dir); within != "" {
+	if at, within := git.Enclosing(dir); within != "" {
 		b.within = within
 		b.enter(b.top, at, within)
 	}
@@ -91,8 +96,8 @@ func (t *Tracker) Changes(ctx context.Context) (*Set, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find what changed: %w", err)
 	}
-	if t.patchPrefix != nil {
-		set.within = *t.patchPrefix
+	if t.options.PatchPrefix != nil {
+		set.within = *t.options.PatchPrefix
 	}
 	return set, nil
 }
@@ -122,27 +127,27 @@ func (b *baseline) hashBytes() int {
 	if b.top.repo == nil {
 		return sha1.Size
 	}
-	return b.top.repo.index.hashBytes
+	return b.top.repo.index.HashBytes
 }
 
 // keepContent copies every file that git cannot give back.
 func (b *baseline) keepContent(ctx context.Context) error {
-	files, err := b.filesToCopy(ctx)
+	places, err := b.filesToCopy(ctx)
 	if err != nil {
 		return err
 	}
-	err = withCrew(ctx, func(c *crew) {
-		for batch := range slices.Chunk(files, 128) {
-			c.files.Add(int64(len(batch)))
-			c.do(func() {
+	err = parallel.RunAfter(ctx, serialFiles, func(c *parallel.Group) {
+		for batch := range slices.Chunk(places, 128) {
+			c.Count(len(batch))
+			c.Go(func() {
 				for _, p := range batch {
-					p.image = b.store.capture(b.abs(p.path()), p.stamp)
+					p.image = b.store.capture(b.abs(p.path()), p.Stamp)
 				}
 			})
 		}
 	})
 	var missing []string
-	for _, p := range files {
+	for _, p := range places {
 		if p.image != nil && p.image.Missing != "" {
 			missing = append(missing, fmt.Sprintf("%q (%s)", p.path(), p.image.Missing))
 		}
@@ -160,10 +165,10 @@ func (b *baseline) filesToCopy(ctx context.Context) ([]place, error) {
 			byRepo[f.repo] = append(byRepo[f.repo], place{f, e})
 		}
 	})
-	var files []place
+	var places []place
 	for repo, own := range byRepo {
 		if repo == nil || len(own) <= smallTreeFiles && totalSize(own) <= smallTreeBytes {
-			files = append(files, own...)
+			places = append(places, own...)
 			continue
 		}
 		// lend keeps the order, so one pass finds the rest.
@@ -173,20 +178,20 @@ func (b *baseline) filesToCopy(ctx context.Context) ([]place, error) {
 			if isLent {
 				lent = lent[1:]
 			}
-			if !isLent || !p.settledBy(b.begun) {
-				files = append(files, p)
+			if !isLent || !p.SettledBy(b.begun) {
+				places = append(places, p)
 			}
 		}
 	}
-	if totalSize(files) > maxStoreBytes {
-		slices.SortFunc(files, func(a, b place) int { return cmp.Compare(a.size, b.size) }) // so that few go without
+	if totalSize(places) > maxStoreBytes {
+		slices.SortFunc(places, func(a, b place) int { return cmp.Compare(a.Size, b.Size) }) // so that few go without
 	}
-	return files, context.Cause(ctx)
+	return places, context.Cause(ctx)
 }
 
-func totalSize(files []place) (total int64) {
-	for _, p := range files {
-		total += p.size
+func totalSize(places []place) (total int64) {
+	for _, p := range places {
+		total += p.Size
 	}
 	return total
 }

@@ -11,6 +11,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/workspace/git"
+	"github.com/errand/errand/run/workspace/internal/treetest"
 )
 
 // Each case runs in a small repository, which is copied whole, and in a large one, which leans on git.
@@ -57,29 +61,29 @@ func TestRunsInARepository(t *testing.T) {
 	}
 	for _, size := range []string{"small", "large"} {
 		template := t.TempDir()
-		sh(t, template, map[string]string{"large": ballast}[size]+"git init -q; echo one >a; mkdir sub; echo two >sub/b; commit; git repack -qad")
+		treetest.Sh(t, template, map[string]string{"large": treetest.Ballast}[size]+"git init -q; echo one >a; mkdir sub; echo two >sub/b; commit; git repack -qad")
 		for _, c := range cases {
 			t.Run(size+"/"+c.name, func(t *testing.T) {
 				t.Parallel()
 				dir := filepath.Join(t.TempDir(), "work")
-				sh(t, template, "cp -a . '"+dir+"'; cd '"+dir+"'\n"+c.setup+"\ngit repack -qad")
-				defer sh(t, dir, "chmod -R u+w .")
-				settle(t, dir)
-				before := picture(dir)
+				treetest.Sh(t, template, "cp -a . '"+dir+"'; cd '"+dir+"'\n"+c.setup+"\ngit repack -qad")
+				defer treetest.Sh(t, dir, "chmod -R u+w .")
+				treetest.Settle(t, dir)
+				before := treetest.Picture(dir)
 				set := track(t, dir, Options{}, c.run)
 				if got := summary(set); got != c.want {
 					t.Fatalf("changes are %q, want %q; warnings %q", got, c.want, set.Warnings)
 				}
 				revert(t, set, dir)
-				after := picture(dir)
+				after := treetest.Picture(dir)
 				for name := range after {
 					if strings.HasPrefix(name, "in/.git/") && before["in/.git"] != "" {
 						after[name] = before[name]
 					}
 				}
-				sameTree(t, "reverted", after, before)
+				treetest.SameTree(t, "reverted", after, before)
 				if !c.noPatch {
-					apply(t, set, dir)
+					treetest.GitApply(t, set.Patch, dir)
 				}
 			})
 		}
@@ -89,72 +93,72 @@ func TestRunsInARepository(t *testing.T) {
 func TestALargeRepositoryIsNeitherCopiedNorTouched(t *testing.T) {
 	for _, format := range []string{"sha1", "sha256"} {
 		dir := t.TempDir()
-		sh(t, dir, ballast+`git init -q --object-format=`+format+`; printf 'a\0' >a; commit; git repack -qad`)
-		settle(t, dir)
+		treetest.Sh(t, dir, treetest.Ballast+`git init -q --object-format=`+format+`; printf 'a\0' >a; commit; git repack -qad`)
+		treetest.Settle(t, dir)
 		const listing = "find .git -printf '%p %s %C@\n'"
-		before := sh(t, dir, listing)
+		before := treetest.Sh(t, dir, listing)
 		tracker := NewTracker(dir, Options{})
-		check(t, tracker.Begin(t.Context()))
+		treetest.Check(t, tracker.Begin(t.Context()))
 		if tracker.base.top.find("a").image != nil {
 			t.Errorf("%s: a clean file was copied", format)
 		}
-		sh(t, dir, "echo b >>a")
-		set := must(tracker.Changes(t.Context()))
+		treetest.Sh(t, dir, "echo b >>a")
+		set := treetest.Must(tracker.Changes(t.Context()))
 		revert(t, set, dir)
-		if again := must(tracker.Changes(t.Context())); !again.Empty() || sh(t, dir, listing) != before {
+		if again := treetest.Must(tracker.Changes(t.Context())); !again.Empty() || treetest.Sh(t, dir, listing) != before {
 			t.Errorf("%s: after a revert, changes are %q, or .git changed", format, summary(again))
 		}
-		apply(t, set, dir)
-		check(t, tracker.Close())
+		treetest.GitApply(t, set.Patch, dir)
+		treetest.Check(t, tracker.Close())
 	}
 }
 
 func TestWithoutGitInstalled(t *testing.T) {
 	dir := t.TempDir()
-	sh(t, dir, ballast+"git init -q; echo one >a; commit; git repack -qad")
-	settle(t, dir)
+	treetest.Sh(t, dir, treetest.Ballast+"git init -q; echo one >a; commit; git repack -qad")
+	treetest.Settle(t, dir)
 	t.Setenv("PATH", "")
 	tracker := NewTracker(dir, Options{})
 	defer tracker.Close()
-	check(t, tracker.Begin(t.Context()))
-	check(t, os.Remove(filepath.Join(dir, "a")))
-	revert(t, must(tracker.Changes(t.Context())), dir)
-	if got := readText(filepath.Join(dir, "a")); got != "one\n" {
+	treetest.Check(t, tracker.Begin(t.Context()))
+	treetest.Check(t, os.Remove(filepath.Join(dir, "a")))
+	revert(t, treetest.Must(tracker.Changes(t.Context())), dir)
+	if got := git.ReadFile(filepath.Join(dir, "a")); got != "one\n" {
 		t.Errorf("a holds %q", got)
 	}
 }
 
 func TestSubfolderOfARepository(t *testing.T) {
 	top := t.TempDir()
-	sh(t, top, "git init -q; mkdir -p x/y; echo '*.log' >.gitignore; echo one >x/y/a; echo o >outside; commit")
+	treetest.Sh(t, top, "git init -q; mkdir -p x/y; echo '*.log' >.gitignore; echo one >x/y/a; echo o >outside; commit")
 	dir := filepath.Join(top, "x/y")
 	set := track(t, dir, Options{}, "echo two >>a; echo l >x.log; echo n >.gitignore; echo n >n; echo x >>../../outside")
 	if got := summary(set); got != "a:.gitignore+1-0 m:a+1-0 a:n+1-0" {
 		t.Fatalf("changes are %q", got)
 	}
-	want := picture(top)
+	want := treetest.Picture(top)
 	for _, from := range []string{dir, top} {
 		revert(t, set, dir)
-		apply(t, set, from)
-		sameTree(t, "patched", picture(top), want)
+		treetest.GitApply(t, set.Patch, from)
+		treetest.SameTree(t, "patched", treetest.Picture(top), want)
 	}
 }
 
 func TestExcludeAndWatch(t *testing.T) {
 	dir := t.TempDir()
-	sh(t, dir, `printf '*.key\ndata/\ndeps/\n__pycache__/\n' >.gitignore; mkdir -p data/in deps tests; echo k >a.key; echo d >data/in/d; echo d >deps/d`)
+	treetest.Sh(t, dir, `printf '*.key\ndata/\ndeps/\n__pycache__/\n' >.gitignore; mkdir -p data/in deps tests; echo k >a.key; echo d >data/in/d; echo d >deps/d`)
 	options := Options{Exclude: []string{filepath.Join(dir, "out/events"), filepath.Join(dir, "store")}, Watch: []string{"*.key", "data/in/*", "tests/**"}}
 	set := track(t, dir, options, "mkdir out store tests/__pycache__; touch out/events store/db tests/__pycache__/x data/in/new data/other; rm a.key data/in/d deps/d")
 	if got := summary(set); got != "d:a.key+0-1 d:data/in/d+0-1 a:data/in/new+0-0" {
 		t.Fatalf("changes are %q", got)
 	}
 	revert(t, set, dir)
-	sh(t, dir, "test -f out/events -a -f store/db -a -f a.key -a -f data/in/d -a -f data/other -a ! -e data/in/new")
+	treetest.Sh(t, dir, "test -f out/events -a -f store/db -a -f a.key -a -f data/in/d -a -f data/other -a ! -e data/in/new")
 }
 
 func TestNoBeginNoChanges(t *testing.T) {
 	tracker := NewTracker("/no/such/folder", Options{})
-	if set := must(tracker.Changes(t.Context())); !set.Empty() || set.List() == nil || set.Revert("/no/such/folder") != nil {
+	if set := treetest.Must(tracker.Changes(t.Context())); !set.Empty() || set.List() == nil || set.Revert("/no/such/folder") != nil {
 		t.Errorf("got %+v", set)
 	}
 }
@@ -165,34 +169,34 @@ func TestConflicts(t *testing.T) {
 		"mv sub ../moved; ln -s ../moved sub": "sub/b", "touch a other": "",
 	} {
 		dir := filepath.Join(t.TempDir(), "work")
-		sh(t, filepath.Dir(dir), "mkdir -p work/sub; cd work; echo one >a; touch gone f sub/b")
+		treetest.Sh(t, filepath.Dir(dir), "mkdir -p work/sub; cd work; echo one >a; touch gone f sub/b")
 		set := track(t, dir, Options{}, "echo two >a; rm gone f sub/b; mkdir f; touch new f/x")
-		sh(t, dir, later)
+		treetest.Sh(t, dir, later)
 		if got := strings.Join(set.Conflicts(dir), " "); got != want {
 			t.Errorf("after %q, conflicts are %q, want %q", later, got, want)
 		}
 		_ = set.Revert(dir)
-		sh(t, dir, "test ! -e ../moved/b")
+		treetest.Sh(t, dir, "test ! -e ../moved/b")
 	}
 }
 
 func TestRevertKeepsWhatIsNotTheRuns(t *testing.T) {
-	if dir := t.TempDir(); runtime.GOOS != "linux" || !soleCopyFrom(must(os.CreateTemp(dir, "")).Name(), 1<<62) {
+	if dir := t.TempDir(); runtime.GOOS != "linux" || !files.SoleCopyFrom(treetest.Must(os.CreateTemp(dir, "")).Name(), 1<<62) {
 		t.Skip("the file system gives no time of birth")
 	}
 	dir := t.TempDir()
-	sh(t, dir, `printf 'data/\n*.log\n' >.gitignore; mkdir data; echo 1 >data/one; echo 2 >data/two; sleep 0.03`)
+	treetest.Sh(t, dir, `printf 'data/\n*.log\n' >.gitignore; mkdir data; echo 1 >data/one; echo 2 >data/two; sleep 0.03`)
 	set := track(t, dir, Options{}, "mkdir new used; mv data/one one; mv data/two new/two.log; touch used/a.log")
-	sh(t, dir, "sleep 0.03; echo mine >used/a.log")
+	treetest.Sh(t, dir, "sleep 0.03; echo mine >used/a.log")
 	if err := set.Revert(dir); err == nil || !strings.Contains(err.Error(), `"one" (it is older`) {
 		t.Errorf("got %v", err)
 	}
-	sh(t, dir, "test -s one -a -s new/two.log -a -s used/a.log")
+	treetest.Sh(t, dir, "test -s one -a -s new/two.log -a -s used/a.log")
 }
 
 func TestAFileTooLargeToKeep(t *testing.T) {
 	dir := t.TempDir()
-	sh(t, dir, "truncate -s 2G huge; echo one >a")
+	treetest.Sh(t, dir, "truncate -s 2G huge; echo one >a")
 	set := track(t, dir, Options{}, "echo x >>huge; echo two >a")
 	var patch strings.Builder
 	for _, err := range []error{set.Patch(&patch), set.Revert(dir)} {
@@ -203,29 +207,29 @@ func TestAFileTooLargeToKeep(t *testing.T) {
 	if summary(set) != "m:a+1-1 m:huge+0-0" || len(set.Warnings) != 2 || !strings.Contains(patch.String(), "+two") {
 		t.Errorf("changes %q, warnings %q, patch %q", summary(set), set.Warnings, &patch)
 	}
-	sh(t, dir, "grep -q one a; test -s huge")
+	treetest.Sh(t, dir, "grep -q one a; test -s huge")
 }
 
 func TestLargeContentStaysOutOfMemory(t *testing.T) {
 	dir := t.TempDir()
-	sh(t, dir, "head -c 5000000 /dev/urandom >big")
-	before := picture(dir)
+	treetest.Sh(t, dir, "head -c 5000000 /dev/urandom >big")
+	before := treetest.Picture(dir)
 	set := track(t, dir, Options{}, "echo x >>big")
-	after := picture(dir)
+	after := treetest.Picture(dir)
 	if file := set.Files[0]; len(file.Before.data)+len(file.After.data) > 0 {
 		t.Error("the content is in memory")
 	}
 	revert(t, set, dir)
-	sameTree(t, "reverted", picture(dir), before)
-	apply(t, set, dir)
-	sameTree(t, "patched", picture(dir), after)
+	treetest.SameTree(t, "reverted", treetest.Picture(dir), before)
+	treetest.GitApply(t, set.Patch, dir)
+	treetest.SameTree(t, "patched", treetest.Picture(dir), after)
 }
 
 func encodedSample(t testing.TB) []byte {
 	dir := t.TempDir()
 	var stored bytes.Buffer
-	sh(t, dir, "echo one >a")
-	check(t, track(t, dir, Options{}, "echo two >a; mkdir zz; ln -s a zz/l").Encode(&stored))
+	treetest.Sh(t, dir, "echo one >a")
+	treetest.Check(t, track(t, dir, Options{}, "echo two >a; mkdir zz; ln -s a zz/l").Encode(&stored))
 	return stored.Bytes()
 }
 
@@ -246,23 +250,22 @@ func FuzzDecode(f *testing.F) {
 	f.Add(encodedSample(f))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if set, err := Decode(bytes.NewReader(data)); err == nil {
-			check(t, set.Encode(io.Discard))
+			treetest.Check(t, set.Encode(io.Discard))
 			_ = set.Patch(io.Discard)
 		}
 	})
 }
 
-func FuzzParseIndex(f *testing.F) {
-	dir := f.TempDir()
-	for _, version := range []string{"2", "4"} {
-		sh(f, dir, "git init -q; mkdir -p s; touch a s/b s/c; git add -A; git update-index --index-version "+version)
-		if read := readIndex(filepath.Join(dir, ".git")); !slices.ContainsFunc(read.entries, func(e indexEntry) bool { return e.path == "s/c" }) {
-			f.Errorf("version %s gave %v", version, read.entries)
-		}
-		f.Add(readText(filepath.Join(dir, ".git/index")))
+func TestPartOfASet(t *testing.T) {
+	dir := t.TempDir()
+	treetest.Sh(t, dir, "echo one >a; echo two >b")
+	set := track(t, dir, Options{}, "mkdir tests src; mv a tests/a; echo new >src/c; echo TWO >b")
+	tests := set.Only(func(file File) bool { return strings.HasPrefix(file.Path, "tests/") })
+	revert(t, tests, dir)
+	if got := treetest.Sh(t, dir, "find * | xargs; cat b"); got != "b src src/c\nTWO\n" {
+		t.Errorf("the tree holds %q", got)
 	}
-	f.Fuzz(func(_ *testing.T, data string) {
-		entries, _, _ := parseIndex(data, 20, nil)
-		indexRange{entries: entries}.below("s/").file("b")
-	})
+	if got := set.ApplyConflicts(dir); !slices.Equal(got, []string{"a", "b", "src/c"}) {
+		t.Errorf("the conflicts are %q", got)
+	}
 }

@@ -9,6 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/workspace/git"
 )
 
 // unhide finds new names that are ignored only because the run changed the rules. Such a file is a change.
@@ -21,7 +24,7 @@ func (c *comparison) unhide(ctx context.Context) error {
 	for _, p := range c.pairs {
 		if path.Base(p.path) == ignoreName {
 			edited[p.path] = nil
-			if p.old.isFile() && !p.old.isLink() {
+			if p.old.isFile() && !p.old.IsLink() {
 				edited[p.path] = p.old.image
 			}
 		}
@@ -37,7 +40,7 @@ func (c *comparison) unhide(ctx context.Context) error {
 	for _, p := range c.hidden {
 		switch {
 		case !visible[p.path()]:
-		case p.mode.IsDir():
+		case p.Mode.IsDir():
 			c.set.leftovers = append(c.set.leftovers, p.path())
 			folders = append(folders, fmt.Sprintf("%q", p.path()))
 		default:
@@ -59,32 +62,32 @@ func (c *comparison) underOldRules(ctx context.Context, edited map[string]*Image
 	}
 	defer os.RemoveAll(dir)
 	top := filepath.Join(c.root, strings.Repeat("../", strings.Count(c.within, "/")))
-	files := map[string]io.Reader{gitName + "/HEAD": strings.NewReader("")}
+	byPath := map[string]io.Reader{gitName + "/HEAD": strings.NewReader("")}
 	for _, repo := range c.repos {
 		below, _ := relative(top, repo.Top)
-		files[path.Join(below, gitName, "info/exclude")] = strings.NewReader(repo.excludes)
-		files[path.Join(below, gitName, "config")] = strings.NewReader(readText(filepath.Join(repo.Common, "config")))
+		byPath[path.Join(below, gitName, "info/exclude")] = strings.NewReader(repo.excludes)
+		byPath[path.Join(below, gitName, "config")] = strings.NewReader(git.ReadFile(filepath.Join(repo.Common, "config")))
 	}
 	for _, p := range c.hidden {
 		name := c.within + p.path()
 		for folder := name; folder != ""; {
 			folder = parent(folder)
-			if rules := path.Join(folder, ignoreName); files[rules] == nil {
-				files[rules] = strings.NewReader(readText(filepath.Join(top, rules)))
+			if rules := path.Join(folder, ignoreName); byPath[rules] == nil {
+				byPath[rules] = strings.NewReader(git.ReadFile(filepath.Join(top, rules)))
 			}
 		}
-		if p.mode.IsDir() {
+		if p.Mode.IsDir() {
 			name += "/content"
 		}
-		files[name] = strings.NewReader("")
+		byPath[name] = strings.NewReader("")
 	}
 	for name, old := range edited {
-		if files[c.within+name] != nil {
-			files[c.within+name] = old.Open()
+		if byPath[c.within+name] != nil {
+			byPath[c.within+name] = old.Open()
 		}
 	}
-	if err := writeFiles(dir, files); err != nil {
+	if err := writeFiles(dir, byPath); err != nil {
 		return nil, err
 	}
-	return notIgnored(ctx, withSeparator(filepath.Join(dir, c.within)), c.hidden, nil)
+	return notIgnored(ctx, files.WithSeparator(filepath.Join(dir, c.within)), c.hidden, nil)
 }

@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/errand/errand/run/internal/files"
 )
 
 // Repository says where git keeps the data of a working tree. The zero value means that there is none.
@@ -92,3 +94,18 @@ func readSmall(dir, name string) []byte {
 	data, _ := os.ReadFile(path)
 	return data
 }
+
+// Enclosing returns the repository that dir lies in, and the way down from its top, with a final slash.
+func Enclosing(dir string) (found Repository, within string) {
+	if found = Locate(dir); found.Top != "" && found.Top != dir {
+		below, _ := files.Below(found.Top, dir)
+		within = filepath.ToSlash(below) + "/"
+	}
+	return found, within
+}
+
+// maxFileBytes bounds an index or another file of git's that is read whole.
+const maxFileBytes = 1 << 30
+
+// ReadFile returns the content of one of git's files, or "" if there is no such regular file.
+func ReadFile(path ...string) string { return files.ReadText(filepath.Join(path...), maxFileBytes) }

@@ -174,7 +174,7 @@ func killOneShard(t *testing.T, files []string) {
 			t.Errorf("the patch of task-%d is %q", i, patch)
 		}
 	}
-	if left, _ := filepath.Glob(r.path("tmp/errand-batch-*")); left != nil {
+	if left, _ := filepath.Glob(r.path("tmp/errand-*")); left != nil {
 		t.Errorf("copies were left behind: %v", left)
 	}
 }

@@ -1,4 +1,4 @@
-package changes
+package copies
 
 import (
 	"errors"
@@ -11,13 +11,15 @@ import (
 	"sync"
 	"time"
 
+	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/run/workspace/git"
 )
 
 // mirror is one synchronisation of a copy.
 type mirror struct {
-	*WorkingCopy
-	crew  *crew
+	*Copy
+	group *parallel.Group
 	root  *os.Root
 	begun int64
 
@@ -29,7 +31,7 @@ type mirror struct {
 // source is an entry of the original.
 type source struct {
 	path string
-	stamp
+	files.Stamp
 	isGit bool // a .git folder, or a file that points to one
 }
 
@@ -37,15 +39,15 @@ type source struct {
 func (m *mirror) folder(layers []string, to string, known *copied, mode fs.FileMode, worktree string) {
 	sources, err := m.list(layers, worktree != "")
 	if err != nil {
-		m.crew.fail(err)
+		m.group.Fail(err)
 		return
 	}
 	present, err := m.prune(to, sources)
 	if err != nil {
-		m.crew.fail(err)
+		m.group.Fail(err)
 		return
 	}
-	m.crew.files.Add(int64(len(sources)))
+	m.group.Count(len(sources))
 	inside := make(map[string]*copied, len(sources))
 	for name, from := range sources {
 		record := known.inside[name]
@@ -53,10 +55,8 @@ func (m *mirror) folder(layers []string, to string, known *copied, mode fs.FileM
 			record = &copied{}
 		}
 		inside[name] = record
-		if err := m.entry(from, filepath.Join(to, name), present[name], record, worktree); err != nil {
-			m.crew.fail(err)
-		}
-		if m.crew.ctx.Err() != nil {
+		m.group.Fail(m.entry(from, filepath.Join(to, name), present[name], record, worktree))
+		if m.group.Stopped() {
 			return
 		}
 	}
@@ -66,55 +66,53 @@ func (m *mirror) folder(layers []string, to string, known *copied, mode fs.FileM
 		m.repos = append(m.repos, copiedRepository{layers[0], to, known})
 		m.mu.Unlock()
 	}
-	if seen, _ := lstat(to); seen.mode != mode|fs.ModeDir {
-		if err := os.Chmod(to, mode); err != nil {
-			m.crew.fail(err)
-		}
+	if seen, _ := files.Lstat(to); seen.Mode != mode|fs.ModeDir {
+		m.group.Fail(os.Chmod(to, mode))
 	}
 }
 
 func (m *mirror) list(layers []string, isGit bool) (map[string]source, error) {
 	sources := map[string]source{}
 	for _, layer := range layers {
-		entries, err := listFolder(layer)
+		entries, err := files.List(layer)
 		if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("read %s: %w", layer, err)
 		}
 		for _, e := range entries {
-			path := filepath.Join(layer, e.name)
-			if e.isSpecial() || m.excluded[path] || isGit && !carriedOver(e.name) {
+			path := filepath.Join(layer, e.Name)
+			if e.IsSpecial() || m.excluded[path] || isGit && !carriedOver(e.Name) {
 				continue
 			}
-			if isGit && e.isLink() && holdsHistory(e.name) {
+			if isGit && e.IsLink() && holdsHistory(e.Name) {
 				return nil, fmt.Errorf("%s is a link, so git in a copy would write to the original; use a plain clone", path)
 			}
-			sources[e.name] = source{path: path, stamp: e.stamp, isGit: e.name == gitName && isRepository(layer)}
+			sources[e.Name] = source{path: path, Stamp: e.Stamp, isGit: e.Name == gitName && isRepository(layer)}
 		}
 	}
 	return sources, nil
 }
 
 // prune removes from a folder of the copy what the original lacks, and returns the rest.
-func (m *mirror) prune(to string, sources map[string]source) (map[string]stamp, error) {
-	if seen, err := lstat(to); err == nil && seen.mode&0o700 != 0o700 {
-		_ = os.Chmod(to, seen.mode|0o700) // a failure shows in what follows
+func (m *mirror) prune(to string, sources map[string]source) (map[string]files.Stamp, error) {
+	if seen, err := files.Lstat(to); err == nil && seen.Mode&0o700 != 0o700 {
+		_ = os.Chmod(to, seen.Mode|0o700) // a failure shows in what follows
 	}
-	entries, err := listFolder(to)
-	present := make(map[string]stamp, len(entries))
+	entries, err := files.List(to)
+	present := make(map[string]files.Stamp, len(entries))
 	for _, e := range entries {
-		if from, ok := sources[e.name]; ok && e.mode.IsDir() == (from.mode.IsDir() || from.isGit) {
-			present[e.name] = e.stamp
+		if from, ok := sources[e.Name]; ok && e.Mode.IsDir() == (from.Mode.IsDir() || from.isGit) {
+			present[e.Name] = e.Stamp
 			continue
 		}
-		below, _ := relative(m.to, filepath.Join(to, e.name))
-		err = errors.Join(err, removeAll(m.root, below))
+		below, _ := files.Below(m.to, filepath.Join(to, e.Name))
+		err = errors.Join(err, files.RemoveAllIn(m.root, below))
 	}
 	return present, err
 }
 
-func (m *mirror) entry(from source, to string, present stamp, record *copied, worktree string) error {
-	if from.mode.IsDir() || from.isGit {
-		layers, mode, tree := []string{from.path}, from.mode, ""
+func (m *mirror) entry(from source, to string, present files.Stamp, record *copied, worktree string) error {
+	if from.Mode.IsDir() || from.isGit {
+		layers, mode, tree := []string{from.path}, from.Mode, ""
 		if from.isGit {
 			tree, mode = filepath.Dir(from.path), fs.ModeDir|0o755
 			at := git.At(tree)
@@ -122,18 +120,18 @@ func (m *mirror) entry(from source, to string, present stamp, record *copied, wo
 		} else if worktree != "" {
 			layers = gitLayers(worktree, from.path)
 		}
-		if present.mode == 0 {
+		if present.Mode == 0 {
 			if err := os.Mkdir(to, 0o700); err != nil {
 				return err
 			}
 		}
-		m.crew.do(func() { m.folder(layers, to, record, mode, tree) })
+		m.group.Go(func() { m.folder(layers, to, record, mode, tree) })
 		return nil
 	}
-	if record.original == from.stamp && record.copy == present {
+	if record.original == from.Stamp && record.copy == present {
 		return nil
 	}
-	if err := os.Remove(to); err != nil && present != (stamp{}) {
+	if err := os.Remove(to); err != nil && present != (files.Stamp{}) {
 		return err
 	}
 	err := m.write(from, to, worktree)
@@ -143,20 +141,20 @@ func (m *mirror) entry(from source, to string, present stamp, record *copied, wo
 		return err
 	}
 	*record = copied{}
-	if from.changed < m.begun { // or else a further edit of the original might not show
-		record.original = from.stamp
+	if from.Changed < m.begun { // or else a further edit of the original might not show
+		record.original = from.Stamp
 	}
-	record.copy, err = lstat(to)
+	record.copy, err = files.Lstat(to)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.newest = max(m.newest, record.copy.changed)
+	m.newest = max(m.newest, record.copy.Changed)
 	return err
 }
 
 var errUnreadable = errors.New("the original is gone or closed to this user")
 
 func (m *mirror) write(from source, to, worktree string) error {
-	if from.isLink() {
+	if from.IsLink() {
 		target, err := os.Readlink(from.path)
 		if err != nil {
 			return errUnreadable
@@ -177,23 +175,23 @@ func (m *mirror) write(from source, to, worktree string) error {
 	if text, ok := detached(from.path, worktree != ""); ok {
 		_, err = file.WriteString(text)
 	} else if namesItsProject(from) {
-		_, err = file.WriteString(m.repoint(readText(from.path)))
-	} else if from.size > 0 {
+		_, err = file.WriteString(m.repoint(git.ReadFile(from.path)))
+	} else if from.Size > 0 {
 		_, err = io.Copy(file, original) // on Linux by copy_file_range, which shares blocks where the file system can
 	}
 	// Build tools judge by times whether their output is current.
-	return errors.Join(err, file.Chmod(from.mode), file.Close(), os.Chtimes(to, time.Time{}, time.Unix(0, from.modified)))
+	return errors.Join(err, file.Chmod(from.Mode), file.Close(), os.Chtimes(to, time.Time{}, time.Unix(0, from.Modified)))
 }
 
 // retarget returns a target that means in the copy what target means in the original, but never leads back there.
 func (m *mirror) retarget(link, target string) string {
-	meant := joinUnlessAbs(filepath.Dir(link), target)
-	below, _ := relative(m.from, filepath.Dir(link))
+	meant := files.Join(filepath.Dir(link), target)
+	below, _ := files.Below(m.from, filepath.Dir(link))
 	if !filepath.IsAbs(target) && filepath.IsLocal(filepath.Join(below, target)) {
 		return target
 	}
-	for _, path := range []string{meant, realPath(meant)} {
-		if below, ok := relative(m.from, path); ok {
+	for _, path := range []string{meant, files.Real(meant)} {
+		if below, ok := files.Below(m.from, path); ok {
 			return filepath.Join(m.to, below)
 		}
 	}

@@ -1,6 +1,6 @@
 //go:build unix
 
-package changes
+package files
 
 import (
 	"errors"
@@ -17,8 +17,8 @@ import (
 
 var direntBuffers = sync.Pool{New: func() any { return new([8192]byte) }}
 
-// listFolder returns a folder's entries in no order.
-func listFolder(path string) ([]entry, error) {
+// List returns a folder's entries in no order.
+func List(path string) ([]Entry, error) {
 	fd, err := open(path, unix.O_DIRECTORY)
 	if err != nil {
 		return nil, err
@@ -37,12 +37,12 @@ func listFolder(path string) ([]entry, error) {
 		}
 		_, _, names = unix.ParseDirent(buffer[:n], -1, names)
 	}
-	entries := make([]entry, 0, len(names))
+	entries := make([]Entry, 0, len(names))
 	var st unix.Stat_t
 	for _, name := range names {
 		_, err := retry(func() (int, error) { return 0, unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW) })
 		if err == nil {
-			entries = append(entries, entry{name: name, stamp: stampOf(&st)})
+			entries = append(entries, Entry{Name: name, Stamp: stampOf(&st)})
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
@@ -50,15 +50,16 @@ func listFolder(path string) ([]entry, error) {
 	return entries, nil
 }
 
-func lstat(path string) (stamp, error) {
+// Lstat returns the stamp of a path. It does not follow a link at its end.
+func Lstat(path string) (Stamp, error) {
 	var st unix.Stat_t
 	if _, err := retry(func() (int, error) { return 0, unix.Lstat(path, &st) }); err != nil {
-		return stamp{}, &fs.PathError{Op: "lstat", Path: path, Err: err}
+		return Stamp{}, &fs.PathError{Op: "lstat", Path: path, Err: err}
 	}
 	return stampOf(&st), nil
 }
 
-func stampOf(st *unix.Stat_t) stamp {
+func stampOf(st *unix.Stat_t) Stamp {
 	mode := fs.FileMode(st.Mode&0o777) | fs.FileMode(st.Mode&0o6000)<<12 | fs.FileMode(st.Mode&0o1000)<<11
 	switch st.Mode & unix.S_IFMT {
 	case unix.S_IFREG:
@@ -69,17 +70,17 @@ func stampOf(st *unix.Stat_t) stamp {
 	default:
 		mode |= fs.ModeIrregular
 	}
-	return stamp{size: st.Size, modified: st.Mtim.Nano(), changed: st.Ctim.Nano(), inode: st.Ino, mode: mode}
+	return Stamp{Size: st.Size, Modified: st.Mtim.Nano(), Changed: st.Ctim.Nano(), Inode: st.Ino, Mode: mode}
 }
 
-// openSeen opens the file that was seen at path, and not one that a link has put there since.
-func openSeen(path string, seen stamp) (io.ReadCloser, error) {
+// OpenStamped opens the file that was seen at path, and not one that a link has put there since.
+func OpenStamped(path string, seen Stamp) (io.ReadCloser, error) {
 	fd, err := open(path, unix.O_NOFOLLOW|unix.O_NONBLOCK)
 	if err != nil {
 		return nil, err
 	}
 	var st unix.Stat_t
-	if unix.Fstat(fd, &st) != nil || st.Ino != seen.inode {
+	if unix.Fstat(fd, &st) != nil || st.Ino != seen.Inode {
 		unix.Close(fd)
 		return nil, errors.New("replaced while being read")
 	}
@@ -110,8 +111,8 @@ func retry(call func() (int, error)) (int, error) {
 	}
 }
 
-// inheritOwner gives name the owner of like, so that a revert by root leaves a user's files to the user.
-func inheritOwner(root *os.Root, name string, like fs.FileInfo) {
+// InheritOwner gives name the owner of like, so that a revert by root leaves a user's files to the user.
+func InheritOwner(root *os.Root, name string, like fs.FileInfo) {
 	if st, ok := like.Sys().(*syscall.Stat_t); ok {
 		_ = root.Lchown(name, int(st.Uid), int(st.Gid)) // only root may, and only root needs to
 	}

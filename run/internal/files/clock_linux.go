@@ -1,16 +1,16 @@
-package changes
+package files
 
 import "golang.org/x/sys/unix"
 
-// fileClock returns the time that a file made now would be given, which lags the wall clock by up to a tick.
-func fileClock() int64 {
+// Clock returns the time that a file made now would be given, which lags the wall clock by up to a tick.
+func Clock() int64 {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) // fails only for an unknown clock
 	return now.Nano()
 }
 
-// soleCopyFrom reports whether the file was made before the moment and has no other name.
-func soleCopyFrom(path string, moment int64) bool {
+// SoleCopyFrom reports whether the file was made before the moment and has no other name.
+func SoleCopyFrom(path string, moment int64) bool {
 	var st unix.Statx_t
 	if unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME|unix.STATX_NLINK, &st) != nil {
 		return false

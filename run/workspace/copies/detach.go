@@ -1,10 +1,11 @@
-package changes
+package copies
 
 import (
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/workspace/git"
 )
 
@@ -13,7 +14,7 @@ import (
 
 func isRepository(worktree string) bool {
 	at := git.At(worktree)
-	_, err := lstat(filepath.Join(at.Common, "objects"))
+	_, err := files.Lstat(filepath.Join(at.Common, "objects"))
 	return at.Dir != "" && err == nil
 }
 
@@ -40,7 +41,7 @@ func detached(path string, inGit bool) (text string, ok bool) {
 	switch name := filepath.Base(path); {
 	case inGit && (name == "config" || name == "config.worktree"):
 		inCore := false
-		for line := range strings.Lines(readText(path)) {
+		for line := range strings.Lines(git.ReadFile(path)) {
 			key, _, _ := strings.Cut(strings.ToLower(line), "=")
 			if key = strings.TrimSpace(key); strings.HasPrefix(key, "[") {
 				inCore = strings.HasPrefix(key, "[core]")
@@ -50,8 +51,8 @@ func detached(path string, inGit bool) (text string, ok bool) {
 			}
 		}
 	case strings.HasSuffix(filepath.ToSlash(path), "/objects/info/alternates"):
-		for line := range strings.Lines(readText(path)) {
-			lines = append(lines, joinUnlessAbs(filepath.Dir(filepath.Dir(path)), strings.TrimSpace(line))+"\n")
+		for line := range strings.Lines(git.ReadFile(path)) {
+			lines = append(lines, files.Join(filepath.Dir(filepath.Dir(path)), strings.TrimSpace(line))+"\n")
 		}
 	default:
 		return "", false

@@ -1,9 +1,12 @@
-package changes
+package copies
 
 import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/workspace/git"
 )
 
 // maxScriptBytes is above any launcher or path file, and below any program.
@@ -14,13 +17,13 @@ const maxScriptBytes = 256 << 10
 func namesItsProject(file source) bool {
 	dir, name := filepath.Split(file.path)
 	switch folder := filepath.Base(dir); {
-	case file.size > maxScriptBytes:
+	case file.Size > maxScriptBytes:
 		return false
 	case folder == "site-packages":
 		return strings.HasSuffix(name, ".pth") || strings.HasSuffix(name, ".egg-link") || strings.Contains(name, "_editable_")
 	case folder == "bin":
-		_, err := lstat(filepath.Join(dir, "..", "pyvenv.cfg"))
-		return err == nil && !strings.Contains(readText(file.path), "\x00")
+		_, err := files.Lstat(filepath.Join(dir, "..", "pyvenv.cfg"))
+		return err == nil && !strings.Contains(git.ReadFile(file.path), "\x00")
 	}
 	return false
 }
