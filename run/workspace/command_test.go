@@ -42,33 +42,6 @@ func TestOutputAndInput(t *testing.T) {
 	}
 }
 
-// A final semicolon changes nothing, except that it always takes bash.
-func TestPlainCommandsEndAsInBash(t *testing.T) {
-	s := fullSite(t)
-	w := s.open()
-	s.succeeds(`mkdir -p one/folder two; printf 'echo no shebang' >one/bare; : >one/data
-		for name in folder data echo exit A=b; do printf '#!/bin/sh\necho "$0" "$@"' >two/$name; done
-		printf '#!/bin/sh\nkill -TERM $$' >two/dies; echo 'ls() { echo function; }' >startup; chmod +x one/bare two/*`)
-	path := "PATH=" + s.repo + "/one:" + s.repo + "/two:/usr/bin:/bin"
-	for _, env := range [][]string{
-		{path}, {"PATH=two:/usr/bin:/bin"}, {path, "BASH_ENV=startup"}, {path, "BASH_FUNC_ls%%=() { echo f; }"}, {path, "SHELLOPTS=xtrace"},
-		{path, "SHLVL=3", "PS1=a", "PS2=b", "OLDPWD=/missing"}, {path, "OLDPWD=/"}, {path, "IFS=:"},
-	} {
-		for _, script := range []string{
-			"ls", " ls  -d one/folder a=b,c@d%e+f:g ", "ls t*", "ls -d ~", "ls #", "ls one\nls two", "bare", "folder x", "data", "dies",
-			"echo x", "exit 3", "A=b printenv A", "printenv _ PWD SHLVL PS1 PS2 OLDPWD IFS", "no-such-program", "two/data x", "pwd -P",
-		} {
-			got, err := w.Run(s.ctx, Command{Script: script, Env: env})
-			check(t, err)
-			want, err := w.Run(s.ctx, Command{Script: script + ";", Env: env})
-			check(t, err)
-			if got.ExitCode != want.ExitCode || got.Output != want.Output && script != "dies" {
-				t.Errorf("%q with %q: got %+v, want %+v", script, env, got, want)
-			}
-		}
-	}
-}
-
 func TestFloodKeepsHeadAndTail(t *testing.T) {
 	s := fullSite(t)
 	s.open()

@@ -37,7 +37,6 @@ type app struct {
 func Main(args []string) int {
 	a := &app{args: args, format: "json", command: &cli.Command{Metadata: printsResult}}
 	a.options.Started = time.Now()
-	tuneMemory()
 	ctx := a.watchSignals()
 	if err := a.dispatch(ctx); err != nil {
 		a.fail(err)

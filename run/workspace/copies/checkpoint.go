@@ -18,7 +18,7 @@ func (c *Copy) checkpoint(ctx context.Context, dir string) error {
 		return err
 	}
 	kept.top.swap()
-	c.from, c.top, c.excluded = kept.to, kept.top, nil
+	c.from, c.top, c.excluded, c.prepared = kept.to, kept.top, nil, true
 	return nil
 }
 

@@ -34,6 +34,8 @@ type Copy struct {
 	within   string // the way from the top of the original's repository down to the folder
 	excluded map[string]bool
 	top      *copied
+	prepared bool // Reset goes back to a checkpoint
+	repos    []repositoryState
 }
 
 // copied is what the last synchronisation saw of an original, and left as its copy.
@@ -105,6 +107,9 @@ func (c *Copy) Reset(ctx context.Context) error {
 	}
 	for _, repo := range m.repos {
 		err = errors.Join(err, repo.restamp())
+	}
+	if !c.prepared {
+		c.noteRepositories(m.repos)
 	}
 	return err
 }

@@ -21,6 +21,7 @@ const (
 	ctimeAt          = 0
 	mtimeAt          = 8
 	inodeAt          = 20
+	modeAt           = 24
 	ownerAt          = 28
 	sizeAt           = 36
 	objectAt         = 40
@@ -37,6 +38,7 @@ type Index struct {
 	HashBytes int
 	written   int64
 	data      string
+	split     bool
 }
 
 // IndexEntry is one file in an Index.
@@ -44,6 +46,8 @@ type IndexEntry struct {
 	Path string
 	// The stat data and then the object's id; empty if git does not vouch for the file.
 	record string
+	// All that precedes the name; empty in a split index, where only names are read.
+	raw string
 }
 
 // Object returns the id of the entry's content, as raw bytes.
@@ -70,7 +74,8 @@ func ReadIndex(gitDir string) Index {
 		if !ok {
 			continue
 		}
-		if strings.HasPrefix(extensions, "link") && len(extensions) >= 8+hashBytes {
+		split := strings.HasPrefix(extensions, "link") && len(extensions) >= 8+hashBytes
+		if split {
 			shared := "sharedindex." + hex.EncodeToString([]byte(extensions[8:8+hashBytes]))
 			more, _, _ := parseIndex(ReadFile(filepath.Join(gitDir, shared)), hashBytes, nil)
 			for _, e := range more {
@@ -78,7 +83,7 @@ func ReadIndex(gitDir string) Index {
 			}
 			slices.SortStableFunc(entries, func(a, b IndexEntry) int { return strings.Compare(a.Path, b.Path) })
 		}
-		return Index{entries, hashBytes, file.Modified, data}
+		return Index{entries, hashBytes, file.Modified, data, split}
 	}
 	return Index{HashBytes: sha1.Size}
 }
@@ -116,7 +121,7 @@ func parseIndex(data string, hashBytes int, visit func(e *IndexEntry, offset int
 			return nil, "", false
 		}
 		previous = previous[:kept] + name
-		entries[i].Path = previous
+		entries[i].Path, entries[i].raw = previous, rest[:flagsAt+2]
 		if flags&(assumeValidFlag|extendedFlag|stageFlags) == 0 {
 			entries[i].record = rest[:flagsAt]
 		}

@@ -174,11 +174,6 @@ func (s *server) start(request Request, files []uintptr, code chan int) (pid int
 	started := make(chan struct{})
 	s.starts <- func() {
 		defer close(started)
-		if plain, ok := withoutShell(request); ok {
-			if pid, err = forkExec(plain, files); err == nil {
-				return
-			}
-		}
 		pid, err = forkExec(request, files)
 	}
 	if <-started; err != nil {

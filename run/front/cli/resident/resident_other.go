@@ -1,6 +1,0 @@
-//go:build !linux
-
-package resident
-
-// Release does nothing here.
-func Release() {}
