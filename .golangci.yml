@@ -27,37 +27,143 @@ linters:
           files: ["**/persist/**"]
           deny:
             - pkg: github.com/errand/errand/run
-        workspace:
-          files: ["**/run/workspace/**"]
-          list-mode: lax
-          allow: [github.com/errand/errand/run/workspace, github.com/errand/errand/run/internal]
-          deny:
-            - pkg: github.com/errand/errand/run
-        loop:
-          files: ["**/run/loop/**"]
-          list-mode: lax
-          allow: [github.com/errand/errand/run/loop, github.com/errand/errand/run/internal, github.com/errand/errand/run/workspace]
-          deny:
-            - pkg: github.com/errand/errand/run
-            - pkg: github.com/errand/errand/persist
-            - pkg: github.com/urfave/cli
-            - pkg: github.com/coder/acp-go-sdk
-            - pkg: github.com/modelcontextprotocol
-        tools:
-          files: ["**/run/tools/**"]
-          deny:
-            - pkg: github.com/errand/errand/run/plugins
-            - pkg: github.com/errand/errand/run/verify
-        below-settings:
-          files: ["**/run/tools/**", "**/run/plugins/**", "**/run/verify/**"]
-          deny:
-            - pkg: github.com/errand/errand/run/config
-            - pkg: github.com/errand/errand/run/prompt
-        below-run:
-          files: ["**/run/tools/**", "**/run/plugins/**", "**/run/verify/**", "**/run/config/**", "**/run/prompt/**"]
+        attempt:
+          files: ["**/run/attempt/**"]
           deny:
             - pkg: github.com/errand/errand/run$
             - pkg: github.com/errand/errand/run/front
+        verify:
+          files: ["**/run/verify/**"]
+          deny:
+            - pkg: github.com/errand/errand/run$
+            - pkg: github.com/errand/errand/run/front
+            - pkg: github.com/errand/errand/run/attempt
+        conversation:
+          files: ["**/run/conversation/**"]
+          deny:
+            - pkg: github.com/errand/errand/run$
+            - pkg: github.com/errand/errand/run/front
+            - pkg: github.com/errand/errand/run/attempt
+            - pkg: github.com/errand/errand/run/verify
+        undo:
+          files: ["**/run/undo/**"]
+          deny:
+            - pkg: github.com/errand/errand/run$
+            - pkg: github.com/errand/errand/run/front
+            - pkg: github.com/errand/errand/run/attempt
+            - pkg: github.com/errand/errand/run/verify
+            - pkg: github.com/errand/errand/run/conversation
+        output:
+          files: ["**/run/output/**"]
+          deny:
+            - pkg: github.com/errand/errand/run$
+            - pkg: github.com/errand/errand/run/front
+            - pkg: github.com/errand/errand/run/attempt
+            - pkg: github.com/errand/errand/run/verify
+            - pkg: github.com/errand/errand/run/conversation
+            - pkg: github.com/errand/errand/run/undo
+        models:
+          files: ["**/run/models/**"]
+          deny:
+            - pkg: github.com/errand/errand/run$
+            - pkg: github.com/errand/errand/run/front
+            - pkg: github.com/errand/errand/run/attempt
+            - pkg: github.com/errand/errand/run/verify
+            - pkg: github.com/errand/errand/run/conversation
+            - pkg: github.com/errand/errand/run/undo
+            - pkg: github.com/errand/errand/run/output
+        plugins-prompt:
+          files: ["**/run/plugins/**", "**/run/prompt/**"]
+          deny:
+            - pkg: github.com/errand/errand/run$
+            - pkg: github.com/errand/errand/run/front
+            - pkg: github.com/errand/errand/run/attempt
+            - pkg: github.com/errand/errand/run/verify
+            - pkg: github.com/errand/errand/run/conversation
+            - pkg: github.com/errand/errand/run/undo
+            - pkg: github.com/errand/errand/run/output
+            - pkg: github.com/errand/errand/run/models
+        tools:
+          files: ["**/run/tools/**"]
+          deny:
+            - pkg: github.com/errand/errand/run$
+            - pkg: github.com/errand/errand/run/front
+            - pkg: github.com/errand/errand/run/attempt
+            - pkg: github.com/errand/errand/run/verify
+            - pkg: github.com/errand/errand/run/conversation
+            - pkg: github.com/errand/errand/run/undo
+            - pkg: github.com/errand/errand/run/output
+            - pkg: github.com/errand/errand/run/models
+            - pkg: github.com/errand/errand/run/plugins
+            - pkg: github.com/errand/errand/run/prompt
+        loop:
+          files: ["**/run/loop/**"]
+          deny:
+            - pkg: github.com/errand/errand/run$
+            - pkg: github.com/errand/errand/run/front
+            - pkg: github.com/errand/errand/run/attempt
+            - pkg: github.com/errand/errand/run/verify
+            - pkg: github.com/errand/errand/run/conversation
+            - pkg: github.com/errand/errand/run/undo
+            - pkg: github.com/errand/errand/run/output
+            - pkg: github.com/errand/errand/run/models
+            - pkg: github.com/errand/errand/run/plugins
+            - pkg: github.com/errand/errand/run/prompt
+            - pkg: github.com/errand/errand/run/tools
+            - pkg: github.com/errand/errand/run/spec
+            - pkg: github.com/errand/errand/run/config
+            - pkg: github.com/errand/errand/run/workspace
+            - pkg: github.com/errand/errand/persist
+        spec-config:
+          files: ["**/run/spec/**", "**/run/config/**"]
+          deny:
+            - pkg: github.com/errand/errand/run$
+            - pkg: github.com/errand/errand/run/front
+            - pkg: github.com/errand/errand/run/attempt
+            - pkg: github.com/errand/errand/run/verify
+            - pkg: github.com/errand/errand/run/conversation
+            - pkg: github.com/errand/errand/run/undo
+            - pkg: github.com/errand/errand/run/output
+            - pkg: github.com/errand/errand/run/models
+            - pkg: github.com/errand/errand/run/plugins
+            - pkg: github.com/errand/errand/run/prompt
+            - pkg: github.com/errand/errand/run/tools
+            - pkg: github.com/errand/errand/run/loop
+        workspace:
+          files: ["**/run/workspace/**"]
+          deny:
+            - pkg: github.com/errand/errand/run$
+            - pkg: github.com/errand/errand/run/front
+            - pkg: github.com/errand/errand/run/attempt
+            - pkg: github.com/errand/errand/run/verify
+            - pkg: github.com/errand/errand/run/conversation
+            - pkg: github.com/errand/errand/run/undo
+            - pkg: github.com/errand/errand/run/output
+            - pkg: github.com/errand/errand/run/models
+            - pkg: github.com/errand/errand/run/plugins
+            - pkg: github.com/errand/errand/run/prompt
+            - pkg: github.com/errand/errand/run/tools
+            - pkg: github.com/errand/errand/run/loop
+            - pkg: github.com/errand/errand/run/spec
+            - pkg: github.com/errand/errand/run/config
+        internal:
+          files: ["**/run/internal/**"]
+          deny:
+            - pkg: github.com/errand/errand/run$
+            - pkg: github.com/errand/errand/run/front
+            - pkg: github.com/errand/errand/run/attempt
+            - pkg: github.com/errand/errand/run/verify
+            - pkg: github.com/errand/errand/run/conversation
+            - pkg: github.com/errand/errand/run/undo
+            - pkg: github.com/errand/errand/run/output
+            - pkg: github.com/errand/errand/run/models
+            - pkg: github.com/errand/errand/run/plugins
+            - pkg: github.com/errand/errand/run/prompt
+            - pkg: github.com/errand/errand/run/tools
+            - pkg: github.com/errand/errand/run/loop
+            - pkg: github.com/errand/errand/run/spec
+            - pkg: github.com/errand/errand/run/config
+            - pkg: github.com/errand/errand/run/workspace
         run:
           files: ["**/run/*.go"]
           deny:

@@ -1,193 +1,160 @@
 package run
 
 import (
-	"cmp"
 	"context"
-	"errors"
+	"path/filepath"
 	"slices"
-	"strings"
-	"sync"
-	"sync/atomic"
-	"time"
 
+	"github.com/errand/errand/providers/recording"
+	"github.com/errand/errand/run/attempt"
+	"github.com/errand/errand/run/conversation"
 	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/models"
+	"github.com/errand/errand/run/output"
+	"github.com/errand/errand/run/spec"
+	"github.com/errand/errand/run/tools/registry"
 	"github.com/errand/errand/run/verify"
-	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/run/workspace/changes"
-	"github.com/errand/errand/run/workspace/secret"
 	"github.com/errand/errand/schemas"
 )
 
+// maxRecordingBytes is the size of the largest recording to replay.
+const maxRecordingBytes = 256 << 20
+
 // Job is a run in progress: one budget, one baseline of the tree, one stream of events and one result.
 type Job struct {
-	// Task has the flags laid over it, and the settings under it.
-	Task Task
-	// Result is filled in as the job goes. Its status is set when the job ends.
+	Spec spec.Spec
+	// Result is filled in as the job goes. Its status and usage are set when the job ends.
 	Result *schemas.Result
+	Tree   *attempt.Tree
+	Budget *loop.Budget
 
-	session *Session
-	own     Task // as it came, before the flags
-	env     []string
-	masker  *secret.Masker
-	budget  *loop.Budget
-	checks  *verify.Checks
-	models  models
-	tracker atomic.Pointer[changes.Tracker]
-	files   outputFiles
-	// prompt is the first one given to the model, and first says that it began the session.
-	prompt  string
-	first   bool
-	stepped bool // see NotResumable
-	// recorded is git's own state at the start, in a job that may revert.
-	recorded uint32
-
-	mu      sync.Mutex // for the event stream
-	onEvent func(schemas.Event)
-	seq     int
-	step    int
-	kept    []schemas.Event // for the report
-	edited  map[string]bool // by file tools, in a dry run
+	out          *output.Run
+	conversation *conversation.Conversation
+	rules        *verify.Rules
+	checks       *verify.Checks
+	tracking     changes.Options
+	// profile is the main model's, as far as it could be found.
+	profile schemas.Profile
+	models  *models.Set
+	// noModel says why models is nil. It matters only to work that asks a model.
+	noModel error
+	// checked is true once the work has applied the checks itself, as a task's attempts do.
+	checked bool
+	// gitState identifies git's index and HEAD at the start of a job that may roll back.
+	gitState uint32
 }
 
-// Work is what a job does. Its error says how the run ends.
-type Work func(context.Context, *Job) error
-
-// Perform is the usual work: the task's prompt, with its checks and attempts.
-func Perform(ctx context.Context, job *Job) error { return job.perform(ctx) }
-
-// Once runs one task in a session of its own. It always returns a result, and leaves no process behind.
-func Once(ctx context.Context, options Options, task Task) *schemas.Result {
-	return Do(ctx, options, task, Perform)
+func (s *Session) newJob(next spec.Spec, out *output.Run) (_ *Job, err error) {
+	j := &Job{Spec: next, Result: out.Result, Tree: s.tree, out: out, conversation: s.conversation}
+	j.Result.Run.DryRun = s.tree.IsCopy()
+	j.Budget = loop.NewBudget(next.Limits, j.Result.Run.StartedAt, s.options.OnCost)
+	if j.rules, err = verify.NewRules(next, out.Emit); err != nil {
+		return nil, err
+	}
+	j.checks = j.rules.For(s.tree.ForChecks())
+	if next.Report != "" && s.options.Report == nil {
+		return nil, schemas.Setup("bad_task", "the task asks for a report, and this program writes none").Fix("set Options.Report")
+	}
+	if err := j.checkOutputs(); err != nil {
+		return nil, err
+	}
+	err = out.Open(next.Task)
+	out.RemovePlaceholders()
+	j.tracking = changes.Options{
+		Exclude: slices.Concat(next.StorePaths(), s.options.Outputs, out.Paths(), []string{next.Settings.CacheDir}),
+		Watch:   j.rules.Protect.Patterns,
+	}
+	if dir := next.Settings.ConfigDir; dir != "" {
+		j.tracking.Exclude = append(j.tracking.Exclude, dir)
+	}
+	for _, warning := range slices.Concat(next.Warnings, j.rules.Protect.Warnings) {
+		s.warnings.Add(warning)
+	}
+	return j, err
 }
 
-// Do is Once for other work than the task's prompt.
-func Do(ctx context.Context, options Options, task Task, work Work) *schemas.Result {
-	job := newJob(options, task, secret.New())
-	return job.end(guard(func() error {
-		if err := job.files.open(options.Flags); err != nil {
-			return err
+// checkOutputs lets a task name an output only where the model could have written without asking.
+func (j *Job) checkOutputs() error {
+	s, w := j.Spec, j.Tree.Workspace
+	for _, file := range spec.Outputs(s.Task) {
+		relative, _ := filepath.Rel(s.Dir, file.Path)
+		switch {
+		case s.SetBy(file.Key) != spec.Task:
+		case s.CallerMode == schemas.ReadOnly || s.CallerMode == schemas.Ask || j.rules.Protect.Has(filepath.ToSlash(relative)) ||
+			w.Hidden(w.Abs(relative), false) || slices.Contains(s.Settings.Files, file.Path):
+			return spec.Widens(file.Key, relative)
+		case !output.IsReplaceable(file.Path):
+			return schemas.Setup("task_widens", "the task's %s names %s, which holds something else", file.Key, relative).Fix("name a new file")
 		}
-		session, err := open(ctx, options, task, job.masker)
-		if err != nil {
-			return err
-		}
-		defer session.Close()
-		return job.run(ctx, session, work, true)
-	}))
-}
-
-// Failed returns the result of a run that err kept from starting, and writes its events.
-func Failed(options Options, task Task, err error) *schemas.Result {
-	job := newJob(options, task, secret.New())
-	_ = job.files.open(Task{Events: options.Flags.Events}) // err is the one to report
-	return job.end(err)
-}
-
-// Run runs a task on the session's history. It always returns a result.
-func (s *Session) Run(ctx context.Context, task Task) *schemas.Result {
-	return s.Do(ctx, task, Perform)
-}
-
-// Do is Run for other work than the task's prompt. The work uses the job, and not the session's own methods.
-func (s *Session) Do(ctx context.Context, task Task, work Work) *schemas.Result {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	job := newJob(s.options, task, s.masker)
-	s.options.Started = time.Time{}
-	return job.end(guard(func() error {
-		if keys := sessionKeys(task); keys != nil {
-			return schemas.Setup("bad_task", "a session that is already open cannot take %s", strings.Join(keys, ", ")).
-				Fix("set them in the Flags given to Open, or use Once")
-		}
-		if err := job.files.open(s.options.Flags); err != nil {
-			return err
-		}
-		return job.run(ctx, s, work, false)
-	}))
-}
-
-func guard(work func() error) (err error) {
-	defer loop.Recover(&err)
-	return work()
-}
-
-func newJob(options Options, task Task, masker *secret.Masker) *Job {
-	job := &Job{Task: overlay(options.Flags, task), Result: schemas.NewResult(), own: task, edited: map[string]bool{}, env: options.Env, masker: masker, onEvent: options.OnEvent}
-	if !options.Started.IsZero() {
-		job.Result.Run.StartedAt = options.Started.UTC()
-	}
-	if job.Task.ID != "" {
-		job.Result.ID = new(job.Task.ID)
-	}
-	job.Result.Config.Permissions = cmp.Or(knownMode(options.Flags.Permissions), schemas.Workspace)
-	return job
-}
-
-func knownMode(mode schemas.Mode) schemas.Mode {
-	if slices.Contains(schemas.Modes, mode) {
-		return mode
-	}
-	return ""
-}
-
-// run does the work, then accounts for it whatever became of it. last says that the session ends with this job.
-func (j *Job) run(ctx context.Context, s *Session, work Work, last bool) error {
-	j.session = s
-	s.job.Store(j)
-	defer s.job.Store(nil)
-	defer func() {
-		if !last {
-			s.workspace.SetMode(s.mode)
-		}
-		if tracker := j.tracker.Load(); tracker != nil {
-			j.session.workspace.Track(nil)
-			tracker.Close()
-		}
-	}()
-	if err := j.begin(); err != nil {
-		return err
-	}
-	working, cancel := j.budget.Context(ctx)
-	defer cancel()
-	if s.journal != nil {
-		s.journal.Bind(working)
-		defer s.journal.Bind(context.Background())
-	}
-	err := guard(func() error { return work(working, j) })
-	if err != nil && working.Err() != nil {
-		err = interruption(working)
-	}
-	return j.settle(ctx, cmp.Or(err, j.checkDenied()), last)
-}
-
-// interruption returns the outcome of a context that has ended.
-func interruption(ctx context.Context) error {
-	cause := context.Cause(ctx)
-	if _, classified := errors.AsType[*schemas.Error](cause); classified {
-		return cause
-	}
-	if errors.Is(cause, context.DeadlineExceeded) {
-		return schemas.Fail(schemas.BudgetExhausted, "timeout", "the caller's deadline passed").Fix("allow more time")
-	}
-	return schemas.Fail(schemas.Interrupted, "cancelled", "the run was cancelled")
-}
-
-func (j *Job) checkDenied() error {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if denied := j.Result.Denied; j.Task.FailOnDenied && len(denied) > 0 {
-		return schemas.Fail(schemas.Blocked, "denied", "an action was denied: %s %s", denied[0].Action, denied[0].Target).
-			Fix("allow it with %s, or leave out --fail-on-denied", denied[0].Flag)
 	}
 	return nil
 }
 
-// Session returns the job's session, for its Dir, Settings, Library and Workspace.
-func (j *Job) Session() *Session { return j.session }
+// connect checks every model that the job may use, and sends nothing.
+func (j *Job) connect(ctx context.Context, chooser models.Chooser) {
+	s := j.Spec
+	j.profile, j.noModel = chooser.Main(s.Model, j.conversation.Model())
+	if s.Replay != "" {
+		var text []byte
+		if text, j.noModel = j.input().ReadText(ctx, "replay", s.Replay, maxRecordingBytes); j.noModel == nil {
+			j.models, j.noModel = models.Replay(chooser, j.profile, text, j.out.Recording())
+		}
+		if j.noModel == nil {
+			j.Result.Run.Replayed, j.Result.Config.Model = true, new(recording.Name)
+		}
+	} else if j.noModel == nil {
+		j.Result.Config.Model = new(j.profile.Name())
+		if j.models, j.noModel = models.Connect(chooser, s, j.profile, j.out.Recording()); j.noModel == nil {
+			j.noModel = j.models.Main.CheckThinking(j.conversation.Thinking(s, j.profile.Ref))
+		}
+	}
+}
+
+func (j *Job) input() attempt.Input { return attempt.Input{Spec: j.Spec, Tree: j.Tree} }
+
+// Attempt returns the job's model with the session's history, tools and tree, or the reason that no model can be used.
+func (j *Job) Attempt() (attempt.Attempt, error) {
+	if j.noModel != nil {
+		return attempt.Attempt{}, j.noModel
+	}
+	return attempt.Attempt{
+		ID: "1", Model: j.models.Main, Conversation: j.conversation, Tools: j.Tree.Tools, Tree: j.Tree,
+		Spec: j.Spec, Models: j.models, Budget: j.Budget, Output: j.out,
+	}, nil
+}
+
+// Prompt has the model work on text as it is, until it says that it is done. Only Check decides whether it was right.
+// The first prompt of a job comes with the task's attachments and piped input.
+func (j *Job) Prompt(ctx context.Context, text string) error {
+	a, err := j.Attempt()
+	if err != nil {
+		return err
+	}
+	message, err := attempt.Compose(text, nil)
+	if j.conversation.Prompt() == "" {
+		message, err = j.input().Message(ctx, text)
+	}
+	if err == nil {
+		j.Result.Run.Attempts = 1
+		_, err = a.Run(ctx, attempt.Turn{Message: message})
+	}
+	return err
+}
+
+// Check runs the task's checks on the tree as it stands. They run again when the work is done.
+func (j *Job) Check(ctx context.Context) error { return j.checks.Run(j.As(ctx, "verify")) }
+
+// Tools returns the tools that the job's model would be offered. It needs no key, and works with no model at all.
+func (j *Job) Tools(ctx context.Context) (*registry.Offer, error) {
+	if j.Spec.Model != "" && j.Result.Config.Model == nil {
+		return nil, j.noModel
+	}
+	return j.Tree.Tools.For(j.As(ctx, "plugin"), &j.profile, false)
+}
+
+// Emit adds an event to the job's stream. A warning or a denial also goes into the result.
+func (j *Job) Emit(event schemas.Event) { j.out.Emit(event) }
 
 // As returns a context in which the gate's refusals are reported as this job's, in the name of tool.
-func (j *Job) As(ctx context.Context, tool string) context.Context {
-	return workspace.WithCaller(ctx, workspace.Caller{Tool: tool, OnDenied: func(denial schemas.Denial) {
-		j.Emit(schemas.Event{Type: schemas.Denied, Denial: &denial})
-	}})
-}
+func (j *Job) As(ctx context.Context, tool string) context.Context { return j.out.As(ctx, tool) }

@@ -10,7 +10,12 @@ import (
 	"github.com/errand/errand/persist"
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/providers/retry"
+	"github.com/errand/errand/run/attempt"
 	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/output"
+	"github.com/errand/errand/run/plugins"
+	"github.com/errand/errand/run/spec"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/run/workspace/copies"
@@ -20,8 +25,11 @@ import (
 // Task is one job, with the keys of the task schema.
 type Task = schemas.Task
 
-// MaxPromptBytes is the size of the largest prompt, with its piped input and attachments.
-const MaxPromptBytes = 32 << 20
+// Plugin is tools and hooks, written in Go.
+type Plugin = plugins.Plugin
+
+// Page is what a report shows.
+type Page = output.Page
 
 // Options are the caller's choices. The zero value works in the current directory, with the user's settings.
 type Options struct {
@@ -72,14 +80,20 @@ type Shared struct {
 	Gate *retry.Gate
 	// Copy is a copy of the workspace to work in, which the caller has made and set up. Runs there are dry runs.
 	Copy *copies.Copy
+	// Prompts lets sessions that start from the same tree write their system prompt once.
+	Prompts *attempt.Prompts
 }
 
-// Page is what a report shows. Only Result is required.
-type Page struct {
-	Prompt  string
-	Result  *schemas.Result
-	Events  []schemas.Event
-	Changes *changes.Set
-	// Mask hides secrets. It is given all text, and each file whole, before anything is cut.
-	Mask func(string) string
+// Extensions add to what a session can do.
+type Extensions struct {
+	// Tools are offered besides the built-in ones.
+	Tools []*loop.Tool
+	// MCPServers are started besides those in the settings, as when an editor forwards its own.
+	MCPServers map[string]schemas.MCPServer
+	// Plugins have the hooks that Starlark plugins have, and come before those.
+	Plugins []Plugin
+}
+
+func (o *Options) caller() spec.Caller {
+	return spec.Caller{Flags: o.Flags, BaseURL: o.BaseURL, Setup: o.Setup, DBPath: o.DBPath, Attended: o.Approver != nil}
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -12,9 +14,12 @@ import (
 	"sync"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/providers/scripted"
 	"github.com/errand/errand/run"
+	"github.com/errand/errand/run/attempt"
 	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/schemas"
@@ -218,5 +223,66 @@ func TestASessionRunsTasksInTurnEachWithItsOwnBudgetAndChanges(t *testing.T) {
 	requests := server.Requests()
 	if undone, err := session.Undo(t.Context()); err != nil || undone[0].Path != "b" || session.Info().Usage.Steps != 4 || requests[0].System() != requests[3].System() {
 		t.Errorf("undid %v, %v; %+v", undone, err, session.Info())
+	}
+}
+
+func TestASessionReportsDuringARun(t *testing.T) {
+	options := withModel(t, 0, scripted.Start(scripted.Play()))
+	var session *run.Session
+	tokens := 0
+	options.OnEvent = func(schemas.Event) {
+		tokens = session.ContextTokens() + session.Info().Messages
+		_, _ = session.Profile("")
+	}
+	session, err := run.Open(t.Context(), options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer session.Close()
+	if expect(t, session.Run(t.Context(), run.Task{Prompt: "Go."}), schemas.Completed); tokens == 0 {
+		t.Error("the session counted no tokens")
+	}
+}
+
+func TestTheChecksApplyToAProgramsOwnWork(t *testing.T) {
+	options := withModel(t, 0, scripted.Start(scripted.Play()))
+	result := run.Do(t.Context(), options, run.Task{Protect: schemas.List{"a"}}, func(_ context.Context, job *run.Job) error {
+		return os.WriteFile(filepath.Join(job.Spec.Dir, "a"), nil, 0o644)
+	})
+	if expect(t, result, schemas.VerifyFailed); result.Error.Code != "protected_path" {
+		t.Errorf("%+v", result.Error)
+	}
+}
+
+func TestChildrenOnlyLookAndShareOneBudget(t *testing.T) {
+	const steps = 9
+	server := scripted.Start(func(request *scripted.Request) scripted.Reply {
+		return scripted.Calling("write", map[string]string{"path": fmt.Sprint(request.Index), "content": ""})
+	})
+	options, children := withModel(t, 0, server), map[string]string{}
+	options.OnEvent = func(event schemas.Event) {
+		if event.Type == schemas.StepStarted {
+			children[event.AttemptID] = event.Parent
+		}
+	}
+	result := run.Do(t.Context(), options, run.Task{Limits: schemas.Limits{MaxSteps: steps}}, func(ctx context.Context, job *run.Job) error {
+		parent, err := job.Attempt()
+		var running errgroup.Group
+		for i := range 4 {
+			child := parent.Child(fmt.Sprint(i), parent.Model)
+			running.Go(func() error {
+				_, err := child.Run(ctx, attempt.Turn{Message: providers.UserText("Look.")})
+				return err
+			})
+		}
+		return errors.Join(err, running.Wait())
+	})
+	if expect(t, result, schemas.BudgetExhausted); len(server.Requests()) != steps || result.Usage.Steps != steps || len(result.Changes) > 0 || len(children) == 0 {
+		t.Errorf("%d requests: %+v", len(server.Requests()), result)
+	}
+	for id, parent := range children {
+		if parent != "1" || !strings.HasPrefix(id, "1/") {
+			t.Errorf("%q has the parent %q", id, parent)
+		}
 	}
 }

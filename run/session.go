@@ -4,56 +4,44 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
 
-	"github.com/errand/errand/persist"
+	"github.com/errand/errand/run/attempt"
 	"github.com/errand/errand/run/config"
-	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/conversation"
+	"github.com/errand/errand/run/internal/wait"
+	"github.com/errand/errand/run/models"
+	"github.com/errand/errand/run/output"
 	"github.com/errand/errand/run/prompt"
-	"github.com/errand/errand/run/tools"
+	"github.com/errand/errand/run/spec"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/run/workspace/copies"
 	"github.com/errand/errand/run/workspace/secret"
 	"github.com/errand/errand/schemas"
 )
 
-// Session is a workspace and a conversation about it. It does one thing at a time: its methods wait for each other.
+// Session is a workspace and a conversation about it. It does one thing at a time, so most of its methods wait for
+// a run to end, and must not be called from OnEvent. Those that only report, such as Info and ContextTokens, never wait.
 type Session struct {
-	mu       sync.Mutex
-	options  Options
-	settings *config.Settings
-	// opening is the task that the session was opened for, with the flags laid over it.
-	opening Task
-	// dir is the workspace as the user knows it. Tools work there or, in a dry run, in a copy.
-	dir       string
-	copy      *copies.Copy
-	pool      *copies.Pool
-	mode      schemas.Mode
-	toolNames []string // the only ones to offer, or nil
-	allTools  []string // before that choice
-	outputs   []string
+	options      Options
+	spec         spec.Spec // The session was opened with it.
+	warnings     output.Warnings
+	conversation *conversation.Conversation
+	tree         *attempt.Tree
+	dryRun       *copies.Pool // It is nil unless the session made its own copy.
 
-	masker     *secret.Masker
-	workspace  *workspace.Workspace
-	builtIn    *tools.Set
-	library    *prompt.Library
-	extensions extensions
-	log        *Log
+	// mu is held for the whole of a run, and by whatever changes the conversation.
+	mu sync.Mutex
+	// caller holds the flags for later runs, which SetModel and the like change.
+	caller spec.Caller
+	setUp  bool
 
-	journal *persist.Journal // nil if nothing is stored
-	opened  func()           // waits for the store to open
-	state   persist.State
-	history loop.History
-	agent   *agent
-	// addressee is the model that the base URL was given for, once another may be chosen.
-	addressee *schemas.Profile
-	resumed   bool // its first job has picked up where the last one stopped
-	setUp     bool
-
-	job      atomic.Pointer[Job]
-	warnings []string // for the next run
+	// standing is what the methods that never wait report.
+	standing atomic.Pointer[standing]
 }
 
 // Open loads the settings and readies the workspace. It reaches no model and starts no server until a run needs one.
@@ -63,56 +51,64 @@ func Open(ctx context.Context, options Options) (*Session, error) {
 }
 
 func open(ctx context.Context, options Options, task Task, masker *secret.Masker) (_ *Session, err error) {
-	s := &Session{options: options, settings: options.Settings, opening: overlay(options.Flags, task), masker: masker, opened: func() {}}
-	defer func() {
-		if err != nil {
-			s.Close()
-		}
-	}()
-	if s.settings == nil {
+	if options.Settings == nil {
 		options.Dir = cmp.Or(options.Dir, options.Flags.Cwd)
-		if s.settings, err = config.Load(options.Source); err != nil {
+		if options.Settings, err = config.Load(options.Source); err != nil {
 			return nil, err
 		}
 	}
-	s.log, s.warnings = OpenLog(s.settings), slices.Clone(s.settings.Warnings)
-	allowed := callerPermissions(&options, s.settings)
-	if s.dir, err = taskDir(s.settings, options.Flags, task, allowed); err != nil {
+	s := &Session{options: options, caller: options.caller()}
+	if s.spec, err = spec.Resolve(s.caller, task, options.Settings); err != nil {
 		return nil, err
 	}
-	if s.mode = allowed.Mode; !slices.Contains(schemas.Modes, s.mode) {
-		return nil, schemas.Setup("bad_flag", "unknown permission mode %q", s.mode).Fix("use read-only, ask, workspace or full")
+	options.Settings.EachSecret(masker.AddSetting)
+	config.EachInURL("BASE_URL", options.BaseURL, masker.AddSetting)
+	config.EachServerSecret(options.MCPServers, masker.AddSetting)
+	for _, warning := range options.Settings.Warnings {
+		s.warnings.Add(warning)
 	}
-	if allowed, err = narrow(allowed, task); err != nil {
+	if s.conversation, err = conversation.Open(ctx, s.spec, options.Store, masker, s.warnings.Add); err != nil {
 		return nil, err
 	}
-	if s.toolNames = allowed.Tools; task.Tools != nil {
-		s.toolNames = task.Tools
-	}
-	if err := s.openHistory(ctx, task); err != nil {
+	if err := s.openTree(ctx, masker); err != nil {
+		s.Close()
 		return nil, err
 	}
-	allowed.DenyPaths = slices.Compact(slices.Sorted(slices.Values(slices.Concat(allowed.DenyPaths, s.state.DenyPaths))))
-	s.state.DenyPaths = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.state.DenyPaths, options.Flags.DenyPath, task.DenyPath))))
-	if err := s.openWorkspace(ctx, allowed, task); err != nil {
-		return nil, err
-	}
+	s.noteStanding(models.Chooser{
+		Settings: options.Settings, BaseURL: s.spec.BaseURL, CallersModel: options.Flags.Model, Custom: options.Model,
+		Gate: options.Gate, OnSecret: func(value string) { masker.Add(value) },
+	})
 	return s, nil
 }
 
-// warn tells the run in progress, or else the next one.
-func (s *Session) warn(text string) {
-	if job := s.job.Load(); job != nil {
-		job.Emit(schemas.Event{Type: schemas.Warning, Text: text})
-	} else {
-		s.warnings = append(s.warnings, text)
+// openTree opens the workspace, or the copy of it that a dry run works in.
+func (s *Session) openTree(ctx context.Context, masker *secret.Masker) (err error) {
+	options := &s.options
+	in := options.Copy
+	if in == nil && s.spec.DryRun {
+		s.dryRun = copies.NewPool(options.Settings.Dir, copies.Options{Exclude: s.spec.PrivatePaths()})
+		if in, err = s.dryRun.Get(ctx); ctx.Err() != nil {
+			return wait.Cause(ctx)
+		} else if err != nil {
+			return err
+		}
 	}
-}
-
-// Warnings returns those that no run has reported yet, and forgets them.
-func (s *Session) Warnings() (warnings []string) {
-	warnings, s.warnings = s.warnings, nil
-	return warnings
+	outputs := slices.Clone(options.Outputs)
+	for _, file := range spec.Outputs(s.spec.Task) {
+		path, _ := filepath.Abs(file.Path)
+		outputs = append(outputs, path)
+	}
+	env := &attempt.Environment{
+		Spec: s.spec, Masker: masker, Approver: options.Approver, Files: options.Files, DenyPaths: s.conversation.State.DenyPaths,
+		Tools: options.Tools, Servers: options.MCPServers, Plugins: options.Plugins, Prompts: options.Prompts, Warn: s.warnings.Add,
+		// A device or a pipe, such as /dev/null, needs no protection.
+		Outputs: slices.DeleteFunc(outputs, func(path string) bool {
+			info, err := os.Stat(path)
+			return err == nil && !info.Mode().IsRegular()
+		}),
+	}
+	s.tree, err = env.Open(in)
+	return err
 }
 
 // Close ends every process that the session started, and releases its store and its copy of the workspace.
@@ -121,40 +117,44 @@ func (s *Session) Close() error {
 	defer s.mu.Unlock()
 	var closing sync.WaitGroup
 	var storeErr, err error
-	if s.journal != nil {
-		closing.Go(func() {
-			s.opened()
-			// A store at a path of the caller's choosing is always left as one file, which can be copied or cached.
-			storeErr = s.journal.Close(s.options.Exiting && s.settings.DBPath(s.options.DBPath) == s.settings.InConfigDir(config.StoreName))
-		})
+	closing.Go(func() { storeErr = s.conversation.Close(s.options.Exiting) })
+	if s.tree != nil {
+		err = s.tree.Close()
 	}
-	if s.workspace != nil {
-		s.extensions.close()
-		err = s.workspace.Close()
-	}
-	if s.pool != nil {
-		err = errors.Join(err, s.pool.Close())
+	if s.dryRun != nil {
+		err = errors.Join(err, s.dryRun.Close())
 	}
 	closing.Wait()
 	return errors.Join(err, storeErr)
 }
 
-// Dir returns the workspace.
-func (s *Session) Dir() string { return s.dir }
+// Spec returns what the session was opened with.
+func (s *Session) Spec() spec.Spec { return s.spec }
 
 // Settings returns the settings in force.
-func (s *Session) Settings() *config.Settings { return s.settings }
+func (s *Session) Settings() *config.Settings { return s.spec.Settings }
+
+// Tree returns the folder that the session works in, with its tools.
+func (s *Session) Tree() *attempt.Tree { return s.tree }
 
 // Library returns the commands, skills and other prompt material of the user and the project.
-func (s *Session) Library() *prompt.Library { return s.library }
+func (s *Session) Library() *prompt.Library { return s.tree.Library }
 
 // Workspace returns the gate that the session's tools pass.
-func (s *Session) Workspace() *workspace.Workspace { return s.workspace }
+func (s *Session) Workspace() *workspace.Workspace { return s.tree.Workspace }
 
-// SetMode changes the permission mode for later runs. It is the caller's own choice, so it may widen.
-func (s *Session) SetMode(mode schemas.Mode) {
+// Warnings returns those that no run has reported yet, and forgets them.
+func (s *Session) Warnings() []string { return s.warnings.Take() }
+
+// Prepare starts the session's MCP servers and plugins now, so that one that fails does so before any run.
+func (s *Session) Prepare(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.mode = mode
-	s.workspace.SetMode(mode)
+	profile, _ := s.Profile("") // A model that cannot be used is for a run to report.
+	if _, err := s.tree.Tools.For(ctx, &profile, false); err != nil {
+		masked := *schemas.AsError(err)
+		masked.Message = s.Workspace().Masker().Mask(masked.Message)
+		return &masked
+	}
+	return nil
 }

@@ -56,6 +56,10 @@ type Event struct {
 	Type EventType `json:"type"`
 	// The model reply that the event belongs to, from 1.
 	Step int `json:"step,omitempty"`
+	// The attempt that the event comes from: 1, 2 and so on, or a judge's or sub-task's own, such as 1/judge.
+	AttemptID string `json:"attempt_id,omitempty"`
+	// For an event of a judge or a sub-task, the attempt_id of the attempt that started it.
+	Parent string `json:"parent,omitempty"`
 	// A piece of the model's text or reasoning, what errand told the model, or a reason.
 	// A retry or fallback event voids the text and reasoning of its step so far.
 	Text      string `json:"text,omitempty"`

@@ -33,6 +33,9 @@ var exitCodes = map[Status]int{
 	Interrupted:     130,
 }
 
+// TaskNotDone reports whether a run worked as it should, and the model did not do the task. Such a run exits with 1.
+func (s Status) TaskNotDone() bool { return exitCodes[s] == 1 }
+
 // CodeTerminated marks a run ended by SIGTERM, which shells expect to exit with 143.
 const CodeTerminated = "terminated"
 

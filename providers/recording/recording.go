@@ -53,34 +53,46 @@ type call struct {
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 }
 
-// Record returns a model that writes each of model's replies to w, one whole line a write.
-func Record(model providers.Model, w io.Writer) providers.Model {
-	var mutex sync.Mutex
-	_, broken := w.Write(append(wire.JSON(header{Version: version}), '\n'))
-	write := func(line []byte) error {
-		mutex.Lock()
-		defer mutex.Unlock()
-		if broken == nil && line != nil {
-			_, broken = w.Write(line)
-		}
-		if broken != nil {
-			return schemas.Setup("record_failed", "cannot write the recording: %v", broken).Fix("give --record a file that can be written")
-		}
-		return nil
-	}
+// Recorder writes the replies of any number of models to one recording.
+type Recorder struct {
+	mu     sync.Mutex
+	w      io.Writer
+	broken error
+}
+
+// NewRecorder starts a recording in w, which gets one whole line with each write.
+func NewRecorder(w io.Writer) *Recorder {
+	_, err := w.Write(append(wire.JSON(header{Version: version}), '\n'))
+	return &Recorder{w: w, broken: err}
+}
+
+// Record returns a model that adds each of model's replies to the recording.
+func (r *Recorder) Record(model providers.Model) providers.Model {
 	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
-		if err := write(nil); err != nil {
+		if err := r.write(nil); err != nil {
 			return nil, err
 		}
 		reply, err := model.Generate(ctx, request, progress)
 		if err == nil {
-			err = write(append(wire.JSON(entryOf(reply)), '\n'))
+			err = r.write(append(wire.JSON(entryOf(reply)), '\n'))
 		}
 		if err != nil {
 			return nil, err
 		}
 		return reply, nil
 	})
+}
+
+func (r *Recorder) write(line []byte) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.broken == nil && line != nil {
+		_, r.broken = r.w.Write(line)
+	}
+	if r.broken != nil {
+		return schemas.Setup("record_failed", "cannot write the recording: %v", r.broken).Fix("give --record a file that can be written")
+	}
+	return nil
 }
 
 func entryOf(reply *providers.Reply) entry {

@@ -24,7 +24,7 @@ func TestReplayThenRecordGivesTheSameFile(t *testing.T) {
 			t.Fatal(err)
 		}
 		var out bytes.Buffer
-		model, shown := Record(replay, &out), ""
+		model, shown := NewRecorder(&out).Record(replay), ""
 		for range 2 {
 			reply, err := model.Generate(t.Context(), &providers.Request{}, func(p providers.Progress) { shown += p.Text })
 			if err != nil || *reply.Usage.CostUSD != 0 {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/errand/errand/providers"
-	"github.com/errand/errand/run/workspace/secret"
 	"github.com/errand/errand/schemas"
 )
 
@@ -17,9 +16,12 @@ import (
 const maxOverflows = 3
 
 // ask gets the next reply, compacting the history if the provider finds it too long.
-func (l *Loop) ask(ctx context.Context, calls *calls) (*providers.Reply, error) {
-	l.Emit(schemas.Event{Type: schemas.StepStarted, Step: l.Budget.Usage.Steps + 1})
+func (l *Loop) ask(ctx context.Context, step int, calls *calls) (reply *providers.Reply, err error) {
+	var started time.Time
+	defer func() { l.Budget.endStep(reply != nil && err == nil, time.Since(started)) }()
+	l.Emit(schemas.Event{Type: schemas.StepStarted, Step: step})
 	for overflows := 0; ; overflows++ {
+		started = time.Now()
 		reply, err := l.generate(ctx, calls)
 		if !providers.Failed(err, providers.ContextOverflow) || overflows == maxOverflows {
 			return reply, err
@@ -40,7 +42,6 @@ func (l *Loop) generate(ctx context.Context, calls *calls) (*providers.Reply, er
 	request := l.Request
 	request.Messages = slices.Clip(l.History.Messages)
 	stream := stream{loop: l, calls: calls}
-	started := time.Now()
 	reply, err := l.Model.Generate(ctx, &request, stream.progress)
 	stream.flush()
 
@@ -57,14 +58,26 @@ func (l *Loop) generate(ctx context.Context, calls *calls) (*providers.Reply, er
 	if err != nil {
 		return nil, err
 	}
-	l.Budget.step(reply, time.Since(started))
+	if cost := reply.Usage.CostUSD; cost != nil {
+		l.spending.lastCost, l.spending.lastSize = *cost, reply.Usage.InputTokens
+	}
 	l.History.counted(reply.Usage.InputTokens)
 	l.spend(reply)
 	return reply, nil
 }
 
-// Aside asks a model one question outside the history and without tools. Its tokens count, but not as a step.
-func (l *Loop) Aside(ctx context.Context, model providers.Model, system, question string) (*providers.Reply, error) {
+// Ask is one step outside any history: a question to the loop's model, with no tools.
+func (l *Loop) Ask(ctx context.Context, system, question string) (*providers.Reply, error) {
+	if _, err := l.Budget.beginStep(l.forecast((len(system) + len(question)) / bytesPerToken)); err != nil {
+		return nil, err
+	}
+	reply, err := l.aside(ctx, l.Model, system, question)
+	l.Budget.endStep(err == nil, 0)
+	return reply, err
+}
+
+// aside asks a model one question outside the history and without tools. Its tokens count, but not as a step.
+func (l *Loop) aside(ctx context.Context, model providers.Model, system, question string) (*providers.Reply, error) {
 	request := providers.Request{System: system, Messages: []*providers.Message{providers.UserText(question)}}
 	reply, err := model.Generate(ctx, &request, l.announce)
 	if err == nil {
@@ -73,11 +86,6 @@ func (l *Loop) Aside(ctx context.Context, model providers.Model, system, questio
 		err = context.Cause(ctx)
 	}
 	return reply, err
-}
-
-func (l *Loop) spend(reply *providers.Reply) {
-	l.Budget.Usage.Spend(reply.Model, reply.Usage)
-	l.Emit(schemas.Event{Type: schemas.UsageReported, Model: reply.Model, Usage: &reply.Usage})
 }
 
 // stream turns one request's progress into events.
@@ -145,7 +153,7 @@ func (s *stream) flush() {
 }
 
 // masked returns a copy of the message that is fit for the history.
-func masked(masker *secret.Masker, message *providers.Message) *providers.Message {
+func masked(masker Masker, message *providers.Message) *providers.Message {
 	clean := *message
 	clean.Parts = slices.Clone(message.Parts)
 	for i := range clean.Parts {

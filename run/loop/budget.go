@@ -4,35 +4,74 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"math"
-	"slices"
 	"strings"
+	"sync"
 	"time"
 
-	"github.com/errand/errand/providers"
 	"github.com/errand/errand/schemas"
 )
 
-// nearShare is the share of a budget after which the model is told what is left.
-const nearShare = 0.8
-
-// Budget counts what a run spends against its limits. Every attempt of a run shares one.
+// Budget counts what a run spends against its limits. Every attempt of a run shares one, and may do so from its own goroutine.
 type Budget struct {
 	Limits  schemas.Limits
 	Started time.Time
-	Usage   *schemas.Usage
-	// OnCost, if set, gets the cost so far before each step, and may end the run.
+	// OnCost, if set, gets the cost so far before each request, and may end the run.
 	OnCost func(spent float64) error
-	// InputPrice is what a token costs that the current model has not been sent before, or 0.
-	InputPrice float64
 
-	lastCost float64
-	lastSize int
-	slowest  time.Duration // reply
-	warned   map[string]bool
+	mu    sync.Mutex
+	usage schemas.Usage
+	// asking counts the steps that have been allowed and have no reply yet.
+	asking  int
+	slowest time.Duration // The slowest reply so far took this long.
 }
 
-// gauge is one budget's state.
+// NewBudget returns a budget of which nothing is spent.
+func NewBudget(limits schemas.Limits, started time.Time, onCost func(float64) error) *Budget {
+	return &Budget{Limits: limits, Started: started, OnCost: onCost, usage: schemas.NewResult().Usage}
+}
+
+// Usage returns what has been spent.
+func (b *Budget) Usage() schemas.Usage {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	usage := b.usage
+	usage.ByModel = maps.Clone(usage.ByModel)
+	return usage
+}
+
+// Spend counts the tokens of one request.
+func (b *Budget) Spend(model string, tokens schemas.Tokens) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.usage.Spend(model, tokens)
+}
+
+// TakeCall counts a tool call, unless the budget of calls is spent.
+func (b *Budget) TakeCall() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if most := b.Limits.MaxToolCalls; most > 0 && b.usage.ToolCalls >= most {
+		return false
+	}
+	b.usage.ToolCalls++
+	return true
+}
+
+func (b *Budget) callsLeft() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.Limits.MaxToolCalls == 0 {
+		return math.MaxInt
+	}
+	return max(0, b.Limits.MaxToolCalls-b.usage.ToolCalls)
+}
+
+// forecast is what the next request is expected to use.
+type forecast struct{ tokens, cost float64 }
+
+// gauge is the state of one limit.
 type gauge struct {
 	code, unit  string
 	limit, used float64
@@ -40,60 +79,83 @@ type gauge struct {
 	next, after float64
 }
 
-// outlook is what the budgets allow of the next step.
-type outlook struct {
-	spent  *schemas.Error // it may not start
-	last   *schemas.Error // it is for wrapping up, and this is why
-	notice string
-}
-
-func (b *Budget) gauges(contextSize int) []gauge {
-	tokens := float64(contextSize)
-	price := b.lastCost + float64(max(0, contextSize-b.lastSize))*b.InputPrice
+// gauges needs b.mu.
+func (b *Budget) gauges(next forecast) []gauge {
+	limits, usage := b.Limits, b.usage
 	return []gauge{
-		{"max_steps", "steps", float64(b.Limits.MaxSteps), float64(b.Usage.Steps), 1, 1},
-		{"max_tool_calls", "tool calls", float64(b.Limits.MaxToolCalls), float64(b.Usage.ToolCalls), 0, 1},
-		{"max_tokens", "tokens", float64(b.Limits.MaxTokens), float64(b.Usage.InputTokens + b.Usage.OutputTokens), tokens, tokens * 1.1},
-		{"max_cost", "US dollars", b.Limits.MaxCost, b.cost(), price, price * 1.1},
-		{"timeout", "seconds", time.Duration(b.Limits.Timeout).Seconds(), time.Since(b.Started).Seconds(), 0, b.reserve().Seconds()},
+		{"max_steps", "steps", float64(limits.MaxSteps), float64(usage.Steps + b.asking), 1, 1},
+		{"max_tool_calls", "tool calls", float64(limits.MaxToolCalls), float64(usage.ToolCalls), 0, 1},
+		{"max_tokens", "tokens", float64(limits.MaxTokens), float64(usage.InputTokens + usage.OutputTokens), next.tokens, next.tokens * 1.1},
+		{"max_cost", "US dollars", limits.MaxCost, *cmp.Or(usage.CostUSD, new(0.0)), next.cost, next.cost * 1.1},
+		{"timeout", "seconds", time.Duration(limits.Timeout).Seconds(), time.Since(b.Started).Seconds(), 0, b.wrapUpTime().Seconds()},
 	}
 }
 
-func (b *Budget) cost() float64 { return *cmp.Or(b.Usage.CostUSD, new(0.0)) }
+// step is leave to ask the model once.
+type step struct {
+	number int
+	// gauges show the limits as they stood before it.
+	gauges []gauge
+}
 
-func (b *Budget) look(contextSize int) (view outlook) {
-	for _, g := range b.gauges(contextSize) {
-		switch {
-		case g.limit == 0:
-		case g.used+g.next > g.limit:
-			return outlook{spent: g.exhausted()}
-		case view.last != nil:
-		case g.used+g.next+g.after > g.limit:
-			view.last = g.exhausted()
-			view.notice = prompt("budget_last", view.last.Message)
-		case g.used >= g.limit*nearShare && !b.warned[g.code]:
-			if b.warned == nil {
-				b.warned = map[string]bool{}
-			}
-			b.warned[g.code] = true
-			view.notice = prompt("budget_near", g.amount(g.limit-g.used))
+// beginStep reserves a step, so that attempts that ask at once cannot pass the limit together. It must be followed by endStep.
+func (b *Budget) beginStep(next forecast) (step, error) {
+	b.mu.Lock()
+	gauges := b.gauges(next)
+	if spent := firstTooSmall(gauges); spent != nil {
+		b.mu.Unlock()
+		return step{}, spent
+	}
+	b.asking++
+	allowed := step{b.usage.Steps + b.asking, gauges}
+	b.mu.Unlock()
+	if err := b.reportCost(); err != nil {
+		b.endStep(false, 0)
+		return step{}, err
+	}
+	return allowed, nil
+}
+
+// endStep counts a step if it had a reply, and otherwise gives it back.
+func (b *Budget) endStep(replied bool, took time.Duration) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.asking--; replied {
+		b.usage.Steps++
+		b.slowest = max(b.slowest, took)
+	}
+}
+
+// affords reports whether a request that is not a step may be sent.
+func (b *Budget) affords(next forecast) bool {
+	b.mu.Lock()
+	gauges := b.gauges(next)
+	b.mu.Unlock()
+	return firstTooSmall(gauges) == nil && b.reportCost() == nil
+}
+
+func firstTooSmall(gauges []gauge) *schemas.Error {
+	for _, g := range gauges {
+		if g.limit > 0 && g.used+g.next > g.limit {
+			return g.exhausted()
 		}
 	}
-	if b.OnCost != nil {
-		view.spent = schemas.AsError(b.OnCost(b.cost()))
+	return nil
+}
+
+// reportCost is called without b.mu, because OnCost may wait.
+func (b *Budget) reportCost() error {
+	if b.OnCost == nil {
+		return nil
 	}
-	return view
+	return b.OnCost(*cmp.Or(b.Usage().CostUSD, new(0.0)))
 }
 
-// affords reports whether a request of that size, which is not a step, may be sent.
-func (b *Budget) affords(tokens int) bool {
-	over := slices.ContainsFunc(b.gauges(tokens), func(g gauge) bool { return g.limit > 0 && g.used+g.next > g.limit })
-	return !over && (b.OnCost == nil || b.OnCost(b.cost()) == nil)
-}
-
-// overspent returns the budget that a reply went past. Only its provider knows a reply's size beforehand.
+// overspent returns the limit that a reply went past. Only its provider knows a reply's size beforehand.
 func (b *Budget) overspent() *schemas.Error {
-	for _, g := range b.gauges(0) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, g := range b.gauges(forecast{}) {
 		if g.limit > 0 && g.used > g.limit {
 			return g.exhausted()
 		}
@@ -112,12 +174,7 @@ func (g gauge) amount(value float64) string {
 }
 
 func (g gauge) exhausted() *schemas.Error {
-	flag := map[string]string{
-		"max_steps": "--max-steps", "max_tool_calls": "--max-tool-calls", "max_tokens": "--max-tokens",
-		"max_cost": "--max-cost", "timeout": "--timeout",
-	}[g.code]
-	return schemas.Fail(schemas.BudgetExhausted, g.code, "the budget of %s is spent", g.amount(g.limit)).
-		Fix("raise %s", flag)
+	return schemas.Fail(schemas.BudgetExhausted, g.code, "the budget of %s is spent", g.amount(g.limit))
 }
 
 // Context returns a context that ends with the time budget, and has that outcome as its cause.
@@ -127,35 +184,22 @@ func (b *Budget) Context(ctx context.Context) (context.Context, context.CancelFu
 
 // toolContext ends early enough for the model to wrap up after a tool that ran too long.
 func (b *Budget) toolContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	return b.until(ctx, b.reserve())
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.until(ctx, b.wrapUpTime())
 }
 
-func (b *Budget) until(ctx context.Context, reserve time.Duration) (context.Context, context.CancelFunc) {
+func (b *Budget) until(ctx context.Context, early time.Duration) (context.Context, context.CancelFunc) {
 	limit := time.Duration(b.Limits.Timeout)
 	if limit == 0 {
 		return context.WithCancel(ctx)
 	}
 	outcome := gauge{code: "timeout", unit: "seconds", limit: limit.Seconds()}.exhausted()
-	return context.WithDeadlineCause(ctx, b.Started.Add(limit-reserve), outcome)
+	return context.WithDeadlineCause(ctx, b.Started.Add(limit-early), outcome)
 }
 
-// reserve is the time kept for the last step.
-func (b *Budget) reserve() time.Duration {
+// wrapUpTime is the time kept for the last step. It needs b.mu.
+func (b *Budget) wrapUpTime() time.Duration {
 	limit := time.Duration(b.Limits.Timeout)
 	return min(max(2*b.slowest, min(limit/20, time.Minute)), limit/5)
-}
-
-func (b *Budget) callsLeft() int {
-	if b.Limits.MaxToolCalls == 0 {
-		return math.MaxInt
-	}
-	return max(0, b.Limits.MaxToolCalls-b.Usage.ToolCalls)
-}
-
-func (b *Budget) step(reply *providers.Reply, took time.Duration) {
-	b.Usage.Steps++
-	b.slowest = max(b.slowest, took)
-	if reply.Usage.CostUSD != nil {
-		b.lastCost, b.lastSize = *reply.Usage.CostUSD, reply.Usage.InputTokens
-	}
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/providers/textcalls"
-	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/schemas"
 )
 
@@ -94,11 +93,10 @@ func (c *calls) run(wanted []providers.Part) ([]providers.Part, error) {
 		if failure != nil || c.ctx.Err() != nil {
 			break
 		}
-		if c.loop.Budget.callsLeft() == 0 {
+		if !c.loop.Budget.TakeCall() {
 			results[i].Text = prompt("not_run", "the budget of tool calls is spent")
 			continue
 		}
-		c.loop.Budget.Usage.ToolCalls++
 		c.loop.Emit(schemas.Event{Type: schemas.ToolStarted, Call: c.loop.describe(part)})
 		if i < len(c.early) && c.early[i].Name == part.Name && c.early[i].Arguments == part.Arguments {
 			running[i] = c.early[i]
@@ -118,7 +116,7 @@ func (c *calls) run(wanted []providers.Part) ([]providers.Part, error) {
 
 func (c *calls) start(part providers.Part) *call {
 	call := &call{Part: part, tool: c.loop.tool(part.Name), done: make(chan struct{})}
-	ctx := workspace.WithCaller(c.ctx, workspace.Caller{Tool: part.Name, CallID: part.CallID, OnDenied: call.deny})
+	ctx := c.loop.CallContext(c.ctx, part, call.deny)
 	go func() {
 		defer close(call.done)
 		defer Recover(&call.err)

@@ -92,11 +92,7 @@ func (l *Loop) summarize(ctx context.Context, tasks []*providers.Message, cut, w
 
 func (l *Loop) startAfresh(closing, fresh []*providers.Message, before int) {
 	l.History.Restart(closing, fresh)
-	for _, tool := range l.Tools {
-		if tool.Reset != nil {
-			tool.Reset()
-		}
-	}
+	ResetAll(l.Tools)
 	l.Emit(schemas.Event{Type: schemas.Compacted, Text: fmt.Sprintf("from about %d tokens to %d", before, l.contextSize())})
 }
 
@@ -129,8 +125,8 @@ func (l *Loop) writeSummary(ctx context.Context, dropped []*providers.Message, w
 	limit := share(window, summaryShare) * bytesPerToken
 	room := share(min(window, cmp.Or(l.Compactor.SummarizerWindow, window)), transcriptShare) * bytesPerToken
 	text := shorten(transcript(dropped, max(200, 2*room/len(dropped))), room)
-	if l.Compactor.Summarizer != nil && l.Budget.affords(len(text)/bytesPerToken) {
-		reply, err := l.Aside(ctx, l.Compactor.Summarizer, prompt("summarize"), text)
+	if l.Compactor.Summarizer != nil && l.Budget.affords(l.forecast(len(text)/bytesPerToken)) {
+		reply, err := l.aside(ctx, l.Compactor.Summarizer, prompt("summarize"), text)
 		if ctx.Err() != nil {
 			return "", context.Cause(ctx)
 		}

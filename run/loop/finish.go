@@ -47,8 +47,8 @@ func (r *Rejection) Error() string { return r.Outcome.Message }
 // Unwrap returns the outcome.
 func (r *Rejection) Unwrap() error { return r.Outcome }
 
-// patience is spent on rejected verdicts: one for each, or two if the model did nothing in between.
-const patience = 6
+// maxRejections ends a run whose verdicts keep being rejected. One counts twice if the model did nothing since the last.
+const maxRejections = 6
 
 // doubts holds the reasons not to take "done" at its word.
 type doubts struct {
@@ -151,7 +151,7 @@ func (l *Loop) accept(ctx context.Context, output json.RawMessage) (feedback str
 		l.doubts.rejections++
 	}
 	l.doubts.idle, l.doubts.asked = true, false
-	if l.doubts.rejections >= patience {
+	if l.doubts.rejections >= maxRejections {
 		return rejection.Feedback, rejection.Outcome
 	}
 	return rejection.Feedback, nil

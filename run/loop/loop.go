@@ -4,11 +4,11 @@ package loop
 
 import (
 	"context"
+	"io"
 	"slices"
 	"strings"
 
 	"github.com/errand/errand/providers"
-	"github.com/errand/errand/run/workspace/secret"
 	"github.com/errand/errand/schemas"
 )
 
@@ -20,10 +20,14 @@ type Loop struct {
 	Tools   []*Tool
 	History *History
 	Budget  *Budget
-	Masker  *secret.Masker
+	Masker  Masker
 	Emit    func(schemas.Event)
 
-	Compactor Compactor
+	// InputPrice is what the model charges for a token that it has not been sent before, or 0.
+	InputPrice float64
+	// CallContext returns the context that a call runs in. Whatever is refused to the call is reported to denied.
+	CallContext func(ctx context.Context, call providers.Part, denied func(schemas.Denial)) context.Context
+	Compactor   Compactor
 	// Output, if set, is the schema that the verdict's output must match.
 	Output *schemas.Validator
 	// Check, if set, runs when the model says that it is done. A *Rejection goes back to the model.
@@ -36,16 +40,24 @@ type Loop struct {
 	// Verdict is what the model has said so far, however the run ends.
 	Verdict Verdict
 
-	task     *providers.Message
-	notes    []*providers.Message // what the task came with, which outlives compaction as it does
-	doubts   doubts
-	repeats  repeats
-	mishaps  int    // empty or cut-off replies in a row
-	cutOff   string // the start of an answer that the output limit cut short
-	restarts restarts
+	task       *providers.Message
+	notes      []*providers.Message // what the task came with, which outlives compaction as it does
+	spending   spending
+	doubts     doubts
+	repeats    repeats
+	badReplies int    // empty or cut-off replies in a row
+	cutOff     string // the start of an answer that the output limit cut short
+	restarts   restarts
 }
 
-const maxMishaps = 4
+// Masker hides secrets in all that the loop keeps or emits.
+type Masker interface {
+	Mask(text string) string
+	MaskJSON(text []byte) []byte
+	Writer(to io.Writer) io.WriteCloser
+}
+
+const maxBadReplies = 4
 
 // Run returns nil only if the model said that it is done and every check agreed.
 func (l *Loop) Run(ctx context.Context, task *providers.Message, notes ...string) error {
@@ -67,15 +79,15 @@ func (l *Loop) step(ctx context.Context) (done bool, err error) {
 	if err := l.makeRoom(ctx); err != nil {
 		return false, err
 	}
-	outlook := l.Budget.look(l.contextSize())
-	if outlook.spent != nil {
-		return false, outlook.spent
+	step, err := l.Budget.beginStep(l.forecast(l.contextSize()))
+	if err != nil {
+		return false, err
 	}
-	l.tell(outlook.notice)
+	last := l.warnOfLimits(step.gauges)
 
-	calls := l.newCalls(ctx, outlook.last != nil)
+	calls := l.newCalls(ctx, last != nil)
 	defer calls.cancel()
-	reply, err := l.ask(ctx, calls)
+	reply, err := l.ask(ctx, step.number, calls)
 	if err != nil {
 		return false, err
 	}
@@ -83,8 +95,8 @@ func (l *Loop) step(ctx context.Context) (done bool, err error) {
 		l.record(reply, prompt("not_run", over.Message))
 		return false, over
 	}
-	if outlook.last != nil {
-		return l.wrapUp(ctx, reply, outlook.last)
+	if last != nil {
+		return l.wrapUp(ctx, reply, last)
 	}
 
 	wanted := reply.Message.Of(providers.Call)
@@ -95,9 +107,9 @@ func (l *Loop) step(ctx context.Context) (done bool, err error) {
 	case reply.Stop == providers.StopLength:
 		return false, l.afterCutOff(reply)
 	case len(wanted) == 0 && strings.TrimSpace(reply.Message.Text()) == "":
-		return false, l.afterMishap(prompt("empty"), errEmpty)
+		return false, l.afterBadReply(prompt("empty"), errEmpty)
 	}
-	l.mishaps, l.cutOff = 0, ""
+	l.badReplies, l.cutOff = 0, ""
 	l.History.Append(masked(l.Masker, reply.Message))
 	if len(wanted) == 0 {
 		return l.judgeText(ctx)
@@ -142,6 +154,9 @@ func (l *Loop) wrapUp(ctx context.Context, reply *providers.Reply, spent *schema
 	if done || ctx.Err() != nil {
 		return done, err
 	}
+	if outcome := schemas.AsError(err); outcome != nil && !outcome.Status.TaskNotDone() {
+		return false, err // A larger budget would not mend this.
+	}
 	return false, spent
 }
 
@@ -159,17 +174,17 @@ func (l *Loop) afterCutOff(reply *providers.Reply) error {
 	l.record(reply, prompt("cut_off_call"))
 	if wanted := reply.Message.Of(providers.Call); len(wanted) > 0 {
 		l.doubts.editFailed = l.doubts.editFailed || slices.ContainsFunc(wanted, func(call providers.Part) bool { return l.mentionsEdit(call.Name) })
-		return l.afterMishap("", errCutOff)
+		return l.afterBadReply("", errCutOff)
 	}
 	if reply.Message.Text() == "" {
-		return l.afterMishap(prompt("cut_off_reasoning"), errCutOff)
+		return l.afterBadReply(prompt("cut_off_reasoning"), errCutOff)
 	}
 	l.cutOff = l.Verdict.Answer
-	return l.afterMishap(prompt("cut_off_text"), errCutOff)
+	return l.afterBadReply(prompt("cut_off_text"), errCutOff)
 }
 
-func (l *Loop) afterMishap(notice string, outcome error) error {
-	if l.mishaps++; l.mishaps >= maxMishaps {
+func (l *Loop) afterBadReply(notice string, outcome error) error {
+	if l.badReplies++; l.badReplies >= maxBadReplies {
 		return outcome
 	}
 	l.tell(notice)
@@ -202,8 +217,6 @@ var (
 			Fix("reword the prompt, or try another model")
 	errEmpty = schemas.Fail(schemas.ProviderError, "empty_reply", "the model keeps sending empty replies").
 			Fix("try again later, or try another model")
-	errCutOff = schemas.Fail(schemas.BudgetExhausted, "max_output", "the model's replies keep running past its output limit").
-			Fix("raise the profile's max_output, lower --thinking, or ask for less at once")
-	errStuck = schemas.Fail(schemas.Stuck, "stuck", "the model keeps repeating the same calls with the same results").
-			Fix("give the task more detail, or try a stronger model with --escalate")
+	errCutOff = schemas.Fail(schemas.BudgetExhausted, "max_output", "the model's replies keep running past its output limit")
+	errStuck  = schemas.Fail(schemas.Stuck, "stuck", "the model keeps repeating the same calls with the same results")
 )

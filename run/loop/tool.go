@@ -43,6 +43,15 @@ type Tool struct {
 	validator *schemas.Validator
 }
 
+// ResetAll resets the tools of a model that has lost sight of its history.
+func ResetAll(tools []*Tool) {
+	for _, tool := range tools {
+		if tool.Reset != nil {
+			tool.Reset()
+		}
+	}
+}
+
 // Output is what a tool gives back.
 type Output struct {
 	Text  string

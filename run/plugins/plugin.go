@@ -86,14 +86,14 @@ func (s Set) Observe(ctx context.Context, reply *providers.Reply, warn func(stri
 	}
 }
 
-// Vetter returns the function that puts a call to the plugins and reports a veto as a denial, or nil if none of them vets.
-func (s Set) Vetter(w *workspace.Workspace) func(context.Context, string, json.RawMessage) error {
-	vetting := slices.DeleteFunc(slices.Clone(s), func(p Plugin) bool { return p.BeforeTool == nil })
-	if len(vetting) == 0 {
+// Veto returns the function that puts a call to the plugins and reports a veto as a denial, or nil if none of them can veto.
+func (s Set) Veto(w *workspace.Workspace) func(context.Context, string, json.RawMessage) error {
+	vetoing := slices.DeleteFunc(slices.Clone(s), func(p Plugin) bool { return p.BeforeTool == nil })
+	if len(vetoing) == 0 {
 		return nil
 	}
 	return func(ctx context.Context, name string, arguments json.RawMessage) error {
-		for _, p := range vetting {
+		for _, p := range vetoing {
 			veto, err := p.BeforeTool(ctx, name, arguments)
 			denial := schemas.Denial{Action: workspace.ActionTool, Target: name, Flag: p.remedy}
 			switch {
@@ -109,29 +109,5 @@ func (s Set) Vetter(w *workspace.Workspace) func(context.Context, string, json.R
 			return w.Refuse(ctx, denial)
 		}
 		return nil
-	}
-}
-
-// Vetted returns a tool that runs only if vet lets it.
-func Vetted(tool *loop.Tool, vet func(context.Context, string, json.RawMessage) error) *loop.Tool {
-	if vet == nil {
-		return tool
-	}
-	return &loop.Tool{
-		Tool: tool.Tool, Kind: tool.Kind, ReadOnly: tool.ReadOnly, Reset: tool.Reset,
-		Run: func(ctx context.Context, arguments json.RawMessage) (loop.Output, error) {
-			// The arguments are decoded and encoded again, so that the plugin and the tool read a repeated key alike.
-			value, err := schemas.Decode(arguments)
-			if err == nil {
-				arguments, err = json.Marshal(value)
-			}
-			if err == nil {
-				err = vet(ctx, tool.Name, arguments)
-			}
-			if err != nil {
-				return loop.Output{}, err
-			}
-			return tool.Run(ctx, arguments)
-		},
 	}
 }

@@ -1,70 +1,99 @@
-// Package verify decides whether work that a model calls done is done, and tries again when it is not.
+// Package verify decides whether work that a model calls done is done.
 package verify
 
 import (
 	"context"
 	"embed"
 	"fmt"
+	"io"
 	"os"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/spec"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/schemas"
 )
 
-// outputLimit is how much of a check's output is kept, head and tail.
-const outputLimit = 16_000
+const (
+	// outputLimit is how much of a check's output is kept.
+	outputLimit = 16_000
+	// maxSyntaxBytes is the size of the largest file whose syntax is checked.
+	maxSyntaxBytes = 2 << 20
+)
 
-// Checks are what a completed run has to pass.
-type Checks struct {
-	Command string
-	// Origin says how far the command is trusted.
-	Origin        workspace.Origin
-	Protect       Protected
-	ExpectChanges bool
-
-	Workspace *workspace.Workspace
-	// Changes returns what differs from the tree as the run found it.
-	Changes func(context.Context) (*changes.Set, error)
+// Rules are what a run has to pass in order to complete. All its attempts share them.
+type Rules struct {
+	Protect Protected
 	// Earlier, if set, is what unfinished runs of the same task changed. The checks cover that too.
 	Earlier *changes.Set
-	// Revert puts the tree back for another attempt.
-	Revert func(*changes.Set) error
-	// Broken describes a syntax error that a change brought in, or returns "".
-	Broken func(context.Context, changes.File) string
-	Emit   func(schemas.Event)
 
-	// Verification is the command's last run, or nil.
-	Verification *schemas.Verification
-	// leftByCommand are paths that only the command touched. They are not the model's work.
-	leftByCommand []string
+	spec spec.Spec
+	emit func(schemas.Event)
+}
+
+// NewRules reads a Spec's checks.
+func NewRules(s spec.Spec, emit func(schemas.Event)) (*Rules, error) {
+	protected, err := Protect(s.Protect, s.Dir)
+	return &Rules{Protect: protected, spec: s, emit: emit}, err
 }
 
 // Notes tell the model beforehand what will be checked, which saves it a failed try.
-func (c *Checks) Notes() (notes []string) {
-	if c.Command != "" {
-		notes = append(notes, prompt("note_command", c.Command))
+func (r *Rules) Notes() (notes []string) {
+	if r.spec.Verify != "" {
+		notes = append(notes, prompt("note_command", r.spec.Verify))
 	}
-	if len(c.Protect.Globs) > 0 {
-		notes = append(notes, prompt("note_protect", strings.Join(c.Protect.Globs, ", ")))
+	if len(r.Protect.Globs) > 0 {
+		notes = append(notes, prompt("note_protect", strings.Join(r.Protect.Globs, ", ")))
 	}
 	return notes
 }
 
+// CheckDenied applies --fail-on-denied.
+func (r *Rules) CheckDenied(denied []schemas.Denial) error {
+	if !r.spec.FailOnDenied || len(denied) == 0 {
+		return nil
+	}
+	return schemas.Fail(schemas.Blocked, "denied", "an action was denied: %s %s", denied[0].Action, denied[0].Target).
+		Fix("allow it with %s, or leave out --fail-on-denied", denied[0].Flag)
+}
+
+// Tree is the folder that an attempt works in.
+type Tree struct {
+	Workspace *workspace.Workspace
+	// Changes returns what differs from the tree as the run found it.
+	Changes func(context.Context) (*changes.Set, error)
+	// SyntaxError describes an error that a file has after a change and did not have before, or returns "".
+	SyntaxError func(ctx context.Context, path string, before, after []byte) string
+}
+
+// Checks apply the rules to the work of one attempt.
+type Checks struct {
+	*Rules
+	Tree
+
+	runs int
+	// leftByCommand are paths that only the command touched. They are not the model's work.
+	leftByCommand []string
+}
+
+// For returns the checks of an attempt that works in tree.
+func (r *Rules) For(tree Tree) *Checks { return &Checks{Rules: r, Tree: tree} }
+
 // Run returns nil if every check passes on the tree as it stands, or else a *loop.Rejection.
 func (c *Checks) Run(ctx context.Context) error {
-	if c.Command != "" || len(c.Protect.Globs) > 0 {
+	hasCommand := c.spec.Verify != ""
+	if hasCommand || len(c.Protect.Globs) > 0 {
 		// A process left running could change the tree after it has passed.
 		if err := c.Workspace.Quiesce(); err != nil {
 			return err
 		}
 	}
 	// The checks see the disk, and would pass on text that the model has replaced in an editor.
-	if unsaved := c.Workspace.Unsaved(); len(unsaved) > 0 && (c.Command != "" || slices.ContainsFunc(unsaved, c.Protect.Has)) {
+	if unsaved := c.Workspace.Unsaved(); len(unsaved) > 0 && (hasCommand || slices.ContainsFunc(unsaved, c.Protect.Has)) {
 		return schemas.Fail(schemas.VerifyFailed, "unsaved", "the checks cannot run, because the editor has not saved %s", listOf(unsaved)).
 			Fix("save or revert them, then send another message")
 	}
@@ -75,11 +104,11 @@ func (c *Checks) Run(ctx context.Context) error {
 	if err := c.checkProtected(set); err != nil {
 		return err
 	}
-	if c.ExpectChanges && !slices.ContainsFunc(set.Files, func(file changes.File) bool { return !slices.Contains(c.leftByCommand, file.Path) }) {
+	if c.spec.ExpectChanges && !slices.ContainsFunc(set.Files, func(file changes.File) bool { return !slices.Contains(c.leftByCommand, file.Path) }) {
 		return reject(prompt("unchanged"), "no_changes", "no file changed", "read the answer; leave out --expect-changes if that is a fine outcome")
 	}
-	if c.Command == "" {
-		return c.checkSyntax(ctx, set) // with a command, the project's own tools decide
+	if !hasCommand {
+		return c.checkSyntax(ctx, set) // With a command, the project's own tools decide.
 	}
 	return c.runCommand(ctx, set)
 }
@@ -109,36 +138,58 @@ func (c *Checks) checkProtected(set *changes.Set) error {
 }
 
 func (c *Checks) checkSyntax(ctx context.Context, set *changes.Set) error {
-	var paths, problems []string
+	var problems []string
 	for _, file := range set.Files {
-		if problem := c.Broken(ctx, file); problem != "" {
-			paths, problems = append(paths, file.Path), append(problems, file.Path+": "+problem)
+		before, beforeOK := textOf(file.Before)
+		if after, afterOK := textOf(file.After); beforeOK && afterOK && file.After != nil {
+			if problem := c.SyntaxError(ctx, file.Path, before, after); problem != "" {
+				problems = append(problems, file.Path+": "+problem)
+			}
 		}
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if len(paths) == listed {
+		if len(problems) == listed {
 			break
 		}
 	}
-	if paths == nil {
+	if problems == nil {
 		return nil
 	}
 	return reject(prompt("syntax", strings.Join(problems, "\n")), "syntax_error", "the changes broke the syntax of "+problems[0],
 		"if the file is meant to be so, pass --verify with the project's own check, which then decides")
 }
 
+// textOf returns the content of an ordinary file that is small enough to parse. A file that is absent has none.
+func textOf(image *changes.Image) ([]byte, bool) {
+	if image == nil {
+		return nil, true
+	}
+	if !image.Mode.IsRegular() || image.Size > maxSyntaxBytes || image.Missing != "" {
+		return nil, false
+	}
+	content, err := io.ReadAll(image.Open())
+	return content, err == nil
+}
+
 func (c *Checks) runCommand(ctx context.Context, before *changes.Set) error {
-	outcome, err := c.Workspace.Run(ctx, workspace.Command{Script: EveryLine(c.Command), Origin: c.Origin, Limit: outputLimit})
+	var outcome *workspace.Outcome
+	var err error
+	for _, check := range c.spec.Checks {
+		origin := workspace.ByCaller
+		if check.SetBy == spec.Task {
+			origin = workspace.ByModel // A task gets no command past the gate that the model could not.
+		}
+		outcome, err = c.Workspace.Run(ctx, workspace.Command{Script: EveryLine(check.Script), Origin: origin, Limit: outputLimit})
+		if err != nil || outcome.ExitCode != 0 {
+			break
+		}
+	}
 	if outcome != nil {
-		runs := 1
-		if c.Verification != nil {
-			runs += c.Verification.Runs
-		}
-		c.Verification = &schemas.Verification{
-			Command: c.Workspace.Masker().Mask(c.Command), Passed: err == nil && outcome.ExitCode == 0, Runs: runs, Output: outcome.Output,
-		}
-		c.Emit(schemas.Event{Type: schemas.Verified, Verification: c.Verification})
+		c.runs++
+		c.emit(schemas.Event{Type: schemas.Verified, Verification: &schemas.Verification{
+			Command: c.Workspace.Masker().Mask(c.spec.Verify), Passed: err == nil && outcome.ExitCode == 0, Runs: c.runs, Output: outcome.Output,
+		}})
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -146,12 +197,11 @@ func (c *Checks) runCommand(ctx context.Context, before *changes.Set) error {
 	if err != nil {
 		return schemas.Setup("verify_not_run", "cannot run the check: %v", err).Fix("pass it as --verify, or see denied for the flag that allows it")
 	}
-	if err := c.afterCommand(ctx, before); err != nil || c.Verification.Passed {
+	if err := c.afterCommand(ctx, before); err != nil || outcome.ExitCode == 0 {
 		return err
 	}
 	exit := fmt.Sprintf("exit %d", outcome.ExitCode)
-	return reject(prompt("command", c.Command, exit, outcome.Output), "verify_failed", fmt.Sprintf("the check failed with %s: %s", exit, c.Command),
-		c.hint())
+	return reject(prompt("command", c.spec.Verify, exit, outcome.Output), "verify_failed", fmt.Sprintf("the check failed with %s: %s", exit, c.spec.Verify), c.hint())
 }
 
 // EveryLine returns a caller's script so that, if it has several lines, it fails when any of them does.
@@ -171,9 +221,9 @@ func (c *Checks) hint() string {
 	return hint
 }
 
-// afterCommand looks at what the command itself changed: it ran the model's code.
+// afterCommand looks at what the command itself changed, because it ran the model's code.
 func (c *Checks) afterCommand(ctx context.Context, before *changes.Set) error {
-	if err := c.Workspace.Quiesce(); err != nil || (len(c.Protect.Globs) == 0 && !c.ExpectChanges) {
+	if err := c.Workspace.Quiesce(); err != nil || (len(c.Protect.Globs) == 0 && !c.spec.ExpectChanges) {
 		return err
 	}
 	after, err := c.allChanges(ctx)
@@ -199,6 +249,17 @@ func listOf(paths []string) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(paths[:listed], ", "), len(paths)-listed)
 	}
 	return strings.Join(paths, ", ")
+}
+
+// ListFiles names the first few files, and counts the rest.
+func ListFiles(files []changes.File) string { return listOf(pathsOf(files)) }
+
+func pathsOf(files []changes.File) []string {
+	paths := make([]string, len(files))
+	for i, file := range files {
+		paths[i] = file.Path
+	}
+	return paths
 }
 
 //go:embed prompts

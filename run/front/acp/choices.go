@@ -117,7 +117,7 @@ func (s *session) choose(option, value string) error {
 		}
 	case optionMode:
 		if s.chosen.mode = schemas.Mode(value); s.core != nil {
-			s.core.Workspace().SetMode(s.chosen.mode)
+			s.core.Tree().SetMode(s.chosen.mode)
 		}
 	}
 	return nil

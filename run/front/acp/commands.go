@@ -151,7 +151,7 @@ func (s *session) switchModel(ctx context.Context, words []string) *schemas.Resu
 	}
 	profile, err := s.core.Profile(words[0])
 	if err == nil && fromSummary { // before a summary is paid for
-		_, err = s.core.Connect(profile)
+		_, err = s.core.Models().Connect(profile)
 	}
 	result := ended(err)
 	if err == nil && fromSummary {
@@ -192,7 +192,13 @@ func (s *session) compact(ctx context.Context, _ []string) *schemas.Result {
 		return ended(nil)
 	}
 	defer s.showStanding()
-	return s.do(ctx, run.Task{}, func(ctx context.Context, job *run.Job) error { return job.Compact(ctx) })
+	return s.do(ctx, run.Task{}, run.Stages{NoChecks: true, Work: func(ctx context.Context, job *run.Job) error {
+		a, err := job.Attempt()
+		if err != nil {
+			return err
+		}
+		return a.Summarize(ctx)
+	}})
 }
 
 func (s *session) cost(context.Context, []string) (string, error) {

@@ -10,6 +10,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/errand/errand/run"
+	"github.com/errand/errand/run/attempt"
 	"github.com/errand/errand/schemas"
 )
 
@@ -73,7 +74,7 @@ func attachment(name, mime, encoded string) (*schemas.Given, error) {
 	if err != nil {
 		return nil, err
 	}
-	given, err := run.Attachment(name, data)
+	given, err := attempt.Attachment(name, data)
 	switch {
 	case given.MIME != "":
 	case strings.HasPrefix(mime, "audio/") && len(data) > 0: // many formats have no mark to tell them by

@@ -63,19 +63,24 @@ func (s *session) respond(ctx context.Context, task run.Task) *schemas.Result {
 	if command, words := ownCommand(task.Prompt); command != nil {
 		return command.call(ctx, s, words)
 	}
-	return s.do(ctx, task, run.Perform)
+	return s.do(ctx, task, run.Perform())
 }
 
-// do runs work as a job, with the budgets of one prompt.
-func (s *session) do(ctx context.Context, task run.Task, work run.Work) *schemas.Result {
+// do runs the stages as a job, with the budgets of one prompt.
+func (s *session) do(ctx context.Context, task run.Task, stages run.Stages) *schemas.Result {
 	s.working.Store(true)
 	defer s.working.Store(false)
-	result := s.core.Do(ctx, task, func(ctx context.Context, job *run.Job) error {
+	validate := stages.Validate
+	stages.Validate = func(ctx context.Context, job *run.Job) error {
 		s.mu.Lock()
-		s.core.Workspace().SetMode(s.chosen.mode) // the job has just set its own, which may already be out of date
+		job.Tree.SetMode(s.chosen.mode) // The job has just set its own, which may already be out of date.
 		s.mu.Unlock()
-		return work(ctx, job)
-	})
+		if validate == nil {
+			return nil
+		}
+		return validate(ctx, job)
+	}
+	result := s.core.DoStages(ctx, task, stages)
 	s.view.failOpenCalls()
 	return result
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/errand/errand/run"
 	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/output"
 	"github.com/errand/errand/schemas"
 )
 
@@ -28,7 +29,7 @@ type server struct {
 	options run.Options
 	conn    *sdk.AgentSideConnection
 	inbox   *inbox
-	log     *run.Log
+	log     *output.Log
 	stores  stores
 	offers  atomic.Pointer[sdk.ClientCapabilities]
 
@@ -43,7 +44,7 @@ func Serve(ctx context.Context, options run.Options, in io.Reader, out io.Writer
 	if err != nil {
 		return err
 	}
-	s := &server{options: options, log: run.OpenLog(settings), sessions: map[sdk.SessionId]*session{}}
+	s := &server{options: options, log: output.OpenLog(settings), sessions: map[sdk.SessionId]*session{}}
 	s.options.Gate, s.options.Started, s.options.Flags.NoSession = &retry.Gate{}, time.Time{}, false
 	s.stores.path, s.stores.forget = settings.DBPath(options.DBPath), options.Flags.NoSession
 	s.offers.Store(&sdk.ClientCapabilities{})

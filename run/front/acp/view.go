@@ -52,6 +52,9 @@ func (v *view) send(update sdk.SessionUpdate) {
 }
 
 func (v *view) show(event schemas.Event) {
+	if event.Parent != "" && (event.Type == schemas.Text || event.Type == schemas.Reasoning) {
+		return // What a judge or a sub-task says is not the answer.
+	}
 	switch event.Type {
 	case schemas.Text:
 		v.say(event.Text)

@@ -15,6 +15,7 @@ import (
 	"github.com/errand/errand/persist"
 	"github.com/errand/errand/providers/retry"
 	"github.com/errand/errand/run"
+	"github.com/errand/errand/run/attempt"
 	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/loop"
@@ -51,9 +52,8 @@ type Options struct {
 // Batch is one run of a task file.
 type Batch struct {
 	options Options
-	ledger  *ledger
-	purse   *purse
-	prompts run.SharedPrompts
+	tally   *tally
+	cost    *costLimit
 
 	scratch string
 	tasks   *taskFile
@@ -66,15 +66,15 @@ func New(options Options) *Batch {
 	options.Jobs = cmp.Or(options.Jobs, defaultJobs)
 	// Tasks that may write get a copy anyway. Each has the time budget to itself.
 	options.Run.Flags.DryRun, options.Run.Started = false, time.Time{}
-	b := &Batch{options: options, ledger: newLedger(), purse: newPurse(options.MaxTotalCost)}
+	b := &Batch{options: options, tally: newTally(), cost: newCostLimit(options.MaxTotalCost)}
 	if options.Shard.Count > 0 {
-		b.ledger.summary.Shard = new(options.Shard.String())
+		b.tally.summary.Shard = new(options.Shard.String())
 	}
 	return b
 }
 
 // Summary returns how the batch stands, as if stop had ended it. It may be called at any time.
-func (b *Batch) Summary(stop error) *schemas.BatchSummary { return b.ledger.end(stop) }
+func (b *Batch) Summary(stop error) *schemas.BatchSummary { return b.tally.end(stop) }
 
 // Run does the tasks that are not done. It always returns a summary, and leaves no process or copy behind.
 func (b *Batch) Run(ctx context.Context) *schemas.BatchSummary {
@@ -97,7 +97,7 @@ func (b *Batch) inScratch(ctx context.Context, inputs []string, work func(contex
 	reading, cancel := context.WithTimeoutCause(ctx, limit,
 		schemas.Setup("bad_input", "the tasks did not end within %s", limit).Fix("close the pipe, or raise --timeout"))
 	defer cancel()
-	if b.tasks, err = spool(reading, b.options.Tasks, b.scratch); err != nil {
+	if b.tasks, err = copyTasks(reading, b.options.Tasks, b.scratch); err != nil {
 		return err
 	}
 	defer b.tasks.file.Close()
@@ -135,6 +135,7 @@ func (b *Batch) check(ctx context.Context) (err error) {
 		}
 	}
 	shared.Gate = cmp.Or(shared.Gate, &retry.Gate{})
+	shared.Prompts = &attempt.Prompts{}
 	options := *shared
 	options.Flags.NoSession, options.OnEvent = true, nil
 	session, err := run.Open(ctx, options)
@@ -143,29 +144,29 @@ func (b *Batch) check(ctx context.Context) (err error) {
 	}
 	defer session.Close()
 
-	vet := func(task run.Task) (bool, error) {
+	validate := func(task run.Task) (bool, error) {
 		if err := checkIsolated(task); err != nil {
 			return false, err
 		}
-		needs, err := session.Vet(ctx, task)
+		needs, err := session.Needs(ctx, task)
 		for _, model := range needs.Models {
-			err = cmp.Or(err, b.purse.allowFor(model))
+			err = cmp.Or(err, b.cost.allowFor(model))
 		}
 		if err == nil && (needs.MayWrite || b.options.EventsDir != "") {
 			err = checkFileName(task.ID)
 		}
 		return needs.MayWrite, err
 	}
-	lines := checker{ledger: b.ledger, shard: b.options.Shard, vet: vet}
-	_, lines.general = vet(run.Task{ID: "any", Prompt: "Any task."})
+	lines := checker{tally: b.tally, shard: b.options.Shard, validate: validate}
+	_, lines.general = validate(run.Task{ID: "any", Prompt: "Any task."})
 	if err := lines.check(ctx, b.tasks); err != nil {
 		return err
 	}
 	for _, warning := range session.Warnings() {
-		b.ledger.warn(warning)
+		b.tally.warn(warning)
 	}
 	own, err := b.ownPaths(lines.has)
-	b.copies = newTrees(*shared, session.SetupCommand(), slices.Concat(session.PrivatePaths(), own))
+	b.copies = newTrees(*shared, session.Spec().Setup, slices.Concat(session.Spec().PrivatePaths(), own))
 	return err
 }
 
@@ -173,12 +174,12 @@ func (b *Batch) patchDir() string { return cmp.Or(b.options.PatchDir, defaultPat
 
 // resume takes in what earlier runs did, and makes sure that this one's work can be kept.
 func (b *Batch) resume() error {
-	o, summary := &b.options, b.ledger.summary
+	o, summary := &b.options, b.tally.summary
 	err := b.results.load(func(result outcome, at place) {
-		if b.ledger.record(keyOf(result.ID), result.Status, at) {
-			b.purse.recall(result.Usage)
+		if b.tally.record(keyOf(result.ID), result.Status, at) {
+			b.cost.addEarlier(result.Usage)
 		}
-	}, b.ledger.warn)
+	}, b.tally.warn)
 	if err != nil {
 		return err
 	}
@@ -191,12 +192,12 @@ func (b *Batch) resume() error {
 		}
 	}
 	_, missing := os.Stat(b.patchDir())
-	b.ledger.update(func() {
+	b.tally.update(func() {
 		summary.Out, summary.Skipped = &o.Out, summary.Completed
 		if missing == nil {
 			summary.PatchDir = new(b.patchDir())
 		}
-		b.ledger.progress = Progress{Total: summary.Total - summary.Skipped, Started: time.Now(), CostUSD: summary.Usage.CostUSD}
+		b.tally.progress = Progress{Total: summary.Total - summary.Skipped, Started: time.Now(), CostUSD: summary.Usage.CostUSD}
 	})
 	return err
 }
@@ -212,7 +213,7 @@ func (b *Batch) openStore(ctx context.Context) *persist.Store {
 	defer cancel()
 	store, err := persist.Open(ctx, path)
 	if err != nil {
-		b.ledger.warn(err.Error())
+		b.tally.warn(err.Error())
 	}
 	return store
 }

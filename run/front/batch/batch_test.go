@@ -114,9 +114,9 @@ func TestALongLineIsRefusedBeforeItEnds(t *testing.T) {
 
 func TestThePurseIsPassedByAtMostOneReply(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		p := newPurse(rapid.Float64Range(0.1, 30).Draw(t, "limit"))
-		p.worst = 1
-		tasks := rapid.SliceOfN(rapid.SliceOfN(rapid.Float64Range(0, p.worst), 1, 4), 1, 40).Draw(t, "costs")
+		p := newCostLimit(rapid.Float64Range(0.1, 30).Draw(t, "limit"))
+		p.highestPossible = 1
+		tasks := rapid.SliceOfN(rapid.SliceOfN(rapid.Float64Range(0, p.highestPossible), 1, 4), 1, 40).Draw(t, "costs")
 		var running sync.WaitGroup
 		for _, costs := range tasks {
 			running.Go(func() {
@@ -134,14 +134,14 @@ func TestThePurseIsPassedByAtMostOneReply(t *testing.T) {
 			})
 		}
 		running.Wait()
-		if p.spent > p.limit+p.dearest || p.tasks != 0 || p.requests != 0 {
+		if p.spent > p.limit+p.highestSeen || p.tasks != 0 || p.requests != 0 {
 			t.Fatalf("spent %v of %v, with %d tasks and %d requests left", p.spent, p.limit, p.tasks, p.requests)
 		}
 	})
 }
 
 func TestACompletedResultCountsWhateverFollowsIt(t *testing.T) {
-	l, id := newLedger(), keyOf("a")
+	l, id := newTally(), keyOf("a")
 	l.expect(id, false)
 	for i, status := range []schemas.Status{schemas.Stuck, schemas.Completed, schemas.Interrupted} {
 		l.record(id, status, place{offset: int64(i)})

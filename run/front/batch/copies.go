@@ -33,8 +33,8 @@ func newTrees(options run.Options, setup string, exclude []string) *trees {
 	return c
 }
 
-// borrow returns the tree for a task to work in, or nil if the caller's own will do, and the way to give it back.
-func (c *trees) borrow(ctx context.Context, mayWrite bool) (tree *copies.Copy, giveBack func(), err error) {
+// get returns the tree for a task to work in, or nil if the caller's own will do, and the way to give it back.
+func (c *trees) get(ctx context.Context, mayWrite bool) (tree *copies.Copy, release func(), err error) {
 	if mayWrite {
 		tree, err = c.pool.Get(ctx)
 		return tree, tree.Release, err
@@ -65,7 +65,7 @@ func (c *trees) setUp(ctx context.Context, tree *copies.Copy) error {
 	limit := timeout(options)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, schemas.Setup("setup_failed", "--setup did not end within %s", limit).Fix("raise --timeout"))
 	defer cancel()
-	return run.Setup(ctx, session.Workspace(), c.setup)
+	return session.Tree().Setup(ctx, c.setup)
 }
 
 // timeout is each task's time budget, which also bounds the waits that come before any task.

@@ -21,7 +21,7 @@ func (b *Batch) dispatch(ctx context.Context) error {
 	starting, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var workers sync.WaitGroup
-	queue, hired := make(chan run.Task), 0
+	queue, started := make(chan run.Task), 0
 	work := func() {
 		for task := range queue {
 			if err := b.start(ctx, starting, task); err != nil {
@@ -30,11 +30,11 @@ func (b *Batch) dispatch(ctx context.Context) error {
 		}
 	}
 	err := b.tasks.eachTask(func(task run.Task) bool {
-		if entry, mine := b.ledger.find(keyOf(task.ID)); !mine || entry.status == completed {
+		if entry, mine := b.tally.find(keyOf(task.ID)); !mine || entry.status == completed {
 			return starting.Err() == nil
 		}
-		if hired < b.options.Jobs {
-			hired++
+		if started < b.options.Jobs {
+			started++
 			workers.Go(work)
 		}
 		select {
@@ -52,25 +52,25 @@ func (b *Batch) dispatch(ctx context.Context) error {
 // start runs a task and keeps its result, unless starting ends first. Its error is a reason to stop the batch.
 func (b *Batch) start(ctx, starting context.Context, task run.Task) (err error) {
 	defer loop.Recover(&err)
-	tab, err := b.purse.open(starting)
+	spending, err := b.cost.open(starting)
 	if err != nil {
 		return err
 	}
-	defer tab.close()
-	entry, _ := b.ledger.find(keyOf(task.ID))
-	tree, giveBack, err := b.copies.borrow(starting, entry.mayWrite)
+	defer spending.close()
+	entry, _ := b.tally.find(keyOf(task.ID))
+	tree, release, err := b.copies.get(starting, entry.mayWrite)
 	if err != nil || starting.Err() != nil {
 		return err
 	}
-	defer giveBack()
+	defer release()
 
 	options := b.options.Run
 	options.GoOn = "run the batch again"
 	options.Copy, task.DryRun = tree, false
-	options.OnCost = func(float64) error { return tab.ask(ctx) }
+	options.OnCost = func(float64) error { return spending.ask(ctx) }
 	options.OnEvent = func(event schemas.Event) {
 		if event.Type == schemas.UsageReported && event.Usage.CostUSD != nil {
-			tab.pay(*event.Usage.CostUSD)
+			spending.pay(*event.Usage.CostUSD)
 		}
 		if b.options.Run.OnEvent != nil {
 			b.options.Run.OnEvent(event)
@@ -83,12 +83,12 @@ func (b *Batch) start(ctx, starting context.Context, task run.Task) (err error) 
 	if entry.mayWrite {
 		result = b.runWithPatch(ctx, options, task)
 	} else {
-		result = run.Do(ctx, options, task, b.prompts.Perform)
+		result = run.Once(ctx, options, task)
 	}
 	if err := b.keep(task.ID, result); err != nil {
 		return err
 	}
-	return hopeless(task, result.Error)
+	return commonFailure(task, result.Error)
 }
 
 // runWithPatch has the task's patch in place, and none from an earlier try, by the time there is a result.
@@ -107,13 +107,13 @@ func (b *Batch) runWithPatch(ctx context.Context, options run.Options, task run.
 			return cannotWrite("the patch", path, err)
 		}
 		written = true
-		b.ledger.update(func() { b.ledger.summary.PatchDir = new(b.patchDir()) })
+		b.tally.update(func() { b.tally.summary.PatchDir = new(b.patchDir()) })
 		if partial != nil {
 			return schemas.Setup("patch_incomplete", "%s lacks some of the task's work: %v", path, partial).Fix("run this task on its own")
 		}
 		return nil
 	}
-	result := run.Do(ctx, options, task, b.prompts.Perform)
+	result := run.Once(ctx, options, task)
 	if !written {
 		os.Remove(path)
 	}
@@ -123,17 +123,17 @@ func (b *Batch) runWithPatch(ctx context.Context, options run.Options, task run.
 func (b *Batch) keep(id string, result *schemas.Result) error {
 	at, err := b.results.append(result)
 	if err == nil {
-		b.ledger.record(keyOf(id), result.Status, at)
+		b.tally.record(keyOf(id), result.Status, at)
 	}
-	progress := b.ledger.count(result)
+	progress := b.tally.count(result)
 	if err == nil && b.options.OnResult != nil {
 		b.options.OnResult(result, progress)
 	}
 	return err
 }
 
-// hopeless returns a task's failure if the other tasks would only meet it too.
-func hopeless(task run.Task, failure *schemas.Error) error {
+// commonFailure returns a task's failure if the other tasks would only meet it too.
+func commonFailure(task run.Task, failure *schemas.Error) error {
 	if failure == nil {
 		return nil
 	}

@@ -18,7 +18,7 @@ func (b *Batch) Merge(ctx context.Context, paths []string) *schemas.BatchSummary
 }
 
 func (b *Batch) merge(ctx context.Context, paths []string) error {
-	lines := checker{ledger: b.ledger, vet: func(run.Task) (bool, error) { return false, nil }}
+	lines := checker{tally: b.tally, validate: func(run.Task) (bool, error) { return false, nil }}
 	if err := lines.check(ctx, b.tasks); err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func (b *Batch) merge(ctx context.Context, paths []string) error {
 	if err != nil {
 		return cannotWrite("--out", b.options.Out, err)
 	}
-	b.ledger.update(func() { b.ledger.summary.Out = &b.options.Out })
+	b.tally.update(func() { b.tally.summary.Out = &b.options.Out })
 	return b.writeOverviews(files)
 }
 
@@ -56,14 +56,14 @@ func (b *Batch) takeIn(file *os.File, index int) error {
 	strangers := 0
 	err := scanResults(file, func(result outcome, at place) {
 		at.file = int32(index)
-		if b.ledger.record(keyOf(result.ID), result.Status, at) {
-			b.ledger.update(func() { b.ledger.summary.Usage.Add(result.Usage) })
+		if b.tally.record(keyOf(result.ID), result.Status, at) {
+			b.tally.update(func() { b.tally.summary.Usage.Add(result.Usage) })
 		} else {
 			strangers++
 		}
-	}, b.ledger.warn)
+	}, b.tally.warn)
 	if strangers > 0 {
-		b.ledger.warn(fmt.Sprintf("%d results in %s are for no task in %s, and were left out", strangers, file.Name(), b.tasks.name))
+		b.tally.warn(fmt.Sprintf("%d results in %s are for no task in %s, and were left out", strangers, file.Name(), b.tasks.name))
 	}
 	return err
 }
@@ -80,7 +80,7 @@ func (b *Batch) checkReplaceable() error {
 	defer out.close()
 	lost := ""
 	err = scanResults(out.file, func(result outcome, _ place) {
-		entry, _ := b.ledger.find(keyOf(result.ID))
+		entry, _ := b.tally.find(keyOf(result.ID))
 		if entry.status == noResult || result.Status == schemas.Completed && entry.status != completed {
 			lost = result.ID
 		}

@@ -44,7 +44,7 @@ func (b *Batch) writeOverviews(files []*os.File) (err error) {
 func (b *Batch) eachLine(files []*os.File, visit func(id string, line []byte) error) (err error) {
 	scanErr := b.tasks.eachTask(func(task run.Task) bool {
 		var line []byte
-		entry, mine := b.ledger.find(keyOf(task.ID))
+		entry, mine := b.tally.find(keyOf(task.ID))
 		if entry.status != noResult {
 			line, err = readLine(files, entry.place)
 		}

@@ -19,11 +19,11 @@ type Progress struct {
 
 // Progress may be called at any time.
 func (b *Batch) Progress() (progress Progress) {
-	b.ledger.update(func() { progress = b.ledger.progress })
+	b.tally.update(func() { progress = b.tally.progress })
 	return progress
 }
 
-func (l *ledger) count(result *schemas.Result) Progress {
+func (l *tally) count(result *schemas.Result) Progress {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.summary.Usage.Add(result.Usage)

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,12 +14,15 @@ import (
 	"unicode"
 
 	"github.com/errand/errand/run"
+	"github.com/errand/errand/run/attempt"
 	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/internal/wait"
+	"github.com/errand/errand/run/spec"
 	"github.com/errand/errand/schemas"
 )
 
 const (
-	maxLineBytes = run.MaxPromptBytes
+	maxLineBytes = attempt.MaxPromptBytes
 	maxLines     = 10_000_000
 	maxBadLines  = 100
 	// maxNameBytes leaves room for a suffix in the 255 bytes of a file's name.
@@ -33,8 +35,8 @@ type taskFile struct {
 	file *os.File
 }
 
-// spool copies the tasks at path, or on stdin for "-", into dir.
-func spool(ctx context.Context, path, dir string) (*taskFile, error) {
+// copyTasks copies the tasks at path, or on stdin for "-", into dir.
+func copyTasks(ctx context.Context, path, dir string) (*taskFile, error) {
 	file, err := os.Create(filepath.Join(dir, "tasks.jsonl"))
 	if err != nil {
 		return nil, noScratch(err)
@@ -43,7 +45,7 @@ func spool(ctx context.Context, path, dir string) (*taskFile, error) {
 	if path == "-" {
 		tasks.name = "stdin"
 	}
-	_, err = run.Await(ctx, func() (_ []byte, err error) { // a pipe may never end
+	_, err = wait.For(ctx, func() (_ []byte, err error) { // a pipe may never end
 		input := os.Stdin
 		if path != "-" {
 			if input, err = os.Open(path); err != nil {
@@ -90,7 +92,7 @@ func (w *limitedLines) Write(data []byte) (int, error) {
 	return w.Writer.Write(data)
 }
 
-// each calls visit with every line that is not blank, until that returns false. The text is only lent.
+// each calls visit with every line that is not blank, until that returns false. visit must not keep the text.
 func (f *taskFile) each(visit func(number int, text []byte) bool) error {
 	lines := bufio.NewScanner(io.NewSectionReader(f.file, 0, 1<<62))
 	lines.Buffer(make([]byte, 64<<10), maxLineBytes+1)
@@ -110,18 +112,17 @@ func (f *taskFile) each(visit func(number int, text []byte) bool) error {
 // eachTask calls visit with every task of a file that has been checked.
 func (f *taskFile) eachTask(visit func(run.Task) bool) error {
 	return f.each(func(_ int, text []byte) bool {
-		var task run.Task
-		_ = json.Unmarshal(text, &task) // it did before
+		task, _ := spec.Decode(text) // The check of the file has accepted this line.
 		return visit(task)
 	})
 }
 
-// checker finds all that is wrong with a task file, and enters the shard's tasks in the ledger.
+// checker finds all that is wrong with a task file, and enters the shard's tasks in the tally.
 type checker struct {
-	ledger *ledger
-	shard  Shard
-	// vet is what a task must pass besides its form.
-	vet func(run.Task) (mayWrite bool, err error)
+	tally *tally
+	shard Shard
+	// validate is what a task must pass besides its form.
+	validate func(run.Task) (mayWrite bool, err error)
 	// general is an error that lies in the flags or settings. It is not for every line to repeat.
 	general error
 
@@ -132,7 +133,7 @@ type checker struct {
 func (c *checker) check(ctx context.Context, tasks *taskFile) error {
 	c.lines = map[key]int32{}
 	var stop error
-	summary := c.ledger.summary
+	summary := c.tally.summary
 	err := tasks.each(func(number int, text []byte) bool {
 		problem := c.enter(number, text)
 		switch {
@@ -143,7 +144,7 @@ func (c *checker) check(ctx context.Context, tasks *taskFile) error {
 			stop = problem
 		default:
 			if c.bad++; c.bad <= maxBadLines {
-				c.ledger.update(func() {
+				c.tally.update(func() {
 					summary.BadLines = append(summary.BadLines, schemas.BadLine{Line: number, Error: *schemas.AsError(problem)})
 				})
 			}
@@ -165,7 +166,7 @@ func (c *checker) enter(number int, text []byte) error {
 	if text[0] == '[' || len(text) == 1 {
 		return schemas.Setup("bad_task", "it is not a whole task").Fix("put each on a line of its own, as jq -c '.[]' does for a list")
 	}
-	task, err := run.ParseTask(text)
+	task, err := spec.Parse(text)
 	if task.ID == "" {
 		if err != nil {
 			return err
@@ -179,12 +180,12 @@ func (c *checker) enter(number int, text []byte) error {
 	if c.lines[id] = int32(number); err != nil {
 		return err
 	}
-	mayWrite, err := c.vet(task)
+	mayWrite, err := c.validate(task)
 	if err == nil && mayWrite {
 		err = c.checkCase(task.ID, number)
 	}
 	if err == nil && c.shard.has(id) {
-		c.ledger.expect(id, mayWrite)
+		c.tally.expect(id, mayWrite)
 	}
 	return err
 }
@@ -207,7 +208,7 @@ func (c *checker) checkCase(id string, number int) error {
 
 func (c *checker) refusal(name string) error {
 	const shown = 10
-	found := c.ledger.summary.BadLines
+	found := c.tally.summary.BadLines
 	var text []string
 	for _, bad := range found[:min(len(found), shown)] {
 		text = append(text, fmt.Sprintf("%s, line %d: %s", name, bad.Line, bad.Message))

@@ -7,7 +7,6 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/errand/errand/run/front/acp"
-	"github.com/errand/errand/schemas"
 )
 
 func (a *app) acpCommands() []*cli.Command {
@@ -21,14 +20,6 @@ func (a *app) acpCommands() []*cli.Command {
 func (a *app) serveEditor(ctx context.Context, command *cli.Command) error {
 	if _, err := arguments(command, 0, 0); err != nil {
 		return err
-	}
-	for _, name := range []string{
-		"prompt-file", "attach", "task", "stdin", "record", "replay", "output-schema", "events", "diff", "report",
-		"dry-run", "plan", "resume", "from-summary", "session-name",
-	} {
-		if command.IsSet(name) {
-			return schemas.Setup("bad_flag", "--%s belongs to a single run, and cannot go with acp serve", name).Fix("leave it out")
-		}
 	}
 	return acp.Serve(ctx, a.options, os.Stdin, os.Stdout)
 }

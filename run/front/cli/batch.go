@@ -73,7 +73,7 @@ func (c *batchCommand) run(ctx context.Context, command *cli.Command) error {
 			return schemas.Setup("bad_flag", "there are no tasks").Fix("name a JSONL file, or pipe one in")
 		}
 	}
-	b, err := c.open(command, args[0])
+	b, err := c.open(args[0])
 	if err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func (c *batchCommand) merge(ctx context.Context, command *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	b, err := c.open(command, args[0])
+	b, err := c.open(args[0])
 	if err != nil {
 		return err
 	}
@@ -94,17 +94,7 @@ func (c *batchCommand) merge(ctx context.Context, command *cli.Command) error {
 	return nil
 }
 
-func (c *batchCommand) open(command *cli.Command, tasks string) (*batch.Batch, error) {
-	for _, single := range [][2]string{
-		{"task", "name the file of tasks as the argument"}, {"prompt-file", "give each task a prompt_file, or share a file with --attach"},
-		{"diff", "use --patch-dir"}, {"events", "use --events-dir"}, {"record", "record one task with errand --task"},
-		{"resume", "the same command resumes a batch"}, {"from-summary", "give it to a task that has resume"},
-		{"session-name", "give each task a session_name"},
-	} {
-		if command.IsSet(single[0]) {
-			return nil, schemas.Setup("bad_flag", "--%s is for a single run", single[0]).Fix("%s", single[1])
-		}
-	}
+func (c *batchCommand) open(tasks string) (*batch.Batch, error) {
 	o := &c.batch
 	switch {
 	case c.format != "json":

@@ -14,6 +14,8 @@ import (
 
 	"github.com/errand/errand/run"
 	"github.com/errand/errand/run/front/report"
+	"github.com/errand/errand/run/internal/wait"
+	"github.com/errand/errand/run/undo"
 )
 
 // changeCommands act on what earlier runs changed.
@@ -21,7 +23,7 @@ func (a *app) changeCommands() []*cli.Command {
 	return []*cli.Command{
 		{
 			Name: "undo", ArgsUsage: "[SESSION]", Usage: "take back the last run's changes, unless a file has been edited since",
-			Flags: []cli.Flag{jsonFlag()}, Action: a.withStore(0, 1, undo),
+			Flags: []cli.Flag{jsonFlag()}, Action: a.withStore(0, 1, undoLast),
 		},
 		{Name: "review", ArgsUsage: "[SESSION]", Usage: "show the last run's diff, then accept, refine or roll back", Action: a.withStore(0, 1, a.review)},
 		{
@@ -32,15 +34,15 @@ func (a *app) changeCommands() []*cli.Command {
 					return err
 				}
 				a.options.Flags.NoSession = true
-				a.do(ctx, run.Task{}, run.Commit(command.Bool("push")))
+				a.do(ctx, run.Task{}, commit(command.Bool("push")))
 				return nil
 			},
 		},
 	}
 }
 
-func undo(ctx context.Context, s stored) error {
-	past, err := run.LastChanges(ctx, s.Store, s.settings, s.args[0])
+func undoLast(ctx context.Context, s stored) error {
+	past, err := undo.Last(ctx, s.Store, s.settings, s.args[0])
 	if err != nil {
 		return err
 	}
@@ -74,12 +76,12 @@ func undo(ctx context.Context, s stored) error {
 
 // review shows a run's diff and acts on the answers that stdin gives. With no answer, the changes stay.
 func (a *app) review(ctx context.Context, s stored) error {
-	past, err := run.LastChanges(ctx, s.Store, s.settings, s.args[0])
+	past, err := undo.Last(ctx, s.Store, s.settings, s.args[0])
 	if err != nil {
 		return err
 	}
 	answers := bufio.NewReader(os.Stdin)
-	for rounds := []*run.Past{past}; ; {
+	for rounds := []*undo.Past{past}; ; {
 		masked := run.KnownSecrets(s.settings).Writer(os.Stdout)
 		if err := errors.Join(report.Diff(masked, past.Set, wantsColour(os.Stdout)), masked.Close()); err != nil {
 			return cannotPrint(err)
@@ -98,7 +100,7 @@ func (a *app) review(ctx context.Context, s stored) error {
 		if err := a.refine(ctx, s, past, prompt); err != nil {
 			return err
 		}
-		if past, err = run.LastChanges(ctx, s.Store, s.settings, past.Session.ID); err != nil {
+		if past, err = undo.Last(ctx, s.Store, s.settings, past.Session.ID); err != nil {
 			return err
 		}
 		if !past.Same(rounds[len(rounds)-1]) {
@@ -131,11 +133,11 @@ func ask(ctx context.Context, answers *bufio.Reader, question string) (string, e
 		waiting, cancel = context.WithTimeout(ctx, silenceLimit)
 		defer cancel()
 	}
-	line, _ := run.Await(waiting, func() ([]byte, error) { return answers.ReadBytes('\n') }) // its end is no answer
+	line, _ := wait.For(waiting, func() ([]byte, error) { return answers.ReadBytes('\n') }) // its end is no answer
 	return strings.TrimSpace(string(line)), context.Cause(ctx)
 }
 
-func (a *app) refine(ctx context.Context, s stored, past *run.Past, prompt string) error {
+func (a *app) refine(ctx context.Context, s stored, past *undo.Past, prompt string) error {
 	options := a.jobOptions()
 	options.Store, options.Dir, options.Flags.Resume, options.Started = s.Store, past.Session.Cwd, past.Session.ID, time.Now()
 	result := run.Once(ctx, options, run.Task{Prompt: prompt})
@@ -151,7 +153,7 @@ func (a *app) refine(ctx context.Context, s stored, past *run.Past, prompt strin
 }
 
 // rollBack undoes the run under review and each refinement of it, the newest first.
-func rollBack(ctx context.Context, rounds []*run.Past) error {
+func rollBack(ctx context.Context, rounds []*undo.Past) error {
 	for _, round := range slices.Backward(rounds) {
 		if err := round.Undo(ctx); err != nil {
 			return err

@@ -98,9 +98,8 @@ func (a *app) prepare(command *cli.Command) {
 	command.Action = func(ctx context.Context, command *cli.Command) error {
 		a.command = command
 		a.printer.expected.Store(command.Metadata["result"] == true)
-		// Every command inherits the flag, and one that ignored it would do for real what was meant as a trial.
-		if a.options.Flags.DryRun && !a.printer.expected.Load() && !slices.Contains([]string{"batch", "serve", "undo"}, command.Name) {
-			return schemas.Setup("bad_flag", "%s has no dry run", command.FullName()).Fix("leave out --dry-run")
+		if err := refuseIgnored(command); err != nil {
+			return err
 		}
 		return action(ctx, command)
 	}

@@ -85,7 +85,7 @@ func (f *findings) examineModels(session *run.Session) {
 		profile, err := session.Profile(name)
 		detail := ""
 		if err == nil {
-			connection, failure := session.Connect(profile)
+			connection, failure := session.Models().Connect(profile)
 			if err = failure; err == nil {
 				detail = fmt.Sprintf("%s is %s, and has what it needs to connect", profile.Ref, profile.Name())
 				if !connection.Priced {

@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/errand/errand/run"
+	"github.com/errand/errand/run/attempt"
 	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/run/plugins"
 	"github.com/errand/errand/schemas"
@@ -45,7 +46,7 @@ func (a *app) toolArguments(ctx context.Context, command *cli.Command) (string, 
 	if given := command.String("args"); given != "-" {
 		return given, nil
 	}
-	text, err := a.readFileOrStdin(ctx, "--args", "-", run.MaxPromptBytes)
+	text, err := a.readFileOrStdin(ctx, "--args", "-", attempt.MaxPromptBytes)
 	return string(text), err
 }
 
@@ -56,7 +57,7 @@ func (a *app) runTool(ctx context.Context, command *cli.Command) error {
 	}
 	given, err := a.toolArguments(ctx, command)
 	if err == nil {
-		a.do(ctx, run.Task{}, run.CallTool(args[0], given))
+		a.do(ctx, run.Task{}, callTool(args[0], given))
 	}
 	return err
 }
@@ -103,7 +104,7 @@ func listPlugins(_ context.Context, command *cli.Command, settings *config.Setti
 				break
 			}
 			row := pluginRow{Name: plugins.NameOf(path), Scope: scope[0], Path: path}
-			if source, err := plugins.Read(path, run.ReadPlugin); err != nil {
+			if source, err := plugins.Read(path, plugins.ReadFile); err != nil {
 				row.Problem = schemas.AsError(err).Message
 				printWarning(row.Problem)
 			} else {
@@ -122,7 +123,7 @@ func listPlugins(_ context.Context, command *cli.Command, settings *config.Setti
 }
 
 func installPlugin(ctx context.Context, command *cli.Command, settings *config.Settings) error {
-	path, err := plugins.Install(ctx, settings.InConfigDir("plugins"), command.Args().First(), command.String("name"), command.Bool("force"), run.ReadPlugin)
+	path, err := plugins.Install(ctx, settings.InConfigDir("plugins"), command.Args().First(), command.String("name"), command.Bool("force"), plugins.ReadFile)
 	if err != nil {
 		return err
 	}

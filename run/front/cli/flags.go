@@ -27,7 +27,7 @@ const (
 	groupSettings = "Settings"
 )
 
-// flags returns the flags of a run. Every command inherits them.
+// flags returns the flags of a run. Every command inherits them, and obeyed says which of them each one takes.
 func (a *app) flags() []cli.Flag {
 	o, f := &a.options, &a.options.Flags
 	return slices.Concat(group(groupTask,

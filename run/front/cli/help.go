@@ -53,8 +53,26 @@ func printHelp(w io.Writer, command *cli.Command) {
 		fmt.Fprintln(table, flagLine(flag))
 	}
 	if command != root {
-		fmt.Fprint(table, "\nThe flags in errand --help, such as --cwd and --config, apply here too.\n")
+		printSharedFlags(table, command)
 	}
+}
+
+// printSharedFlags names the flags of errand --help that a command obeys, a group to a line.
+func printSharedFlags(w io.Writer, command *cli.Command) {
+	fmt.Fprint(w, "\nIt also takes these flags, which errand --help explains:")
+	heading := ""
+	for _, flag := range command.Root().VisibleFlags() {
+		name, category := flag.Names()[0], flag.(cli.CategorizableFlag).GetCategory()
+		if category == "" || name == "version" || !obeys(command, flag) {
+			continue
+		}
+		if category != heading {
+			heading = category
+			fmt.Fprint(w, "\n ")
+		}
+		fmt.Fprint(w, " --", name)
+	}
+	fmt.Fprintln(w)
 }
 
 func flagLine(flag cli.Flag) string {

@@ -16,6 +16,7 @@ import (
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/tools/codemode"
 	"github.com/errand/errand/run/tools/mcp"
+	"github.com/errand/errand/run/tools/registry"
 	"github.com/errand/errand/schemas"
 )
 
@@ -61,7 +62,7 @@ func (s opened) servers() (*schemas.Profile, map[string]schemas.MCPServer, error
 	if err != nil && (profile.ID != "" || cmp.Or(s.command.String("model"), s.Settings().DefaultModel) != "") {
 		return nil, nil, err
 	}
-	servers, err := s.MCPServers(&profile)
+	servers, err := s.Tree().Tools.Servers(&profile)
 	return &profile, servers, err
 }
 
@@ -214,7 +215,7 @@ func describeCodeMode(ctx context.Context, s opened) error {
 	if err != nil {
 		return err
 	}
-	settings := s.CodeMode(profile)
+	settings := registry.CodeMode(s.Settings(), profile)
 	if !settings.Enabled {
 		printWarning("code mode is off; set codeMode.enabled to offer this tool")
 	}

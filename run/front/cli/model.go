@@ -122,7 +122,7 @@ func listRemoteModels(ctx context.Context, s opened) error {
 	if err != nil {
 		return err
 	}
-	connection, err := s.Connect(profile)
+	connection, err := s.Models().Connect(profile)
 	if err != nil {
 		return err
 	}

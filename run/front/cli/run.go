@@ -8,8 +8,11 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/errand/errand/run"
+	"github.com/errand/errand/run/attempt"
 	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/run/front/report"
+	"github.com/errand/errand/run/internal/wait"
+	"github.com/errand/errand/run/spec"
 	"github.com/errand/errand/schemas"
 )
 
@@ -42,7 +45,7 @@ func (a *app) runAction(ctx context.Context, command *cli.Command) error {
 		a.finish(run.Failed(a.options, task, err))
 		return nil
 	}
-	a.do(ctx, task, run.Perform)
+	a.do(ctx, task, run.Perform())
 	return nil
 }
 
@@ -59,10 +62,10 @@ func checkNotCommand(word string, commands []string) error {
 		Fix("to use it as the prompt, write: errand run %s", word)
 }
 
-// do runs work as one job, shows its progress, and prints its result.
-func (a *app) do(ctx context.Context, task run.Task, work run.Work) {
+// do runs the stages as one job, shows its progress, and prints its result.
+func (a *app) do(ctx context.Context, task run.Task, stages run.Stages) {
 	a.options.Exiting = true
-	a.finish(run.Do(ctx, a.jobOptions(), task, work))
+	a.finish(run.DoStages(ctx, a.jobOptions(), task, stages))
 }
 
 // jobOptions returns the options with what the command line adds to every job.
@@ -83,11 +86,11 @@ func (a *app) readInput(ctx context.Context, hasArgument bool) (task run.Task, e
 		return task, schemas.Setup("bad_flag", "--stdin cannot go with --no-stdin or --task -").Fix("leave one out")
 	}
 	if a.taskFile != "" {
-		text, err := a.readFileOrStdin(ctx, "--task", a.taskFile, run.MaxPromptBytes)
+		text, err := a.readFileOrStdin(ctx, "--task", a.taskFile, attempt.MaxPromptBytes)
 		if err != nil {
 			return task, err
 		}
-		if task, err = run.ParseTask(text); err != nil {
+		if task, err = spec.Parse(text); err != nil {
 			return task, err
 		}
 	}
@@ -104,7 +107,7 @@ func (a *app) readInput(ctx context.Context, hasArgument bool) (task run.Task, e
 	if err != nil || len(data) == 0 {
 		return task, err
 	}
-	piped, err := run.Attachment("stdin", data)
+	piped, err := attempt.Attachment("stdin", data)
 	switch {
 	case err != nil:
 		return task, schemas.AsError(err).Fix("pass --no-stdin to leave it out")
@@ -122,7 +125,7 @@ func (a *app) readInput(ctx context.Context, hasArgument bool) (task run.Task, e
 func (a *app) readFileOrStdin(ctx context.Context, what, path string, limit int) ([]byte, error) {
 	ctx, cancel := a.withinTimeout(ctx)
 	defer cancel()
-	text, err := run.Await(ctx, func() ([]byte, error) {
+	text, err := wait.For(ctx, func() ([]byte, error) {
 		if path == "-" {
 			return config.ReadAll(config.Text(os.Stdin), limit)
 		}

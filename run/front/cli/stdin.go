@@ -9,8 +9,9 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/errand/errand/run"
+	"github.com/errand/errand/run/attempt"
 	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/internal/wait"
 	"github.com/errand/errand/schemas"
 )
 
@@ -45,7 +46,7 @@ func (a *app) readStdin(ctx context.Context, optional bool) ([]byte, error) {
 		defer silence.Stop()
 		input.heard = func() { silence.Reset(silenceLimit) }
 	}
-	data, err := run.Await(ctx, func() ([]byte, error) { return config.ReadAll(input, run.MaxPromptBytes) })
+	data, err := wait.For(ctx, func() ([]byte, error) { return config.ReadAll(input, attempt.MaxPromptBytes) })
 	if err != nil && ctx.Err() == nil {
 		err = schemas.Setup("bad_input", "cannot read stdin: %v", config.Cause(err)).
 			Fix("put large input in a file in the workspace and name it in the prompt, or pass --no-stdin")

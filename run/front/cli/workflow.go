@@ -18,9 +18,6 @@ func (a *app) workflowCommands() []*cli.Command {
 			Name: "run", ArgsUsage: "NAME [key=value ...]", Usage: "run a workflow, under one budget and with one result", Metadata: printsResult,
 			Action: func(ctx context.Context, command *cli.Command) error {
 				args, err := arguments(command, 1, command.NArg())
-				if err == nil && a.taskFile != "" {
-					err = schemas.Setup("bad_flag", "a workflow takes no --task").Fix("give its inputs as key=value")
-				}
 				if err == nil {
 					_, err = a.readInput(ctx, true)
 				}

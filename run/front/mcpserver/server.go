@@ -14,6 +14,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/errand/errand/run"
+	"github.com/errand/errand/run/spec"
 	"github.com/errand/errand/run/tools/mcp"
 	"github.com/errand/errand/schemas"
 )
@@ -75,7 +76,7 @@ func (t *tasks) handle(ctx context.Context, request *sdk.CallToolRequest) (*sdk.
 		arguments = []byte("{}")
 	}
 	var result *schemas.Result
-	if task, err := run.ParseTask(arguments); err != nil {
+	if task, err := spec.Parse(arguments); err != nil {
 		result = run.Failed(options, task, err)
 	} else {
 		result = run.Once(ctx, options, task)

@@ -27,28 +27,25 @@ const (
 )
 
 // Run is the work of running the workflow of that name. words are its inputs, as key=value or in order.
-func Run(name string, words []string) run.Work {
-	return func(ctx context.Context, job *run.Job) error {
-		if task := job.Task; task.OutputSchema != nil || task.Plan || task.Attempts > 1 || task.Escalate != "" {
-			return schemas.Setup("bad_flag", "a workflow takes no --output-schema, --plan, --attempts or --escalate").Fix("give its steps a loop instead")
-		}
-		workflow, err := Find(ctx, job.Session().Library(), name)
-		if err != nil {
-			return err
-		}
-		values, err := prompt.Bind("the workflow "+name, workflow.Inputs, words)
-		if err != nil {
-			return err
-		}
-		job.NotResumable()
-		r := &runner{job: job, steps: workflow.Steps, values: values, visits: map[string]int{}}
-		if err := r.prepare(ctx); err != nil {
-			return err
-		}
-		if err := r.run(ctx); err != nil {
-			return err
-		}
-		return job.Check(ctx)
+func Run(name string, words []string) run.Stages {
+	r := &runner{visits: map[string]int{}}
+	return run.Stages{
+		NotResumable: true,
+		Validate: func(ctx context.Context, job *run.Job) error {
+			if s := job.Spec; s.OutputSchema != nil || s.Plan || s.Attempts > 1 || s.Escalate != "" {
+				return schemas.Setup("bad_flag", "a workflow takes no --output-schema, --plan, --attempts or --escalate").Fix("give its steps a loop instead")
+			}
+			workflow, err := Find(ctx, job.Tree.Library, name)
+			if err != nil {
+				return err
+			}
+			r.job, r.steps = job, workflow.Steps
+			if r.values, err = prompt.Bind("the workflow "+name, workflow.Inputs, words); err != nil {
+				return err
+			}
+			return r.prepare(ctx)
+		},
+		Work: func(ctx context.Context, _ *run.Job) error { return r.run(ctx) },
 	}
 }
 
@@ -70,7 +67,7 @@ func (r *runner) prepare(ctx context.Context) error {
 	}
 	for _, step := range r.steps {
 		if step.Type == "prompt" || step.Type == "command" {
-			if err := r.job.Connect(ctx); err != nil {
+			if _, err := r.job.Attempt(); err != nil {
 				return err
 			}
 		}
@@ -80,7 +77,7 @@ func (r *runner) prepare(ctx context.Context) error {
 			}
 		}
 	}
-	return r.job.Ready(ctx)
+	return nil
 }
 
 func (r *runner) run(ctx context.Context) error {
@@ -173,7 +170,7 @@ func (r *runner) perform(ctx context.Context, step schemas.Step) (output string,
 	case "shell":
 		return r.shell(ctx, step)
 	case "output":
-		text = r.job.Session().Workspace().Masker().Mask(strings.TrimSpace(text))
+		text = r.job.Tree.Workspace.Masker().Mask(strings.TrimSpace(text))
 		r.job.Result.Answer = strings.TrimSpace(r.job.Result.Answer + "\n\n" + text)
 		r.job.Emit(schemas.Event{Type: schemas.Text, Text: "\n" + text + "\n"})
 		if step.Fail {
@@ -200,12 +197,12 @@ func (r *runner) commandPrompt(ctx context.Context, step schemas.Step) (string, 
 	for i := range words[1:] {
 		words[i+1] = r.fill(words[i+1])
 	}
-	return r.job.Session().Library().Command(ctx, strings.TrimPrefix(words[0], "/"), words[1:], r.model())
+	return r.job.Tree.Library.Command(ctx, strings.TrimPrefix(words[0], "/"), words[1:], r.model())
 }
 
 // shell runs a step's script under the same rules as a command of the model's: a workflow may come with the checkout.
 func (r *runner) shell(ctx context.Context, step schemas.Step) (output string, exitCode int, err error) {
-	w := r.job.Session().Workspace()
+	w := r.job.Tree.Workspace
 	script, env, err := bindScript(string(step.Command), r.lookup())
 	if err != nil {
 		return "", 0, stepError(schemas.SetupError, "bad_workflow", step, "%v", err)
@@ -227,10 +224,10 @@ func (r *runner) shell(ctx context.Context, step schemas.Step) (output string, e
 	return outcome.Output, outcome.ExitCode, err
 }
 
-func (r *runner) model() string { return *cmp.Or(r.job.Result.Config.Model, &r.job.Task.Model) }
+func (r *runner) model() string { return *cmp.Or(r.job.Result.Config.Model, &r.job.Spec.Model) }
 
 func (r *runner) lookup() func(string) (string, bool) {
-	lookup, masker := r.job.Session().Library().Lookup(r.values, r.model()), r.job.Session().Workspace().Masker()
+	lookup, masker := r.job.Tree.Library.Lookup(r.values, r.model()), r.job.Tree.Workspace.Masker()
 	return func(written string) (string, bool) {
 		value, ok := lookup(written)
 		if strings.HasPrefix(prompt.PlaceholderName(written), "env.") {

@@ -1,6 +1,7 @@
 package endtoend
 
 import (
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -46,6 +47,7 @@ func (m fromTop) Run() int {
 //	json FILE CHECK...    the same checks on a file, or on stdout
 //	save PATH NAME        set $NAME to a value of the result
 //	events FILE TYPE...   FILE must be a valid event stream, with these types in this order among others
+//	sql FILE SQL VALUE    run statements on a database, with VALUE as ?1
 //	requests N [NAME]     the model must have had N requests, and refused none
 //	sent N REGEXP [NAME]  the body of request N (from 1, or "last" or "any") must match
 func TestScripts(t *testing.T) {
@@ -64,7 +66,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"model": serveModel, "commit": commitAll, "run": runErrand, "result": checkResult, "json": checkJSON, "save": saveValue,
-			"events": checkEvents, "requests": countRequests, "sent": checkSent,
+			"events": checkEvents, "requests": countRequests, "sent": checkSent, "sql": runSQL,
 		},
 	})
 }
@@ -108,6 +110,16 @@ func serveModel(ts *testscript.TestScript, _ bool, args []string) {
 
 func commitAll(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Check(ts.Exec("sh", "-c", "git init -q && git add -A && git commit -q --allow-empty -m start"))
+}
+
+func runSQL(ts *testscript.TestScript, _ bool, args []string) {
+	db, err := sql.Open("sqlite3", ts.MkAbs(args[0]))
+	ts.Check(err)
+	defer db.Close()
+	for statement := range strings.SplitSeq(args[1], ";") {
+		_, err = db.Exec(statement, args[2])
+		ts.Check(err)
+	}
 }
 
 var resultSchema, eventSchema = schemas.Committed("result"), schemas.Committed("event")

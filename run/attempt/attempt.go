@@ -1,0 +1,167 @@
+// Package attempt runs one model on one task, with a history, tools and a tree of its own.
+//
+// A retry is an Attempt in another copy of the tree. A judge or a sub-task is a Child of an Attempt.
+package attempt
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/errand/errand/providers"
+	"github.com/errand/errand/providers/vendors"
+	"github.com/errand/errand/run/conversation"
+	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/models"
+	"github.com/errand/errand/run/output"
+	"github.com/errand/errand/run/prompt"
+	"github.com/errand/errand/run/spec"
+	"github.com/errand/errand/run/workspace"
+	"github.com/errand/errand/schemas"
+)
+
+// Attempt is one model's try at a task. It is a value: copy it and change a field to make another.
+type Attempt struct {
+	// ID and Parent are given to its events. Parent is empty unless another attempt started this one.
+	ID, Parent   string
+	Model        *vendors.Connection
+	Conversation *conversation.Conversation
+	Tools        *Toolbox
+	Tree         *Tree
+	// System, if set, is used in place of the usual system prompt.
+	System string
+
+	// All the attempts of a run share these.
+	Spec   spec.Spec
+	Models *models.Set
+	Budget *loop.Budget
+	Output *output.Run
+}
+
+// Turn is one prompt to the model, and what its answer has to meet.
+type Turn struct {
+	Message *providers.Message
+	// Notes follow the message, and outlive compaction as it does.
+	Notes []string
+	// Output, if set, is the schema of the value that the model must return.
+	Output *schemas.Validator
+	// Check, if set, runs when the model says that it is done. A *loop.Rejection goes back to the model.
+	Check func(context.Context) error
+}
+
+// Child returns an attempt that can only look at a's tree, and starts from an empty history that is not stored.
+// name tells it from a's other children, which may run at the same time.
+func (a Attempt) Child(name string, model *vendors.Connection) Attempt {
+	a.ID, a.Parent, a.System = a.ID+"/"+name, a.ID, ""
+	a.Model, a.Conversation, a.Tools = model, &conversation.Conversation{}, a.Tools.readOnly()
+	return a
+}
+
+// Run has the model work on a turn. It returns what the model said, however that ends.
+// The error is nil only if the model said that it is done and the turn's checks agreed.
+func (a Attempt) Run(ctx context.Context, turn Turn) (loop.Verdict, error) {
+	l, err := a.newLoop(ctx)
+	if err != nil {
+		return loop.Verdict{}, err
+	}
+	l.Output, l.Check = turn.Output, turn.Check
+	news := a.Conversation.StartTurn(turn.Message, a.mode(), a.Spec.Plan, a.Tree.IsCopy())
+	err = l.Run(ctx, turn.Message, append(news, turn.Notes...)...)
+	if a.Parent == "" {
+		result := a.Output.Result
+		result.Answer, result.Output, result.Questions = l.Verdict.Answer, l.Verdict.Output, append([]string{}, l.Verdict.Questions...)
+	}
+	return l.Verdict, err
+}
+
+// Summarize replaces the history with its first task and a summary.
+func (a Attempt) Summarize(ctx context.Context) error {
+	l, err := a.newLoop(ctx)
+	if err != nil {
+		return err
+	}
+	a.Conversation.Messages()
+	return l.Summarize(ctx)
+}
+
+// Ask puts one question to the model, with no history and no tools. It counts as a step.
+func (a Attempt) Ask(ctx context.Context, system, question string) (*providers.Reply, error) {
+	l, err := a.connectLoop(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return l.Ask(ctx, system, question)
+}
+
+func (a Attempt) mode() schemas.Mode {
+	if a.Parent != "" {
+		return schemas.ReadOnly
+	}
+	return a.Tree.Workspace.Mode()
+}
+
+// connectLoop returns a loop that has its models, and nothing yet to say to them.
+func (a Attempt) connectLoop(ctx context.Context) (*loop.Loop, error) {
+	asPlugin := func(ctx context.Context) context.Context { return a.Output.As(ctx, "plugin") }
+	loaded, err := a.Tools.Plugins(asPlugin(ctx))
+	if err != nil {
+		return nil, err
+	}
+	hooks := models.Hooks{Plugins: loaded, Context: asPlugin, Warn: a.Output.Warn}
+	model, summarizer, summarizerWindow := a.Models.ChainAndSummarizer(a.Model)
+	profile := &a.Model.Profile
+	return &loop.Loop{
+		Model: a.Models.WithHooks(model, hooks), InputPrice: *cmp.Or(profile.InputCostPerMillion, new(0.0)) / 1e6,
+		Budget: a.Budget, Masker: a.Output.Masker, Emit: a.emitter(),
+		Compactor: loop.Compactor{Window: profile.ContextWindow, Summarizer: a.Models.WithHooks(summarizer, hooks), SummarizerWindow: summarizerWindow},
+	}, nil
+}
+
+func (a Attempt) newLoop(ctx context.Context) (*loop.Loop, error) {
+	c, profile := a.Conversation, &a.Model.Profile
+	l, err := a.connectLoop(ctx)
+	if err != nil {
+		return nil, err
+	}
+	offer, err := a.Tools.For(ctx, profile, a.Model.NativeSearch)
+	if err != nil {
+		return nil, err
+	}
+	if block := profile.Compaction; block != nil {
+		l.Compactor.Restart = &loop.Restart{Compaction: *block}
+		if l.Compactor.Restart.Render, err = prompt.Compaction(block, c.LeafID); err != nil {
+			return nil, err
+		}
+	}
+	c.SetModel(a.Models.Used(*profile))
+	if err := a.writeSystemPrompt(ctx); err != nil {
+		return nil, err
+	}
+	if a.Spec.SetBy("thinking") >= spec.Task {
+		c.State.Thinking = a.Spec.Thinking
+	}
+	l.Request = providers.Request{System: c.State.System, Thinking: c.Thinking(a.Spec, profile.Ref), WebSearch: offer.NativeSearch, CacheKey: c.ID()}
+	l.History, l.Tools, l.Withheld = &c.History, offer.Tools, offer.Withheld
+	l.ExpectCommand, l.CallContext = a.Tree.Workspace.Warm, callContext
+	if a.Parent == "" {
+		config := &a.Output.Result.Config
+		config.Files, config.Tools = append(config.Files[:len(a.Spec.Settings.Files)], c.SystemFiles...), config.Tools[:0]
+		for _, tool := range l.Offered() {
+			config.Tools = append(config.Tools, tool.Name)
+		}
+	}
+	return l, nil
+}
+
+func callContext(ctx context.Context, call providers.Part, denied func(schemas.Denial)) context.Context {
+	return workspace.WithCaller(ctx, workspace.Caller{Tool: call.Name, CallID: call.CallID, OnDenied: denied})
+}
+
+// emitter returns a function that marks each event with the attempt and the step that it belongs to.
+func (a Attempt) emitter() func(schemas.Event) {
+	step := 0
+	return func(event schemas.Event) {
+		step = cmp.Or(event.Step, step)
+		event.AttemptID, event.Parent, event.Step = a.ID, a.Parent, step
+		a.Output.Emit(event)
+	}
+}

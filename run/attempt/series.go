@@ -1,0 +1,155 @@
+package attempt
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/spec"
+	"github.com/errand/errand/run/undo"
+	"github.com/errand/errand/run/verify"
+	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/run/workspace/copies"
+	"github.com/errand/errand/schemas"
+)
+
+// applyWait bounds the move of an attempt's changes to the tree, which also follows a timeout or a signal.
+const applyWait = 2 * time.Minute
+
+// Series is the attempts at one task.
+type Series struct {
+	First Attempt
+	Turn  Turn
+	Rules *verify.Rules
+	// Tracking says what counts as a change.
+	Tracking changes.Options
+}
+
+// Run tries the task until an attempt completes, fails in a way that another would not mend, or is the last.
+// A single attempt works in the tree itself. Otherwise each works in a fresh copy, and only the last one's changes reach the tree.
+func (s Series) Run(ctx context.Context) error {
+	a := s.First
+	if a.Output.Result.Run.Attempts = 1; a.Spec.Attempts == 1 {
+		return s.try(ctx, a)
+	}
+	pool := a.Tree.NewPool()
+	defer pool.Close()
+	earlier, notes := a.Conversation.Messages(), s.Turn.Notes
+	for number := 2; ; number++ {
+		note, err := s.tryInCopy(ctx, a, pool, number > a.Spec.Attempts)
+		if note == "" {
+			return err
+		}
+		a.ID, a.Model = strconv.Itoa(number), cmp.Or(a.Models.Escalation, a.Model)
+		s.Turn.Notes = append(slices.Clone(notes), note)
+		a.Conversation.History.Restart(nil, earlier)
+		a.Output.Result.Run.Attempts = number
+		a.Output.Emit(schemas.Event{Type: schemas.AttemptStarted, AttemptID: a.ID, Attempt: number, Model: a.Model.Profile.Name()})
+	}
+}
+
+// try runs one attempt under checks of its own.
+func (s Series) try(ctx context.Context, a Attempt) error {
+	turn := s.Turn
+	if !a.Spec.Plan {
+		checks := s.Rules.For(a.Tree.ForChecks())
+		turn.Notes = append(s.Rules.Notes(), turn.Notes...)
+		turn.Check = func(ctx context.Context) error { return checks.Run(a.Output.As(ctx, "verify")) }
+	}
+	_, err := a.Run(ctx, turn)
+	if err == nil || schemas.AsError(err).Status == schemas.Blocked {
+		return cmp.Or(s.Rules.CheckDenied(a.Output.Denied()), err)
+	}
+	return err
+}
+
+// tryInCopy returns a note for the next attempt. If there is to be none, it applies this one's changes and returns its outcome.
+func (s Series) tryInCopy(ctx context.Context, a Attempt, pool *copies.Pool, last bool) (note string, err error) {
+	home := a.Tree
+	fresh, err := pool.Get(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer fresh.Release()
+	if a.Tree, err = home.env.Open(fresh); err != nil {
+		return "", err
+	}
+	defer a.Tree.Close()
+	home.trial.Store(a.Tree.Workspace)
+	defer home.trial.Store(nil)
+	a.Tools = a.Tree.Tools
+	a.Tree.SetMode(home.Workspace.Mode())
+	a.Tree.Track(s.Tracking)
+
+	outcome := s.try(ctx, a)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), applyWait)
+	defer cancel()
+	if err := a.Tree.Workspace.Quiesce(); err != nil {
+		return "", cmp.Or(outcome, err)
+	}
+	set, err := a.Tree.Changes(ctx)
+	if err != nil {
+		return "", cmp.Or(outcome, err)
+	}
+	if !last && worthAnotherTry(outcome) {
+		return failureNote(outcome, set, a.Output.Result.Verification), nil
+	}
+	a.Tree.WarnOfLostEdits(a.Output.Edited(), set)
+	err = apply(ctx, a.Spec, set, home)
+	if err == nil && (outcome == nil || !a.Spec.RollbackOnFailure) {
+		if failure := fresh.CarryGit(ctx); failure != nil {
+			err = schemas.Fail(schemas.Blocked, "edited_since", "the files were changed, but the attempt's commits are not in the repository: %v", failure).
+				Fix("commit the changes yourself")
+		}
+	}
+	if outcome != nil && err != nil {
+		a.Output.Warn(err.Error())
+	}
+	return "", cmp.Or(outcome, err)
+}
+
+func worthAnotherTry(err error) bool {
+	outcome := schemas.AsError(err)
+	return outcome != nil && outcome.Status.TaskNotDone() && outcome.Code != "denied" // --fail-on-denied holds for the whole run.
+}
+
+func failureNote(failure error, set *changes.Set, check *schemas.Verification) string {
+	output := ""
+	if check != nil && !check.Passed {
+		output = check.Output
+	}
+	return text("attempt", failure, cmp.Or(verify.ListFiles(set.Files), "none"), output)
+}
+
+// apply makes an attempt's changes in the tree that it was copied from. It overwrites nothing that someone else changed meanwhile.
+func apply(ctx context.Context, s spec.Spec, set *changes.Set, to *Tree) error {
+	if set.Empty() {
+		return nil
+	}
+	dir := to.Workspace.Dir()
+	if edited := set.ApplyConflicts(dir); len(edited) > 0 {
+		failure := schemas.Fail(schemas.Blocked, "edited_since", "the changes were not applied, because these files changed during the run: %s", strings.Join(edited, ", "))
+		if patch, err := undo.KeepDiscarded(s, to.Workspace, set); err == nil {
+			return failure.Fix("merge them with: git apply --3way %s", patch)
+		}
+		return failure.Fix("run the task again")
+	}
+	if err := to.BeginChange(ctx); err != nil {
+		return err
+	}
+	to.Tools.BuiltIn.Reverted()
+	if err := set.Apply(dir); err != nil {
+		return schemas.Setup("copy_failed", "cannot apply the attempt's changes to the workspace: %v", err).Fix("changes lists what was applied")
+	}
+	return nil
+}
+
+//go:embed prompts
+var prompts embed.FS
+
+func text(name string, values ...any) string { return loop.Prompt(prompts, name, values...) }

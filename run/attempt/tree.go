@@ -1,0 +1,219 @@
+package attempt
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/errand/errand/providers/vendors"
+	"github.com/errand/errand/run/internal/wait"
+	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/plugins"
+	"github.com/errand/errand/run/prompt"
+	"github.com/errand/errand/run/spec"
+	"github.com/errand/errand/run/tools/registry"
+	"github.com/errand/errand/run/verify"
+	"github.com/errand/errand/run/workspace"
+	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/run/workspace/copies"
+	"github.com/errand/errand/run/workspace/secret"
+	"github.com/errand/errand/schemas"
+)
+
+// Environment is what all the trees of one session have in common.
+type Environment struct {
+	// Spec is the one that the session was opened with.
+	Spec     spec.Spec
+	Masker   *secret.Masker
+	Approver workspace.Approver
+	// Files are an editor's buffers. They stand for the user's own tree, and not for a copy of it.
+	Files workspace.Files
+	// DenyPaths are closed besides the Spec's, because an earlier run of the session closed them.
+	DenyPaths []string
+	// Outputs are files that errand or its caller writes during a run, which tools may not.
+	Outputs []string
+	Tools   []*loop.Tool
+	Servers map[string]schemas.MCPServer
+	Plugins plugins.Set
+	// Prompts, if set, keeps system prompts for other sessions.
+	Prompts *Prompts
+	Warn    func(string)
+}
+
+// Tree is a folder to work in: the user's own or a copy of it, with the tools and prompt material that go with it.
+type Tree struct {
+	Workspace *workspace.Workspace
+	Library   *prompt.Library
+	Tools     *Toolbox
+
+	env     *Environment
+	copy    *copies.Copy // It is nil for the user's own tree.
+	tracker *changes.Tracker
+	// trial is the copy of this tree in which an attempt is running, if any.
+	trial atomic.Pointer[workspace.Workspace]
+}
+
+// Open opens a copy of the workspace, or with nil the workspace itself. It starts no process until one is needed.
+func (e *Environment) Open(in *copies.Copy) (_ *Tree, err error) {
+	s, t := e.Spec, &Tree{env: e, copy: in}
+	options := e.WorkspaceOptions(in)
+	skills := prompt.FindSkills(s.Settings, options.Dir, e.Warn)
+	for _, skill := range skills {
+		if dir, err := filepath.EvalSymlinks(skill.AbsPath); err == nil {
+			options.Readable = append(options.Readable, dir)
+		}
+	}
+	if t.Workspace, err = workspace.Open(options); err != nil {
+		return nil, err
+	}
+	t.Library = &prompt.Library{Settings: s.Settings, Workspace: t.Workspace, Skills: skills, Attended: s.Attended, Warn: e.Warn}
+	t.Tools = &Toolbox{env: e, workspace: t.Workspace, Registry: registry.New(registry.Options{
+		Settings: s.Settings, Workspace: t.Workspace, Only: s.Tools, Servers: e.Servers,
+		Attended: s.Attended, Editor: options.Files.Write != nil, Warn: e.Warn,
+	})}
+	return t, nil
+}
+
+// WorkspaceOptions returns the rules for working in a copy of the workspace, or with nil in the workspace itself.
+func (e *Environment) WorkspaceOptions(in *copies.Copy) workspace.Options {
+	s, settings := e.Spec, e.Spec.Settings
+	options := workspace.Options{
+		Dir: s.Dir, Permissions: s.Allowed, Env: settings.Env, Masker: e.Masker, CacheDir: settings.CacheDir,
+		Approver: e.Approver, Files: e.Files, SecretNames: vendors.KeyVariables(), Private: s.PrivatePaths(),
+		Settings: slices.Concat(settings.Files, e.Outputs),
+	}
+	if in != nil {
+		below, _ := filepath.Rel(settings.Dir, s.Dir)
+		options.Dir, options.Original, options.Files = filepath.Join(in.Dir, below), s.Dir, workspace.Files{}
+	}
+	allowed := &options.Permissions
+	allowed.DenyPaths = slices.Compact(slices.Sorted(slices.Values(slices.Concat(allowed.DenyPaths, e.DenyPaths))))
+	allowed.AllowRead, allowed.AllowWrite = fromOriginal(s.Dir, allowed.AllowRead), fromOriginal(s.Dir, allowed.AllowWrite)
+	if settings.ConfigDir != "" {
+		options.Settings = append(options.Settings, settings.ConfigDir)
+	}
+	for _, profile := range settings.Models {
+		if profile.APIKeyEnv != "" {
+			options.SecretNames = append(options.SecretNames, profile.APIKeyEnv)
+		}
+		if profile.SystemPromptPath != "" { // A template can run commands.
+			options.Settings = append(options.Settings, profile.SystemPromptPath)
+		}
+	}
+	return options
+}
+
+// fromOriginal makes absolute the paths that lead out of the workspace, so that they mean the same place from a copy.
+func fromOriginal(dir string, paths []string) []string {
+	paths = slices.Clone(paths)
+	for i, path := range paths {
+		if !filepath.IsAbs(path) && !filepath.IsLocal(path) && path != "" {
+			paths[i] = filepath.Join(dir, path)
+		}
+	}
+	return paths
+}
+
+// IsCopy reports whether the tree is a copy of the user's.
+func (t *Tree) IsCopy() bool { return t.copy != nil }
+
+// NewPool returns a pool of copies of this tree.
+func (t *Tree) NewPool() *copies.Pool {
+	s := t.env.Spec
+	top := s.Settings.Dir
+	if t.copy != nil {
+		top = t.copy.Dir
+	}
+	return copies.NewPool(top, copies.Options{Exclude: slices.Concat(s.PrivatePaths(), t.env.Outputs, []string{s.Settings.CacheDir})})
+}
+
+// SetMode changes the permission mode at once, also for an attempt that is running in a copy of the tree.
+func (t *Tree) SetMode(mode schemas.Mode) {
+	t.Workspace.SetMode(mode)
+	if trial := t.trial.Load(); trial != nil {
+		trial.SetMode(mode)
+	}
+}
+
+// Track counts changes from now on, until Untrack. The baseline is taken just before the first of them.
+func (t *Tree) Track(options changes.Options) {
+	if t.copy != nil {
+		t.tracker = t.copy.NewTracker(t.Workspace.Dir(), options)
+	} else {
+		t.tracker = changes.NewTracker(t.Workspace.Dir(), options)
+	}
+	t.Workspace.Track(t.tracker)
+}
+
+// Untrack drops the baseline.
+func (t *Tree) Untrack() {
+	if t.Workspace.Track(nil); t.tracker != nil {
+		t.tracker.Close()
+		t.tracker = nil
+	}
+}
+
+// BeginChange takes the baseline, for a write that does not go through the workspace.
+func (t *Tree) BeginChange(ctx context.Context) error { return trackingFailed(t.tracker.Begin(ctx)) }
+
+// Changes returns what differs from the baseline.
+func (t *Tree) Changes(ctx context.Context) (*changes.Set, error) {
+	if t.tracker == nil {
+		return &changes.Set{}, nil
+	}
+	set, err := t.tracker.Changes(ctx)
+	return set, trackingFailed(err)
+}
+
+func trackingFailed(err error) error {
+	if _, classified := errors.AsType[*schemas.Error](err); err != nil && !classified {
+		return schemas.Setup("tracking_failed", "cannot tell what changed in the workspace: %v", err)
+	}
+	return err
+}
+
+// ForChecks returns the tree as the checks see it.
+func (t *Tree) ForChecks() verify.Tree {
+	return verify.Tree{Workspace: t.Workspace, Changes: t.Changes, SyntaxError: t.Tools.BuiltIn.Broken}
+}
+
+// Setup runs a --setup command.
+func (t *Tree) Setup(ctx context.Context, command string) error {
+	outcome, err := t.Workspace.Run(ctx, workspace.Command{Script: verify.EveryLine(command), Origin: workspace.Unconfined, Limit: 4000})
+	switch {
+	case ctx.Err() != nil:
+		return wait.Cause(ctx)
+	case err != nil:
+		return schemas.Setup("setup_failed", "cannot run --setup: %v", err)
+	case outcome.ExitCode != 0:
+		return schemas.Setup("setup_failed", "--setup failed with exit %d: %s", outcome.ExitCode, strings.TrimSpace(outcome.Output)).
+			Fix("run the command by hand in the workspace to see why")
+	}
+	return nil
+}
+
+// WarnOfLostEdits names the files among edited that no patch holds because they are ignored. They are dropped with a copy.
+func (t *Tree) WarnOfLostEdits(edited []string, set *changes.Set) {
+	for _, path := range edited {
+		relative := t.Workspace.Rel(path)
+		if t.copy == nil || !filepath.IsLocal(relative) || slices.ContainsFunc(set.Files, func(file changes.File) bool { return file.Path == relative }) {
+			continue
+		}
+		written, err := os.ReadFile(path)
+		if original, _ := os.ReadFile(filepath.Join(t.env.Spec.Dir, relative)); err == nil && !bytes.Equal(written, original) {
+			t.env.Warn(relative + " is ignored, so what was written to it is in no patch and is discarded with the copy")
+		}
+	}
+}
+
+// Close ends every process that was started for the tree.
+func (t *Tree) Close() error {
+	t.Untrack()
+	t.Tools.close()
+	return t.Workspace.Close()
+}

@@ -1,0 +1,92 @@
+package conversation
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/errand/errand/persist"
+	"github.com/errand/errand/run/spec"
+	"github.com/errand/errand/run/undo"
+	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/schemas"
+)
+
+func (c *Conversation) resume(ctx context.Context, journal *persist.Journal) (err error) {
+	onlyHere := c.spec.SetBy("resume") == spec.Task
+	if c.History.Messages, c.State, err = journal.Resume(ctx, c.spec.Resume, onlyHere); err != nil || c.spec.NoSession {
+		// With --no-session the run goes on from the session, and leaves it as it is.
+		err = cmp.Or(err, journal.Close(false))
+	} else {
+		c.journal, c.History.Journal = journal, journal
+	}
+	c.resumed = true
+	return err
+}
+
+// TakeOver returns what the unfinished runs of a resumed session changed, or nil. The checks cover that too, so that
+// resuming is no way past them. Only the first run after resuming takes over, and only if no person is watching.
+func (c *Conversation) TakeOver(ctx context.Context, s spec.Spec) (*changes.Set, error) {
+	if !c.resumed || s.Attended || c.State.Status == schemas.Completed {
+		return nil, nil
+	}
+	c.resumed = false
+	if c.State.Stepped && s.Prompt == "" && s.PromptFile == "" {
+		return nil, schemas.Setup("no_prompt", "that session is a workflow that did not finish, and its steps cannot be resumed").
+			Fix("run the workflow again, or give a prompt")
+	}
+	dropped := slices.DeleteFunc(slices.Clone(c.State.Guards), func(flag string) bool { return slices.Contains(c.run.restrictions, flag) })
+	if len(dropped) > 0 {
+		c.warn("the unfinished run had " + strings.Join(dropped, ", ") + ", and this one does not")
+	}
+	earlier, err := c.unchecked(ctx)
+	if err != nil {
+		c.warn("the checks cannot cover what the unfinished run changed: " + err.Error())
+	}
+	return earlier, nil
+}
+
+// restrictions names the flags that restrict or check a run.
+func restrictions(s spec.Spec, dryRun bool) (flags []string) {
+	for flag, set := range map[string]bool{
+		"--permissions read-only": s.Permissions == schemas.ReadOnly && !s.Plan, "--verify": s.Verify != "",
+		"--protect": s.Protect != nil, "--expect-changes": s.ExpectChanges, "--fail-on-denied": s.FailOnDenied,
+		"--output-schema": s.OutputSchema != nil, "--dry-run": dryRun, "--tools": s.Tools != nil,
+	} {
+		if set {
+			flags = append(flags, flag)
+		}
+	}
+	slices.Sort(flags)
+	return flags
+}
+
+// unchecked returns what the session's unfinished runs changed, less the files that someone has edited since.
+func (c *Conversation) unchecked(ctx context.Context) (*changes.Set, error) {
+	if c.journal == nil || c.State.Unchecked == 0 {
+		return nil, nil
+	}
+	store, err := c.journal.Store(ctx)
+	if err != nil {
+		return nil, err
+	}
+	bodies, err := store.RecentChanges(ctx, c.ID(), c.spec.Dir, c.State.Unchecked)
+	if err != nil {
+		return nil, err
+	}
+	all := &changes.Set{}
+	for _, body := range bodies {
+		earlier, err := undo.Decode(c.spec.Settings, body)
+		if err != nil {
+			return nil, err
+		}
+		all = all.Following(earlier)
+	}
+	edited := all.Conflicts(c.spec.Dir)
+	slices.Sort(edited)
+	return all.Only(func(file changes.File) bool {
+		_, found := slices.BinarySearch(edited, file.Path)
+		return !found
+	}), nil
+}

@@ -1,0 +1,131 @@
+package conversation
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/errand/errand/persist"
+	"github.com/errand/errand/providers"
+	"github.com/errand/errand/run/prompt"
+	"github.com/errand/errand/run/spec"
+	"github.com/errand/errand/run/undo"
+	"github.com/errand/errand/run/workspace"
+	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/schemas"
+)
+
+// currentRun is what the conversation knows of the run in progress.
+type currentRun struct {
+	// prompt is the first one given to the model.
+	prompt string
+	// titled is true if that prompt gave the session its title.
+	titled       bool
+	restrictions []string
+	stepped      bool
+}
+
+// StartRun begins a run. Until EndRun, saves stop waiting for a locked store when ctx ends.
+// stepped says that the run has steps besides the model's, which resuming would not go back to.
+func (c *Conversation) StartRun(ctx context.Context, s spec.Spec, dryRun, stepped bool) {
+	c.run = currentRun{restrictions: restrictions(s, dryRun), stepped: stepped}
+	if c.journal != nil {
+		c.journal.Bind(ctx)
+	}
+}
+
+// Prompt returns the run's first prompt, or "" if it has had none.
+func (c *Conversation) Prompt() string { return c.run.prompt }
+
+// StartTurn stores that a prompt is about to be answered. It returns what has changed since the model
+// was last told, which the system prompt cannot say because it stays the same.
+func (c *Conversation) StartTurn(message *providers.Message, mode schemas.Mode, planning, inCopy bool) (news []string) {
+	state := &c.State
+	if state.Mode != mode {
+		news = append(news, prompt.ModeNote(mode))
+	}
+	if state.Planning && !planning {
+		news = append(news, prompt.PlanOverNote())
+	}
+	if state.Undone {
+		news = append(news, prompt.UndoneNote())
+	}
+	state.Mode, state.Planning, state.Undone = mode, planning, false
+	c.run.prompt = cmp.Or(c.run.prompt, message.Text(), "(media)")
+	if c.opening.Wait(); c.journal != nil {
+		if title := c.Session().Title; title == "" {
+			c.run.titled = true
+			c.label(nil)
+		} else if c.name != "" {
+			c.journal.Label(c.name, title)
+		}
+		state.Status, state.Guards, state.Stepped = "", c.run.restrictions, c.run.stepped
+		ifKilled := *state
+		ifKilled.Undone = inCopy // The work in a copy ends with the process.
+		c.journal.SetState(ifKilled)
+	}
+	c.History.Mend()
+	return news
+}
+
+// label names a new session after its first prompt, and again once it is known what files that changed.
+func (c *Conversation) label(files []changes.File) {
+	var paths []string
+	for _, file := range files {
+		paths = append(paths, file.Path)
+	}
+	text := c.masker.Mask(c.run.prompt)
+	c.journal.Label(cmp.Or(c.name, persist.Name(c.ID(), prompt.Branch(c.spec.Dir), text, paths)), persist.Title(text))
+}
+
+// Ending is how a run ended.
+type Ending struct {
+	Outcome error
+	Usage   schemas.Usage
+	Changes *changes.Set
+	// Workspace knows which of the changes hold secrets.
+	Workspace *workspace.Workspace
+	// InPlace is true if the changes stay in the user's tree, and Gone if no later run will see them.
+	InPlace, Gone bool
+}
+
+// EndRun saves the session, with the changes if they can be undone. It returns the session's id if it is in the store.
+// A failure to save is a warning, because the run's work stands all the same.
+func (c *Conversation) EndRun(ctx context.Context, end Ending) *string {
+	if c.journal == nil {
+		return nil
+	}
+	c.journal.Bind(context.Background())
+	changed, state := len(end.Changes.Files) > 0, &c.State
+	if c.run.prompt == "" && !changed && end.Usage.InputTokens == 0 {
+		return nil
+	}
+	if changed && end.InPlace {
+		if encoded, err := undo.Encode(c.spec.Settings, end.Workspace, end.Changes); err != nil {
+			c.warn("errand undo will not have these changes: " + err.Error())
+		} else {
+			c.journal.KeepChanges(encoded)
+			state.Unchecked++
+		}
+	}
+	if (c.run.titled && changed) || c.Session().Name == "" {
+		c.label(end.Changes.Files)
+	}
+	state.Undone = state.Undone || (changed && end.Gone)
+	if end.Outcome != nil {
+		state.Status = schemas.AsError(end.Outcome).Status
+	} else if state.Status = schemas.Completed; end.InPlace && !state.Planning {
+		state.Unchecked = 0
+	}
+	if state.Usage.ByModel == nil {
+		state.Usage = schemas.NewResult().Usage
+	}
+	state.Usage.Add(end.Usage)
+	id, err := c.Save(ctx)
+	if err != nil {
+		c.warn("the session was not fully saved: " + err.Error())
+	}
+	if from := c.journal.ForkedFrom(); from != "" {
+		c.warn("another run went on with session " + from + " at the same time, so this one was saved as a fork of it")
+	}
+	return id
+}

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/errand/errand/schemas"
+)
+
+// obeyed says which of the shared flags each command obeys. The rest are refused, because a command that ignored
+// --dry-run or --permissions would do for real what the caller meant to prevent.
+//
+// An entry is a flag, a group of flags, or a flag after "-" to leave it out. A command that is not listed has its parent's
+// entry. Every command also takes the flags that say where the settings are and how much progress to show.
+var obeyed = map[string][]string{
+	"":    anyRun,
+	"run": anyRun,
+	"batch": slices.Concat(anyRun, []string{
+		"-task", "-prompt-file", "-stdin", "-diff", "-events", "-record", "-resume", "-from-summary", "-session-name",
+	}),
+	"batch merge":  {"report", "format", "no-stdin", "timeout"},
+	"workflow":     inspecting,
+	"workflow run": slices.Concat(anyRun, []string{"-task", "-prompt-file", "-output-schema", "-plan", "-attempts", "-escalate", "-from-summary"}),
+	"acp":          {"db-path", "timeout"},
+	"acp serve": {
+		groupModel, "-record", "-replay", groupBudgets, groupChecks, "-output-schema", groupSafety, "rollback-on-failure", "db-path", "no-session",
+	},
+	"mcp":       slices.Concat(inspecting, []string{"timeout"}),
+	"mcp serve": slices.Concat(anyRun, []string{"-task", "-prompt-file", "-stdin", "-format"}),
+	"tool": {
+		"model", "base-url", "no-stdin", "timeout", groupChecks, "-output-schema", "-attempts", "-escalate", groupSafety, groupOutput,
+		"dry-run", "rollback-on-failure", groupSessions, "-from-summary",
+	},
+	"commit": {groupModel, groupBudgets, "no-stdin", "setup", "verify", "fail-on-denied", groupSafety, groupOutput, "dry-run", "no-session"},
+	"review": {
+		groupModel, groupBudgets, groupChecks, groupSafety, "events", "diff", "report", "rollback-on-failure", "db-path",
+	},
+	"undo":     {"db-path", "dry-run"},
+	"session":  {"db-path", "timeout"},
+	"model":    inspecting,
+	"commands": inspecting,
+	"doctor":   inspecting,
+}
+
+var (
+	anyRun = []string{groupTask, groupModel, groupBudgets, groupChecks, groupSafety, groupOutput, groupChanges, groupSessions}
+	// inspecting is for commands that show what a run with the same flags would get.
+	inspecting = []string{"model", "base-url", groupSafety, "db-path", "no-session", "no-stdin"}
+)
+
+// instead says what to do in place of a flag that a command refuses.
+var instead = map[string]string{
+	"batch task":         "name the file of tasks as the argument",
+	"batch prompt-file":  "give each task a prompt_file, or share a file with --attach",
+	"batch diff":         "use --patch-dir",
+	"batch events":       "use --events-dir",
+	"batch record":       "record one task with errand --task",
+	"batch resume":       "the same command resumes a batch",
+	"batch from-summary": "give it to a task that has resume",
+	"batch session-name": "give each task a session_name",
+	"workflow run task":  "give its inputs as key=value",
+}
+
+func pathOfCommand(command *cli.Command) string { return strings.Join(command.Path()[1:], " ") }
+
+// obeys reports whether a command obeys one of the shared flags.
+func obeys(command *cli.Command, flag cli.Flag) bool {
+	name, category := flag.Names()[0], flag.(cli.CategorizableFlag).GetCategory()
+	entry, listed := obeyed[pathOfCommand(command)]
+	if !listed {
+		entry = obeyed[command.Path()[1]]
+	}
+	return category == "" || category == groupSettings || slices.Contains([]string{"quiet", "verbose", "debug"}, name) ||
+		((slices.Contains(entry, name) || slices.Contains(entry, category)) && !slices.Contains(entry, "-"+name))
+}
+
+// refuseIgnored fails if a shared flag was given that the command would not obey.
+func refuseIgnored(command *cli.Command) error {
+	for _, flag := range command.Root().Flags {
+		if name := flag.Names()[0]; flag.IsSet() && !obeys(command, flag) {
+			hint := cmp.Or(instead[pathOfCommand(command)+" "+name], "leave it out; "+command.FullName()+" --help lists the flags that it takes")
+			return schemas.Setup("bad_flag", "%s does not take --%s", command.FullName(), name).Fix("%s", hint)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,174 @@
+package spec
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/errand/errand/persist"
+	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/schemas"
+)
+
+// resolveOpeningKeys resolves the keys that hold for a whole session.
+func (r *resolver) resolveOpeningKeys() {
+	task, allowed := r.task, &r.Allowed
+	r.cwd()
+	first(r, "dry_run", &r.DryRun, task.DryRun)
+	first(r, "resume", &r.Resume, task.Resume)
+	first(r, "no_session", &r.NoSession, task.NoSession)
+	first(r, "session_name", &r.SessionName, task.SessionName)
+
+	allowed.AllowCommands = r.subset("allow_command", &r.AllowCommand, task.AllowCommand, allowed.AllowCommands)
+	allowed.AllowRead = r.subset("allow_read", &r.AllowRead, task.AllowRead, allowed.AllowRead)
+	allowed.AllowWrite = r.subset("allow_write", &r.AllowWrite, task.AllowWrite, allowed.AllowWrite)
+	allowed.PassEnv = r.subset("pass_env", &r.PassEnv, task.PassEnv, allowed.PassEnv)
+	allowed.DenyPaths = r.union("deny_path", &r.DenyPath, task.DenyPath, allowed.DenyPaths)
+	allowed.RequireSandbox = first(r, "require_sandbox", &r.RequireSandbox, task.RequireSandbox, allowed.RequireSandbox)
+	r.network()
+	r.tools()
+}
+
+// resolveRunKeys resolves the keys that may differ from one run of a session to the next.
+func (r *resolver) resolveRunKeys() {
+	task, settings := r.task, r.Settings
+	first(r, "id", &r.ID, task.ID)
+	if r.Prompt != "" || r.PromptFile != "" {
+		task.Prompt, task.PromptFile = "", "" // Either flag replaces both keys.
+	}
+	first(r, "prompt", &r.Prompt, task.Prompt)
+	first(r, "prompt_file", &r.PromptFile, task.PromptFile)
+	firstList(r, "attach", &r.Attach, task.Attach, nil)
+	r.Given = slices.Concat(r.Given, task.Given)
+	firstList(r, "output_schema", &r.OutputSchema, task.OutputSchema, nil)
+	first(r, "plan", &r.Plan, task.Plan)
+	first(r, "from_summary", &r.FromSummary, task.FromSummary)
+	r.mode()
+
+	first(r, "model", &r.Model, task.Model)
+	first(r, "thinking", &r.Thinking, task.Thinking, string(settings.Thinking))
+	firstList(r, "fallback", &r.Fallback, task.Fallback, settings.Fallback)
+	first(r, "replay", &r.Replay, task.Replay)
+	first(r, "escalate", &r.Escalate, task.Escalate)
+	if first(r, "attempts", &r.Attempts, task.Attempts) == 0 {
+		if r.Attempts = 1; r.Escalate != "" {
+			r.Attempts = 2
+		}
+	}
+
+	limit(r, "max_steps", &r.MaxSteps, task.MaxSteps, settings.Limits.MaxSteps)
+	limit(r, "max_tool_calls", &r.MaxToolCalls, task.MaxToolCalls, settings.Limits.MaxToolCalls)
+	limit(r, "max_tokens", &r.MaxTokens, task.MaxTokens, settings.Limits.MaxTokens)
+	limit(r, "max_cost", &r.MaxCost, task.MaxCost, settings.Limits.MaxCost)
+	limit(r, "timeout", &r.Timeout, task.Timeout, settings.Limits.Timeout)
+	r.MaxSteps, r.Timeout = cmp.Or(r.MaxSteps, schemas.DefaultMaxSteps), cmp.Or(r.Timeout, schemas.DefaultTimeout)
+
+	r.checks()
+	r.union("protect", &r.Protect, task.Protect, settings.Protect)
+	first(r, "expect_changes", &r.ExpectChanges, task.ExpectChanges)
+	first(r, "fail_on_denied", &r.FailOnDenied, task.FailOnDenied)
+	first(r, "rollback_on_failure", &r.RollbackOnFailure, task.RollbackOnFailure)
+
+	r.output("events", &r.Events, task.Events)
+	r.output("diff", &r.Diff, task.Diff)
+	r.output("report", &r.Report, task.Report)
+	r.output("record", &r.Record, task.Record)
+}
+
+// checkCombinations refuses keys that cannot be obeyed together.
+func (r *resolver) checkCombinations() {
+	switch {
+	case r.Prompt != "" && r.PromptFile != "":
+		r.fail(schemas.Setup("bad_flag", "there is both a prompt and a prompt file").Fix("give one, and pass more text with --attach"))
+	case r.Plan && r.OutputSchema != nil:
+		r.fail(schemas.Setup("bad_flag", "--plan has an output of its own").Fix("leave out --plan or --output-schema"))
+	case r.FromSummary && r.Resume == "":
+		r.fail(schemas.Setup("bad_flag", "--from-summary has no session to summarize").Fix("add --resume"))
+	case r.SessionName != "":
+		r.fail(persist.CheckName(r.SessionName))
+	}
+}
+
+// cwd lets a task choose a folder inside the caller's workspace.
+func (r *resolver) cwd() {
+	if r.task.Cwd == "" {
+		return
+	}
+	dir, err := Confine(r.Dir, "cwd", r.task.Cwd)
+	if err == nil && dir != r.Dir && len(r.Allowed.DenyPaths)+len(r.DenyPath)+len(r.Protect)+len(r.Settings.Protect) > 0 {
+		// The caller's globs start at its own workspace, and would miss from another folder.
+		err = schemas.Setup("task_widens", "a task cannot set cwd when the caller denies or protects paths").Fix("pass the folder as --cwd")
+	}
+	if err == nil {
+		dir, err = config.ResolveDir(dir)
+	}
+	if r.fail(err); err == nil {
+		r.Dir, r.Cwd, r.origins["cwd"] = dir, dir, Task
+	}
+}
+
+// network lets a task close a network that the caller opened.
+func (r *resolver) network() {
+	var setting *bool
+	if r.Allowed.AllowNetwork {
+		setting = new(true)
+	}
+	open := *cmp.Or(first(r, "allow_network", &r.AllowNetwork, nil, setting), new(false))
+	if asked := r.task.AllowNetwork; asked != nil {
+		if *asked && !open {
+			r.fail(Widens("allow_network", "true"))
+		}
+		open, r.AllowNetwork, r.origins["allow_network"] = open && *asked, asked, Task
+	}
+	r.Allowed.AllowNetwork = open
+}
+
+// tools keeps two lists apart. Tools is what the model is offered. Allowed.Tools also lets a tool that may write
+// run in a read-only run, so it holds only names that the caller gave.
+func (r *resolver) tools() {
+	firstList(r, "tools", &r.Tools, nil, r.Allowed.Tools)
+	r.Allowed.Tools = r.Tools
+	if r.task.Tools == nil {
+		return
+	}
+	if r.Tools != nil {
+		r.requireSubset("tools", r.task.Tools, r.Tools)
+		r.Allowed.Tools = r.task.Tools
+	}
+	r.Tools, r.origins["tools"] = r.task.Tools, Task
+}
+
+// mode lets a task narrow the caller's permission mode.
+func (r *resolver) mode() {
+	usual := schemas.Workspace
+	if r.Attended {
+		usual = schemas.Ask
+	}
+	r.CallerMode = cmp.Or(first(r, "permissions", &r.Permissions, "", r.Allowed.Mode), usual)
+	r.Permissions = r.CallerMode
+	asked, widest := slices.Index(schemas.Modes, r.task.Permissions), slices.Index(schemas.Modes, r.CallerMode)
+	switch {
+	case widest < 0 || (asked < 0 && r.task.Permissions != ""):
+		r.fail(schemas.Setup("bad_flag", "unknown permission mode %q", cmp.Or(r.task.Permissions, r.CallerMode)).Fix("use read-only, ask, workspace or full"))
+	case asked < 0:
+	case asked <= widest:
+		r.Permissions, r.origins["permissions"] = r.task.Permissions, Task
+	case r.origins["permissions"] != Flag:
+		r.fail(Widens("permissions", string(r.task.Permissions)))
+	}
+	if r.Plan {
+		r.Permissions = schemas.ReadOnly
+	}
+	r.Allowed.Mode = r.Permissions
+}
+
+// checks adds a task's command to the caller's, so that a task can never replace it.
+func (r *resolver) checks() {
+	if first(r, "verify", &r.Verify, "", r.Settings.Verify) != "" {
+		r.Checks = []Check{{r.Verify, r.origins["verify"]}}
+	}
+	if own := r.task.Verify; own != "" && own != r.Verify {
+		r.Checks = append(r.Checks, Check{own, Task})
+		r.Verify, r.origins["verify"] = strings.TrimPrefix(r.Verify+"\n"+own, "\n"), Task
+	}
+}

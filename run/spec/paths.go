@@ -1,0 +1,59 @@
+package spec
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/errand/errand/providers/auth"
+	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/schemas"
+)
+
+// These files are in the user's config folder.
+const (
+	// UndoKeyName holds the key that encrypts undo data with a secret in it.
+	UndoKeyName = "undo.key"
+	// DiscardedName is the folder for patches of changes that errand took back.
+	DiscardedName = "discarded"
+	// LogName is errand's log.
+	LogName = "errand.log"
+)
+
+// Confine returns the absolute form of a path that a task names, which need not exist yet.
+// With links resolved, it must lie in the workspace dir, and not among git's or errand's own files.
+func Confine(dir, key, path string) (string, error) {
+	absolute := filepath.Clean(path)
+	if !filepath.IsAbs(path) {
+		absolute = filepath.Join(dir, path)
+	}
+	resolved, err := files.Resolve(absolute)
+	relative, _ := filepath.Rel(dir, resolved)
+	reserved := slices.ContainsFunc(strings.Split(strings.ToLower(filepath.ToSlash(relative)), "/"), func(name string) bool {
+		return name == ".git" || name == "errand.yaml" || name == "errand.yml" || (name == ".errand" && key != "replay")
+	})
+	if err != nil || !filepath.IsLocal(relative) || reserved {
+		return "", schemas.Setup("task_widens", "the task's %s names %q, which is not an ordinary path inside the workspace", key, path).
+			Fix("use a path inside the workspace, or pass it as %s", FlagOf(key))
+	}
+	return resolved, nil
+}
+
+// StorePaths returns the files of the session store.
+func (s Spec) StorePaths() []string {
+	if s.DBPath == "" {
+		return nil
+	}
+	return []string{s.DBPath, s.DBPath + "-wal", s.DBPath + "-shm", s.DBPath + "-journal"}
+}
+
+// PrivatePaths returns errand's own files, which no tool may read and no copy of the workspace may hold.
+func (s Spec) PrivatePaths() []string {
+	paths := append(s.StorePaths(), s.Settings.EnvFile)
+	for _, name := range []string{config.StoreName, config.StoreName + "-wal", auth.StoreName, UndoKeyName, DiscardedName, LogName, LogName + ".1"} {
+		paths = append(paths, s.Settings.InConfigDir(name))
+	}
+	slices.Sort(paths)
+	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return path == "" })
+}

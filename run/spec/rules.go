@@ -1,0 +1,98 @@
+package spec
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/errand/errand/schemas"
+)
+
+// resolver fills in a Spec that starts out holding the flags. It keeps the first error.
+type resolver struct {
+	Spec
+	task schemas.Task
+	err  error
+}
+
+func (r *resolver) fail(err error) { r.err = cmp.Or(r.err, err) }
+
+// first keeps the flag's value, or else takes the task's, or else the setting's.
+func first[T comparable](r *resolver, key string, value *T, task T, setting ...T) T {
+	var unset T
+	switch {
+	case *value != unset:
+		r.origins[key] = Flag
+	case task != unset:
+		*value, r.origins[key] = task, Task
+	case cmp.Or(setting...) != unset:
+		*value, r.origins[key] = setting[0], Settings
+	}
+	return *value
+}
+
+// firstList is first for a list, where an empty list counts as set.
+func firstList[L ~[]E, E any](r *resolver, key string, value *L, task, setting L) {
+	switch {
+	case *value != nil:
+		r.origins[key] = Flag
+	case task != nil:
+		*value, r.origins[key] = task, Task
+	case setting != nil:
+		*value, r.origins[key] = setting, Settings
+	}
+}
+
+// limit is first for a budget, which a task may lower but not raise.
+func limit[T int | float64 | schemas.Duration](r *resolver, key string, value *T, task, setting T) {
+	if first(r, key, value, task, setting); r.origins[key] == Task && setting > 0 && task > setting {
+		*value, r.origins[key] = setting, Settings
+		r.Warnings = append(r.Warnings, fmt.Sprintf("the task's %s is above the one in your settings, which holds", key))
+	}
+}
+
+// union is for restrictions, to which each source adds.
+func (r *resolver) union(key string, value *schemas.List, task, setting schemas.List) schemas.List {
+	switch {
+	case task != nil:
+		r.origins[key] = Task
+	case *value != nil:
+		r.origins[key] = Flag
+	case setting != nil:
+		r.origins[key] = Settings
+	}
+	*value = slices.Concat(setting, *value, task)
+	return *value
+}
+
+// subset is for permissions. The flags add to the settings, and a task may keep only some of the total.
+func (r *resolver) subset(key string, value *schemas.List, task, setting schemas.List) schemas.List {
+	if r.union(key, value, nil, setting); task != nil {
+		r.requireSubset(key, task, *value)
+		*value, r.origins[key] = task, Task
+	}
+	return *value
+}
+
+func (r *resolver) requireSubset(key string, asked, allowed schemas.List) {
+	for _, entry := range asked {
+		if !slices.Contains(allowed, entry) {
+			r.fail(Widens(key, entry))
+		}
+	}
+}
+
+// output is first for a file to write. One that a task names must be inside the workspace.
+func (r *resolver) output(key string, value *string, task string) {
+	if first(r, key, value, task); r.origins[key] == Task {
+		path, err := Confine(r.Dir, key, task)
+		*value = path
+		r.fail(err)
+	}
+}
+
+// Widens is the refusal of a task's key that asks for more than the caller allows.
+func Widens(key, value string) error {
+	return schemas.Setup("task_widens", "the task's %s asks for %q, which the caller does not allow", key, value).
+		Fix("a task can only narrow permissions; allow it with %s", FlagOf(key))
+}

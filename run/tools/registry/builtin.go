@@ -1,0 +1,66 @@
+package registry
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/tools"
+	"github.com/errand/errand/schemas"
+)
+
+// occasional holds the tools that are offered only with some settings or models, and what turns each of them on.
+var occasional = map[string]string{
+	"finish":               "",
+	"compact_conversation": "",
+	"web_search":           "web_search.provider" + inSettings,
+	"fast_edit":            "a fast_edit section" + inSettings,
+	"text_edit":            "a profile without disable_edit_tool",
+	"update_knowledge":     "a " + tools.KnowledgeFile + " in the workspace, and no --isolated",
+}
+
+const inSettings = " in errand.yaml or the file that --config names"
+
+// builtInTools returns those of errand's own tools that the settings and the profile turn on.
+func (r *Registry) builtInTools(profile *schemas.Profile, nativeSearch bool) ([]*loop.Tool, error) {
+	settings, all := r.options.Settings, r.BuiltIn.Tools()
+	if profile.DisableEditTool {
+		all = slices.DeleteFunc(all, named("text_edit"))
+	}
+	if settings.FastEdit != nil {
+		morph := *settings.FastEdit
+		if morph.APIKey = cmp.Or(morph.APIKey, settings.Env.Get("MORPH_API_KEY")); morph.APIKey == "" && morph.BaseURL == "" {
+			return nil, schemas.Setup("auth", "fast_edit has no key").Fix("set MORPH_API_KEY, or fast_edit.api_key")
+		}
+		all = append(all, r.BuiltIn.FastEdit(morph))
+	}
+	if settings.WebSearch != nil && !nativeSearch {
+		search := *settings.WebSearch
+		search.APIKey = cmp.Or(search.APIKey, settings.Env.Get(strings.ToUpper(search.Provider)+"_API_KEY"))
+		if search.Provider == "" {
+			r.options.Warn("web_search is off: the model's own search is not in use, and web_search.provider is not set")
+		} else if tool, err := r.BuiltIn.WebSearch(search); err != nil {
+			return nil, err
+		} else {
+			all = append(all, tool)
+		}
+	}
+	_, missing := os.Lstat(filepath.Join(r.options.Workspace.Dir(), tools.KnowledgeFile))
+	if !settings.Isolated && (missing == nil || r.options.Attended) {
+		all = append(all, r.BuiltIn.UpdateKnowledge(settings.Context.KnowledgeMaxSize))
+	}
+	return all, nil
+}
+
+// searchesNatively reports whether the model's vendor searches the web for it. Unless the settings ask for that,
+// it is off where it would bypass the user's own search server or a plugin's veto.
+func (r *Registry) searchesNatively(request Request) bool {
+	search := r.options.Settings.WebSearch
+	if search == nil || !request.CanSearch || !r.options.allows("web_search") {
+		return false
+	}
+	return *cmp.Or(search.Native, new(search.BaseURL == "" && request.Veto == nil))
+}
