@@ -1,0 +1,195 @@
+package fold
+
+import (
+	"hash/maphash"
+	"slices"
+	"strings"
+)
+
+// kind is what a line says, judged by its words and not by the program that wrote it.
+type kind uint8
+
+const (
+	blank kind = iota
+	passed
+	skipped
+	progress
+	ordinary
+	mention // It has a word such as "error" in passing.
+	failure
+)
+
+// Only this much of each end of a line is read.
+const judgedBytes = 300
+
+func classify(line string) kind {
+	if len(line) > 2*judgedBytes {
+		line = line[:judgedBytes] + " " + line[len(line)-judgedBytes:]
+	}
+	var room [32]string
+	words := room[:0]
+	for word := range strings.FieldsSeq(line) {
+		words = append(words, word)
+	}
+	if len(words) == 0 {
+		return blank
+	}
+	words = withoutPrefix(words)
+	severity := severityOf(line)
+	// A test's name may hold any word, so its verdict counts for more, unless the line also reports a failure.
+	verdict := verdictOf(words)
+	switch {
+	case verdict == failure || severity == failure:
+		return failure
+	case verdict != ordinary:
+		return verdict
+	case severity == ordinary && isProgress(words):
+		return progress
+	}
+	return severity
+}
+
+// withoutPrefix drops the time, level and counters that loggers put before a message.
+func withoutPrefix(words []string) []string {
+	for len(words) > 1 {
+		word := words[0]
+		bracketed := word[0] == '[' && word[len(word)-1] == ']' || strings.HasSuffix(word, "%]")
+		isTime := isDigit(word[0]) && strings.ContainsAny(word, ":-/") && strings.Trim(word, "0123456789:-/.,+TZ") == ""
+		isMark := word == "[" || word == "---" || word == "===" || word == ">" || word == "INFO" || word == "go:" || strings.HasPrefix(word, "make[")
+		if !bracketed && !isTime && !isMark {
+			break
+		}
+		words = words[1:]
+	}
+	return words
+}
+
+// verdictOf reads the result of one test from either end of its line.
+func verdictOf(words []string) kind {
+	switch first := words[0]; first {
+	case "✓", "✔", "√", "PASS", "PASS:", "PASSED", "OK":
+		return passed
+	case "ok":
+		if len(words) > 1 && !strings.Contains(words[1], "=") {
+			return passed
+		}
+	case "SKIP", "SKIP:", "SKIPPED", "○", "↓":
+		return skipped
+	case "✗", "✘", "✕", "×", "✖", "●", "E":
+		return failure
+	case "not":
+		if len(words) > 1 && words[1] == "ok" {
+			return failure
+		}
+	case "Tests":
+		if strings.Contains(strings.Join(words, " "), "Failures: 0, Errors: 0") {
+			return passed
+		}
+	}
+	end := len(words) - 1
+	for end > 0 && isMeasure(words[end]) {
+		end--
+	}
+	afterDots := end > 0 && strings.HasSuffix(words[end-1], "..")
+	switch last := words[end]; {
+	case last == "PASSED" || last == "PASS" || afterDots && (last == "ok" || last == "OK" || last == "Passed" || last == "passed"):
+		return passed
+	case last == "SKIPPED" || afterDots && (last == "skipped" || last == "ignored"):
+		return skipped
+	case strings.Trim(last, ".") == "" && strings.HasSuffix(words[len(words)-1], "%]"):
+		return passed
+	}
+	return ordinary
+}
+
+// isMeasure reports whether a word is part of a duration or a percentage, such as "(0.01s)" or "[ 12%]".
+func isMeasure(word string) bool {
+	number := strings.TrimRight(strings.Trim(word, "[]()"), "msecµ%")
+	return strings.Trim(number, "0123456789.") == "" && (number == "" || isDigit(number[0]))
+}
+
+func isProgress(words []string) bool {
+	switch first := words[0]; first {
+	case "cc", "gcc", "g++", "c++", "clang", "clang++", "ar", "ranlib", "libtool:", "javac":
+		return len(words) > 1
+	case "RUN", "PAUSE", "CONT", "NAME", "Task", "?", "CC", "CXX", "LD", "AR", "Entering", "Leaving", "downloading",
+		"Building", "Built", "Checking", "Collecting", "Compiling", "Copying", "Downloaded", "Downloading", "Extracting", "Fetching",
+		"Fresh", "Generating", "Installing", "Linking", "Preparing", "Progress", "Pulling", "Receiving", "Requirement", "Resolving",
+		"Running", "Selecting", "Unpacking", "copying", "creating", "checking", "inflating:":
+		return len(words) > 1 && !slices.Contains(words, "=")
+	case "Setting", "Using":
+		return len(words) > 1 && (words[1] == "up" || words[1] == "cached")
+	default:
+		return first == "[INFO]" || strings.HasPrefix(first, "Get:")
+	}
+}
+
+// severityOf returns failure, mention or ordinary. It reads whole words, so test_errors and -Werror count for nothing.
+func severityOf(line string) kind {
+	severity, previous := ordinary, ""
+	for start, end := 0, 0; start < len(line); start = end + 1 {
+		for end = start; end < len(line) && !isSeparator(line[end]); {
+			end++
+		}
+		word, rest := strings.TrimRight(line[start:end], ".!"), line[end:]
+		if word == "" {
+			continue
+		}
+		count := strings.TrimLeft(rest, ":= ")
+		none := previous == "0" || previous == "no" || strings.HasPrefix(count, "0") && (len(count) == 1 || isSeparator(count[1]) && count[1] != ':')
+		if previous = word; len(word) < 3 || none {
+			continue
+		}
+		labels := strings.HasPrefix(rest, ":") && !strings.HasPrefix(rest, "::") || strings.HasPrefix(rest, "[E") || strings.HasPrefix(rest, " TS")
+		switch word {
+		case "FAIL", "FAILED", "FAILURE", "FAILURES", "ERROR", "ERRORS", "ERR", "FATAL", "CRITICAL", "SEVERE", "PANIC", "***",
+			"Traceback", "panicked", "Segmentation", "SIGSEGV", "SIGABRT", "Killed", "Aborted", "Caused", "RACE":
+			return failure
+		case "error", "Error", "fatal", "Fatal", "panic", "failed", "Failed", "failure", "Failure", "failures", "Failures", "Exception", "exception":
+			if labels || strings.HasSuffix(line[:start], "##[") || strings.HasSuffix(strings.TrimRight(line[:start], `":= `), "level") {
+				return failure
+			}
+			severity = mention
+		case "errors", "fail", "fails", "failing", "assertion", "Assertion", "undefined", "cannot", "Cannot", "denied", "refused", "timeout", "timed",
+			"expected", "Expected", "unexpected", "Unable", "unable", "missing", "invalid", "mismatch":
+			severity = mention
+		default:
+			if (labels || rest == "") && (strings.HasSuffix(word, "Error") || strings.HasSuffix(word, "Exception")) {
+				return failure
+			}
+		}
+	}
+	return severity
+}
+
+func isSeparator(c byte) bool {
+	switch c {
+	case ' ', '\t', '\r', ':', ',', ';', '=', '"', '[', ']', '(', ')':
+		return true
+	}
+	return false
+}
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
+var shapeSeed = maphash.MakeSeed()
+
+// shapeOf is the same for lines that differ only in numbers and paths. It is 0 for a line that has
+// fewer than two other words or belongs to a diff, because such a line is probably data.
+func shapeOf(line string) uint64 {
+	if line == "" || line[0] == '+' || line[0] == '-' && !strings.HasPrefix(line, "--- ") {
+		return 0
+	}
+	var shape uint64
+	plain := 0
+	for word := range strings.FieldsSeq(line[:min(len(line), judgedBytes)]) {
+		if shape *= 31; !strings.ContainsAny(word, "0123456789/_") {
+			shape += maphash.String(shapeSeed, word)
+			plain++
+		}
+	}
+	if plain < 2 {
+		return 0
+	}
+	return shape
+}

@@ -1,0 +1,266 @@
+package fold
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"pgregory.net/rapid"
+
+	"github.com/errand/errand/run/internal/testenv"
+	"github.com/errand/errand/run/workspace/secret"
+)
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line can still choose another
+	m.Run()
+}
+
+const (
+	limit     = 30_000
+	madeUpKey = "made-up-4f9a1c77e2b05d36"
+)
+
+type tempPlace string
+
+func (p tempPlace) TempDir() (string, error) {
+	if p == "" {
+		return "", errors.New("the disk is full")
+	}
+	return string(p), nil
+}
+
+func (tempPlace) Masker() *secret.Masker {
+	masker := secret.New()
+	masker.AddNamed("KEY", madeUpKey)
+	return masker
+}
+
+func shown(dir, script, output string) string {
+	log := New(tempPlace(dir), script, limit)
+	defer log.Close()
+	for rest := output; rest != ""; rest = rest[min(len(rest), 60_000):] {
+		_, _ = io.WriteString(log, rest[:min(len(rest), 60_000)])
+	}
+	return Join(log.String(), log.Note())
+}
+
+func savedIn(result string) string {
+	_, path, _ := strings.Cut(result, "[Whole output: ")
+	data, _ := os.ReadFile(strings.TrimSuffix(path, "]"))
+	return string(data)
+}
+
+func numbered(format string, count int) string {
+	var out strings.Builder
+	for i := range count {
+		fmt.Fprintf(&out, format+"\n", i)
+	}
+	return out.String()
+}
+
+func has(t *testing.T, result string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(result, part) {
+			t.Errorf("no %q in:\n%.6000s", part, result)
+		}
+	}
+}
+
+func TestRealTools(t *testing.T) {
+	javaFacts := []string{"expected: <41> but was: <40>", "IllegalStateException: no rate", "Ledger.java:4", `For input string: "usd"`}
+	scriptFacts := []string{"opening balance 12", `-   "a": 41,`, `+   "a": 40,`, "reading 'map'", "const rows = undefined", "2 failed", "158 passed"}
+	for _, c := range []struct {
+		file  string
+		most  int // percent of the bytes
+		facts []string
+	}{
+		{"go-test", 30, []string{"opening balance 12", "total is 40, want 41", "--- FAIL: TestRejectsErrors", "TestParsesCurrencies/usd\n    ledger_test.go:218: rate differs:\n        -1.10\n        +1.01", "nil map", "store_test.go:7"}},
+		{"pytest", 25, []string{"{'a': 40} != {'a': 41}", "opening balance 12", "KeyError: 'amount'", "test_ledger.py:4: in total", "no rate for usd", "assert 33 != 33", "3 failed, 137 passed"}},
+		{"jest", 50, scriptFacts},
+		{"vitest", 25, scriptFacts},
+		{"cargo-test", 75, []string{"left: 40\n right: 41", "src/lib.rs:88:55", "on a `None` value", "opening balance 12", "78 passed; 2 failed"}},
+		{"cargo-build", 75, []string{"error[E0308]: mismatched types", "expected `u32`, found `&str`"}},
+		{"maven", 100, append(javaFacts, "Tests run: 80, Failures: 1, Errors: 1")},
+		{"maven-downloads", 30, javaFacts},
+		{"gradle", 60, append(javaFacts, "80 tests completed, 2 failed")},
+		{"tsc", 100, []string{"accounts.ts(1,14): error TS2322", "notes.ts(5,14)", "Types of property 'n' are incompatible"}},
+		{"tsc-pretty", 75, []string{"accounts.ts:1:14 - error TS2322", "notes.ts:5:14", "Found 41 errors"}},
+		{"make", 30, []string{"rejects_errors.c:2:10: error:", "return totl;", "unused variable", "Target 'all' not remade"}},
+	} {
+		t.Run(c.file, func(t *testing.T) {
+			data, err := os.ReadFile("testdata/" + c.file + ".txt")
+			if err != nil {
+				t.Fatal(err)
+			}
+			result := shown(t.TempDir(), "run-it", string(data))
+			has(t, result, c.facts...)
+			t.Logf("%d of %d bytes", len(result), len(data))
+			if len(result) > len(data)*c.most/100 || strings.ContainsAny(result, "\x1b\r") {
+				t.Errorf("%d of %d bytes:\n%s", len(result), len(data), result)
+			}
+			if strings.Contains(result, "[... ") && savedIn(result) != string(data) {
+				t.Error("the file does not hold the whole output")
+			}
+			// The same facts survive in the middle of a long log of other things.
+			filler := numbered("%d,17,x", 30_000)
+			has(t, shown(t.TempDir(), "run-it", filler+string(data)+filler), c.facts[1])
+		})
+	}
+}
+
+func TestFailuresSurviveAnyNoise(t *testing.T) {
+	noise := rapid.SampledFrom([]string{
+		"ok case %d passed", "test_%d (a.B) ... ok", "[INFO] Copying a%d.txt", "12:00:01 worker %d took a job", "%d", "\r\x1b[2Kstep %d\r",
+		"same%.0d", "warning: a%d.c is old", "WARN cannot reach cache %d, will retry", "\n\n%d a b",
+	})
+	failures := []string{
+		"--- FAIL: TestA", "src/a.c:1:2: error: no b", "ValueError: bad c", "panic: d", "not ok 4 - e", "[ERROR] f", "npm ERR! g",
+		`{"level":"error","msg":"h"}`, "  ✕ i", "Segmentation fault", "make: *** [all] j", "##[error]k", "Exception in thread main java.io.IOException: l",
+	}
+	dir := t.TempDir()
+	rapid.Check(t, func(t *rapid.T) {
+		var output strings.Builder
+		planted := rapid.SliceOfNDistinct(rapid.SampledFrom(failures), 1, 4, rapid.ID).Draw(t, "failures")
+		for _, failure := range append(planted, "") {
+			output.WriteString(numbered(noise.Draw(t, "noise"), rapid.SampledFrom([]int{0, 3, 200, 9000}).Draw(t, "count")))
+			output.WriteString(failure + "\n    the detail\n")
+		}
+		result := shown(dir, rapid.SampledFrom([]string{"make", "cat log"}).Draw(t, "script"), output.String())
+		for _, failure := range planted {
+			if !strings.Contains(result, failure+"\n    the detail") {
+				t.Fatalf("%q is lost in:\n%.3000s", failure, result)
+			}
+		}
+		if len(result) > limit*11/10 {
+			t.Fatalf("got %d bytes", len(result))
+		}
+	})
+}
+
+func TestGapsNameTheirLines(t *testing.T) {
+	result := shown(t.TempDir(), "t", numbered("ok %d", 9000)+"FAIL a\n"+strings.Repeat("again\n", 500)+numbered("job %d is done", 400)+"end\n")
+	has(t, result, "[... lines 1-9000: 9000 passing ...]\nFAIL a\nagain\n[... the line above, 499 times more ...]\njob 0 is done",
+		"job 2 is done\n[... lines 9505-9899: 395 like those shown ...]\njob 398 is done\njob 399 is done\nend")
+}
+
+func TestOneNewErrorAmongThousands(t *testing.T) {
+	many := numbered("a.ts(%d,1): error TS2322: wrong type", 3000)
+	has(t, shown(t.TempDir(), "tsc", many+"b.ts(1,1): error TS2307: no such module\n"+many), "a.ts(0,1)", "no such module", "with errors")
+}
+
+func TestDataIsUnchanged(t *testing.T) {
+	passes, rows := numbered("test_%d PASSED\r", 400), numbered("2027-01-01,ok,%d", 900)
+	source, _ := os.ReadFile("classify.go")
+	for script, output := range map[string]string{
+		"cat a": passes, "cd x && sed -n 1,400p a | head -500": passes, "git -C x diff": passes, "pytest -v | grep PASS": passes,
+		"for f in *; do /bin/cat $f; done": passes, "head a; make": passes, "cat old-mac": "a\rb\r",
+		"python3 rows.py": rows, "python3 show.py": string(source), "./debug": numbered("item %d has no owner", 400),
+	} {
+		if got := shown(t.TempDir(), script, output); got != strings.TrimSuffix(output, "\n") {
+			t.Errorf("%s: got %.300q", script, got)
+		}
+	}
+	for _, script := range []string{"pytest -v 2>&1 | tail -500", "cat >t <<E\nx\nE\npytest", "sed -i s/a/b/ t && pytest $(cat list)", "cat a | pytest | tee log"} {
+		has(t, shown(t.TempDir(), script, passes), "398 passing")
+	}
+}
+
+func TestLongDataKeepsItsEnds(t *testing.T) {
+	rows := numbered("%d,ok", 200_000)
+	result := shown(t.TempDir(), "cat rows", rows)
+	if has(t, result, rows[:10_000], rows[len(rows)-10_000:]); savedIn(result) != rows {
+		t.Error("the file does not hold the whole output")
+	}
+	diff := "diff --git a/a b/a\n" + numbered("+error: %d", 9000) + "diff --git a/b b/b\n" + numbered("+x%d", 9000)
+	has(t, Text(tempPlace(t.TempDir()), diff, limit), "diff --git a/b b/b", "+x8999")
+	has(t, shown(t.TempDir(), "x", "A"+strings.Repeat("é", 1<<20)+"Z"), "Aé", "éZ", "[Whole output")
+}
+
+func TestScreen(t *testing.T) {
+	for output, want := range map[string]string{
+		"\x1b[1;31mred\x1b(B\x1b[m \x1b]8;;http://a\x1b\\link\x1b]8;;\a": "red link",
+		"10%\r20%\rdone\r\nnext":                           "done\nnext",
+		"1%\rerror: a\r2%\r3%":                             "error: a\n3%",
+		"a 1\nb 1\n\x1b[2A\x1b[2Ka 2\n\x1b[2Kb 2":          "a 2\nb 2",
+		"|\b/\b-\bé\bok":                                   "ok",
+		madeUpKey[:9] + "\x1b[1m" + madeUpKey[9:] + "\x1b": "[masked:KEY]",
+	} {
+		if got := shown(t.TempDir(), "x", output); got != want {
+			t.Errorf("%q: got %q, want %q", output, got, want)
+		}
+	}
+}
+
+func TestFiles(t *testing.T) {
+	dir, output := t.TempDir(), numbered("ok %d", 90_000)
+	if first, again := shown(dir, "x", output), shown(dir, "x", output); first != again {
+		t.Errorf("the same output gave %q and %q", first, again)
+	}
+	if entries, _ := os.ReadDir(dir); len(entries) != 1 {
+		t.Errorf("%d files are left", len(entries))
+	}
+	has(t, shown("", "x", output+"FAIL last\n"), "FAIL last", "could not be saved: the disk is full")
+	has(t, shown(dir, "x", strings.Repeat(strings.Repeat("y", 99)+"\n", maxSavedBytes/90)+"FAIL last\n"), "FAIL last", "The first 64 MiB are in")
+}
+
+func TestPipelineCodes(t *testing.T) {
+	testenv.Need(t, "bash")
+	run := func(script string) (string, int) {
+		command := exec.Command("bash", "-c", script)
+		command.Dir = t.TempDir()
+		output, _ := command.CombinedOutput()
+		return string(output), command.ProcessState.ExitCode()
+	}
+	report := regexp.MustCompile(`\[exit codes of the pipeline's parts: (.*)\]\n`)
+	for script, want := range map[string]string{
+		"(echo a; exit 3) | cat": "3 0", "false | true; echo $? # a | b": "1 0", "cd . && false |& cat >f 2>&1 || echo no": "1 0",
+		"set -o pipefail\nfalse |\n cat\necho $? $LINENO": "1 0", "echo é | grep b && echo found": "0 1", "false | while read a; do :; done": "1 0",
+		"yes | head -1": "", "true | true": "", "set -e; true | false || echo on; true | false && echo; echo end": "0 1",
+	} {
+		plain, plainCode := run(script)
+		got, code := run(WithPipelineCodes(script))
+		if codes := append(report.FindStringSubmatch(got), "", ""); codes[1] != want || report.ReplaceAllString(got, "") != plain || code != plainCode {
+			t.Errorf("%q: got %q and %d, and without the codes %q and %d", script, got, code, plain, plainCode)
+		}
+	}
+	for _, script := range []string{"a || b", "echo 'a | b'", "cat <<E | b\nx\nE", "a | b &", "a | b; echo ${PIPESTATUS[0]}", "a | (", "x=$(a | b)"} {
+		if got := WithPipelineCodes(script); got != "" {
+			t.Errorf("%q became %q", script, got)
+		}
+	}
+}
+
+func FuzzLog(f *testing.F) {
+	f.Add("a | b", "ok 1\n\x1b[2Aerror: x\r\n\n\n\n\n\n\x1b]", uint8(40))
+	dir := f.TempDir()
+	f.Fuzz(func(t *testing.T, script, output string, times uint8) {
+		WithPipelineCodes(script)
+		log := New(tempPlace(dir), script, 2000)
+		defer log.Close()
+		_, _ = io.WriteString(log, strings.Repeat(output, int(times)))
+		if got := log.String(); !utf8.ValidString(got) || len(got) > 4*2000 {
+			t.Errorf("got %d bytes: %q", len(got), got)
+		}
+	})
+}
+
+func BenchmarkLog(b *testing.B) {
+	for name, format := range map[string]string{"tests": "test_ledger.py::test_cents[%d] PASSED    [ 50%%]", "log": "12:00:01 worker %d took a job", "numbers": "%d"} {
+		output := numbered(format, 1_000_000)
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(output)))
+			for b.Loop() {
+				shown(b.TempDir(), "x", output)
+			}
+		})
+	}
+}
