@@ -140,7 +140,7 @@ func (a Attempt) newLoop(ctx context.Context) (*loop.Loop, error) {
 		c.State.Thinking = a.Spec.Thinking
 	}
 	l.Request = providers.Request{System: c.State.System, Thinking: c.Thinking(a.Spec, profile.Ref), WebSearch: offer.NativeSearch, CacheKey: c.ID()}
-	l.History, l.Tools, l.Withheld = &c.History, offer.Tools, offer.Withheld
+	l.History, l.Tools, l.Unlisted, l.Withheld = &c.History, offer.Tools, offer.Unlisted, offer.Withheld
 	l.ExpectCommand, l.CallContext = a.Tree.Workspace.Warm, callContext
 	if a.Parent == "" {
 		config := &a.Output.Result.Config

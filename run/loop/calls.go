@@ -192,8 +192,10 @@ func (c *call) wait(ctx context.Context) (Output, time.Duration, error) {
 }
 
 func (l *Loop) tool(name string) *Tool {
-	if i := slices.IndexFunc(l.Tools, func(tool *Tool) bool { return tool.Name == name }); i >= 0 {
-		return l.Tools[i]
+	for _, tools := range [][]*Tool{l.Tools, l.Unlisted} {
+		if i := slices.IndexFunc(tools, func(tool *Tool) bool { return tool.Name == name }); i >= 0 {
+			return tools[i]
+		}
 	}
 	return nil
 }

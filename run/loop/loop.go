@@ -18,10 +18,12 @@ type Loop struct {
 	// Request holds all that is the same in each request; the loop adds messages and tools.
 	Request providers.Request
 	Tools   []*Tool
-	History *History
-	Budget  *Budget
-	Masker  Masker
-	Emit    func(schemas.Event)
+	// Unlisted tools are left out of requests, and still work when they are called.
+	Unlisted []*Tool
+	History  *History
+	Budget   *Budget
+	Masker   Masker
+	Emit     func(schemas.Event)
 
 	// InputPrice is what the model charges for a token that it has not been sent before, or 0.
 	InputPrice float64

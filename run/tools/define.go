@@ -20,9 +20,9 @@ import (
 //go:embed descriptions/*.txt
 var descriptions embed.FS
 
-// define makes the tool of that name. Unknown arguments are refused here rather than by the
+// Define makes the tool that the file of that name describes. Unknown arguments are refused here rather than by the
 // schema, which keeps "additionalProperties" out of every request.
-func define[Arguments any](name string, kind loop.Kind, run func(context.Context, Arguments) (loop.Output, error)) *loop.Tool {
+func Define[Arguments any](name string, kind loop.Kind, run func(context.Context, Arguments) (loop.Output, error)) *loop.Tool {
 	text, _ := descriptions.ReadFile("descriptions/" + name + ".txt")
 	description, schema, _ := strings.Cut(string(text), "\n")
 	typed := loop.Typed(run)

@@ -1,14 +1,17 @@
 package tools
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/loop"
-	"github.com/errand/errand/run/tools/index"
 	"github.com/errand/errand/run/tools/splice"
 )
 
@@ -39,79 +42,139 @@ func (s *Set) replaceWhole(ctx context.Context, d *draft, content string) (loop.
 }
 
 type editArguments struct {
-	Path       string `json:"path"`
-	OldText    string `json:"old_text"`
-	NewText    string `json:"new_text"`
-	ReplaceAll bool   `json:"replace_all"`
-	Symbol     string `json:"symbol"`
+	Path       string  `json:"path"`
+	OldText    string  `json:"old_text"`
+	NewText    *string `json:"new_text"`
+	ReplaceAll bool    `json:"replace_all"`
+	Symbol     string  `json:"symbol"`
+	// Edits each take the arguments above.
+	Edits []json.RawMessage `json:"edits"`
+}
+
+// A call may hold maxEdits edits. Only the first few that fail are explained.
+const maxEdits, maxExplainedEdits = 200, 5
+
+// list returns the edits of a call: the one in its own arguments, if any, and then those in edits.
+func (args editArguments) list() (edits []editArguments, err error) {
+	if len(args.Edits) > maxEdits {
+		return nil, fmt.Errorf("one call takes at most %d edits", maxEdits)
+	}
+	if len(args.Edits) == 0 || args.OldText != "" || args.Symbol != "" || args.NewText != nil && *args.NewText != "" {
+		edits = append(edits, args)
+	}
+	for _, raw := range args.Edits {
+		var edit editArguments
+		if err := cmp.Or(checkNames(raw, reflect.TypeOf(edit)), json.Unmarshal(raw, &edit)); err != nil {
+			return nil, fmt.Errorf("bad arguments in edits: %w", err)
+		}
+		if edit.Edits != nil || edit.Path != "" && edit.Path != args.Path {
+			return nil, errors.New("edits is one flat list for one file. Make a call for each file, all in one reply")
+		}
+		edit.ReplaceAll = edit.ReplaceAll || args.ReplaceAll && args.OldText == ""
+		edits = append(edits, edit)
+	}
+	if slices.ContainsFunc(edits, func(edit editArguments) bool { return edit.NewText == nil }) {
+		return nil, errors.New(`new_text is missing. To delete old_text, give ""`)
+	}
+	return edits, nil
 }
 
 func (s *Set) textEdit(ctx context.Context, args editArguments) (loop.Output, error) {
+	edits, err := args.list()
+	if err != nil {
+		return loop.Output{}, err
+	}
 	d, err := s.loadFresh(ctx, args.Path)
 	if err != nil {
 		return loop.Output{}, err
 	}
-	if args.OldText == "" && args.Symbol == "" {
+	if only := edits[0]; len(edits) == 1 && only.OldText == "" && only.Symbol == "" {
 		if d.Text != "" || d.notText != nil {
 			return loop.Output{}, fmt.Errorf("%s already exists. Give old_text to change a part of it, or use write to replace it", d.name)
 		}
-		return s.replaceWhole(ctx, d, args.NewText)
+		return s.replaceWhole(ctx, d, *only.NewText)
 	}
 	if err := s.editable(ctx, d); err != nil {
 		return loop.Output{}, err
 	}
-	edit := splice.Edit{Old: s.masker.Restore(args.OldText, []byte(d.Text)), All: args.ReplaceAll, Within: splice.Span{End: len(d.Text)}}
-	if edit.New, err = s.restore(d, args.NewText); err != nil {
-		return loop.Output{}, err
-	}
-	if args.Symbol != "" {
-		if edit.Within, err = symbolSpan(ctx, d, args); err != nil {
+	// Every edit is tried, so that the model learns of all that fail in one step.
+	edited := *d
+	var summaries []string
+	var failures []error
+	for i, edit := range edits {
+		updated, summary, err := s.applyEdit(ctx, &edited, edit)
+		switch {
+		case err == nil:
+			edited.Text, summaries = updated, append(summaries, summary)
+		case len(edits) == 1 || ctx.Err() != nil:
 			return loop.Output{}, err
+		case len(failures) < maxExplainedEdits:
+			failures = append(failures, fmt.Errorf("edit %d: %w", i+1, err))
 		}
 	}
-	if args.OldText == "" {
-		updated, err := d.ReplaceBlock(edit.Within, edit.New)
-		if err != nil {
-			return loop.Output{}, err
-		}
-		// A definition may hold more than the model had in mind: a decorator, an export, a second variable.
-		start := strings.LastIndexByte(d.Text[:edit.Within.Start], '\n') + 1
-		first, _, _ := strings.Cut(d.Text[start:edit.Within.End], "\n")
-		done := fmt.Sprintf("Replaced %s in %s.", args.Symbol, d.name)
-		if first = strings.TrimSpace(first); !strings.Contains(updated, first) {
-			done += fmt.Sprintf(" What was there began: %.200s", s.masker.Mask(first))
-		}
-		return s.save(ctx, d, updated, done)
+	if failures != nil {
+		return loop.Output{}, fmt.Errorf("nothing was written, because %d of the %d edits failed. Send them all again.\n%w",
+			len(edits)-len(summaries), len(edits), errors.Join(failures...))
 	}
-	return s.replace(ctx, d, edit)
+	return s.save(ctx, d, edited.Text, strings.Join(summaries, "\n"))
 }
 
-func (s *Set) replace(ctx context.Context, d *draft, edit splice.Edit) (loop.Output, error) {
+// applyEdit returns the draft's text after one edit, and a sentence on what was done.
+func (s *Set) applyEdit(ctx context.Context, d *draft, args editArguments) (updated, summary string, err error) {
+	edit := splice.Edit{Old: s.masker.Restore(args.OldText, []byte(d.Text)), All: args.ReplaceAll, Within: splice.Span{End: len(d.Text)}}
+	if edit.New, err = s.restore(d, *args.NewText); err != nil {
+		return "", "", err
+	}
+	if args.Symbol != "" {
+		if edit.Within, err = s.symbolSpan(ctx, d, args); err != nil {
+			return "", "", err
+		}
+	}
+	if args.OldText != "" {
+		return s.replace(d, edit)
+	}
+	if args.Symbol == "" {
+		return "", "", errors.New("it needs old_text or symbol")
+	}
+	if updated, err = d.ReplaceBlock(edit.Within, edit.New); err != nil {
+		return "", "", err
+	}
+	// A definition may hold more than the model had in mind: a decorator, an export, a second variable.
+	start := strings.LastIndexByte(d.Text[:edit.Within.Start], '\n') + 1
+	first, _, _ := strings.Cut(d.Text[start:edit.Within.End], "\n")
+	summary = fmt.Sprintf("Replaced %s in %s.", args.Symbol, d.name)
+	if first = strings.TrimSpace(first); !strings.Contains(updated, first) {
+		summary += fmt.Sprintf(" What was there began: %.200s", s.masker.Mask(first))
+	}
+	return updated, summary, nil
+}
+
+func (s *Set) replace(d *draft, edit splice.Edit) (updated, summary string, err error) {
 	edit.Whole = s.secretsIn(d.Text)
 	edited, err := d.Replace(edit)
 	if miss, ok := errors.AsType[*splice.MissError](err); ok {
 		err = s.explainMiss(d, miss)
 	}
 	if err != nil {
-		return loop.Output{}, err
+		return "", "", err
 	}
-	summary := fmt.Sprintf("Edited %s at line %d.", d.name, edited.Line)
+	summary = fmt.Sprintf("Edited %s at line %d.", d.name, edited.Line)
 	if edited.Count > 1 {
 		summary = fmt.Sprintf("Edited %s in %d places.", d.name, edited.Count)
 	}
 	if edited.Loose {
 		if edited.Text == d.Text {
-			return loop.Output{}, errors.New("nothing was changed: old_text differs from the file in blanks or quotes. To change those, copy them exactly")
+			return "", "", errors.New("nothing was changed: old_text differs from the file in blanks or quotes. To change those, copy them exactly")
 		}
 		summary += " old_text differed in blanks or quotes; the file's indentation was kept."
 	}
-	return s.save(ctx, d, edited.Text, summary)
+	return edited.Text, summary, nil
 }
 
 // symbolSpan returns the text of the one definition that the edit names. The comments
 // above it belong to it, unless it is replaced by a text that brings none.
-func symbolSpan(ctx context.Context, d *draft, args editArguments) (splice.Span, error) {
-	symbols, err := findSymbol(ctx, d.abs, d.Text, args.Symbol)
+func (s *Set) symbolSpan(ctx context.Context, d *draft, args editArguments) (splice.Span, error) {
+	symbols, err := s.findSymbol(ctx, d.abs, d.Text, args.Symbol)
 	if err != nil {
 		return splice.Span{}, err
 	}
@@ -120,11 +183,11 @@ func symbolSpan(ctx context.Context, d *draft, args editArguments) (splice.Span,
 		for _, symbol := range symbols {
 			places = append(places, fmt.Sprintf("%s at line %d", symbol.Name, symbol.Line))
 		}
-		return splice.Span{}, fmt.Errorf("the symbol could be %s. Give a fuller name if they differ, or else old_text and no symbol", index.List(places, 10))
+		return splice.Span{}, fmt.Errorf("the symbol could be %s. Give a fuller name if they differ, or else old_text and no symbol", text.List(places, 10))
 	}
 	span := splice.Span{Start: symbols[0].Start, End: symbols[0].End}
 	lead := leadIn(d.Text, span.Start)
-	updated := strings.TrimSpace(args.NewText)
+	updated := strings.TrimSpace(*args.NewText)
 	switch {
 	case args.OldText != "":
 		span = splice.Span{Start: len(strings.TrimRight(d.Text[:lead], " \t")), End: len(d.Text) - len(strings.TrimLeft(d.Text[span.End:], " \t\r\n"))}

@@ -113,9 +113,8 @@ func TestEditNamesDependants(t *testing.T) {
 		"lib.py": "def area(r):\n    return 3\n\ndef other():\n    pass\n", "use.py": "from lib import area\narea(1)",
 		"idle.py": "import lib", "own.py": "def area(): pass",
 	})
-	b.givesExactly("text_edit", edit("lib.py", "3", "3.1"), "Edited lib.py at line 2.\narea changed; it may be used in use.py.")
-	b.givesExactly("text_edit", edit("lib.py", "3.1", "3.14"), "Edited lib.py at line 2.")
-	b.gives("text_edit", edit("lib.py", "(r)", "(r, unit)"), "area has a new signature or value; it may be used in use.py.")
+	b.givesExactly("text_edit", edit("lib.py", "3", "3.1"), "Edited lib.py at line 2.")
+	b.gives("text_edit", edit("lib.py", "(r)", "(r, unit)"), "area has a new signature; it may be used in use.py.")
 	b.gives("text_edit", edit("lib.py", "area", "size"), "area was removed or renamed; it may be used in use.py.")
 }
 
@@ -129,4 +128,30 @@ func TestEditReportsNewSyntaxErrors(t *testing.T) {
 	if text := b.gives("write", args{"path": "b.json", "content": "{\"" + strings.Repeat("x", 290) + madeUpKey + "\"}"}, "syntax error"); strings.Contains(text, madeUpKey[:6]) {
 		t.Errorf("part of a secret is shown: %s", text)
 	}
+}
+
+func TestSeveralEdits(t *testing.T) {
+	b := newBench(t, map[string]string{"a.py": "x = 1\r\ndef f():\r\n    return x\r\n"})
+	change := func(before, after string) args { return args{"old_text": before, "new_text": after} }
+	b.fails("text_edit", args{"path": "a.py", "edits": []args{change("absent", ""), change("x = 1", "y = 1"), change("  ", " ")}},
+		"nothing was written, because 2 of the 3", "edit 1: old_text was not found", "edit 3: old_text matches")
+	b.fails("text_edit", args{"path": "a.py", "edits": []args{{"path": "b.py", "old_text": "x", "new_text": ""}}}, "for one file")
+	b.fails("text_edit", args{"path": "a.py", "edits": []args{{"colour": "x", "new_text": ""}}}, "unknown argument")
+	b.fails("text_edit", args{"path": "a.py", "old_text": "x = 1"}, "new_text is missing")
+	b.gives("text_edit", args{"path": "a.py", "edits": []args{
+		{"old_text": "x", "new_text": "y", "replace_all": true}, change("y = 1", "y = 2"), {"symbol": "f", "new_text": "def f():\n    return -y"},
+	}}, "in 2 places", "at line 1", "Replaced f")
+	b.holds("a.py", "y = 2\r\ndef f():\r\n    return -y\r\n")
+}
+
+func TestUsersAreNamedOnlyForANewDeclaration(t *testing.T) {
+	b := newBench(t, map[string]string{"lib.py": "SIZE = 1\ndef area(\n    w,\n):\n    return w\n", "use.py": "from lib import area, SIZE\n"})
+	b.givesExactly("text_edit", edit("lib.py", "return w", "return w * w"), "Edited lib.py at line 5.")
+	b.givesExactly("text_edit", edit("lib.py", "SIZE = 1", "SIZE = 2"), "Edited lib.py at line 1.")
+	b.gives("text_edit", edit("lib.py", "    w,", "    w, h,"), "area has a new signature; it may be used in use.py.")
+}
+
+func TestAMissingSymbolShowsItsLines(t *testing.T) {
+	b := newBench(t, map[string]string{"a.py": "def f():\n    total = 1\n    subtotal = 2\n    return total\n"})
+	b.fails("read", args{"path": "a.py", "symbol": "f.total"}, "2\t    total = 1\n4\t    return total")
 }

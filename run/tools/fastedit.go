@@ -33,7 +33,7 @@ type fastEditArguments struct {
 // FastEdit returns the fast_edit tool, which has Morph merge a sketch of an edit into a file.
 func (s *Set) FastEdit(settings schemas.FastEdit) *loop.Tool {
 	s.masker.Add(settings.APIKey)
-	return define("fast_edit", loop.Edit, func(ctx context.Context, args fastEditArguments) (loop.Output, error) {
+	return Define("fast_edit", loop.Edit, func(ctx context.Context, args fastEditArguments) (loop.Output, error) {
 		d, err := s.loadFresh(ctx, args.Path)
 		if err != nil {
 			return loop.Output{}, err

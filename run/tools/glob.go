@@ -12,6 +12,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/tools/fold"
 )
 
 const (
@@ -55,21 +56,30 @@ func (s *Set) glob(ctx context.Context, args globArguments) (loop.Output, error)
 	if err != nil {
 		return loop.Output{}, err
 	}
-	for i := range paths[:min(len(paths), maxListed)] {
+	for i := range paths {
 		paths[i] = s.w.Rel(paths[i])
 	}
-	return loop.Output{Text: cmp.Or(listing(paths, "Narrow the pattern or path."), noFiles)}, nil
+	return loop.Output{Text: cmp.Or(s.listing(paths), noFiles)}, nil
 }
 
-// listing returns as many names as fit, one a line.
-func listing(names []string, advice string) string {
+// listing returns as many names as fit, one a line, and saves the whole list if they do not all fit.
+func (s *Set) listing(names []string) string {
 	shown, size := 0, 0
 	for ; shown < min(len(names), maxListed) && size < maxOutputBytes; shown++ {
 		size += len(names[shown]) + 1
 	}
 	text := strings.Join(names[:shown], "\n")
 	if shown < len(names) {
-		text += fmt.Sprintf("\n[The first %d of %d. %s]", shown, len(names), advice)
+		text += fmt.Sprintf("\n[The first %d of %d. %s]", shown, len(names), s.saveList("All", s.masker.Mask(strings.Join(names, "\n")+"\n")))
 	}
 	return text
+}
+
+// saveList returns a sentence that says where the masked list is. which says what part of the results it holds.
+func (s *Set) saveList(which, list string) string {
+	path, err := fold.Save(s.w, list)
+	if err != nil {
+		return "The rest could not be saved: " + err.Error()
+	}
+	return which + " are in " + path
 }

@@ -9,11 +9,11 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync/atomic"
 
+	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/loop"
-	"github.com/errand/errand/run/tools/parallel"
+	"github.com/errand/errand/run/tools/fold"
 	"github.com/errand/errand/run/tools/search"
 )
 
@@ -21,6 +21,8 @@ const (
 	maxMatches      = 200
 	maxContext      = 50
 	maxPatternBytes = 10_000
+	// maxSavedMatchBytes bounds the file that holds the matches of a result that was cut.
+	maxSavedMatchBytes = 4 << 20
 	// A long line is shown as a window around its match.
 	windowBefore, windowAfter = 300, 200
 	filesPerJob               = 64
@@ -31,8 +33,17 @@ type grepArguments struct {
 	Path    string `json:"path"`
 	Glob    string `json:"glob"`
 	Context int    `json:"context"`
+	Count   bool   `json:"count"`
 }
 
+// fileCount is what a search found in one file.
+type fileCount struct {
+	path    string
+	matches int
+	err     error
+}
+
+// grep counts the matches of all files in parallel, and then reads the files that have some again, in order, to show them.
 func (s *Set) grep(ctx context.Context, args grepArguments) (loop.Output, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, searchTimeout, errSearchTimeout)
 	defer cancel()
@@ -55,19 +66,25 @@ func (s *Set) grep(ctx context.Context, args grepArguments) (loop.Output, error)
 	if len(paths) == 0 {
 		return say(noFiles)
 	}
-	g := &grepper{set: s, tree: t, pattern: pattern, around: min(max(args.Context, 0), maxContext)}
-	// A few files may be large ones, which should not queue behind each other.
-	jobs := slices.Collect(slices.Chunk(paths, min(filesPerJob, 1+len(paths)/(8*runtime.GOMAXPROCS(0)))))
-	hits := make([][]hit, len(jobs))
-	// Jobs start in order, so once enough is found, what the rest would find comes too late to be shown.
-	err = parallel.Each(ctx, len(jobs), func(i int) bool {
-		hits[i] = g.searchAll(ctx, jobs[i])
-		return g.matches.Load() <= maxMatches && g.bytes.Load() <= maxOutputBytes
-	})
+	g := &grepper{set: s, tree: t, pattern: pattern}
+	all, err := g.count(ctx, paths)
 	if err != nil {
 		return loop.Output{}, err
 	}
-	return loop.Output{Text: g.render(slices.Concat(hits...), len(paths), args.Pattern)}, nil
+	found := slices.DeleteFunc(slices.Clone(all), func(file fileCount) bool { return file.matches == 0 })
+	var shown string
+	switch {
+	case len(found) == 0:
+		shown = noMatches(all, args.Pattern)
+	case args.Count:
+		shown = g.listCounts(found)
+	default:
+		shown = g.listMatches(ctx, found, min(max(args.Context, 0), maxContext))
+	}
+	if unreadable := countFailed(all, false); unreadable > 0 {
+		shown += fmt.Sprintf("\n[Could not read %s.]", text.Count(unreadable, "file"))
+	}
+	return loop.Output{Text: shown}, context.Cause(ctx)
 }
 
 // filesToSearch applies a glob, which "!" turns round, to paths below the tree or else below the workspace.
@@ -87,58 +104,88 @@ type grepper struct {
 	set     *Set
 	tree    *tree
 	pattern *search.Pattern
-	around  int
-
-	matches, bytes, binary, unreadable atomic.Int64
 }
 
-// hit is a line of the result.
-type hit struct {
-	shown string
-	match bool
-}
-
-func (g *grepper) searchAll(ctx context.Context, paths []string) (hits []hit) {
-	files := opener{g.tree.root}
-	defer files.close()
-	matches, size := 0, 0
-	hasRoom := func() bool { return matches <= maxMatches && size <= maxOutputBytes }
-	for i := 0; i < len(paths) && hasRoom(); i++ {
-		err := g.searchFile(ctx, &files, paths[i], func(line search.Line) bool {
-			separator := "-"
-			if line.Match {
-				separator = ":"
-				matches++
-			}
-			shown := fmt.Sprint(g.set.w.Rel(paths[i]), separator, line.Number, separator, g.window(line))
-			hits, size = append(hits, hit{shown, line.Match}), size+len(shown)+1
-			return hasRoom()
-		})
-		if errors.Is(err, search.ErrBinary) {
-			g.binary.Add(1)
-		} else if err != nil {
-			g.unreadable.Add(1)
-		}
+func (g *grepper) count(ctx context.Context, paths []string) ([]fileCount, error) {
+	all := make([]fileCount, len(paths))
+	for i, path := range paths {
+		all[i].path = path
 	}
-	g.matches.Add(int64(matches))
-	g.bytes.Add(int64(size))
-	return hits
+	// A few files may be large ones, which should not queue behind each other.
+	jobs := slices.Collect(slices.Chunk(all, min(filesPerJob, 1+len(all)/(8*runtime.GOMAXPROCS(0)))))
+	return all, parallel.Each(ctx, jobs, func(job []fileCount) error {
+		files := opener{g.tree.root}
+		defer files.close()
+		for i := range job {
+			job[i].err = g.scan(ctx, &files, job[i].path, 0, func(search.Line) bool {
+				job[i].matches++
+				return true
+			})
+		}
+		return nil
+	})
 }
 
-func (g *grepper) searchFile(ctx context.Context, files *opener, path string, emit func(search.Line) bool) error {
+func (g *grepper) scan(ctx context.Context, files *opener, path string, around int, emit func(search.Line) bool) error {
 	file, err := files.open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	return g.pattern.Scan(ctx, file, g.around, emit)
+	return g.pattern.Scan(ctx, file, around, emit)
+}
+
+func (g *grepper) listCounts(found []fileCount) string {
+	lines := make([]string, len(found))
+	for i, file := range found {
+		lines[i] = fmt.Sprintf("%s:%d", g.set.w.Rel(file.path), file.matches)
+	}
+	return g.set.listing(lines) + "\n[" + totals(found) + ".]"
+}
+
+func (g *grepper) listMatches(ctx context.Context, found []fileCount, around int) string {
+	files := opener{g.tree.root}
+	defer files.close()
+	var all strings.Builder
+	matches, shownMatches, shownBytes := 0, 0, 0
+	for i := 0; i < len(found) && all.Len() < maxSavedMatchBytes; i++ {
+		if i > 0 {
+			all.WriteString("\n")
+		}
+		all.WriteString(g.set.w.Rel(found[i].path) + "\n")
+		previous := 0
+		// A file that can no longer be read is listed without its lines.
+		_ = g.scan(ctx, &files, found[i].path, around, func(line search.Line) bool {
+			if around > 0 && previous > 0 && line.Number > previous+1 {
+				all.WriteString("--\n")
+			}
+			separator := "-"
+			if previous = line.Number; line.Match {
+				separator, matches = ":", matches+1
+			}
+			fmt.Fprint(&all, line.Number, separator, g.window(line), "\n")
+			if matches <= maxMatches && all.Len() <= maxOutputBytes {
+				shownMatches, shownBytes = matches, all.Len()
+			}
+			return all.Len() < maxSavedMatchBytes
+		})
+	}
+	if matches == shownMatches && all.Len() <= maxOutputBytes {
+		return strings.TrimSuffix(all.String(), "\n")
+	}
+	saved := "All"
+	if all.Len() >= maxSavedMatchBytes {
+		saved = fmt.Sprint("The first ", matches)
+	}
+	return fmt.Sprintf("%s[The first %d of %s. Narrow the search, or set count. %s]",
+		all.String()[:shownBytes], shownMatches, totals(found), g.set.saveList(saved, all.String()))
 }
 
 func (g *grepper) window(line search.Line) string {
 	shown := g.set.show(string(line.Text))
 	if len(shown) > windowBefore+windowAfter && line.Match {
 		if start := g.pattern.MatchEnd([]byte(shown)) - windowBefore; start > 0 {
-			shown = "…" + shown[len(text.Head(shown, start)):]
+			shown = "…" + text.Tail(shown, len(shown)-start)
 		}
 	}
 	if len(shown) > windowBefore+windowAfter {
@@ -147,30 +194,30 @@ func (g *grepper) window(line search.Line) string {
 	return shown
 }
 
-func (g *grepper) render(hits []hit, files int, pattern string) string {
-	var out strings.Builder
-	matches := 0
-	for _, hit := range hits {
-		if hit.match && matches == maxMatches || out.Len() > maxOutputBytes {
-			fmt.Fprintf(&out, "[Cut after %d matches; there may be many more. Narrow the pattern, path or glob.]", matches)
-			return out.String()
-		}
-		if hit.match {
-			matches++
-		}
-		out.WriteString(hit.shown + "\n")
+func totals(found []fileCount) string {
+	lines := 0
+	for _, file := range found {
+		lines += file.matches
 	}
-	if hits == nil {
-		fmt.Fprintf(&out, "No matches in %s.\n", text.Count(files, "file"))
-		if binary := int(g.binary.Load()); binary > 0 {
-			fmt.Fprintf(&out, "[Not searched: %s.]\n", text.Count(binary, "binary file"))
-		}
-		if strings.Contains(pattern, "\n") || strings.Contains(pattern, `\n`) || strings.Contains(pattern, `\|`) {
-			out.WriteString("[A match cannot span lines, and \\| is a literal bar: use | for \"or\".]\n")
+	return text.Count(lines, "matching line") + " in " + text.Count(len(found), "file")
+}
+
+func countFailed(all []fileCount, binary bool) (count int) {
+	for _, file := range all {
+		if file.err != nil && errors.Is(file.err, search.ErrBinary) == binary {
+			count++
 		}
 	}
-	if unreadable := int(g.unreadable.Load()); unreadable > 0 {
-		fmt.Fprintf(&out, "[Could not read %s.]", text.Count(unreadable, "file"))
+	return count
+}
+
+func noMatches(all []fileCount, pattern string) string {
+	var binary, hint string
+	if count := countFailed(all, true); count > 0 {
+		binary = fmt.Sprintf("[Not searched: %s.]", text.Count(count, "binary file"))
 	}
-	return strings.TrimSuffix(out.String(), "\n")
+	if strings.Contains(pattern, "\n") || strings.Contains(pattern, `\n`) || strings.Contains(pattern, `\|`) {
+		hint = `[A match cannot span lines, and \| is a literal bar: use | for "or".]`
+	}
+	return fold.Join(fmt.Sprintf("No matches in %s.", text.Count(len(all), "file")), binary, hint)
 }

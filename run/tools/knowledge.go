@@ -24,7 +24,7 @@ type knowledgeArguments struct {
 // UpdateKnowledge returns the update_knowledge tool, which prunes the file to maxBytes, or to 8,192 if that is 0.
 func (s *Set) UpdateKnowledge(maxBytes int) *loop.Tool {
 	maxBytes = cmp.Or(maxBytes, defaultKnowledgeBytes)
-	return define("update_knowledge", loop.Edit, func(ctx context.Context, args knowledgeArguments) (loop.Output, error) {
+	return Define("update_knowledge", loop.Edit, func(ctx context.Context, args knowledgeArguments) (loop.Output, error) {
 		// As one line, an entry cannot pose as a heading.
 		entry := strings.TrimPrefix(strings.Join(strings.Fields(s.masker.Mask(args.Entry)), " "), "- ")
 		if entry == "" {

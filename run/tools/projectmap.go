@@ -7,8 +7,8 @@ import (
 	"io/fs"
 	"path/filepath"
 
-	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/tools/fold"
 	"github.com/errand/errand/run/tools/index"
 	"github.com/errand/errand/run/tools/outline"
 	"github.com/errand/errand/run/tools/splice"
@@ -40,7 +40,7 @@ func (s *Set) projectMap(ctx context.Context, args mapArguments) (loop.Output, e
 	if errors.Is(err, index.ErrNotIndexed) {
 		return say("%s has no files, apart from any that git ignores.", place)
 	}
-	return loop.Output{Text: text.Clip(s.show(view), maxOutputBytes)}, err
+	return loop.Output{Text: fold.Text(s.w, s.show(view), maxOutputBytes)}, err
 }
 
 // mapApart maps an ignored or outside place, such as an installed package, with an index of its own.

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/errand/errand/providers"
+	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/tools/outline"
 	"github.com/errand/errand/run/tools/splice"
@@ -85,7 +86,7 @@ func (s *Set) readHeld(ctx context.Context, args readArguments) (loop.Output, er
 }
 
 func (s *Set) readSymbol(ctx context.Context, args readArguments, text string) (loop.Output, error) {
-	symbols, err := findSymbol(ctx, args.Path, text, args.Symbol)
+	symbols, err := s.findSymbol(ctx, args.Path, text, args.Symbol)
 	if err != nil {
 		return loop.Output{}, err
 	}
@@ -127,12 +128,12 @@ func readMedia(source io.Reader, name, kind string, size int64) (loop.Output, er
 
 func (s *Set) readFolder(folder *os.File, path string) (loop.Output, error) {
 	names := s.namesIn(folder, path)
-	return say("%s is a folder. It holds:\n%s", s.w.Rel(path), cmp.Or(listing(names, "Use glob to narrow the list."), "nothing"))
+	return say("%s is a folder. It holds:\n%s", s.w.Rel(path), cmp.Or(s.listing(names), "nothing"))
 }
 
 // namesIn lists what the model may see of a folder, with a slash after each folder in it.
 func (s *Set) namesIn(folder *os.File, path string) (names []string) {
-	dir, _ := identify(s.w.Abs(path))
+	dir := files.Real(s.w.Abs(path))
 	entries, _ := folder.ReadDir(-1)
 	for _, entry := range entries {
 		switch {
@@ -151,7 +152,7 @@ var errMissing = errors.New("does not exist")
 
 // missing returns the error for a path that does not exist, with a neighbour that may have been meant.
 func (s *Set) missing(ctx context.Context, path string) error {
-	hint, dir := "; glob finds files by name", filepath.Dir(s.w.Abs(path))
+	hint, dir := "; search for it by name", filepath.Dir(s.w.Abs(path))
 	if !filepath.IsAbs(s.w.Rel(dir)) {
 		if folder, err := s.w.Open(ctx, dir); err == nil {
 			defer folder.Close()

@@ -13,13 +13,16 @@ var searched = map[string]string{
 
 func TestGrep(t *testing.T) {
 	b := newBench(t, searched)
-	b.givesExactly("grep", args{"pattern": "needle"}, ".config:1:needle\nsrc/a.ts:2:needle\nwide.txt:1:needle")
-	b.givesExactly("grep", args{"pattern": "(?i)needle$", "path": "src"}, "src/a.ts:2:needle\nsrc/deep/b.js:1:Needle")
-	b.givesExactly("grep", args{"pattern": "needle", "path": "src/a.ts", "context": 1}, "src/a.ts-1-one\nsrc/a.ts:2:needle\nsrc/a.ts-3-two")
+	b.givesExactly("grep", args{"pattern": "needle"}, ".config\n1:needle\n\nsrc/a.ts\n2:needle\n\nwide.txt\n1:needle")
+	b.givesExactly("grep", args{"pattern": "e$", "path": "src", "count": true}, "src/a.ts:3\nsrc/deep/b.js:1\n[4 matching lines in 2 files.]")
+	b.givesExactly("grep", args{"pattern": "(?i)needle$", "path": "src"}, "src/a.ts\n2:needle\n\nsrc/deep/b.js\n1:Needle")
+	b.givesExactly("grep", args{"pattern": "needle", "path": "src/a.ts", "context": 1}, "src/a.ts\n1-one\n2:needle\n3-two")
+	b.put("apart", "x\na\nb\nc\nx\n")
+	b.givesExactly("grep", args{"pattern": "x", "path": "apart", "context": 1}, "apart\n1:x\n2-a\n--\n4-c\n5:x")
 	for _, glob := range []string{"*.js", "!*.ts", "deep/*", "src/deep/**", "**/b.{js,jsx}"} {
-		b.givesExactly("grep", args{"pattern": "eedle", "path": "src", "glob": glob}, "src/deep/b.js:1:Needle")
+		b.givesExactly("grep", args{"pattern": "eedle", "path": "src", "glob": glob}, "src/deep/b.js\n1:Needle")
 	}
-	b.gives("grep", args{"pattern": "needle", "path": "dist"}, "dist/out.js:1:")
+	b.gives("grep", args{"pattern": "needle", "path": "dist"}, "dist/out.js\n1:")
 	b.gives("grep", args{"pattern": "needle", "path": "blob"}, "No matches", "1 binary file")
 	b.fails("grep", args{"pattern": "f("}, "missing closing )", `Put \ before`)
 	b.fails("grep", args{"pattern": "a", "path": "scr"}, "does not exist")
@@ -27,8 +30,8 @@ func TestGrep(t *testing.T) {
 
 func TestGrepUnconfined(t *testing.T) {
 	b := newBench(t, searched, unconfined)
-	b.givesExactly("grep", args{"pattern": "Needle"}, "src/deep/b.js:1:Needle")
-	b.givesExactly("grep", args{"pattern": "Needle", "path": "src/deep/b.js"}, "src/deep/b.js:1:Needle")
+	b.givesExactly("grep", args{"pattern": "Needle"}, "src/deep/b.js\n1:Needle")
+	b.givesExactly("grep", args{"pattern": "Needle", "path": "src/deep/b.js"}, "src/deep/b.js\n1:Needle")
 }
 
 func TestGrepIsBounded(t *testing.T) {
@@ -37,11 +40,12 @@ func TestGrepIsBounded(t *testing.T) {
 	for i := range 300 {
 		name := fmt.Sprintf("d%02d/%03d", i/7, i)
 		if files[name] = "hay"; i < maxMatches {
-			want.WriteString(name + ":1:hay\n")
+			want.WriteString(name + "\n1:hay\n\n")
 		}
 	}
 	b := newBench(t, files)
-	b.gives("grep", args{"pattern": "hay"}, want.String()+"[Cut after 200 matches")
+	cut := b.gives("grep", args{"pattern": "hay"}, strings.TrimSuffix(want.String(), "\n")+"[The first 200 of 300 matching lines in 300 files.")
+	b.gives("read", args{"path": savedPath(cut)}, "d42/299")
 	if text := b.gives("grep", args{"pattern": "needle"}, "yneedlez", "cut]"); len(text) > 600 || strings.Contains(text, madeUpKey[len(madeUpKey)-5:]) {
 		t.Errorf("got %s", text)
 	}
@@ -61,7 +65,7 @@ func TestGlob(t *testing.T) {
 	for i := range maxListed + 1 {
 		b.put(fmt.Sprint("many/", i), "")
 	}
-	b.gives("glob", args{"pattern": "many/*"}, "[The first 500 of 501.")
+	b.gives("read", args{"path": savedPath(b.gives("glob", args{"pattern": "many/*"}, "[The first 500 of 501."))}, "501\tmany/99")
 }
 
 func TestProjectMap(t *testing.T) {
@@ -73,5 +77,17 @@ func TestProjectMap(t *testing.T) {
 	b.gives("project_map", args{"path": "src/a.ts"}, "Imported by: src/pay.ts")
 	b.gives("project_map", args{"path": "dist"}, "inside dist/", "needle:1")
 	b.gives("project_map", args{"path": "dist/out.js"}, "1-1 needle")
+	for i := range 100 {
+		b.put(fmt.Sprintf("src/testdata/fuzz/F%d/seed", i), "")
+		b.put(fmt.Sprintf("src/%03d.txt", i), "")
+	}
+	if view := b.gives("project_map", args{}, "src/ (203): a.ts, pay.ts, ", "src/testdata/ (100)\n", "src/deep/ (1): b.js"); strings.Contains(view, "seed") {
+		t.Errorf("the map lists test data:\n%s", view)
+	}
 	newBench(t, nil).gives("project_map", args{}, "no files")
+}
+
+// savedPath returns the file that a result which was cut names at its end.
+func savedPath(result string) string {
+	return strings.TrimSuffix(result[strings.LastIndex(result, " /")+1:], "]")
 }

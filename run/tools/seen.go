@@ -2,10 +2,9 @@ package tools
 
 import (
 	"hash/maphash"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"sync"
+
+	"github.com/errand/errand/run/internal/files"
 )
 
 // seenFiles remembers each file as the model last read or wrote it, so that it never overwrites
@@ -17,32 +16,33 @@ type seenFiles struct {
 }
 
 type version struct {
-	info fs.FileInfo // nil if the file is not on disk
-	sum  uint64      // of the content, or 0 if only info is known
+	stamp files.Stamp // It is zero if the file is not on disk.
+	sum   uint64      // It is a hash of the content, or 0 if only the stamp is known.
 }
 
 // identify returns the one name of a file that links may give several, and its state on disk.
-func identify(abs string) (string, fs.FileInfo) {
-	if target, err := filepath.EvalSymlinks(abs); err == nil {
-		abs = target
-	}
-	info, _ := os.Stat(abs)
-	return abs, info
+func identify(abs string) (string, files.Stamp) {
+	abs = files.Real(abs)
+	return abs, stampOf(abs)
 }
 
-func unchanged(before, now fs.FileInfo) bool {
-	return before != nil && now != nil && os.SameFile(before, now) && before.Size() == now.Size() && before.ModTime().Equal(now.ModTime())
+// stampOf leaves out the change time and the mode, which a new link or a chmod changes while the content stays.
+func stampOf(name string) files.Stamp {
+	stamp, _ := files.Lstat(name)
+	return files.Stamp{Size: stamp.Size, Modified: stamp.Modified, Inode: stamp.Inode}
 }
+
+func unchanged(before, now files.Stamp) bool { return before == now && now != files.Stamp{} }
 
 // note records that the model knows the file. Content is nil for one too large to hold.
 func (s *seenFiles) note(abs string, content []byte) {
-	name, info := identify(abs)
+	name, stamp := identify(abs)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.versions == nil {
 		s.seed, s.versions = maphash.MakeSeed(), map[string]version{}
 	}
-	known := version{info: info}
+	known := version{stamp: stamp}
 	if content != nil {
 		known.sum = maphash.Bytes(s.seed, content)
 	}
@@ -51,24 +51,24 @@ func (s *seenFiles) note(abs string, content []byte) {
 
 // stale reports whether the file has changed since the model saw it. One that it never saw is not stale.
 func (s *seenFiles) stale(abs string, content []byte) bool {
-	name, info := identify(abs)
+	name, stamp := identify(abs)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	known, ok := s.versions[name]
 	if known.sum != 0 {
 		return known.sum != maphash.Bytes(s.seed, content)
 	}
-	return ok && !unchanged(known.info, info)
+	return ok && !unchanged(known.stamp, stamp)
 }
 
 // during runs one of the model's commands, and takes what changes meanwhile for the model's own work.
 // A file that was stale before stays stale.
 func (s *seenFiles) during(command func()) {
-	fresh := map[string]fs.FileInfo{}
+	fresh := map[string]files.Stamp{}
 	s.mu.Lock()
 	for name, known := range s.versions {
-		if info, _ := os.Stat(name); unchanged(known.info, info) {
-			fresh[name] = info
+		if stamp := stampOf(name); unchanged(known.stamp, stamp) {
+			fresh[name] = stamp
 		}
 	}
 	s.mu.Unlock()
@@ -78,10 +78,10 @@ func (s *seenFiles) during(command func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for name, before := range fresh {
-		if info, _ := os.Stat(name); info == nil {
+		if stamp := stampOf(name); stamp == (files.Stamp{}) {
 			delete(s.versions, name)
-		} else if !unchanged(before, info) {
-			s.versions[name] = version{info: info}
+		} else if !unchanged(before, stamp) {
+			s.versions[name] = version{stamp: stamp}
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/tools/fold"
 	"github.com/errand/errand/run/workspace"
 )
 
@@ -22,25 +23,24 @@ const (
 type bashArguments struct {
 	Command string  `json:"command"`
 	Timeout float64 `json:"timeout"`
+	Job     int     `json:"job"`
+	Stop    bool    `json:"stop"`
 }
 
 func (s *Set) bash(ctx context.Context, args bashArguments) (loop.Output, error) {
-	if strings.TrimSpace(args.Command) == "" {
-		return loop.Output{}, errors.New("command is empty")
-	}
-	if args.Timeout < 0 {
-		return loop.Output{}, errors.New("timeout is a number of seconds, and cannot be negative")
-	}
 	seconds := min(cmp.Or(args.Timeout, defaultSeconds), maxSeconds)
-	command := workspace.Command{Script: args.Command, Timeout: max(time.Duration(seconds*float64(time.Second)), 1), Limit: maxCommandBytes}
-	var outcome *workspace.Outcome
-	var err error
-	s.seen.during(func() { outcome, err = s.w.Run(ctx, command) })
-	output := report(outcome,
-		fmt.Sprintf("Timed out after %g s and was stopped. Give a larger timeout, or run it in the background with its output in a file.", seconds),
-		"For all of it, send it to a file in $TMPDIR, and read or grep that.")
-	output.Hindered = outcome != nil && outcome.Hindered
-	return output, err
+	timeout := max(time.Duration(seconds*float64(time.Second)), 1)
+	switch hasCommand := strings.TrimSpace(args.Command) != ""; {
+	case args.Timeout < 0:
+		return loop.Output{}, errors.New("timeout is a number of seconds, and cannot be negative")
+	case hasCommand && (args.Job != 0 || args.Stop):
+		return loop.Output{}, errors.New("give either command, or job to wait for or stop one that is running")
+	case hasCommand:
+		return s.runCommand(ctx, args.Command, timeout)
+	case args.Job != 0:
+		return s.awaitJob(ctx, args.Job, timeout, args.Stop)
+	}
+	return loop.Output{}, errors.New("command is empty")
 }
 
 type gitArguments struct {
@@ -54,29 +54,26 @@ func (s *Set) git(ctx context.Context, args gitArguments) (loop.Output, error) {
 	if len(args.Args) == 0 || strings.Contains(args.Args[0], " ") {
 		return loop.Output{}, errors.New(`args is a list with one word in each item, such as ["log", "-n", "5"]`)
 	}
+	log := fold.New(s.w, "", maxCommandBytes)
+	defer log.Close()
 	var outcome *workspace.Outcome
 	var err error
-	s.seen.during(func() { outcome, err = s.w.Git(ctx, args.Args, maxCommandBytes) })
-	return report(outcome, "Timed out and was stopped.", "Narrow it with paths, --stat or -n."), err
+	s.seen.during(func() { outcome, err = s.w.Git(ctx, args.Args, log) })
+	return report(outcome, log), err
 }
 
 // report puts a command's outcome, which is nil if it never ran, into words.
-func report(outcome *workspace.Outcome, ifTimedOut, ifCut string) loop.Output {
+func report(outcome *workspace.Outcome, log *fold.Log) loop.Output {
 	if outcome == nil {
 		return loop.Output{}
 	}
-	text := strings.TrimRight(outcome.Output, "\n")
-	note := func(remark string) { text = strings.TrimPrefix(text+"\n["+remark+"]", "\n") }
-	if strings.Contains(text, " bytes cut ...]\n") {
-		note("The middle of the output was cut. " + ifCut)
-	}
+	ending := ""
 	switch {
 	case outcome.TimedOut:
-		note(ifTimedOut)
+		ending = "[Timed out and was stopped.]"
 	case outcome.ExitCode != 0:
-		note(fmt.Sprintf("exit code %d", outcome.ExitCode))
-	case text == "":
-		note("no output")
+		ending = fmt.Sprintf("[exit code %d]", outcome.ExitCode)
 	}
-	return loop.Output{Text: text, Failed: outcome.TimedOut || outcome.ExitCode != 0}
+	shown := cmp.Or(fold.Join(outcome.Output, log.Note(), ending), "[no output]")
+	return loop.Output{Text: shown, Failed: ending != "", Hindered: outcome.Hindered}
 }

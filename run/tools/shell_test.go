@@ -11,19 +11,42 @@ func TestBash(t *testing.T) {
 	b.givesExactly("bash", args{"command": "sleep 600 & cat; echo out; echo err >&2"}, "out\nerr")
 	b.givesExactly("bash", args{"command": "true"}, "[no output]")
 	b.givesExactly("bash", args{"command": "echo " + madeUpKey}, "[masked:KEY]")
-	if text := b.gives("bash", args{"command": "seq 1000000"}, "1\n2\n", "\n1000000\n", "$TMPDIR"); len(text) > maxCommandBytes+300 {
-		t.Errorf("got %d bytes", len(text))
+	b.givesExactly("bash", args{"command": "(exit 3) | cat"}, "[exit codes of the pipeline's parts: 3 0]")
+	cut := b.gives("bash", args{"command": "seq 500000; echo error: " + madeUpKey + "; seq 500000"}, "1\n2\n", "error: [masked:KEY]", "\n500000\n")
+	if len(cut) > maxCommandBytes {
+		t.Errorf("got %d bytes", len(cut))
 	}
-	for want, arguments := range map[string]args{
-		"no\n[exit code 3]":      {"command": "echo no; exit 3"},
-		"[Timed out after 0.1 s": {"command": "sleep 600", "timeout": 0.1},
-	} {
-		output, err := b.try("bash", arguments)
-		if b.contains(output.Text, want); err != nil || !output.Failed {
-			t.Errorf("got %+v, %v", output, err)
-		}
+	b.gives("grep", args{"pattern": "^(error|250000)", "path": savedPath(cut)}, "250000:250000\n500001:error: [masked:KEY]")
+	if output, err := b.try("bash", args{"command": "echo no; exit 3"}); output.Text != "no\n[exit code 3]" || err != nil || !output.Failed {
+		t.Errorf("got %+v, %v", output, err)
 	}
 	b.fails("bash", args{"command": " "}, "empty")
+}
+
+func TestJobs(t *testing.T) {
+	b := newBench(t, nil, unconfined)
+	late := func(command string) args { return args{"command": command, "timeout": 0.01} }
+	first := b.gives("bash", late("until [ -e go ]; do sleep 0.01; done; echo built; exit 4"), "as job 1.")
+	b.gives("bash", args{"job": 1, "timeout": 0.01}, "Still running")
+	b.put("go", "")
+	b.givesExactly("bash", args{"job": 1}, "built\n[exit code 4]")
+	b.gives("read", args{"path": savedPath(first)}, "1\tbuilt")
+	b.fails("bash", args{"job": 1}, "there is no job 1")
+	b.fails("bash", args{"job": 1, "command": "true"}, "either")
+
+	b.gives("bash", late("echo $$ >pid; sleep 600"), "as job 2.")
+	b.gives("bash", args{"command": "until [ -s pid ]; do sleep 0.01; done"})
+	b.gives("bash", args{"job": 2, "stop": true}, "[Job 2 was stopped.]")
+	b.gives("bash", args{"command": "kill -0 $(cat pid)"}, "[exit code 1]")
+
+	for range maxJobs {
+		b.gives("bash", late("sleep 600"), "Still running")
+	}
+	b.gives("bash", late("sleep 600"), "was stopped, because 8 jobs")
+	if err := b.w.Quiesce(); err != nil {
+		t.Fatal(err)
+	}
+	b.gives("bash", args{"job": 3}, "[exit code 1")
 }
 
 func TestGit(t *testing.T) {

@@ -35,6 +35,7 @@ type Set struct {
 	cacheDir string
 	index    *index.Index
 
+	jobs         jobs
 	seen         seenFiles
 	placeholders sync.Map // those that stood for a secret in a file that the model was shown
 	reported     sync.Map // changes whose dependants the model has been told of
@@ -56,17 +57,17 @@ func (s *Set) Reverted() {
 
 // Tools returns the default tools, always in the same order.
 func (s *Set) Tools() []*loop.Tool {
-	edit := define("text_edit", loop.Edit, s.textEdit)
+	edit := Define("text_edit", loop.Edit, s.textEdit)
 	edit.Reset = s.reported.Clear
 	return []*loop.Tool{
-		define("read", loop.Read, s.read),
-		define("write", loop.Edit, s.write),
+		Define("read", loop.Read, s.read),
+		Define("write", loop.Edit, s.write),
 		edit,
-		define("grep", loop.Search, s.grep),
-		define("glob", loop.Search, s.glob),
-		define("bash", loop.Execute, s.bash),
-		define("git", loop.Execute, s.git),
-		define("project_map", loop.Search, s.projectMap),
+		Define("grep", loop.Search, s.grep),
+		Define("glob", loop.Search, s.glob),
+		Define("bash", loop.Execute, s.bash),
+		Define("git", loop.Execute, s.git),
+		Define("project_map", loop.Search, s.projectMap),
 	}
 }
 

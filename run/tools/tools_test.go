@@ -125,7 +125,7 @@ func TestDefinitionsFitTheFirstRequest(t *testing.T) {
 		wire = append(wire, args{"name": tool.Name, "description": tool.Description, "input_schema": tool.Schema})
 	}
 	data, err := json.Marshal(wire)
-	if t.Log(len(data), "bytes"); err != nil || len(data) > 2450 || len(wire) != 8 {
+	if t.Log(len(data), "bytes"); err != nil || len(data) > 2950 || len(wire) != 8 {
 		t.Errorf("%d tools take %d bytes, %v", len(wire), len(data), err)
 	}
 }
@@ -138,7 +138,7 @@ func TestSchemasNameTheArguments(t *testing.T) {
 	} {
 		var schema struct{ Properties json.RawMessage }
 		var properties args
-		source := define[struct{}](name, loop.Other, nil).Schema
+		source := Define[struct{}](name, loop.Other, nil).Schema
 		_, err := schemas.Compile(source)
 		kind := reflect.TypeOf(arguments)
 		if err := errors.Join(err, json.Unmarshal(source, &schema), json.Unmarshal(schema.Properties, &properties), checkNames(schema.Properties, kind)); err != nil || len(properties) != kind.NumField() {
@@ -163,7 +163,7 @@ func TestHiddenPathsStayHidden(t *testing.T) {
 	if err := errors.Join(os.Symlink(outside, b.w.Abs("out")), os.Symlink(".env", b.w.Abs("alias"))); err != nil {
 		testenv.Missing(t, err)
 	}
-	b.givesExactly("grep", args{"pattern": "(?i)word"}, "open.py:2:def word(): pass")
+	b.givesExactly("grep", args{"pattern": "(?i)word"}, "open.py\n2:def word(): pass")
 	b.givesExactly("glob", args{"pattern": "**"}, "alias\nopen.py\nout")
 	b.givesExactly("read", args{"path": "."}, ". is a folder. It holds:\nalias\nopen.py\nout")
 	shown := b.gives("project_map", args{}) + b.gives("project_map", args{"query": "word"}) + b.gives("project_map", args{"path": "open.py"}) +

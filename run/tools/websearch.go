@@ -45,7 +45,7 @@ func (s *Set) WebSearch(settings schemas.WebSearch) (*loop.Tool, error) {
 		return nil, schemas.Setup("bad_config", "unknown web_search provider %q", settings.Provider).Fix("use tavily, serper or searxng")
 	}
 	s.masker.Add(settings.APIKey)
-	return define("web_search", loop.Fetch, func(ctx context.Context, args webSearchArguments) (loop.Output, error) {
+	return Define("web_search", loop.Fetch, func(ctx context.Context, args webSearchArguments) (loop.Output, error) {
 		return s.searchWeb(ctx, settings, s.masker.Mask(strings.TrimSpace(args.Query)))
 	}), nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/spec"
+	"github.com/errand/errand/run/tools/fold"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/schemas"
@@ -175,12 +176,16 @@ func textOf(image *changes.Image) ([]byte, bool) {
 func (c *Checks) runCommand(ctx context.Context, before *changes.Set) error {
 	var outcome *workspace.Outcome
 	var err error
+	var saved string
 	for _, check := range c.spec.Checks {
 		origin := workspace.ByCaller
 		if check.SetBy == spec.Task {
 			origin = workspace.ByModel // A task gets no command past the gate that the model could not.
 		}
-		outcome, err = c.Workspace.Run(ctx, workspace.Command{Script: EveryLine(check.Script), Origin: origin, Limit: outputLimit})
+		log := fold.New(c.Workspace, check.Script, outputLimit)
+		outcome, err = c.Workspace.Run(ctx, workspace.Command{Script: EveryLine(check.Script), Origin: origin, Keep: log})
+		saved = log.Note()
+		log.Close()
 		if err != nil || outcome.ExitCode != 0 {
 			break
 		}
@@ -201,7 +206,7 @@ func (c *Checks) runCommand(ctx context.Context, before *changes.Set) error {
 		return err
 	}
 	exit := fmt.Sprintf("exit %d", outcome.ExitCode)
-	return reject(prompt("command", c.spec.Verify, exit, outcome.Output), "verify_failed", fmt.Sprintf("the check failed with %s: %s", exit, c.spec.Verify), c.hint())
+	return reject(prompt("command", c.spec.Verify, exit, fold.Join(outcome.Output, saved)), "verify_failed", fmt.Sprintf("the check failed with %s: %s", exit, c.spec.Verify), c.hint())
 }
 
 // EveryLine returns a caller's script so that, if it has several lines, it fails when any of them does.

@@ -41,19 +41,31 @@ const (
 type Command struct {
 	// Script runs in bash, or in sh where there is no bash. Without one, Argv runs directly.
 	Script string
+	// InBash, if set, runs in place of Script where the shell is bash. It must have the same effects, since only Script is judged.
+	InBash string
 	Argv   []string
 	Dir    string   // the workspace if empty
 	Env    []string // added to the environment
 	Stdin  []byte
 	// Timeout ends the command with its descendants. If it is zero, only the context does.
 	Timeout time.Duration
+	// OnTimeout, if set, is called at the Timeout, and the command goes on.
+	OnTimeout func()
 	// Limit is how many bytes of head and tail Outcome.Output keeps; 30,000 if zero.
 	Limit int
+	// Keep, if set, takes the masked output and makes Outcome.Output of it, in place of the head and tail.
+	Keep Keeper
 	// Stdout and Stderr, if set, also get the whole of their stream, unmasked.
 	Stdout, Stderr io.Writer
 	Origin         Origin
 
 	rewrite func(io.Writer) io.WriteCloser // edits the output before it is masked
+}
+
+// Keeper takes a command's output, from several goroutines, and says what to show of it.
+type Keeper interface {
+	io.Writer
+	fmt.Stringer
 }
 
 // Outcome is how a command ended.
@@ -146,15 +158,15 @@ func (w *Workspace) complete(request *supervisor.Request, c Command) (err error)
 		request.Path, err = findProgram(c.Argv[0], request.Dir, request.Env)
 		return err
 	}
-	request.Argv = []string{"bash", "-c", c.Script}
+	request.Argv = []string{"bash", "-c", cmp.Or(c.InBash, c.Script)}
 	if request.Path, err = findProgram("bash", "", request.Env); err != nil {
-		request.Argv[0] = "sh"
+		request.Argv = []string{"sh", "-c", c.Script}
 		if request.Path, err = findProgram("sh", "", request.Env); err != nil {
 			return fmt.Errorf("commands need bash or sh on the PATH: %w", err)
 		}
 	}
-	if len(c.Script) > maxArgument {
-		file, err := w.tempFile([]byte(c.Script))
+	if script := request.Argv[2]; len(script) > maxArgument {
+		file, err := w.tempFile([]byte(script))
 		if err != nil {
 			return err
 		}
@@ -204,7 +216,9 @@ func (w *Workspace) execute(ctx context.Context, s *supervisor.Supervisor, c Com
 		return nil, supervisor.Exit{}, err
 	}
 	limited := ctx
-	if c.Timeout > 0 {
+	if c.OnTimeout != nil {
+		defer time.AfterFunc(c.Timeout, c.OnTimeout).Stop()
+	} else if c.Timeout > 0 {
 		var cancel context.CancelFunc
 		limited, cancel = context.WithTimeout(ctx, c.Timeout)
 		defer cancel()
@@ -225,19 +239,19 @@ func (w *Workspace) execute(ctx context.Context, s *supervisor.Supervisor, c Com
 
 // capture takes a command's output: through one pipe, which keeps the order, unless the caller wants the streams apart.
 type capture struct {
-	kept    text.Excerpt
+	kept    Keeper
 	pumps   []*pump
 	filters []io.Closer
 }
 
 func (w *Workspace) newCapture(c Command) (*capture, error) {
-	output := &capture{kept: text.Excerpt{Limit: cmp.Or(max(c.Limit, 0), defaultLimit)}}
+	output := &capture{kept: cmp.Or[Keeper](c.Keep, &text.Excerpt{Limit: cmp.Or(max(c.Limit, 0), defaultLimit)})}
 	copies := []io.Writer{c.Stdout, c.Stderr}
 	if c.Stdout == nil && c.Stderr == nil {
 		copies = copies[:1]
 	}
 	for _, raw := range copies {
-		filter := w.options.Masker.Writer(&output.kept)
+		filter := w.options.Masker.Writer(output.kept)
 		output.filters = append(output.filters, filter)
 		if c.rewrite != nil {
 			filter = c.rewrite(filter)

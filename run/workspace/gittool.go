@@ -22,9 +22,9 @@ const (
 
 const gitTimeout = 5 * time.Minute
 
-// Git runs status, diff, log, show, add or commit for the git tool, and keeps limit bytes of the output. It runs in the sandbox
+// Git runs status, diff, log, show, add or commit for the git tool, and gives keep, which may be nil, the output. It runs in the sandbox
 // if there is one, with the repository's helper programs off, and leaves the content of hidden paths out.
-func (w *Workspace) Git(ctx context.Context, args []string, limit int) (*Outcome, error) {
+func (w *Workspace) Git(ctx context.Context, args []string, keep Keeper) (*Outcome, error) {
 	c := Command{Argv: append([]string{"git"}, args...)}
 	if strings.ContainsRune(c.String(), 0) {
 		return nil, errors.New("an argument holds a NUL byte")
@@ -57,13 +57,13 @@ func (w *Workspace) Git(ctx context.Context, args []string, limit int) (*Outcome
 		args = append(w.missingIdentity(ctx, mode), args...)
 	}
 	hidden := func(path string) bool { return w.Hidden(filepath.Join(repo.Top, path), false) }
-	return w.runGit(ctx, mode, args, limit, func(to io.Writer) io.WriteCloser { return git.NewPatchFilter(to, hidden) })
+	return w.runGit(ctx, mode, args, keep, func(to io.Writer) io.WriteCloser { return git.NewPatchFilter(to, hidden) })
 }
 
-func (w *Workspace) runGit(ctx context.Context, mode schemas.Mode, args []string, limit int, rewrite func(io.Writer) io.WriteCloser) (*Outcome, error) {
+func (w *Workspace) runGit(ctx context.Context, mode schemas.Mode, args []string, keep Keeper, rewrite func(io.Writer) io.WriteCloser) (*Outcome, error) {
 	return w.runSandboxed(ctx, Command{
 		Argv: append([]string{git.Program()}, git.Harden(ctx, w.dir, args)...), Env: git.Env(),
-		Origin: byGitTool, Timeout: gitTimeout, Limit: limit, rewrite: rewrite,
+		Origin: byGitTool, Timeout: gitTimeout, Keep: keep, rewrite: rewrite,
 	}, mode)
 }
 
@@ -126,7 +126,7 @@ func (w *Workspace) unstageable(repo git.Repository, call git.Call, mode schemas
 
 // missingIdentity returns options for the parts of the author's identity that git's config lacks.
 func (w *Workspace) missingIdentity(ctx context.Context, mode schemas.Mode) (options []string) {
-	known, err := w.runGit(ctx, mode, []string{"config", "--name-only", "--get-regexp", `^user\.(name|email)$`}, 0, nil)
+	known, err := w.runGit(ctx, mode, []string{"config", "--name-only", "--get-regexp", `^user\.(name|email)$`}, nil, nil)
 	if err != nil {
 		return nil // the commit meets the same failure
 	}

@@ -13,7 +13,7 @@ import (
 
 func (s *site) git(args ...string) string {
 	s.Helper()
-	out, err := s.w.Git(s.ctx, args, 0)
+	out, err := s.w.Git(s.ctx, args, nil)
 	check(s, err)
 	if out.ExitCode != 0 {
 		s.Fatalf("git %q: exit %d\n%s", args, out.ExitCode, out.Output)
@@ -76,13 +76,13 @@ func TestGitKeepsHiddenFilesOut(t *testing.T) {
 		contains(t, out, "visible")
 	}
 	for _, args := range [][]string{{"show", "HEAD:.env"}, {"show", ":0:moved/.env"}, {"diff", "--", "keys"}, {"add", ".env"}, {"diff", "README.md", "../home/.profile"}} {
-		s.refused(second(w.Git(s.ctx, args, 0)), "--")
+		s.refused(second(w.Git(s.ctx, args, nil)), "--")
 	}
 	for _, args := range [][]string{
 		{}, {"push"}, {"-c", "a=b", "log"}, {"diff", "--output=marker"}, {"diff", "--outp=marker"}, {"diff", "--no-index", "a", "b"}, {"show", blob},
 		{"diff", "--ext-diff"}, {"log", "-pO/etc/passwd"}, {"log", "--graph", "-p"}, {"commit"}, {"commit", "-F", ".env"}, {"log", "-n"}, {"diff", "-"},
 	} {
-		if second(w.Git(s.ctx, args, 0)) == nil {
+		if second(w.Git(s.ctx, args, nil)) == nil {
 			t.Errorf("git %q ran", args)
 		}
 	}
@@ -93,5 +93,5 @@ func TestGitKeepsHiddenFilesOut(t *testing.T) {
 
 	w.SetMode(schemas.ReadOnly)
 	s.git("status")
-	s.refused(second(w.Git(s.ctx, []string{"add", "."}, 0)), flagWorkspace)
+	s.refused(second(w.Git(s.ctx, []string{"add", "."}, nil)), flagWorkspace)
 }

@@ -37,6 +37,8 @@ type arguments struct {
 	Offset                                 int64
 	OldText                                string `json:"old_text"`
 	NewText                                string `json:"new_text"`
+	Edits                                  []arguments
+	Job                                    int
 }
 
 func argumentsOf(call *schemas.Call) (a arguments) {
@@ -66,6 +68,9 @@ func (f folder) builtIn(name string, a arguments) (loop.Kind, string) {
 	case "project_map":
 		return loop.Search, "Map the project" + where + " " + a.Query
 	case "bash", "shell": // the second is a workflow's step
+		if a.Job != 0 {
+			return loop.Execute, fmt.Sprint("Job ", a.Job)
+		}
 		return loop.Execute, a.Command
 	case "git":
 		return loop.Execute, "git " + strings.Join(a.Args, " ")

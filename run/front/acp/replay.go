@@ -126,6 +126,12 @@ func editsOf(call *schemas.Call) []schemas.Edit {
 	switch a := argumentsOf(call); {
 	case call.Name == "write":
 		return []schemas.Edit{{Path: a.Path, After: a.Content}}
+	case call.Name == "text_edit" && len(a.Edits) > 0:
+		var edits []schemas.Edit
+		for _, edit := range a.Edits {
+			edits = append(edits, schemas.Edit{Path: a.Path, Before: &edit.OldText, After: edit.NewText})
+		}
+		return edits
 	case call.Name == "text_edit" && a.OldText == "":
 		return []schemas.Edit{{Path: a.Path, After: a.NewText}}
 	case call.Name == "text_edit":

@@ -8,6 +8,7 @@ import (
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/run"
 	"github.com/errand/errand/run/attempt"
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/prompt"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/run/workspace/git"
@@ -70,7 +71,7 @@ func commitMessage(ctx context.Context, j *run.Job, writer attempt.Attempt) (str
 }
 
 func runGit(ctx context.Context, j *run.Job, args ...string) (string, error) {
-	outcome, err := j.Tree.Workspace.Git(j.As(ctx, "git"), args, commitDiffBytes)
+	outcome, err := j.Tree.Workspace.Git(j.As(ctx, "git"), args, &text.Excerpt{Limit: commitDiffBytes})
 	if err != nil {
 		return "", schemas.Setup("git", "git %s: %v", args[0], err)
 	}

@@ -76,3 +76,11 @@ func Count(number int, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", number, noun)
 }
+
+// List joins the first limit items, and counts the rest.
+func List(items []string, limit int) string {
+	if len(items) <= limit {
+		return strings.Join(items, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:limit], ", "), len(items)-limit)
+}

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"sync"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/tools/codemode/interpreter"
+	"github.com/errand/errand/run/tools/fold"
 	"github.com/errand/errand/schemas"
 )
 
@@ -48,7 +50,7 @@ type REPL struct {
 	pendingNote string
 }
 
-// LooksUp reports whether these MCP tools are so large that scripts should look them up, and requests leave them out.
+// LooksUp reports whether these MCP tools are so large that requests leave them out, and the model looks them up.
 func LooksUp(config schemas.CodeMode, tools []*loop.Tool) bool {
 	size := 0
 	for _, tool := range tools {
@@ -61,14 +63,15 @@ func LooksUp(config schemas.CodeMode, tools []*loop.Tool) bool {
 func Describe(config schemas.CodeMode, unlisted []*loop.Tool) providers.Tool {
 	text := strings.TrimSpace(description)
 	if len(unlisted) > 0 {
-		text += "\n" + strings.TrimSpace(lookupNote) + " " + index(unlisted)
+		text += "\n" + strings.TrimSpace(lookupNote) + " " + Index(unlisted)
 	}
 	return providers.Tool{Name: ToolName, Description: text, Schema: fmt.Appendf(nil,
 		`{"type":"object","properties":{"code":{"type":"string"},"executionTimeout":{"type":"integer","minimum":1,"maximum":%d,"description":"seconds"}},"required":["code"]}`,
 		cmp.Or(config.MaxTimeout, defaultMaxTimeout))}
 }
 
-func index(tools []*loop.Tool) string {
+// Index names the tools, or only their servers if they are many.
+func Index(tools []*loop.Tool) string {
 	var names, servers []string
 	counts := map[string]int{}
 	for _, tool := range tools {
@@ -112,13 +115,19 @@ func (r *REPL) run(ctx context.Context, args arguments, limit int) loop.Output {
 	limited, cancel := context.WithTimeoutCause(ctx, time.Duration(args.Timeout)*time.Second, fmt.Errorf("the script timed out after %g s", args.Timeout))
 	defer cancel()
 	masker, printed := r.machine.Workspace.Masker(), &Tail{Limit: limit}
-	masking := masker.Writer(printed)
+	whole := fold.New(r.machine.Workspace, "", 0)
+	defer whole.Close()
+	masking := masker.Writer(io.MultiWriter(printed, whole))
 	script := Script{Printed: masking}
 	r.chunks++
 	globals, err := r.machine.Run(limited, &script, interpreter.Chunk{Name: fmt.Sprintf("<chunk %d>", r.chunks), Code: args.Code})
 	masking.Close()
 
-	text := r.pendingNote + printed.String()
+	text := printed.String()
+	if printed.total > len(printed.end()) {
+		text = whole.Saved() + "\n" + text
+	}
+	text = r.pendingNote + text
 	r.pendingNote = ""
 	if err != nil {
 		text = strings.TrimSuffix(text, "\n") + fmt.Sprintf("\n%.*s", maxErrorChars, masker.Mask(err.Error()))
@@ -167,14 +176,18 @@ func (t *Tail) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// String says how much is left out.
-func (t *Tail) String() string {
+func (t *Tail) end() string {
 	start := len(t.kept)
 	for count := 0; count < t.Limit && start > 0; count++ {
 		_, width := utf8.DecodeLastRune(t.kept[:start])
 		start -= width
 	}
-	text := string(t.kept[start:])
+	return string(t.kept[start:])
+}
+
+// String says how much is left out.
+func (t *Tail) String() string {
+	text := t.end()
 	if len(text) == t.total {
 		return text
 	}

@@ -139,6 +139,17 @@ func (l *Log) Note() string {
 	if !l.cut {
 		return ""
 	}
+	return l.note()
+}
+
+// Saved is Note for a caller that has cut the output by its own rule.
+func (l *Log) Saved() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.note()
+}
+
+func (l *Log) note() string {
 	path, err := l.save()
 	switch {
 	case err != nil:

@@ -14,10 +14,12 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/errand/errand/run/internal/files"
 )
 
 // cacheVersion changes with the format, and with anything that changes the facts of a file.
-const cacheVersion = 1
+const cacheVersion = 2
 
 const keptCaches = 32
 
@@ -55,31 +57,26 @@ func (ix *Index) load() map[string]facts {
 }
 
 // save replaces the cache in one step, so that other runs see the old or the new. A failure only costs time.
-func (ix *Index) save(files []*file) {
+func (ix *Index) save(all []*file) {
 	ix.dirty = false
 	target := ix.cachePath()
 	if ix.cacheDir == "" || os.MkdirAll(filepath.Dir(target), 0o700) != nil {
 		return
 	}
-	temporary, err := os.CreateTemp(filepath.Dir(target), "new-*")
-	if err != nil {
-		return
-	}
-	defer os.Remove(temporary.Name())
-	checksum := crc32.NewIEEE()
-	out := bufio.NewWriterSize(io.MultiWriter(temporary, checksum), 1<<16)
-	for _, f := range files {
-		if f.stamp == "" {
-			continue
+	_ = files.Replace(target, 0o600, func(to io.Writer) error {
+		checksum := crc32.NewIEEE()
+		out := bufio.NewWriterSize(io.MultiWriter(to, checksum), 1<<16)
+		for _, f := range all {
+			if f.stamp == "" {
+				continue
+			}
+			for _, field := range [...]string{f.path, f.stamp, f.symbols, f.imports, string(f.words)} {
+				_, _ = out.Write(binary.LittleEndian.AppendUint32(out.AvailableBuffer(), uint32(len(field))))
+				_, _ = out.WriteString(field) // Flush reports the errors of both.
+			}
 		}
-		for _, field := range [...]string{f.path, f.stamp, f.symbols, f.imports, string(f.words)} {
-			_, _ = out.Write(binary.LittleEndian.AppendUint32(out.AvailableBuffer(), uint32(len(field))))
-			_, _ = out.WriteString(field) // Flush reports the errors of both
-		}
-	}
-	if errors.Join(out.Flush(), binary.Write(temporary, binary.LittleEndian, checksum.Sum32()), temporary.Close()) == nil {
-		_ = os.Rename(temporary.Name(), target)
-	}
+		return errors.Join(out.Flush(), binary.Write(to, binary.LittleEndian, checksum.Sum32()))
+	})
 	prune(filepath.Dir(target))
 }
 
@@ -102,15 +99,16 @@ func uint32At(data string, offset int) uint32 {
 	return binary.LittleEndian.Uint32([]byte(data[offset : offset+4]))
 }
 
-// stampOf names a version of a file. One changed within the last tick of the file system's clock
-// could change again and look the same, so it gets a stamp that never recurs.
-func stampOf(info fs.FileInfo) string {
-	changed, tick := changeTime(info), 20*time.Millisecond
-	if changed.Nanosecond() == 0 {
-		tick = 2 * time.Second
-	}
-	if time.Since(changed).Abs() < tick {
+// stampOf names a version of a file, or returns "" for one that is not to be parsed. A file that was
+// written just now could change again and look the same, so it gets a stamp that never recurs.
+func stampOf(abs string) string {
+	now := files.Clock()
+	stamp, err := files.Lstat(abs)
+	switch {
+	case err != nil || stamp.Size > maxSourceBytes:
+		return ""
+	case !stamp.SettledBy(now):
 		return strconv.FormatInt(time.Now().UnixNano(), 36)
 	}
-	return strconv.FormatInt(changed.UnixNano(), 36) + "+" + strconv.FormatInt(info.Size(), 36)
+	return fmt.Sprintf("%x+%x+%x", stamp.Changed, stamp.Modified, stamp.Size)
 }

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/run/tools/outline"
-	"github.com/errand/errand/run/tools/parallel"
 )
 
 // graph says which files import each unit.
@@ -23,12 +23,12 @@ func newGraph(ctx context.Context, files []*file) (*graph, error) {
 	targets := make([][]string, len(files))
 	// Files in one folder have many imports in common, so each batch caches what it has resolved.
 	const batch = 256
-	err := parallel.Each(ctx, len(files)/batch+1, func(n int) bool {
+	err := parallel.Each(ctx, upTo(len(files)/batch+1), func(n int) error {
 		answers := map[importKey]string{}
 		for i := n * batch; i < min((n+1)*batch, len(files)); i++ {
 			targets[i] = g.targets(files[i], answers)
 		}
-		return true
+		return nil
 	})
 	for i, units := range targets {
 		for _, unit := range units {
@@ -102,12 +102,12 @@ func (ix *Index) Users(ctx context.Context, definer string, symbols []string) (m
 		return nil, err
 	}
 	resolver, uses := newResolver(files), make([][]string, len(files))
-	err = parallel.Each(ctx, len(files), func(i int) bool {
+	err = parallel.Each(ctx, upTo(len(files)), func(i int) error {
 		if f := files[i]; f.language != "" && f.path != definer && f.stamp != "" && resolver.sees(f, own) {
 			text, _ := ix.source.Text(ctx, ix.abs(f.path))
 			uses[i] = mentioned(f, text)
 		}
-		return true
+		return nil
 	})
 	users := map[string][]string{}
 	for i, symbols := range uses {
@@ -156,4 +156,12 @@ func mentions(text []byte, symbol string) bool {
 		}
 	}
 	return false
+}
+
+func upTo(count int) []int {
+	numbers := make([]int, count)
+	for i := range numbers {
+		numbers[i] = i
+	}
+	return numbers
 }

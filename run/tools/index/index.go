@@ -15,8 +15,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/run/tools/outline"
-	"github.com/errand/errand/run/tools/parallel"
 )
 
 const (
@@ -83,9 +83,7 @@ func (ix *Index) list(ctx context.Context, wanted func(*file) bool) ([]*file, er
 			return nil
 		}
 		if entry.Type().IsRegular() && (f.language != "" || isManifest(entry.Name())) {
-			if info, err := entry.Info(); err == nil && info.Size() <= maxSourceBytes {
-				f.current = stampOf(info)
-			}
+			f.current = stampOf(abs)
 		}
 		if known := ix.known[f.path]; known.stamp == f.current {
 			f.facts = known
@@ -102,14 +100,13 @@ func (ix *Index) list(ctx context.Context, wanted func(*file) bool) ([]*file, er
 // update reads the outdated files, and parses those that wanted accepts.
 func (ix *Index) update(ctx context.Context, files []*file, wanted func(*file, []byte) bool) error {
 	outdated := slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return !f.outdated() })
-	err := parallel.Each(ctx, len(outdated), func(i int) bool {
-		f := outdated[i]
+	err := parallel.Each(ctx, outdated, func(f *file) error {
 		if text, err := ix.source.Text(ctx, ix.abs(f.path)); err == nil && wanted(f, text) {
 			if found := readFacts(ctx, f, text); ctx.Err() == nil {
 				f.facts = found
 			}
 		}
-		return true
+		return nil
 	})
 	for _, f := range outdated {
 		if !f.outdated() {

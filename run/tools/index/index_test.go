@@ -135,7 +135,7 @@ func TestOverviewAndRanking(t *testing.T) {
 func TestCacheRereadsOnlyWhatChanged(t *testing.T) {
 	root, cache := plant(t, t.TempDir(), map[string]string{"a.py": "def one(): 'hunter2'", "b.py": "def two(): pass", "c.py": "def three(): pass"}), t.TempDir()
 	for _, name := range []string{"a.py", "b.py", "c.py"} {
-		for info, _ := os.Stat(filepath.Join(root, name)); !strings.Contains(stampOf(info), "+"); {
+		for !strings.Contains(stampOf(filepath.Join(root, name)), "+") {
 			time.Sleep(10 * time.Millisecond)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/tools/outline"
 )
 
@@ -58,8 +59,8 @@ func (ix *Index) Map(ctx context.Context, place, query string) (string, error) {
 }
 
 func (ix *Index) describeFile(ctx context.Context, out *strings.Builder, g *graph, f *file) {
-	text, _ := ix.source.Text(ctx, ix.abs(f.path))
-	parsed := outline.Parse(ctx, f.path, text)
+	source, _ := ix.source.Text(ctx, ix.abs(f.path))
+	parsed := outline.Parse(ctx, f.path, source)
 	fmt.Fprintf(out, "%s: %d definitions\n", f.path, len(parsed.Symbols))
 	for _, symbol := range parsed.Symbols[:min(len(parsed.Symbols), shownDefinitions)] {
 		// What follows "=" may be a secret, and a cut secret could no longer be masked.
@@ -124,7 +125,9 @@ func describeFolder(out *strings.Builder, g *graph, files []*file, prefix string
 	writeList(out, "Frameworks: ", frameworks(files), shownNames)
 	writeTree(out, files, prefix)
 
-	key := slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return f.symbols == "" || isTest(f.path) })
+	key := slices.DeleteFunc(slices.Clone(files), func(f *file) bool {
+		return f.symbols == "" || isTest(f.path) || testDataFolder(f.path[len(prefix):]) != ""
+	})
 	slices.SortStableFunc(key, func(a, b *file) int {
 		return cmp.Or(g.countImporters(b)-g.countImporters(a), len(b.symbols)-len(a.symbols))
 	})
@@ -142,44 +145,62 @@ func describeFolder(out *strings.Builder, g *graph, files []*file, prefix string
 	}
 }
 
-// writeTree lists folders with their files, as deep as there is room for.
+// writeTree lists folders with their files, as deep as there is room for. Source comes first, so that test data cannot crowd it out.
 func writeTree(out *strings.Builder, files []*file, prefix string) {
-	names, totals := map[string][]string{}, map[string]int{}
-	for _, f := range files {
-		dir, name := path.Split(f.path[len(prefix):])
-		names[dir] = append(names[dir], name)
-		for totals[dir]++; dir != ""; totals[dir]++ {
-			dir, _ = path.Split(dir[:len(dir)-1])
+	names, totals, sources := map[string][]string{}, map[string]int{}, map[string]int{}
+	for _, isSource := range []bool{true, false} {
+		for _, f := range files {
+			dir, name := path.Split(f.path[len(prefix):])
+			data := testDataFolder(dir)
+			if isSource != (f.language != "" && data == "") {
+				continue
+			}
+			if dir = cmp.Or(data, dir); data == "" {
+				names[dir] = append(names[dir], name)
+			}
+			for more := true; more; dir, _ = path.Split(strings.TrimSuffix(dir, "/")) {
+				if totals[dir]++; isSource {
+					sources[dir]++
+				}
+				more = dir != ""
+			}
 		}
 	}
 	folders := slices.SortedFunc(maps.Keys(totals), func(a, b string) int {
-		return cmp.Or(min(strings.Count(a, "/"), 2)-min(strings.Count(b, "/"), 2), totals[b]-totals[a], strings.Compare(a, b))
+		return cmp.Or(min(strings.Count(a, "/"), 2)-min(strings.Count(b, "/"), 2), sources[b]-sources[a], totals[b]-totals[a], strings.Compare(a, b))
 	})
 	shown := folders[:min(len(folders), shownFolders)]
 	slices.Sort(shown)
 	room := max(shownNames*shownFolders/4/len(shown), 3)
 	for _, dir := range shown {
 		label := fmt.Sprintf("%s (%d)", cmp.Or(prefix+dir, "./"), totals[dir])
-		if len(names[dir]) == 0 {
+		switch {
+		case len(names[dir]) == 0:
 			fmt.Fprintln(out, label)
+		case sources[dir] == 0 && len(names[dir]) > shownNames:
+			writeList(out, label+": ", names[dir], 3)
+		default:
+			writeList(out, label+": ", names[dir], room)
 		}
-		writeList(out, label+": ", names[dir], room)
 	}
 	if hidden := len(folders) - len(shown); hidden > 0 {
 		fmt.Fprintf(out, "[%d more folders; give a path to look inside one.]\n", hidden)
 	}
 }
 
-func writeList(out *strings.Builder, label string, items []string, limit int) {
-	if len(items) > 0 {
-		fmt.Fprintln(out, label+List(items, limit))
+// testDataFolder returns the outermost folder of test data that holds dir, or "".
+func testDataFolder(dir string) string {
+	end := 0
+	for name := range strings.SplitAfterSeq(dir, "/") {
+		if end += len(name); slices.Contains([]string{"testdata/", "fixtures/", "__fixtures__/", "__snapshots__/", "corpus/", "corpora/"}, name) {
+			return dir[:end]
+		}
 	}
+	return ""
 }
 
-// List joins the first items, and counts the rest.
-func List(items []string, limit int) string {
-	if len(items) <= limit {
-		return strings.Join(items, ", ")
+func writeList(out *strings.Builder, label string, items []string, limit int) {
+	if len(items) > 0 {
+		fmt.Fprintln(out, label+text.List(items, limit))
 	}
-	return fmt.Sprintf("%s and %d more", strings.Join(items[:limit], ", "), len(items)-limit)
 }

@@ -6,10 +6,8 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"hash/crc32"
-	"os"
 	"reflect"
 	"strings"
 
@@ -19,6 +17,7 @@ import (
 	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/tools"
+	"github.com/errand/errand/run/tools/fold"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/schemas"
 )
@@ -201,17 +200,9 @@ func Bound(ctx context.Context, w *workspace.Workspace, result string) string {
 
 // save puts content where tools and commands can read it, and returns a sentence that says where.
 func save(w *workspace.Workspace, content string) string {
-	dir, err := w.TempDir()
-	var file *os.File
-	if err == nil {
-		file, err = os.CreateTemp(dir, "result-")
-	}
-	if err == nil {
-		_, err = file.WriteString(content)
-		err = errors.Join(err, file.Close())
-	}
+	path, err := fold.Save(w, content)
 	if err != nil {
 		return "It could not be saved: " + err.Error()
 	}
-	return "All of it is in " + file.Name()
+	return "All of it is in " + path
 }

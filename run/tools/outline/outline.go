@@ -94,6 +94,33 @@ func (o Outline) Find(name string) []Symbol {
 	return nested
 }
 
+// Declaration returns the part of a definition that its users depend on: its name, parameters and types, without blanks.
+// source is the text that the symbol was read from.
+func (s Symbol) Declaration(source []byte) string {
+	rest := string(source[s.Start:s.End])
+	rest = rest[max(strings.Index(rest, s.Signature), 0):]
+	end, value, depth := 0, -1, 0
+	for ; end < len(rest); end++ {
+		c := rest[end]
+		if depth == 0 && (c == '{' || c == '\n' || strings.HasPrefix(rest[end:], "=>") || c == ':' && strings.Contains(s.Signature, "def ")) {
+			break
+		}
+		switch {
+		case c == '(' || c == '[':
+			depth++
+		case c == ')' || c == ']':
+			depth--
+		case c == '=' && depth == 0 && value < 0:
+			value = end
+		}
+	}
+	// A value is no part of a declaration, unless it is a function or a type.
+	if value >= 0 && !strings.HasPrefix(rest[end:], "=>") && !strings.Contains(rest[value:end], "func") && !strings.Contains(rest[:value], "type ") {
+		end = value
+	}
+	return strings.ReplaceAll(strings.Join(strings.Fields(rest[:end]), ""), ",)", ")")
+}
+
 // signature returns the line of source that holds offset, within the definition from start to end.
 func signature(source []byte, start, offset, end int) string {
 	const reach = 400 // minified files have one line

@@ -17,7 +17,7 @@ func TestOutlines(t *testing.T) {
 		{"a.ts", "import q = require('q')\nexport interface I { m(): void }\nnamespace N { export type T = 1 }\nconst n = <number>x, k = 2\nexport default function main() {}",
 			"I:2-2 I.m:2-2 N:3-3 N.T:3-3 n:4-4 k:4-4 main:5-5", "q"},
 		{"A.java", "package p;\nimport a.B;\nimport static c.D.*;\nclass A {\n int n = 1;\n A() {}\n enum E { X; void m() {} }\n}",
-			"A:4-8 A.n:5-5 A.A:6-6 A.E:7-7 A.E.m:7-7", "a.B c.D.*"},
+			"A:4-8 A.n:5-5 A.A:6-6 A.E:7-7 A.E.X:7-7 A.E.m:7-7", "a.B c.D.*"},
 		{"a.rs", "mod m;\nuse crate::{a::{self, B}, c as d};\nstruct S<T>(T);\nimpl<T> Tr for S<T> {\n fn f() {}\n}\nmod tests { use super::*; fn t() {} }",
 			"S:3-3 S.f:5-5 tests:7-7 tests.t:7-7", "crate::a crate::a::B crate::c self::* self::m"},
 	} {
@@ -114,4 +114,19 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestDeclaration(t *testing.T) {
+	for _, c := range []struct{ path, source, want string }{
+		{"a.py", "@wrap\ndef f(\n  a: int = 1,\n) -> int: return 2", "deff(a:int=1)->int"},
+		{"a.py", "LIMIT: int = max(1, 2)", "LIMIT:int"},
+		{"a.go", "package a\nfunc (t T) F(a int,\n b string) error { return nil }", "func(tT)F(aint,bstring)error"},
+		{"a.ts", "export const f = (a: number) => a + 1", "exportconstf=(a:number)"},
+		{"a.ts", "type A = string", "typeA=string"},
+		{"a.rs", "fn f<T>(a: T) -> u8 { 1 }", "fnf<T>(a:T)->u8"},
+	} {
+		if got := Parse(t.Context(), c.path, []byte(c.source)).Symbols[0].Declaration([]byte(c.source)); got != c.want {
+			t.Errorf("%q: got %q", c.source, got)
+		}
+	}
 }

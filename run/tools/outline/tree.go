@@ -39,7 +39,7 @@ func roleOf(kind string) role {
 		"method_definition", "method_signature", "abstract_method_signature", "type_alias_declaration",
 		"method_declaration", "constructor_declaration", "compact_constructor_declaration",
 		"function_item", "function_signature_item", "struct_item", "enum_item", "union_item", "type_item",
-		"const_item", "static_item", "macro_definition":
+		"enum_constant", "const_item", "static_item", "macro_definition":
 		return leaf
 	case "class_definition", "class_declaration", "abstract_class_declaration", "interface_declaration", "enum_declaration",
 		"internal_module", "module", "record_declaration", "annotation_type_declaration", "trait_item", "mod_item":

@@ -45,11 +45,23 @@ func (o *Offer) Withheld(ctx context.Context, name string) error {
 }
 
 // Names lists the tools that can be called, the unlisted ones included.
-func (o *Offer) Names() (names []string) {
-	for _, tool := range slices.Concat(o.Tools, o.Unlisted) {
-		names = append(names, tool.Name)
+func (o *Offer) Names() []string { return namesOf(slices.Concat(o.Tools, o.Unlisted)) }
+
+func (o *Offer) unlist(names []string) {
+	for _, name := range names {
+		if at := slices.IndexFunc(o.Tools, named(name)); at >= 0 {
+			o.Unlisted = append(o.Unlisted, o.Tools[at])
+			o.Tools = slices.Delete(o.Tools, at, at+1)
+		}
 	}
-	return names
+}
+
+// With returns the offered tools and one more that belongs to a single run, if --tools allows it.
+func (o *Offer) With(tool *loop.Tool) []*loop.Tool {
+	if !o.options.allows(tool.Name) || slices.Contains(o.known, tool.Name) {
+		return o.Tools
+	}
+	return append(slices.Clip(o.Tools), withVeto(tool, o.veto))
 }
 
 // Find returns a tool for a person to call, or says why there is none of that name.

@@ -16,6 +16,7 @@ import (
 var occasional = map[string]string{
 	"finish":               "",
 	"compact_conversation": "",
+	"subtask":              "--subtask-model, and only a model can call it",
 	"web_search":           "web_search.provider" + inSettings,
 	"fast_edit":            "a fast_edit section" + inSettings,
 	"text_edit":            "a profile without disable_edit_tool",
@@ -63,4 +64,17 @@ func (r *Registry) searchesNatively(request Request) bool {
 		return false
 	}
 	return *cmp.Or(search.Native, new(search.BaseURL == "" && request.Veto == nil))
+}
+
+// redundant names the tools that would not repay their bytes in each request. --tools offers all that it names.
+func (r *Registry) redundant() []string {
+	if r.options.Only != nil {
+		return nil
+	}
+	// bash does the work of glob and git, unless its commands need a person's approval or an allow-list.
+	w := r.options.Workspace
+	if mode := w.Mode(); !r.options.Attended && (mode == schemas.Full || mode != schemas.Ask && w.Sandbox().Level != "none") {
+		return []string{"project_map", "glob", "git"}
+	}
+	return []string{"project_map"}
 }

@@ -57,12 +57,13 @@ type Request struct {
 // Offer is the tools of one model.
 type Offer struct {
 	Tools []*loop.Tool
-	// Unlisted are the MCP tools that only scripts can call.
+	// Unlisted are left out of requests, and still work when they are called.
 	Unlisted []*loop.Tool
 	// NativeSearch is true if the vendor's search takes the place of web_search.
 	NativeSearch bool
 
 	options *Options
+	veto    func(context.Context, string, json.RawMessage) error
 	// known names every tool, whether or not Only allows it.
 	known []string
 }
@@ -81,7 +82,7 @@ func (r *Registry) ReadOnly() *Registry {
 
 // Offer returns a model's tools. It starts the MCP servers that are not yet running.
 func (r *Registry) Offer(ctx context.Context, request Request) (*Offer, error) {
-	offer := &Offer{options: &r.options}
+	offer := &Offer{options: &r.options, veto: request.Veto}
 	if r.options.ReadOnly {
 		for _, tool := range r.BuiltIn.Tools() {
 			if tool.ReadOnly && r.options.allows(tool.Name) {
@@ -113,14 +114,18 @@ func (r *Registry) Offer(ctx context.Context, request Request) (*Offer, error) {
 			fromServers++
 		}
 	}
+	callable := slices.Clone(offer.Tools)
+	if own := len(offer.Tools) - fromServers; codemode.LooksUp(scripts, offer.Tools[own:]) {
+		offer.Tools, offer.Unlisted = offer.Tools[:own:own], offer.Tools[own:]
+	}
 	if at := slices.IndexFunc(offer.Tools, named(codemode.ToolName)); scripts.Enabled && at >= 0 {
 		host := r.ScriptHost()
-		host.Vet, host.Withheld, host.Tools = request.Veto, offer.Withheld, slices.Delete(slices.Clone(offer.Tools), at, at+1)
-		if own := len(offer.Tools) - fromServers; codemode.LooksUp(scripts, offer.Tools[own:]) {
-			offer.Tools, offer.Unlisted = offer.Tools[:own:own], offer.Tools[own:]
-		}
+		host.Vet, host.Withheld, host.Tools = request.Veto, offer.Withheld, slices.Delete(callable, at, at+1)
 		offer.Tools[at] = withVeto(r.repl.Tool(host, scripts, offer.Unlisted), request.Veto)
+	} else if offer.Unlisted != nil {
+		offer.Tools = append(offer.Tools, lookupTools(slices.Clone(offer.Unlisted))...)
 	}
+	offer.unlist(r.redundant())
 	return offer, nil
 }
 

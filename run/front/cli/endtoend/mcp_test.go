@@ -33,7 +33,7 @@ func TestCodeModeSendsATenthOfTheBytes(t *testing.T) {
 		}
 		return bytes
 	}
-	direct := sent(servers, func(request *scripted.Request) scripted.Reply {
+	direct := sent(servers+"codeMode: {maxSchemaBytes: 1000000}", func(request *scripted.Request) scripted.Reply {
 		saved := regexp.MustCompile(`All of it is in ([^]]+)`).FindSubmatch(request.Body)
 		if saved == nil {
 			return scripted.Calling("m__rows", "{}")
@@ -50,6 +50,21 @@ func TestCodeModeSendsATenthOfTheBytes(t *testing.T) {
 	t.Logf("direct calls sent %d bytes, and code mode %d: %.1f times fewer", direct, coded, float64(direct)/float64(coded))
 	if coded*10 > direct {
 		t.Error("that is less than ten times")
+	}
+}
+
+func TestManyToolsAreLookedUp(t *testing.T) {
+	s := newSite(t)
+	model := s.model(scripted.Play(
+		scripted.Calling("find_tools", map[string]string{"query": "echo text"}),
+		scripted.Calling("call_tool", `{"name": "m__echo", "arguments": {"text": "first"}}`),
+		scripted.Calling("call_tool", `{"name": "m__ecko"}`),
+		scripted.Calling("m__echo", `{"text": "second"}`),
+	))
+	s.completes(s.errand(model, s.configure("mcpServers: {m: {command: errand, env: {MOCK_MCP: many}}}"), "Echo."))
+	s.wasSent(model, `"m__echo: `, "said first", `did you mean \"m__echo`, "said second")
+	if first := model.Requests()[0].Body; len(first) > 6000 {
+		t.Errorf("the first request has %d bytes", len(first))
 	}
 }
 
