@@ -40,9 +40,24 @@ type Error struct {
 	Unreached bool
 	// RetryAfter is how long the provider asked us to wait, or 0.
 	RetryAfter time.Duration
+	// RequestID is the provider's name for the request, which its support asks for.
+	RequestID string
+	// Param is the field of the request that the provider blames, if it says.
+	Param string
+	// TooLarge says that the request has too many bytes or images, however few its tokens.
+	TooLarge bool
+	// Blocked says that a content filter declined the request.
+	Blocked bool
+	// NoFallback says that a policy forbids the request, so it must not go to another model.
+	NoFallback bool
 }
 
-func (e *Error) Error() string { return e.Message }
+func (e *Error) Error() string {
+	if e.RequestID == "" {
+		return e.Message
+	}
+	return e.Message + " (request id " + e.RequestID + ")"
+}
 
 // Unwrap returns how a run ends on this error.
 func (e *Error) Unwrap() error {
@@ -53,7 +68,7 @@ func (e *Error) Unwrap() error {
 	case ContextOverflow:
 		status = schemas.BudgetExhausted
 	}
-	return &schemas.Error{Status: status, Code: string(e.Failure), Message: e.Message, Hint: e.Hint}
+	return &schemas.Error{Status: status, Code: string(e.Failure), Message: e.Error(), Hint: e.Hint}
 }
 
 // Failed reports whether err is a failed request of that kind.

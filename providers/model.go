@@ -76,6 +76,22 @@ type Progress struct {
 	Fallback *Fallback
 	// Warning is something that the caller should know, such as a tool that had to be left out.
 	Warning string
+	// Discarded is a reply that failed or was rejected, and that the provider has counted all the same.
+	Discarded *Discarded
+}
+
+// Discarded is the usage of a reply that the caller does not get. No later reply includes it.
+type Discarded struct {
+	// Model is the TYPE/ID that wrote it.
+	Model string
+	Usage schemas.Tokens
+}
+
+// Discard reports the usage of a reply that is not returned, if it is known.
+func Discard(reply *Reply, progress func(Progress)) {
+	if reply.Usage.InputTokens > 0 || reply.Usage.OutputTokens > 0 {
+		progress(Progress{Discarded: &Discarded{Model: reply.Model, Usage: reply.Usage}})
+	}
 }
 
 // Retry announces that a request will be sent again.

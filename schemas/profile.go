@@ -9,13 +9,16 @@ type Profile struct {
 	DisplayName string `json:"display_name,omitempty"`
 	// The provider's own name for the model.
 	ID   string `json:"id" jsonschema:"minLength=1"`
-	Type string `json:"type" jsonschema:"enum=anthropic,enum=anthropic_vertex,enum=openai,enum=responses,enum=gemini,enum=groq,enum=cerebras,enum=openrouter,enum=zai,enum=xai,enum=mistral,enum=deepseek,enum=cloudflare,enum=ollama"`
+	Type string `json:"type" jsonschema:"enum=anthropic,enum=anthropic_vertex,enum=anthropic_bedrock,enum=openai,enum=responses,enum=azure,enum=gemini,enum=groq,enum=cerebras,enum=openrouter,enum=zai,enum=xai,enum=mistral,enum=deepseek,enum=cloudflare,enum=ollama"`
 	// As the vendor's SDK takes it: with /v1 for openai and responses, without a version for anthropic and gemini.
 	BaseURL string `json:"base_url,omitempty" jsonschema:"pattern=^https?://"`
 	// The variable that holds the key; if unset, the vendor's usual one.
-	APIKeyEnv  string  `json:"api_key_env,omitempty"`
-	AuthMethod string  `json:"auth_method,omitempty" jsonschema:"enum=apikey,enum=oauth"`
-	Vertex     *Vertex `json:"vertex,omitempty"`
+	APIKeyEnv string `json:"api_key_env,omitempty"`
+	// A shell command that prints the key. It is run again when the key is refused.
+	APIKeyCommand string   `json:"api_key_command,omitempty"`
+	AuthMethod    string   `json:"auth_method,omitempty" jsonschema:"enum=apikey,enum=oauth"`
+	Vertex        *Vertex  `json:"vertex,omitempty"`
+	Bedrock       *Bedrock `json:"bedrock,omitempty"`
 
 	// In tokens; if unset, from the catalogue.
 	ContextWindow int `json:"context_window,omitempty" jsonschema:"minimum=1"`
@@ -55,6 +58,14 @@ type Vertex struct {
 	// global, a multi-region such as us or eu, or a region.
 	Region string   `json:"region" jsonschema:"minLength=1"`
 	Scopes []string `json:"scopes,omitempty"`
+}
+
+// Bedrock says where and as whom a model on Amazon Bedrock is asked.
+type Bedrock struct {
+	// If unset, from AWS_REGION or AWS's config file.
+	Region string `json:"region,omitempty"`
+	// A profile in AWS's config file; if unset, AWS's usual chain of credentials.
+	Profile string `json:"profile,omitempty"`
 }
 
 // ThinkingValue is a reasoning level that --thinking and editors can choose by name.

@@ -1,5 +1,5 @@
-// Package adapt keeps one thing that a provider dislikes from failing every request: a tool's
-// schema, signed reasoning that no longer fits its history, or a file.
+// Package adapt keeps one thing that a provider refuses from failing every request: a tool's
+// schema, signed reasoning that no longer fits its history, a file, or an optional setting.
 package adapt
 
 import (
@@ -50,15 +50,15 @@ func (a *adapter) Generate(ctx context.Context, request *providers.Request, prog
 		adapted.Tools, adapted.Messages = offer.tools, a.history(request.Messages)
 		reply, err := a.model.Generate(ctx, &adapted, progress)
 		failure, failed := errors.AsType[*providers.Error](err)
-		if !failed || failure.Failure != providers.BadRequest || attempt > maxRepairs {
+		if !failed || failure.NoFallback || attempt > maxRepairs {
 			return reply, err
 		}
-		if next := plan.after(failure.Message, request.Tools); next != nil {
+		if next := plan.after(failure, request.Tools); next != nil {
 			a.tools.CompareAndSwap(plan, next)
-		} else if warning := a.repairHistory(failure.Message, request.Messages); warning != "" {
+		} else if warning := a.repair(err, failure, request.Messages); warning != "" {
 			progress(providers.Progress{Warning: warning})
 		} else {
-			return nil, err
+			return nil, failure
 		}
 		progress(providers.Progress{Retry: &providers.Retry{Attempt: attempt, Cause: failure}})
 	}
@@ -77,18 +77,33 @@ func (a *adapter) history(messages []*providers.Message) []*providers.Message {
 	return messages
 }
 
-// repairHistory removes what a refusal points at, and says what that was. It returns "" if it cannot.
-func (a *adapter) repairHistory(refusal string, messages []*providers.Message) string {
-	if wire.Mentions(refusal, "signature", "thinking` block", "thinking block", "bound to a different conversation",
-		"encrypted content", "encrypted_content", "reasoning item", "'reasoning'", "reasoning_content' is unsupported") &&
-		a.replace(messages, a.withoutReasoning) {
+// repair removes or changes what a failure points at, and says what that was. It returns "" if it cannot.
+func (a *adapter) repair(err error, failure *providers.Error, messages []*providers.Message) string {
+	refused := failure.Failure == providers.BadRequest
+	switch message := failure.Message; {
+	case failure.TooLarge && a.replace(a.olderMedia(messages), withoutMedia):
+		return a.name + " refused a request as too large, so the older images and files were left out"
+	case refused && wire.Mentions(message, "signature", "thinking` block", "thinking block", "bound to a different conversation",
+		"encrypted content", "encrypted_content", "reasoning item", "'reasoning'") && a.replace(messages, a.withoutReasoning):
 		return a.name + " refused its earlier reasoning, so the conversation goes on without it"
+	case refused && wire.Mentions(message, "image", "pdf", "audio", "video", " media", "media_type", "mime", "multimodal", "multi-modal",
+		"content[].type", "content must be a string") && a.replace(messages, withoutMedia):
+		return a.name + " refused an image or file, so those in the conversation so far were left out: " + message
 	}
-	if wire.Mentions(refusal, "image", "pdf", "audio", "video", " media", "media_type", "mime", "multimodal", "multi-modal", "content[].type", "content must be a string") &&
-		a.replace(messages, withoutMedia) {
-		return a.name + " refused an image or file, so those in the conversation so far were left out: " + refusal
+	if refusal, ok := errors.AsType[*wire.Refusal](err); ok {
+		return refusal.Repair()
 	}
 	return ""
+}
+
+// olderMedia returns the older half of the messages that still hold media, or the only one.
+func (a *adapter) olderMedia(messages []*providers.Message) (older []*providers.Message) {
+	for i, current := range a.history(messages) {
+		if hasMedia(current) {
+			older = append(older, messages[i])
+		}
+	}
+	return older[:(len(older)+1)/2]
 }
 
 // replace stores the stand-ins that change returns, and reports whether there were any.
@@ -103,7 +118,7 @@ func (a *adapter) replace(messages []*providers.Message, change func(*providers.
 	return changed
 }
 
-// withoutReasoning disowns a message, after which no wire sends its reasoning or native data.
+// withoutReasoning clears a message's origin, after which no wire sends its reasoning or native data.
 func (a *adapter) withoutReasoning(message *providers.Message) *providers.Message {
 	if message.Origin != a.name || !slices.ContainsFunc(message.Parts, func(part providers.Part) bool { return part.Native != nil }) {
 		return nil
@@ -111,8 +126,12 @@ func (a *adapter) withoutReasoning(message *providers.Message) *providers.Messag
 	return &providers.Message{Role: message.Role, Parts: message.Parts}
 }
 
+func hasMedia(message *providers.Message) bool {
+	return slices.ContainsFunc(message.Parts, func(part providers.Part) bool { return len(part.Media) > 0 })
+}
+
 func withoutMedia(message *providers.Message) *providers.Message {
-	if !slices.ContainsFunc(message.Parts, func(part providers.Part) bool { return len(part.Media) > 0 }) {
+	if !hasMedia(message) {
 		return nil
 	}
 	parts := slices.Clone(message.Parts)

@@ -61,13 +61,17 @@ func (p *toolPlan) offer(tools []providers.Tool) offer {
 }
 
 // after returns the plan to try after a refusal, or nil if the refusal is not about a schema or nothing is left to try.
-func (p *toolPlan) after(refusal string, tools []providers.Tool) *toolPlan {
+func (p *toolPlan) after(failure *providers.Error, tools []providers.Tool) *toolPlan {
+	if failure.Failure != providers.BadRequest {
+		return nil
+	}
+	refusal := failure.Message
 	named := namedTools(refusal, p.offer(tools).tools)
 	if !wire.Mentions(refusal, "schema", "function_declarations", "$ref", "$defs", "oneof", "anyof", "allof") &&
 		(len(named) == 0 || !wire.Mentions(refusal, "parameters")) {
 		return nil
 	}
-	// One suspect that is simplified may hide others, so all are simplified at once.
+	// A refusal names only the first bad schema, so all are simplified at once.
 	next := p.advance(tools, func(tool providers.Tool, now form) form {
 		before, _ := shape(tool, asWritten)
 		after, _ := shape(tool, simplified)

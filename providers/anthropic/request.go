@@ -1,4 +1,4 @@
-// Package anthropic speaks Anthropic's Messages format, directly or through Google Vertex AI.
+// Package anthropic speaks Anthropic's Messages format, directly, through Google Vertex AI or through Amazon Bedrock.
 package anthropic
 
 import (
@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/providers/wire"
@@ -34,6 +33,8 @@ type Model struct {
 	wire.Config
 	// Vertex says that the endpoint is a publisher's collection of models on Vertex AI.
 	Vertex bool
+	// Bedrock says that the endpoint is Amazon Bedrock's runtime.
+	Bedrock bool
 
 	blocks providers.Memo[wire.Items]
 	tools  providers.ToolMemo[wire.Items]
@@ -46,25 +47,23 @@ func (m *Model) Generate(ctx context.Context, request *providers.Request, progre
 		return nil, err
 	}
 	path, header := "v1/messages", http.Header{"Anthropic-Version": {Version}}
-	if m.Vertex {
+	switch {
+	case m.Vertex:
 		path, header = url.PathEscape(m.ID)+":streamRawPredict", nil
-		body["anthropic_version"] = "vertex-2023-10-16"
-	} else {
-		body["model"] = m.ID
+		body["anthropic_version"], body["stream"] = "vertex-2023-10-16", true
+	case m.Bedrock:
+		path = "model/" + url.QueryEscape(m.ID) + "/invoke-with-response-stream"
+		body["anthropic_version"] = "bedrock-2023-05-31"
+	default:
+		body["model"], body["stream"] = m.ID, true
 	}
 	draft := wire.NewDraft(request, progress)
 	messages := request.Messages
 	for range maxPauses {
 		body["messages"] = m.history(messages)
 		stream := newStream(draft)
-		if err := m.Endpoint.Stream(ctx, path, header, body.Body(), draft, stream.read); err != nil {
-			return nil, err
-		}
-		if err := draft.CheckReason(stream.reason); err != nil {
-			return nil, err
-		}
-		if stream.reason != "pause_turn" {
-			return draft.Reply(m.Name), nil
+		if err := m.Send(ctx, path, header, body, draft, stream.read); err != nil || stream.reason != "pause_turn" {
+			return draft.Finish(m.Name, err)
 		}
 		messages = append(slices.Clip(request.Messages), draft.Reply(m.Name).Message)
 	}
@@ -78,8 +77,8 @@ func (m *Model) settings(request *providers.Request) (wire.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	limit := cmp.Or(m.MaxOutput, defaultMaxOutput)
-	body := wire.Object{"stream": true, "max_tokens": limit}
+	limit := m.Repairs.OutputLimit(cmp.Or(m.MaxOutput, defaultMaxOutput))
+	body := wire.Object{"max_tokens": limit}
 	if !wire.Blank(request.System) {
 		body["system"] = wire.Items{cached(wire.JSON(textBlock(request.System)))}.List()
 	}
@@ -89,18 +88,19 @@ func (m *Model) settings(request *providers.Request) (wire.Object, error) {
 	if len(m.Params.StopSequences) > 0 {
 		body["stop_sequences"] = m.Params.StopSequences
 	}
-	family := familyOf(m.ID)
-	family.think(body, thinking, limit)
+	m.think(body, thinking, limit)
 	// Thinking rules out sampling parameters and forced calls.
-	if !thinking.On() && family <= eitherForm {
+	if !thinking.On() && !m.NoSampling {
 		wire.Set(body, "temperature", m.Params.Temperature)
-		wire.Set(body, "top_p", m.Params.TopP)
 		wire.Set(body, "top_k", m.Params.TopK)
+		if m.Params.Temperature == nil || !m.Described { // Claude takes only one of the two.
+			wire.Set(body, "top_p", m.Params.TopP)
+		}
 	}
 	switch mode, name := m.ToolChoice(request); {
 	case mode == "none":
 		body["tool_choice"] = wire.Object{"type": "none"}
-	case thinking.On() || family == alwaysThinks:
+	case thinking.On() || m.NoForcedCalls:
 	case mode == "required":
 		body["tool_choice"] = wire.Object{"type": "any"}
 	case name != "":
@@ -112,7 +112,10 @@ func (m *Model) settings(request *providers.Request) (wire.Object, error) {
 func (m *Model) offer(request *providers.Request) wire.Items {
 	tools := m.tools.Get(request.Tools, func(tools []providers.Tool) (items wire.Items) {
 		for _, tool := range tools {
-			items.Add(wire.Object{"name": wire.ToolName(tool.Name), "description": tool.Description, "input_schema": tool.Schema})
+			item := wire.Object{"name": wire.ToolName(tool.Name), "description": tool.Description, "input_schema": tool.Schema}
+			// Otherwise Claude holds back a large argument until it is whole, which looks like a stall.
+			wire.Set(item, "eager_input_streaming", m.Described)
+			items.Add(item)
 		}
 		return slices.Clip(items)
 	})
@@ -122,37 +125,14 @@ func (m *Model) offer(request *providers.Request) wire.Items {
 	return tools
 }
 
-// family groups models by how they take a request to think.
-type family int
-
-const (
-	budgetOnly family = iota // before 4.6, and other makers' models behind this format
-	eitherForm
-	effortOnly
-	alwaysThinks
-)
-
-func familyOf(id string) family {
+func (m *Model) think(body wire.Object, thinking wire.Thinking, limit int) {
 	switch {
-	case !strings.Contains(id, "claude"),
-		wire.Mentions(id+"@", "claude-3", "-4@", "-4-0", "-4-1", "-4-2025", "-4-5", "-4.1", "-4.5"):
-		return budgetOnly
-	case wire.Mentions(id, "-4-6", "-4.6"):
-		return eitherForm
-	case wire.Mentions(id, "fable", "mythos", "opus-5-5"):
-		return alwaysThinks
-	}
-	return effortOnly
-}
-
-func (f family) think(body wire.Object, thinking wire.Thinking, limit int) {
-	switch {
-	case thinking.Off && f == alwaysThinks:
-		body["output_config"] = wire.Object{"effort": "low"}
-	case thinking.Off && f == effortOnly:
+	case thinking.Level == "" && !m.ThinksUnasked, thinking.Off && !m.NoBudget: // These think only when asked to.
+	case thinking.Off && m.BetweenTools:
+		body["thinking"] = wire.Object{"type": "between_tools"}
+	case thinking.Off && slices.Contains(m.Levels, "none"):
 		body["thinking"] = wire.Object{"type": "disabled"}
-	case !thinking.On():
-	case f == budgetOnly || f == eitherForm && thinking.Counted:
+	case !m.Adaptive || thinking.Counted && !m.NoBudget:
 		budget := thinking.Budget
 		if budget >= limit {
 			budget = limit * 3 / 4
@@ -164,12 +144,16 @@ func (f family) think(body wire.Object, thinking wire.Thinking, limit int) {
 		body["thinking"] = wire.Object{"type": "enabled", "budget_tokens": budget}
 	default:
 		adaptive := wire.Object{"type": "adaptive"}
-		if f != eitherForm {
+		if m.NoBudget { // Without a summary these models send nothing while they think, which looks like a stall.
 			adaptive["display"] = "summarized"
 		}
 		body["thinking"] = adaptive
-		if thinking.Level != "adaptive" {
-			body["output_config"] = wire.Object{"effort": strings.Replace(thinking.Level, "minimal", "low", 1)}
+		switch thinking.Level {
+		case "", "adaptive":
+		case "none", "minimal":
+			body["output_config"] = wire.Object{"effort": "low"}
+		default:
+			body["output_config"] = wire.Object{"effort": thinking.Level}
 		}
 	}
 }

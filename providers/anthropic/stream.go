@@ -6,6 +6,7 @@ import (
 
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/providers/wire"
+	"github.com/errand/errand/schemas"
 )
 
 type event struct {
@@ -40,10 +41,11 @@ type openBlock struct {
 	citations []json.RawMessage
 }
 
-// stream reads one response into a draft, which may hold the earlier legs of a paused turn.
+// stream reads one response into a draft, which may hold the earlier responses of a paused turn.
 type stream struct {
 	draft       *wire.Draft
 	open        map[int]*openBlock
+	earlier     schemas.Tokens
 	usage       usage
 	reason      string
 	explanation string
@@ -51,7 +53,7 @@ type stream struct {
 
 func newStream(draft *wire.Draft) *stream {
 	draft.Stop, draft.Ended = "", false
-	return &stream{draft: draft, open: map[int]*openBlock{}}
+	return &stream{draft: draft, earlier: draft.Usage, open: map[int]*openBlock{}}
 }
 
 func (s *stream) read(data []byte) error {
@@ -61,6 +63,8 @@ func (s *stream) read(data []byte) error {
 	if err := wire.Decode(data, &e); err != nil {
 		return err
 	}
+	s.draft.Usage = s.earlier.Plus(schemas.Tokens{InputTokens: s.usage.Input + s.usage.CacheRead + s.usage.CacheWrite,
+		CacheReadTokens: s.usage.CacheRead, CacheWriteTokens: s.usage.CacheWrite, OutputTokens: s.usage.Output})
 	switch e.Type {
 	case "error":
 		return wire.StreamError(data)
@@ -83,7 +87,7 @@ func (s *stream) read(data []byte) error {
 			s.reason, s.explanation = e.Delta.StopReason, e.Delta.StopDetails.Explanation
 		}
 	case "message_stop":
-		s.finish()
+		return s.finish()
 	}
 	return nil
 }
@@ -128,24 +132,19 @@ func (s *stream) stop(index int) {
 	}
 }
 
-func (s *stream) finish() {
+func (s *stream) finish() error {
 	for index := range s.open {
 		s.stop(index)
 	}
-	draft := s.draft
-	draft.Ended, draft.Stop = true, providers.StopEnd
-	switch s.reason {
-	case "max_tokens":
-		draft.Stop = providers.StopLength
-		dropOpenSearch(draft)
-	case "refusal":
-		draft.Stop = providers.StopRefusal
-		draft.Refuse(s.explanation)
+	s.draft.Ended = true
+	err := s.draft.End(s.reason)
+	switch s.draft.Stop {
+	case providers.StopLength:
+		dropOpenSearch(s.draft)
+	case providers.StopRefusal:
+		s.draft.Refuse(s.explanation)
 	}
-	draft.Usage.InputTokens += s.usage.Input + s.usage.CacheRead + s.usage.CacheWrite
-	draft.Usage.CacheReadTokens += s.usage.CacheRead
-	draft.Usage.CacheWriteTokens += s.usage.CacheWrite
-	draft.Usage.OutputTokens += s.usage.Output
+	return err
 }
 
 // dropOpenSearch removes server calls that the reply ended on, since history may not hold one without its result.

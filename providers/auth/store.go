@@ -1,4 +1,4 @@
-// Package auth signs in to vendors' accounts, keeps their tokens fresh, and gets Google's.
+// Package auth signs in to vendors' accounts, keeps their tokens fresh, and gets credentials from Google, AWS and commands.
 package auth
 
 import (

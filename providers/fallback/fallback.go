@@ -23,7 +23,7 @@ func New(models ...Named) providers.Model {
 		for at := current.Load(); ; at++ {
 			reply, err := models[at].Model.Generate(ctx, request, progress)
 			failure, failed := errors.AsType[*providers.Error](err)
-			if !failed || failure.Failure == providers.ContextOverflow || ctx.Err() != nil || int(at)+1 == len(models) {
+			if !failed || failure.NoFallback || failure.Failure == providers.ContextOverflow || ctx.Err() != nil || int(at)+1 == len(models) {
 				return reply, err
 			}
 			current.CompareAndSwap(at, at+1)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/errand/errand/providers"
@@ -14,11 +15,14 @@ import (
 // unsigned is the documented stand-in for the signature of a call that another model made.
 const unsigned = "skip_thought_signature_validator"
 
+// maxContinuations bounds the requests that one reply takes.
+const maxContinuations = 16
+
 // Model is a model behind the Gemini API.
 type Model struct {
 	wire.Config
 
-	parts providers.Memo[wire.Items]
+	turns providers.Memo[[]wire.Turn]
 	tools providers.ToolMemo[wire.Body]
 }
 
@@ -27,25 +31,30 @@ var (
 	modelHead = []byte(`{"role":"model","parts":[`)
 )
 
-// Generate implements providers.Model.
+// Generate implements providers.Model. A reply that the server asks to continue is continued here.
 func (m *Model) Generate(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
 	body, err := m.settings(request)
 	if err != nil {
 		return nil, err
 	}
-	turns := make([]wire.Turn, len(request.Messages))
-	for i, message := range request.Messages {
-		turns[i] = wire.Turn{Head: userHead, Blocks: m.parts.Get(message, m.encode)}
-		if message.Role == providers.Assistant {
-			turns[i].Head = modelHead
-		}
+	turns := make([]wire.Turn, 0, len(request.Messages))
+	for _, message := range request.Messages {
+		turns = append(turns, m.turns.Get(message, m.encode)...)
 	}
 	body["contents"] = wire.Turns(turns)
 	path := "v1beta/models/" + url.PathEscape(strings.TrimPrefix(m.ID, "models/")) + ":streamGenerateContent?alt=sse"
 	draft := wire.NewDraft(request, progress)
-	if err := m.Endpoint.Stream(ctx, path, nil, body.Body(), draft, stream{draft}.read); err != nil {
-		return nil, err
+	for range maxContinuations {
+		stream := &stream{draft: draft, earlier: draft.Usage}
+		if err := m.Send(ctx, path, nil, body, draft, stream.read); err != nil || !stream.continues {
+			return draft.Finish(m.Name, err)
+		}
+		if stream.token == "" {
+			break
+		}
+		draft.Stop, body["continuationToken"] = "", stream.token
 	}
+	draft.Stop = providers.StopLength
 	return draft.Reply(m.Name), nil
 }
 
@@ -55,7 +64,7 @@ func (m *Model) settings(request *providers.Request) (wire.Object, error) {
 		return nil, err
 	}
 	generation := wire.Object{}
-	wire.Set(generation, "maxOutputTokens", m.MaxOutput)
+	wire.Set(generation, "maxOutputTokens", m.Repairs.OutputLimit(m.MaxOutput))
 	wire.Set(generation, "temperature", m.Params.Temperature)
 	wire.Set(generation, "topP", m.Params.TopP)
 	wire.Set(generation, "topK", m.Params.TopK)
@@ -92,7 +101,7 @@ func (m *Model) settings(request *providers.Request) (wire.Object, error) {
 // think gives Gemini 2 a budget within its range, and later models a level.
 func (m *Model) think(thinking wire.Thinking) wire.Object {
 	config := wire.Object{"includeThoughts": thinking.On()}
-	if thinking.Counted || strings.Contains(m.ID, "gemini-2") {
+	if thinking.Counted && len(m.Levels) == 0 || m.isVersion2() {
 		least, most := 0, 24576
 		if strings.Contains(m.ID, "pro") {
 			least, most = 128, 32768
@@ -101,15 +110,17 @@ func (m *Model) think(thinking wire.Thinking) wire.Object {
 		return config
 	}
 	level := thinking.Level
-	switch level {
-	case "none":
+	switch {
+	case level == "none":
 		level = "minimal"
-	case "xhigh", "max":
+	case level == "max" || level == "xhigh" && len(m.Levels) == 0:
 		level = "high"
 	}
 	config["thinkingLevel"] = strings.ToUpper(level)
 	return config
 }
+
+func (m *Model) isVersion2() bool { return strings.Contains(m.ID, "gemini-2") }
 
 func encodeTools(tools []providers.Tool) wire.Body {
 	var declarations wire.Items
@@ -119,16 +130,24 @@ func encodeTools(tools []providers.Tool) wire.Body {
 	return wire.Items{wire.JSON(wire.Object{"functionDeclarations": declarations})}.List()
 }
 
-func (m *Model) encode(message *providers.Message) (parts wire.Items) {
+// encode keeps results in a turn of their own, since the server refuses anything after them in the same turn.
+func (m *Model) encode(message *providers.Message) (turns []wire.Turn) {
+	rest := wire.Turn{Head: modelHead}
 	if message.Role == providers.Assistant {
-		parts = m.encodeAssistant(message)
+		rest.Blocks = m.encodeAssistant(message)
 	} else {
-		parts = m.encodeUser(message)
+		results, others := m.encodeUser(message)
+		if rest = (wire.Turn{Head: userHead, Blocks: others}); len(results) > 0 {
+			turns = append(turns, wire.Turn{Head: userHead, Blocks: results, Closed: true})
+		}
 	}
-	if len(parts) == 0 {
-		parts.Add(wire.Object{"text": wire.Empty})
+	if len(turns)+len(rest.Blocks) == 0 {
+		rest.Blocks.Add(wire.Object{"text": wire.Empty})
 	}
-	return parts
+	if len(rest.Blocks) > 0 {
+		turns = append(turns, rest)
+	}
+	return turns
 }
 
 // function names a call or its response. An id that errand made up would mean nothing to the server.
@@ -140,24 +159,39 @@ func function(part providers.Part, key string, value any) wire.Object {
 	return object
 }
 
-func (m *Model) encodeUser(message *providers.Message) wire.Items {
-	var results, rest wire.Items
+func (m *Model) encodeUser(message *providers.Message) (results, rest wire.Items) {
 	for _, part := range message.Parts {
 		text, media := m.Content(part, mediaPart)
+		var inResult []wire.Object
+		if part.Kind != providers.Result && text != "" {
+			rest.Add(wire.Object{"text": text})
+		}
+		for _, item := range media {
+			if part.Kind == providers.Result && m.takesInResult(item) {
+				inResult = append(inResult, item)
+			} else {
+				rest.Add(item)
+			}
+		}
 		if part.Kind == providers.Result {
 			key := "output"
 			if part.Failed {
 				key = "error"
 			}
-			results.Add(wire.Object{"functionResponse": function(part, "response", wire.Object{key: text})})
-		} else if text != "" {
-			rest.Add(wire.Object{"text": text})
-		}
-		for _, item := range media {
-			rest.Add(item)
+			response := function(part, "response", wire.Object{key: text})
+			if len(inResult) > 0 {
+				response["parts"] = inResult
+			}
+			results.Add(wire.Object{"functionResponse": response})
 		}
 	}
-	return append(results, rest...)
+	return results, rest
+}
+
+// takesInResult reports whether a result can hold an encoded file. Any other goes in the turn after the results.
+func (m *Model) takesInResult(file wire.Object) bool {
+	data, _ := file["inlineData"].(wire.Object)
+	return !m.isVersion2() && slices.Contains([]any{"image/png", "image/jpeg", "image/webp", "application/pdf"}, data["mimeType"])
 }
 
 func mediaPart(media providers.Media) wire.Object {

@@ -1,7 +1,9 @@
 package gemini
 
 import (
+	"cmp"
 	"encoding/json"
+	"strings"
 
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/providers/wire"
@@ -13,6 +15,7 @@ type chunk struct {
 		Index                       int
 		Content                     struct{ Parts []json.RawMessage }
 		FinishReason, FinishMessage string
+		ContinuationToken           string
 	}
 	PromptFeedback struct{ BlockReason string }
 	UsageMetadata  struct {
@@ -33,9 +36,16 @@ type part struct {
 }
 
 // stream is read to its end: it has no closing event, and text may follow a finish reason.
-type stream struct{ draft *wire.Draft }
+type stream struct {
+	draft *wire.Draft
+	// earlier is the usage of the responses that this one continues.
+	earlier schemas.Tokens
+	// continues is set when the reply goes on in another request, which must carry the token.
+	continues bool
+	token     string
+}
 
-func (s stream) read(data []byte) error {
+func (s *stream) read(data []byte) error {
 	var c chunk
 	if err := wire.Decode(data, &c); err != nil {
 		return err
@@ -44,11 +54,11 @@ func (s stream) read(data []byte) error {
 		return wire.StreamError(data)
 	}
 	if counts := c.UsageMetadata; counts.PromptTokenCount > 0 {
-		s.draft.Usage = schemas.Tokens{
+		s.draft.Usage = s.earlier.Plus(schemas.Tokens{
 			InputTokens:     counts.PromptTokenCount + counts.ToolUsePromptTokenCount,
 			CacheReadTokens: counts.CachedContentTokenCount,
 			OutputTokens:    counts.CandidatesTokenCount + counts.ThoughtsTokenCount,
-		}
+		})
 	}
 	if reason := c.PromptFeedback.BlockReason; reason != "" {
 		s.draft.Stop = providers.StopRefusal
@@ -63,14 +73,18 @@ func (s stream) read(data []byte) error {
 				return err
 			}
 		}
+		s.token = cmp.Or(candidate.ContinuationToken, s.token)
 		switch candidate.FinishReason {
 		case "":
-		case "STOP":
-			s.draft.Stop = providers.StopEnd
+		case "STOP", "CONTINUATION":
+			s.draft.Stop, s.continues = providers.StopEnd, candidate.FinishReason == "CONTINUATION"
 		case "MAX_TOKENS":
 			s.draft.Stop = providers.StopLength
-		case "SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE", "IMAGE_SAFETY":
+		case "SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE", "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION":
 			s.draft.Stop = providers.StopRefusal
+		case "ESCALATION", "PUP_LIMITED_DISABLED", "MODEL_ARMOR":
+			s.draft.Stop = providers.StopRefusal
+			s.draft.Refuse(strings.TrimSpace("The provider blocked the reply: " + candidate.FinishReason + " " + candidate.FinishMessage))
 		default:
 			return wire.BadReply("the provider ended the reply with %s %.200s", candidate.FinishReason, candidate.FinishMessage)
 		}
@@ -78,7 +92,7 @@ func (s stream) read(data []byte) error {
 	return nil
 }
 
-func (s stream) add(raw json.RawMessage) error {
+func (s *stream) add(raw json.RawMessage) error {
 	var p part
 	if err := wire.Decode(raw, &p); err != nil {
 		return err

@@ -32,19 +32,15 @@ func New(llm llms.Model, name string, options ...llms.CallOption) providers.Mode
 			return nil, wire.BadReply("%s returned no response", name)
 		}
 		draft := wire.NewDraft(request, progress)
-		draft.Stop = providers.StopEnd
-		reason := ""
+		var reasons []string
 		// Some clients return each block of one reply as a choice of its own.
 		for _, choice := range response.Choices {
 			if choice != nil {
 				read(draft, choice)
-				reason = cmp.Or(choice.StopReason, reason)
+				reasons = append(reasons, choice.StopReason)
 			}
 		}
-		if err := draft.CheckReason(reason); err != nil {
-			return nil, err
-		}
-		return draft.Reply(name), nil
+		return draft.Finish(name, draft.End(strings.TrimSpace(strings.Join(reasons, " "))))
 	})
 }
 
@@ -113,12 +109,6 @@ func read(draft *wire.Draft, choice *llms.ContentChoice) {
 		if call.FunctionCall != nil {
 			draft.Write(draft.Add(providers.Part{Kind: providers.Call, CallID: call.ID, Name: call.FunctionCall.Name}), call.FunctionCall.Arguments)
 		}
-	}
-	switch {
-	case wire.Mentions(choice.StopReason, "length", "max_tokens", "maxtokens"):
-		draft.Stop = providers.StopLength
-	case wire.Mentions(choice.StopReason, "refusal", "content_filter", "safety", "recitation"):
-		draft.Stop = providers.StopRefusal
 	}
 	count := func(keys ...string) int {
 		for _, key := range keys {

@@ -15,6 +15,15 @@ type nativeReasoning struct {
 	Field string `json:"field,omitempty"`
 	// Details are OpenRouter's blocks, which hold the upstream model's signatures.
 	Details []wire.Object `json:"details,omitempty"`
+	// Blocks are Claude's signed thinking, as LiteLLM passes it on.
+	Blocks []thinkingBlock `json:"blocks,omitempty"`
+}
+
+type thinkingBlock struct {
+	Type      string  `json:"type"`
+	Thinking  *string `json:"thinking,omitempty"`
+	Signature string  `json:"signature,omitempty"`
+	Data      string  `json:"data,omitempty"`
 }
 
 func replayReasoning(message wire.Object, part providers.Part) {
@@ -25,6 +34,8 @@ func replayReasoning(message wire.Object, part providers.Part) {
 	switch {
 	case len(native.Details) > 0:
 		message["reasoning_details"] = native.Details
+	case len(native.Blocks) > 0:
+		message["thinking_blocks"] = native.Blocks
 	case native.Field == "content":
 		chunks := []wire.Object{{"type": "thinking", "thinking": []wire.Object{textPart(part.Text)}}}
 		if text, _ := message["content"].(string); text != "" {
@@ -41,6 +52,9 @@ type reasoning struct {
 	block   *wire.Block
 	field   string
 	details []*detail
+	// signed are the whole thinking blocks, and unsigned is the text of the one that is still open.
+	signed   []thinkingBlock
+	unsigned strings.Builder
 }
 
 // detail is one of OpenRouter's blocks. Its text comes in fragments, and then its signature.
@@ -89,12 +103,26 @@ func (r *reasoning) addDetail(fragment wire.Object) {
 	}
 }
 
+// addThinking joins the fragments of a block. The last has the signature, and may repeat all the text.
+func (r *reasoning) addThinking(fragment thinkingBlock) {
+	if text := fragment.Thinking; text != nil && (fragment.Signature == "" || *text != r.unsigned.String()) {
+		r.unsigned.WriteString(*text)
+	}
+	if fragment.Signature != "" {
+		fragment.Thinking = new(r.unsigned.String())
+		r.unsigned.Reset()
+	}
+	if fragment.Signature != "" || fragment.Data != "" {
+		r.signed = append(r.signed, fragment)
+	}
+}
+
 // keepReasoning stores on the reasoning block what sending it back needs.
 func (s *stream) keepReasoning() {
 	if s.reasoning.block == nil {
 		return
 	}
-	native := nativeReasoning{Field: s.reasoning.field}
+	native := nativeReasoning{Field: s.reasoning.field, Blocks: s.reasoning.signed}
 	for _, detail := range s.reasoning.details {
 		if key := proseKey(detail.fields); key != "" {
 			detail.fields[key] = detail.prose.String()

@@ -27,7 +27,9 @@ type Dialect struct {
 	// NeedsReasoning is for a server that wants reasoning_content beside every call, even if empty.
 	NeedsReasoning bool
 	// ReportsCost says that usage.cost is the bill in US dollars.
-	ReportsCost   bool
+	ReportsCost bool
+	// ToolStream is for a server that holds back a call, and drops a silent connection, unless asked to stream it.
+	ToolStream    bool
 	ThinkingStyle ThinkingStyle
 	PDF, Audio    bool
 }
@@ -48,6 +50,8 @@ const maxCallID = 40
 type Model struct {
 	wire.Config
 	Dialect
+	// PathPrefix comes before chat/completions in the address.
+	PathPrefix string
 
 	messages providers.Memo[wire.Items]
 	tools    providers.ToolMemo[wire.Body]
@@ -65,14 +69,9 @@ func (m *Model) Generate(ctx context.Context, request *providers.Request, progre
 		header.Set(m.CacheHeader, request.CacheKey)
 	}
 	stream := newStream(wire.NewDraft(request, progress), m.ReportsCost)
-	if err := m.Endpoint.Stream(ctx, "chat/completions", header, body.Body(), stream.draft, stream.read); err != nil {
-		return nil, err
-	}
-	if err := stream.draft.CheckReason(stream.ending); err != nil {
-		return nil, err
-	}
+	err = m.Send(ctx, m.PathPrefix+"chat/completions", header, body, stream.draft, stream.read)
 	stream.keepReasoning()
-	return stream.draft.Reply(m.Name), nil
+	return stream.draft.Finish(m.Name, cmp.Or(stream.failure, err))
 }
 
 func (m *Model) settings(request *providers.Request) (wire.Object, error) {
@@ -87,7 +86,7 @@ func (m *Model) settings(request *providers.Request) (wire.Object, error) {
 	if m.CacheField != "" {
 		wire.Set(body, m.CacheField, request.CacheKey)
 	}
-	wire.Set(body, cmp.Or(m.LimitField, "max_completion_tokens"), m.MaxOutput)
+	wire.Set(body, cmp.Or(m.LimitField, "max_completion_tokens"), m.Repairs.OutputLimit(m.MaxOutput))
 	wire.Set(body, "temperature", m.Params.Temperature)
 	wire.Set(body, "top_p", m.Params.TopP)
 	wire.Set(body, "top_k", m.Params.TopK)
@@ -101,6 +100,7 @@ func (m *Model) settings(request *providers.Request) (wire.Object, error) {
 	}
 	if len(request.Tools) > 0 {
 		body["tools"] = m.tools.Get(request.Tools, encodeTools)
+		wire.Set(body, "tool_stream", m.ToolStream)
 	}
 	mode, name := m.ToolChoice(request)
 	wire.Set(body, "tool_choice", mode)
@@ -114,17 +114,18 @@ func (m *Model) settings(request *providers.Request) (wire.Object, error) {
 }
 
 func (m *Model) think(body wire.Object, thinking wire.Thinking) {
+	off := thinking.Level == "none" // A model that always reasons has been given its lowest level.
 	switch style := m.ThinkingStyle; {
 	case style == Effort:
 		body["reasoning_effort"] = thinking.Level
-	case style == Switch && thinking.Off:
+	case style == Switch && off:
 		body["thinking"] = wire.Object{"type": "disabled"}
 	case style == Switch:
 		body["thinking"] = wire.Object{"type": "enabled"}
 		if len(m.Levels) > 0 || !m.Reasons {
 			body["reasoning_effort"] = thinking.Level
 		}
-	case thinking.Off:
+	case off:
 		body["reasoning"] = wire.Object{"enabled": false}
 	case thinking.Counted:
 		body["reasoning"] = wire.Object{"max_tokens": thinking.Budget}

@@ -15,6 +15,8 @@ type chunk struct {
 		Index        int
 		Delta        delta
 		FinishReason string `json:"finish_reason"`
+		// NativeReason is the upstream vendor's own, which OpenRouter may pass on as stop.
+		NativeReason string `json:"native_finish_reason"`
 		Error        json.RawMessage
 	}
 	Usage *usage
@@ -27,9 +29,10 @@ type delta struct {
 	Content          any
 	Refusal          string
 	Reasoning        string
-	ReasoningContent *string       `json:"reasoning_content"`
-	ReasoningDetails []wire.Object `json:"reasoning_details"`
-	ToolCalls        []callDelta   `json:"tool_calls"`
+	ReasoningContent *string         `json:"reasoning_content"`
+	ReasoningDetails []wire.Object   `json:"reasoning_details"`
+	ThinkingBlocks   []thinkingBlock `json:"thinking_blocks"`
+	ToolCalls        []callDelta     `json:"tool_calls"`
 }
 
 type callDelta struct {
@@ -48,6 +51,8 @@ type usage struct {
 	Completion int `json:"completion_tokens"`
 	Total      int `json:"total_tokens"`
 	CacheHit   int `json:"prompt_cache_hit_tokens"`
+	// CacheWrite is how LiteLLM passes on Anthropic's count.
+	CacheWrite int `json:"cache_creation_input_tokens"`
 	Input      struct {
 		Cached  int `json:"cached_tokens"`
 		Written int `json:"cache_write_tokens"`
@@ -56,6 +61,11 @@ type usage struct {
 		Reasoning int `json:"reasoning_tokens"`
 	} `json:"completion_tokens_details"`
 	Cost any
+	// With OwnKey, Cost is only OpenRouter's fee, and the upstream vendor bills the rest.
+	OwnKey  bool `json:"is_byok"`
+	Details struct {
+		Upstream float64 `json:"upstream_inference_cost"`
+	} `json:"cost_details"`
 }
 
 // openCall is a call under the id that the server gave it.
@@ -72,7 +82,8 @@ type stream struct {
 	latest      *wire.Block
 	answered    bool
 	refused     bool
-	ending      string
+	// failure is held until the stream ends, since the usage comes after the finish reason.
+	failure error
 }
 
 func newStream(draft *wire.Draft, reportsCost bool) *stream {
@@ -83,7 +94,7 @@ func (s *stream) read(data []byte) error {
 	if string(bytes.TrimSpace(data)) == "[DONE]" {
 		s.draft.Ended = true
 		if s.draft.Stop == "" && s.answered {
-			return s.finish("stop") // some servers never send a reason
+			s.finish("stop") // some servers never send a reason
 		}
 		return nil
 	}
@@ -91,11 +102,12 @@ func (s *stream) read(data []byte) error {
 	if err := wire.Decode(data, &c); err != nil {
 		return err
 	}
-	if wire.Present(c.Error) {
-		return wire.StreamError(data)
-	}
 	if counts := cmp.Or(c.Usage, c.Groq.Usage); counts != nil {
 		s.count(counts)
+	}
+	if wire.Present(c.Error) {
+		s.failure = nil // The error says more than the finish reason before it.
+		return wire.StreamError(data)
 	}
 	for _, choice := range c.Choices {
 		if choice.Index != 0 {
@@ -106,8 +118,10 @@ func (s *stream) read(data []byte) error {
 		}
 		s.answered = true
 		s.add(&choice.Delta)
-		if choice.FinishReason != "" {
-			return s.finish(choice.FinishReason)
+		if choice.FinishReason == "stop" && wire.IsFailure(choice.NativeReason) {
+			s.finish(choice.NativeReason)
+		} else if choice.FinishReason != "" {
+			s.finish(choice.FinishReason)
 		}
 	}
 	return nil
@@ -115,11 +129,15 @@ func (s *stream) read(data []byte) error {
 
 func (s *stream) count(counts *usage) {
 	tokens := schemas.Tokens{InputTokens: counts.Prompt, OutputTokens: counts.Completion,
-		CacheReadTokens: cmp.Or(counts.Input.Cached, counts.CacheHit), CacheWriteTokens: counts.Input.Written}
+		CacheReadTokens: cmp.Or(counts.Input.Cached, counts.CacheHit), CacheWriteTokens: cmp.Or(counts.Input.Written, counts.CacheWrite)}
 	if counts.Total == counts.Prompt+counts.Completion+counts.Output.Reasoning {
 		tokens.OutputTokens += counts.Output.Reasoning // xAI counts reasoning apart
 	}
-	if cost, ok := counts.Cost.(float64); ok && s.reportsCost && cost > 0 {
+	cost, _ := counts.Cost.(float64)
+	if counts.OwnKey {
+		cost += counts.Details.Upstream
+	}
+	if s.reportsCost && cost > 0 && (!counts.OwnKey || counts.Details.Upstream > 0) {
 		tokens.CostUSD = &cost
 	}
 	s.draft.Usage = tokens
@@ -134,6 +152,10 @@ func (s *stream) add(d *delta) {
 	}
 	for _, fragment := range d.ReasoningDetails {
 		s.reasoning.addDetail(fragment)
+	}
+	for _, fragment := range d.ThinkingBlocks {
+		s.reason("reasoning_content", "")
+		s.reasoning.addThinking(fragment)
 	}
 	s.addContent(d.Content, false)
 	s.refused = s.refused || d.Refusal != ""
@@ -183,22 +205,12 @@ func (s *stream) addCall(d *callDelta) {
 	s.draft.Write(call.Block, fragment)
 }
 
-func (s *stream) finish(reason string) error {
-	if reason != "stop" { // which some servers send after the real one
-		s.ending = reason
-	}
-	switch {
-	case reason == "error" || reason == "network_error" || reason == "insufficient_system_resource" || reason == "abort":
-		return wire.BadReply("the provider ended the reply with %q", reason)
-	case s.refused || reason == "content_filter" || reason == "sensitive":
+// finish takes each finish reason. Some servers send stop after the real one, which does not replace it.
+func (s *stream) finish(reason string) {
+	if s.refused {
 		s.draft.Stop = providers.StopRefusal
-	case reason == "length" || reason == "model_length" || reason == "max_tokens":
-		s.draft.Stop = providers.StopLength
-	case s.draft.Stop == "":
-		s.draft.Stop = providers.StopEnd
-		if s.latest != nil {
-			s.draft.Whole(s.latest)
-		}
 	}
-	return nil
+	if s.failure = cmp.Or(s.failure, s.draft.End(reason)); s.failure == nil && s.draft.Stop == providers.StopEnd && s.latest != nil {
+		s.draft.Whole(s.latest)
+	}
 }

@@ -38,10 +38,7 @@ func (m *Model) Generate(ctx context.Context, request *providers.Request, progre
 	}
 	body["input"] = input.List()
 	stream := &stream{draft: wire.NewDraft(request, progress), items: map[int]*openItem{}}
-	if err := m.Endpoint.Stream(ctx, "responses", nil, body.Body(), stream.draft, stream.read); err != nil {
-		return nil, err
-	}
-	return stream.draft.Reply(m.Name), nil
+	return stream.draft.Finish(m.Name, m.Send(ctx, "responses", nil, body, stream.draft, stream.read))
 }
 
 func (m *Model) settings(request *providers.Request) (wire.Object, error) {
@@ -52,7 +49,7 @@ func (m *Model) settings(request *providers.Request) (wire.Object, error) {
 	body := wire.Object{"model": m.ID, "stream": true, "store": false}
 	wire.Set(body, "instructions", request.System)
 	wire.Set(body, "prompt_cache_key", request.CacheKey)
-	if !m.NeverReasons {
+	if !m.NeverReasons() {
 		body["include"] = []string{"reasoning.encrypted_content"}
 	}
 	if thinking.On() {
@@ -61,7 +58,7 @@ func (m *Model) settings(request *providers.Request) (wire.Object, error) {
 		body["reasoning"] = wire.Object{"effort": thinking.Level}
 	}
 	if !m.Subscription {
-		wire.Set(body, "max_output_tokens", m.MaxOutput)
+		wire.Set(body, "max_output_tokens", m.Repairs.OutputLimit(m.MaxOutput))
 		wire.Set(body, "temperature", m.Params.Temperature)
 		wire.Set(body, "top_p", m.Params.TopP)
 	}

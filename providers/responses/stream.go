@@ -142,6 +142,8 @@ func (s *stream) readItem(index int, raw json.RawMessage, done bool) error {
 }
 
 func (s *stream) finish(status string, r *response) error {
+	s.draft.Usage = schemas.Tokens{InputTokens: r.Usage.Input, OutputTokens: r.Usage.Output,
+		CacheReadTokens: r.Usage.Details.Cached, CacheWriteTokens: r.Usage.Details.Written}
 	if wire.Present(r.Error) {
 		return wire.StreamError(r.Error)
 	}
@@ -152,18 +154,14 @@ func (s *stream) finish(status string, r *response) error {
 			}
 		}
 	}
-	switch {
-	case status == "failed" || status == "cancelled":
-		return wire.BadReply("the provider ended the reply as %s, and gave no reason", status)
-	case s.refused || r.Incomplete.Reason == "content_filter":
-		s.draft.Stop = providers.StopRefusal
-	case status == "incomplete":
-		s.draft.Stop = providers.StopLength
-	default:
-		s.draft.Stop = providers.StopEnd
-	}
 	s.draft.Ended = true
-	s.draft.Usage = schemas.Tokens{InputTokens: r.Usage.Input, OutputTokens: r.Usage.Output,
-		CacheReadTokens: r.Usage.Details.Cached, CacheWriteTokens: r.Usage.Details.Written}
-	return nil
+	if s.refused {
+		s.draft.Stop = providers.StopRefusal
+	} else if status == "incomplete" {
+		s.draft.Stop = providers.StopLength
+	}
+	if status == "incomplete" {
+		status = r.Incomplete.Reason
+	}
+	return s.draft.End(status)
 }

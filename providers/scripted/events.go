@@ -16,7 +16,8 @@ func sign(wire, reasoning string) string {
 	return base64.StdEncoding.EncodeToString(sum[:12])
 }
 
-// reasonedMark is in the id of a call that must be sent back with its reasoning.
+// reasonedMark is in the id of a call that must be sent back with its reasoning. The id ends in
+// the number of results before the call, since the rule ends when a compaction drops earlier steps.
 const reasonedMark = "_why_"
 
 // turn is a reply on its way out.
@@ -24,13 +25,20 @@ type turn struct {
 	Reply
 	wire string
 	key  string
+	// binding ends the signature of a thinking block.
+	binding string
+	// results counts the tool results in the request.
+	results int
 	// body is the events that carry content, and closing those that end the stream.
 	body, closing []object
 }
 
-func (r Reply) frames(request *Request) []string {
+func (r Reply) frames(request *Request, checked bool) []string {
 	r.InputTokens = cmp.Or(r.InputTokens, len(request.Body)/4)
 	t := &turn{Reply: r, wire: request.Wire, key: rand.Text()[:10]}
+	if checked && r.Reasoning != "" {
+		t.binding, t.results = request.binding(len(request.History())), len(request.Results())
+	}
 	map[string]func(){"anthropic": t.anthropic, "openai": t.openai, "responses": t.responses, "gemini": t.gemini}[t.wire]()
 	events, whole := t.body, !r.Cut && !r.Stall
 	if whole {
@@ -42,6 +50,9 @@ func (r Reply) frames(request *Request) []string {
 		if kind, named := event["type"].(string); named {
 			frame = "event: " + kind + "\n" + frame
 		}
+		if request.viaBedrock() {
+			frame = bedrockFrame(event)
+		}
 		frames = append(frames, frame)
 	}
 	if whole && t.wire == "openai" {
@@ -52,7 +63,7 @@ func (r Reply) frames(request *Request) []string {
 
 func (t *turn) callID(index int) string {
 	if t.Reasoning != "" {
-		return fmt.Sprint(t.wire, reasonedMark, t.key, index)
+		return fmt.Sprint(t.wire, reasonedMark, t.key, index, "_", t.results)
 	}
 	return fmt.Sprint("call_", t.key, index)
 }
@@ -124,7 +135,7 @@ func (t *turn) anthropic() {
 	}
 	if t.Reasoning != "" {
 		block(object{"type": "thinking", "thinking": ""}, "thinking_delta", "thinking", t.words(t.Reasoning),
-			object{"type": "signature_delta", "signature": sign(t.wire, t.Reasoning)})
+			object{"type": "signature_delta", "signature": sign(t.wire, t.Reasoning) + t.binding})
 	}
 	if t.Text != "" {
 		block(object{"type": "text", "text": ""}, "text_delta", "text", t.words(t.Text))

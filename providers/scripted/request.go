@@ -208,7 +208,7 @@ func (r *Request) fault() string {
 			return fmt.Sprintf("message %d must be non-empty", at)
 		}
 	}
-	return cmp.Or(r.pairingFault(), r.contentFault())
+	return cmp.Or(r.pairingFault(), r.contentFault(), r.settingsFault())
 }
 
 func (r *Request) pairingFault() string {
@@ -234,17 +234,23 @@ func (r *Request) pairingFault() string {
 }
 
 func (r *Request) contentFault() string {
-	reasoned, lastCall, ids := false, -1, map[string]bool{}
+	reasoned, results, lastCall, ids := false, 0, -1, map[string]bool{}
 	for _, e := range r.entries {
 		switch e.kind {
 		case "reasoning":
-			if reasoned = true; e.signature != sign(r.Wire, e.text) && r.Wire != "openai" {
+			binding, valid := strings.CutPrefix(e.signature, sign(r.Wire, e.text))
+			if reasoned = true; !valid && r.Wire != "openai" {
 				return "invalid signature in thinking block"
+			}
+			if binding != "" && binding != r.binding(e.message) {
+				return "Invalid `signature` in `thinking` block. The block is bound to a different conversation."
 			}
 		case "result":
 			reasoned = false
+			results++
 		case "call":
-			if fault := r.callFault(e, reasoned, e.message != lastCall, ids[e.id]); fault != "" {
+			moved := !strings.HasSuffix(e.id, fmt.Sprint("_", results))
+			if fault := r.callFault(e, reasoned || moved, e.message != lastCall, ids[e.id]); fault != "" {
 				return fault
 			}
 			lastCall, ids[e.id] = e.message, true

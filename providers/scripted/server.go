@@ -1,5 +1,5 @@
 // Package scripted is a model for tests: a server on loopback that speaks every wire format, gives
-// the replies that a script tells it to, and refuses the histories that real providers refuse.
+// the replies that a script tells it to, and refuses the histories and settings that real providers refuse.
 package scripted
 
 import (
@@ -143,7 +143,7 @@ func (s *Server) Rejected() []string {
 
 func wireOf(path string) string {
 	switch {
-	case strings.HasSuffix(path, "/messages"), strings.HasSuffix(path, ":streamRawPredict"):
+	case strings.HasSuffix(path, "/messages"), strings.HasSuffix(path, ":streamRawPredict"), strings.HasSuffix(path, bedrockSuffix):
 		return "anthropic"
 	case strings.HasSuffix(path, "/chat/completions"):
 		return "openai"
@@ -205,6 +205,9 @@ func (s *Server) send(w http.ResponseWriter, r *http.Request, request *Request, 
 	}
 	status := cmp.Or(reply.Status, http.StatusOK)
 	w.Header().Set("Content-Type", "text/event-stream")
+	if request.viaBedrock() {
+		w.Header().Set("Content-Type", "application/vnd.amazon.eventstream")
+	}
 	if status != http.StatusOK {
 		w.Header().Set("Content-Type", "application/json")
 		message := cmp.Or(reply.Text, http.StatusText(status))
@@ -216,7 +219,7 @@ func (s *Server) send(w http.ResponseWriter, r *http.Request, request *Request, 
 	w.WriteHeader(status)
 	frames := []string{reply.Body}
 	if reply.Body == "" {
-		frames = reply.frames(request)
+		frames = reply.frames(request, !s.forget)
 	}
 	flush := http.NewResponseController(w).Flush
 	for _, frame := range frames {

@@ -7,7 +7,7 @@ import (
 )
 
 func TestGemini(t *testing.T) {
-	compare(t, "gemini/gemini-3-pro-preview", "", "Two files.", func(url string) {
+	compare(t, "gemini/gemini-3.8-flash", "", "Two files.", keyed, func(url string) {
 		// The SDK's default is v1, which lacks the preview models and the -latest aliases.
 		options := genai.HTTPOptions{BaseURL: url, APIVersion: "v1beta"}
 		client := must(genai.NewClient(t.Context(), &genai.ClientConfig{APIKey: key, Backend: genai.BackendGeminiAPI, HTTPOptions: options}))
@@ -19,7 +19,7 @@ func TestGemini(t *testing.T) {
 		history := []*genai.Content{genai.NewContentFromParts([]*genai.Part{genai.NewPartFromText(prompt), genai.NewPartFromBytes(image, "image/png")}, genai.RoleUser)}
 		for range steps {
 			reply, results := &genai.Content{Role: genai.RoleModel}, &genai.Content{Role: genai.RoleUser}
-			for chunk, err := range client.Models.GenerateContentStream(t.Context(), "gemini-3-pro-preview", history, config) {
+			for chunk, err := range client.Models.GenerateContentStream(t.Context(), "gemini-3.8-flash", history, config) {
 				for _, part := range must(chunk, err).Candidates[0].Content.Parts {
 					// Summaries of thoughts, and empty parts, need not go back unless they are signed.
 					if part.FunctionCall != nil || part.ThoughtSignature != nil || part.Text != "" && !part.Thought {

@@ -1,9 +1,14 @@
 package sdkcheck
 
 import (
+	"context"
 	"testing"
+	"time"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/azure"
 	"github.com/openai/openai-go/v3/option"
 	"github.com/openai/openai-go/v3/responses"
 	"github.com/openai/openai-go/v3/shared"
@@ -11,7 +16,7 @@ import (
 
 // OpenAI's own Chat Completions streams no reasoning, so this conversation has none.
 func TestChatCompletions(t *testing.T) {
-	compare(t, "openai/gpt-5.1", "/v1", "", func(url string) {
+	compare(t, "openai/gpt-5.1", "/v1", "", keyed, func(url string) {
 		client := openai.NewClient(option.WithBaseURL(url), option.WithAPIKey(key))
 		params := openai.ChatCompletionNewParams{
 			Model: "gpt-5.1", MaxCompletionTokens: openai.Int(limit), ReasoningEffort: shared.ReasoningEffortLow, PromptCacheKey: openai.String("session"),
@@ -38,10 +43,37 @@ func TestChatCompletions(t *testing.T) {
 }
 
 func TestResponses(t *testing.T) {
-	compare(t, "responses/gpt-5.1", "/v1", "Two files.", func(url string) {
-		client := openai.NewClient(option.WithBaseURL(url), option.WithAPIKey(key))
+	compareResponses(t, "responses", "/v1", keyed, func(url string) []option.RequestOption {
+		return []option.RequestOption{option.WithBaseURL(url), option.WithAPIKey(key)}
+	})
+}
+
+type entraToken struct{}
+
+func (entraToken) GetToken(context.Context, policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	return azcore.AccessToken{Token: key, ExpiresOn: time.Now().Add(time.Hour)}, nil
+}
+
+func TestAzure(t *testing.T) {
+	const version = "2025-04-01-preview"
+	for variable, credential := range map[string]option.RequestOption{
+		"AZURE_OPENAI_API_KEY": azure.WithAPIKey(key), "AZURE_OPENAI_AD_TOKEN": azure.WithTokenCredential(entraToken{}),
+	} {
+		compareResponses(t, "azure", "", map[string]string{variable: key, "OPENAI_API_VERSION": version}, func(url string) []option.RequestOption {
+			return []option.RequestOption{azure.WithEndpoint(url, version), azure.WithUnsafeAllowHTTP(), credential}
+		})
+	}
+	// The v1 API is used through the plain client.
+	compareResponses(t, "azure", "", map[string]string{"AZURE_OPENAI_AD_TOKEN": key}, func(url string) []option.RequestOption {
+		return []option.RequestOption{option.WithBaseURL(url + "/openai/v1/"), option.WithAPIKey(key)}
+	})
+}
+
+func compareResponses(t *testing.T, kind, version string, variables map[string]string, options func(url string) []option.RequestOption) {
+	compare(t, kind+"/gpt-6.1-sol", version, "Two files.", variables, func(url string) {
+		client := openai.NewClient(options(url)...)
 		params := responses.ResponseNewParams{
-			Model: "gpt-5.1", MaxOutputTokens: openai.Int(limit), Instructions: openai.String(system), Store: openai.Bool(false),
+			Model: "gpt-6.1-sol", MaxOutputTokens: openai.Int(limit), Instructions: openai.String(system), Store: openai.Bool(false),
 			PromptCacheKey: openai.String("session"),
 			Include:        []responses.ResponseIncludable{responses.ResponseIncludableReasoningEncryptedContent},
 			Reasoning:      shared.ReasoningParam{Effort: shared.ReasoningEffortLow, Summary: shared.ReasoningSummaryAuto},

@@ -33,6 +33,7 @@ func RejectUnparsed(model providers.Model) providers.Model {
 		if name := offeredIn(calls, request.Tools); name != "" {
 			failure := wire.BadReply("the model wrote a call to %s as text, and the server did not pass it on as a call", name)
 			failure.Hint = wire.HintTextCalls
+			providers.Discard(reply, progress)
 			return nil, failure
 		}
 		return reply, nil

@@ -31,6 +31,7 @@ func TestReasonsThatVoidAReply(t *testing.T) {
 	for wire, events := range streams {
 		for reason, want := range map[string][]any{
 			"tool_calls": {providers.BadReply, 6}, "tool_use": {providers.BadReply, 6},
+			"error_finish": {providers.BadReply, 6}, "UPSTREAM_TIMEOUT": {providers.BadReply, 6}, "schema_enforcement_failed": {providers.BadReply, 6},
 			"model_context_window_exceeded": {providers.ContextOverflow, 1},
 		} {
 			c := startWith(t, schemas.Profile{Type: wire, ID: "m"}, always(stream(fmt.Sprintf(events, reason))))

@@ -1,6 +1,7 @@
 package vendors
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"slices"
@@ -19,6 +20,8 @@ func (c *Connection) ListModels(ctx context.Context) ([]string, error) {
 	switch {
 	case c.vendor.name == vertexType:
 		return nil, schemas.Setup("unsupported", "Vertex AI has no list of a project's Claude models").Fix("see Model Garden in the Google Cloud console")
+	case c.vendor.name == bedrockType:
+		return nil, schemas.Setup("unsupported", "Bedrock's runtime has no list of models").Fix("run aws bedrock list-inference-profiles")
 	case c.vendor.name == "cloudflare" && c.Profile.BaseURL == "":
 		path = "../models/search?per_page=1000"
 	case c.vendor.format == messagesFormat:
@@ -32,7 +35,7 @@ func (c *Connection) ListModels(ctx context.Context) ([]string, error) {
 	for range maxListPages {
 		var page struct {
 			Data           []struct{ ID string }
-			Models, Result []struct{ Name string }
+			Models, Result []struct{ Name, Slug string }
 			NextPageToken  string
 			HasMore        bool   `json:"has_more"`
 			LastID         string `json:"last_id"`
@@ -44,7 +47,7 @@ func (c *Connection) ListModels(ctx context.Context) ([]string, error) {
 			ids = append(ids, model.ID)
 		}
 		for _, model := range slices.Concat(page.Models, page.Result) {
-			ids = append(ids, strings.TrimPrefix(model.Name, "models/"))
+			ids = append(ids, strings.TrimPrefix(cmp.Or(model.Slug, model.Name), "models/"))
 		}
 		if page.HasMore {
 			page.NextPageToken = page.LastID

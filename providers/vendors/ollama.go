@@ -53,11 +53,14 @@ func (g *windowCheck) Generate(ctx context.Context, request *providers.Request, 
 	window, counted := int(g.window.Load()), reply.Usage.InputTokens
 	switch {
 	case window > 0 && needed > window:
-		return nil, overflow(text, fmt.Sprintf("a window of %d", window))
+		err = overflow(text, fmt.Sprintf("a window of %d", window))
 	case text > max(smallestWindow, window/2) && 0 < counted && counted < text*3/5:
-		return nil, overflow(text, fmt.Sprintf("room for only %d", counted))
+		err = overflow(text, fmt.Sprintf("room for only %d", counted))
+	default:
+		return reply, nil
 	}
-	return reply, nil
+	providers.Discard(reply, progress)
+	return nil, err
 }
 
 // textTokens leaves out media and reasoning, which a model's template may drop.

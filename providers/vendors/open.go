@@ -3,19 +3,15 @@ package vendors
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/providers/adapt"
-	"github.com/errand/errand/providers/anthropic"
 	"github.com/errand/errand/providers/catalog"
-	"github.com/errand/errand/providers/gemini"
 	"github.com/errand/errand/providers/langchain"
-	"github.com/errand/errand/providers/openai"
-	"github.com/errand/errand/providers/responses"
 	"github.com/errand/errand/providers/retry"
 	"github.com/errand/errand/providers/textcalls"
 	"github.com/errand/errand/providers/wire"
@@ -26,7 +22,7 @@ import (
 type Options struct {
 	// Getenv reads keys and settings; nil reads the process's environment.
 	Getenv func(string) string
-	// ConfigDir holds the store of accounts.
+	// ConfigDir holds the store of accounts and the updated catalogue.
 	ConfigDir string
 	// OnSecret, if set, is told each key and token before it is used, from any goroutine.
 	OnSecret func(value string)
@@ -55,6 +51,13 @@ type Connection struct {
 	Priced bool
 	// NativeSearch says that Request.WebSearch has an effect.
 	NativeSearch bool
+	// PriceRisesAbove is the size of the largest prompt that gets the model's lowest rates. It is 0 if every prompt
+	// does, or if the profile has a window or prices of its own.
+	PriceRisesAbove int
+	// Address is where requests go, without any credentials. AddressVariable names the variable that it came from, if any.
+	Address, AddressVariable string
+	// Warnings are what the user should know of the model. The first request reports them too.
+	Warnings []string
 
 	vendor vendor
 	config wire.Config
@@ -66,19 +69,6 @@ func (c *Connection) CheckThinking(level string) error {
 	return err
 }
 
-// Describe returns the profile with its sizes and prices filled in from the catalogue. It needs no key.
-func Describe(profile schemas.Profile) schemas.Profile {
-	if v, err := vendorOf(&profile); err == nil {
-		entry, _ := v.entry(profile.ID)
-		fill(&profile, entry)
-	}
-	return profile
-}
-
-func (v *vendor) entry(id string) (catalog.Entry, bool) {
-	return catalog.Find(cmp.Or(v.catalog, v.name), id)
-}
-
 // Open checks a profile and returns its model, with retries and pricing. It uses no network.
 func Open(profile schemas.Profile, options Options) (*Connection, error) {
 	if options.Getenv == nil {
@@ -87,6 +77,7 @@ func Open(profile schemas.Profile, options Options) (*Connection, error) {
 	if options.OnSecret == nil {
 		options.OnSecret = func(string) {}
 	}
+	variable := withBaseURL(&profile, options.Getenv)
 	v, err := vendorOf(&profile)
 	if err != nil {
 		return nil, err
@@ -94,7 +85,7 @@ func Open(profile schemas.Profile, options Options) (*Connection, error) {
 	if err := Check(profile); err != nil {
 		return nil, err
 	}
-	endpoint, err := v.endpoint(&profile, &options)
+	endpoint, err := v.endpoint(&profile, &options, variable)
 	if err != nil {
 		return nil, err
 	}
@@ -102,16 +93,23 @@ func Open(profile schemas.Profile, options Options) (*Connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	ownPrices := profile.InputCostPerMillion != nil || profile.OutputCostPerMillion != nil
-	entry, known := v.entry(profile.ID)
+	models, unreadable := catalog.Load(options.ConfigDir)
+	entry := v.entry(models, &profile)
+	prices := pricing{own: profile, listed: entry}
 	fill(&profile, entry)
-	c := &Connection{Profile: profile, Priced: priced(&profile), vendor: v,
-		NativeSearch: v.format == messagesFormat && callsTools(&profile),
+	c := &Connection{Profile: profile, Priced: priced(&profile), vendor: v, Warnings: v.warningsAbout(&profile, &entry, time.Now()),
+		NativeSearch: v.format == messagesFormat && v.name != bedrockType && callsTools(&profile),
+		Address:      endpoint.URL.Scheme + "://" + endpoint.URL.Host + endpoint.URL.EscapedPath(), AddressVariable: variable,
 		config: wire.Config{Endpoint: endpoint, Name: profile.Name(), ID: profile.ID,
 			MaxOutput: cmp.Or(profile.GenerationParams.MaxGenerationTokens, profile.MaxOutput),
-			Params:    profile.GenerationParams, ThinkingValues: profile.ThinkingValues, Levels: entry.Levels,
-			Reasons: entry.Reasons, NeverReasons: known && !entry.Reasons, TextOnly: known && !entry.TakesMedia}}
-	model := c.wireModel(known)
+			Params:    profile.GenerationParams, ThinkingValues: profile.ThinkingValues, Traits: entry.Traits, Repairs: &wire.Repairs{}}}
+	if unreadable != nil {
+		c.Warnings = append(c.Warnings, "the built-in catalogue is used until errand model update is run again: "+unreadable.Error())
+	}
+	if prices.own.InputCostPerMillion == nil && prices.own.ContextWindow == 0 {
+		c.PriceRisesAbove = entry.PriceRisesAbove(time.Now())
+	}
+	model := c.wireModel()
 	if ownOllama(v, endpoint) {
 		if v.name == "ollama" && !callsTools(&profile) {
 			c.Profile.ContextWindow = cmp.Or(profile.ContextWindow, ollamaWindow)
@@ -120,8 +118,25 @@ func Open(profile schemas.Profile, options Options) (*Connection, error) {
 		}
 		model = &windowCheck{model: model, root: ollamaRoot(endpoint), id: profile.ID}
 	}
-	c.Model = c.withOwnLevels(wrap(model, &c.Profile, retry.Policy{Delay: delay, Gate: options.Gate}, ownPrices))
+	c.Model = c.withWarnings(c.withOwnLevels(wrap(model, prices, retry.Policy{Delay: delay, Gate: options.Gate})), &entry)
 	return c, nil
+}
+
+// withWarnings reports the connection's warnings once, and explains the loss of a retired model.
+func (c *Connection) withWarnings(model providers.Model, entry *catalog.Entry) providers.Model {
+	var warn sync.Once
+	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+		warn.Do(func() {
+			for _, warning := range c.Warnings {
+				progress(providers.Progress{Warning: warning})
+			}
+		})
+		reply, err := model.Generate(ctx, request, progress)
+		if failure, ok := errors.AsType[*providers.Error](err); ok && failure.Failure == providers.UnknownModel && entry.RetiredBy(time.Now()) {
+			failure.Hint = retirement(&c.Profile, entry, time.Now()) + "; " + failure.Hint
+		}
+		return reply, err
+	})
 }
 
 // withOwnLevels lets a model take over from one whose profile has other names for its thinking levels.
@@ -145,10 +160,11 @@ func ownOllama(v vendor, endpoint *wire.Endpoint) bool {
 // Wrap gives a model from elsewhere, such as langchain.New, what Open gives its own: retries,
 // adapted tools, calls in text if the profile asks for them, and usage priced by the profile.
 func Wrap(model providers.Model, profile schemas.Profile) providers.Model {
-	return wrap(model, &profile, retry.Policy{}, true)
+	return wrap(model, pricing{own: profile}, retry.Policy{})
 }
 
-func wrap(model providers.Model, profile *schemas.Profile, policy retry.Policy, ownPrices bool) providers.Model {
+func wrap(model providers.Model, prices pricing, policy retry.Policy) providers.Model {
+	profile := &prices.own
 	model = textcalls.Thoughts(model)
 	if callsTools(profile) {
 		model = textcalls.RejectUnparsed(model)
@@ -157,7 +173,7 @@ func wrap(model providers.Model, profile *schemas.Profile, policy retry.Policy, 
 	if !callsTools(profile) {
 		model = textcalls.New(model, cmp.Or(textcalls.Format(profile.ToolCallFormat), textcalls.FormatFor(profile.ID)))
 	}
-	return metered(model, profile, ownPrices)
+	return metered(model, prices)
 }
 
 func callsTools(profile *schemas.Profile) bool {
@@ -165,62 +181,4 @@ func callsTools(profile *schemas.Profile) bool {
 		return profile.ToolCallFormat == ""
 	}
 	return *profile.SupportsToolCalling
-}
-
-// wireModel returns the model in its vendor's wire format.
-func (c *Connection) wireModel(catalogued bool) providers.Model {
-	config, dialect := c.config, c.vendor.dialect
-	switch c.vendor.format {
-	case messagesFormat:
-		if strings.HasPrefix(config.ID, "claude-") && !strings.HasPrefix(config.ID, "claude-3") {
-			config.MaxOutput = cmp.Or(config.MaxOutput, 32000) // every model since version 4 takes this
-		}
-		return &anthropic.Model{Config: config, Vertex: c.vendor.name == vertexType}
-	case responsesFormat:
-		return &responses.Model{Config: config, Subscription: c.Profile.AuthMethod == "oauth"}
-	case geminiFormat:
-		return &gemini.Model{Config: config}
-	}
-	switch c.vendor.name {
-	case "openai":
-		if catalogued { // other servers may refuse a field that they do not know
-			dialect.CacheField = "prompt_cache_key"
-			dialect.Audio = false
-		}
-	case "openrouter":
-		dialect.CacheMarkers = strings.HasPrefix(config.ID, "anthropic/") || strings.HasPrefix(config.ID, "qwen/")
-	case "cloudflare":
-		config.MaxOutput = cmp.Or(config.MaxOutput, 4096) // its own default is 256
-	}
-	return &openai.Model{Config: config, Dialect: dialect}
-}
-
-// Check applies the rules that span a profile's keys. It needs no key.
-func Check(profile schemas.Profile) error {
-	bad := func(problem, fix string) error {
-		return schemas.Setup("bad_config", "model %s: %s", cmp.Or(profile.Ref, profile.Name()), problem).Fix("%s", fix)
-	}
-	vertex, oauth := profile.Type == vertexType, profile.AuthMethod == "oauth"
-	switch {
-	case vertex && (profile.Vertex == nil || profile.Vertex.ProjectID == "" || profile.Vertex.Region == ""):
-		return bad("anthropic_vertex needs vertex.project_id and vertex.region", "add a profile with both under models: in errand.yaml")
-	case vertex && profile.BaseURL+profile.APIKeyEnv+profile.AuthMethod != "":
-		return bad("anthropic_vertex takes no base_url, api_key_env or auth_method", "remove them: Vertex AI uses Google's default credentials")
-	case vertex && wire.CallID(profile.Vertex.Region, 63) != profile.Vertex.Region:
-		return bad("vertex.region is not the name of a region", "use global, us, eu or a region such as us-east5")
-	case !vertex && profile.Vertex != nil:
-		return bad("vertex is only for the type anthropic_vertex", "remove the vertex block, or change the type")
-	case oauth && profile.Type != "anthropic" && profile.Type != "responses":
-		return bad("auth_method oauth is only for the types anthropic and responses", "change the type, or use a key")
-	case profile.ToolCallFormat != "" && profile.SupportsToolCalling != nil && *profile.SupportsToolCalling:
-		return bad("tool_call_format is for a model without tool calling", "remove it, or set supports_tool_calling: false")
-	}
-	seen := map[schemas.Scalar]bool{}
-	for _, value := range profile.ThinkingValues {
-		if seen[value.Value] {
-			return bad("thinkingValues lists "+string(value.Value)+" twice", "keep one of them")
-		}
-		seen[value.Value] = true
-	}
-	return nil
 }

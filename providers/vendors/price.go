@@ -3,6 +3,7 @@ package vendors
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/providers/anthropic"
@@ -10,68 +11,89 @@ import (
 	"github.com/errand/errand/schemas"
 )
 
-// searchPrice is what Anthropic charges for one search, in US dollars.
-const searchPrice = 0.01
+const (
+	// searchPrice is what Anthropic charges for one search, in US dollars.
+	searchPrice = 0.01
+	// maxDefaultOutput bounds the default limit on a reply, since some vendors reserve that much credit or quota.
+	maxDefaultOutput = 128_000
+)
 
-// fill gives a profile what it leaves to the catalogue.
+// fill gives a profile what it leaves to the catalogue. The prices are today's, for a short prompt.
 func fill(profile *schemas.Profile, entry catalog.Entry) {
 	profile.ContextWindow = cmp.Or(profile.ContextWindow, entry.ContextWindow)
-	if profile.MaxOutput == 0 {
-		// Servers count the limit against the window, so it must leave room for the input.
-		profile.MaxOutput = min(entry.MaxOutput, profile.ContextWindow/3)
-	}
+	// Servers count the limit against the window, so it must leave room for the input.
+	profile.MaxOutput = cmp.Or(profile.MaxOutput, min(entry.MaxOutput, profile.ContextWindow/3, maxDefaultOutput))
+	fillPrices(profile, entry.PriceAt(time.Now(), 0))
+}
+
+func fillPrices(profile *schemas.Profile, listed catalog.Price) {
 	// Cache prices keep the catalogue's ratio to the price of input.
 	scaled := func(price *float64) *float64 {
-		if own := profile.InputCostPerMillion; own != nil && price != nil && entry.Input != nil && *entry.Input > 0 {
-			return new(*price * *own / *entry.Input)
+		if own := profile.InputCostPerMillion; own != nil && price != nil && listed.Input != nil && *listed.Input > 0 {
+			return new(*price * *own / *listed.Input)
 		}
 		return price
 	}
-	profile.CacheReadCostPerMillion = cmp.Or(profile.CacheReadCostPerMillion, scaled(entry.CacheRead))
-	profile.CacheWriteCostPerMillion = cmp.Or(profile.CacheWriteCostPerMillion, scaled(entry.CacheWrite))
-	profile.InputCostPerMillion = cmp.Or(profile.InputCostPerMillion, entry.Input)
-	profile.OutputCostPerMillion = cmp.Or(profile.OutputCostPerMillion, entry.Output)
+	profile.CacheReadCostPerMillion = cmp.Or(profile.CacheReadCostPerMillion, scaled(listed.CacheRead))
+	profile.CacheWriteCostPerMillion = cmp.Or(profile.CacheWriteCostPerMillion, scaled(listed.CacheWrite))
+	profile.InputCostPerMillion = cmp.Or(profile.InputCostPerMillion, listed.Input)
+	profile.OutputCostPerMillion = cmp.Or(profile.OutputCostPerMillion, listed.Output)
 }
 
 func priced(profile *schemas.Profile) bool {
 	return profile.InputCostPerMillion != nil && profile.OutputCostPerMillion != nil
 }
 
-// metered estimates missing usage and prices each reply. It keeps a cost that the vendor reported,
-// unless the user set prices of their own.
-func metered(model providers.Model, profile *schemas.Profile, ownPrices bool) providers.Model {
+// pricing is the prices that the user set, and the catalogue's for the rest.
+type pricing struct {
+	own    schemas.Profile
+	listed catalog.Entry
+}
+
+// metered estimates missing usage, and prices each reply and each discarded one.
+func metered(model providers.Model, prices pricing) providers.Model {
 	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
-		reply, err := model.Generate(ctx, request, progress)
+		started := time.Now()
+		reply, err := model.Generate(ctx, request, func(p providers.Progress) {
+			if p.Discarded != nil {
+				prices.price(&p.Discarded.Usage, started, 0)
+			}
+			progress(p)
+		})
 		if err != nil {
 			return nil, err
 		}
-		usage := &reply.Usage
+		usage, searches := &reply.Usage, 0
 		if usage.InputTokens <= 0 {
 			usage.InputTokens, usage.Estimated = request.EstimateTokens(), true
 		}
 		if usage.OutputTokens < 0 || usage.OutputTokens == 0 && len(reply.Message.Parts) > 0 {
 			usage.OutputTokens, usage.Estimated = reply.Message.EstimateTokens(), true
 		}
-		usage.CacheReadTokens, usage.CacheWriteTokens = max(usage.CacheReadTokens, 0), max(usage.CacheWriteTokens, 0)
-		if priced(profile) && (usage.CostUSD == nil || ownPrices) {
-			usage.CostUSD = new(cost(profile, reply))
+		for _, part := range reply.Message.Of(providers.Opaque) {
+			if part.Name == anthropic.WebSearch {
+				searches++
+			}
 		}
+		prices.price(usage, started, searches)
 		return reply, nil
 	})
 }
 
-// cost charges cached tokens as plain input where their own price is unknown.
-func cost(profile *schemas.Profile, reply *providers.Reply) float64 {
-	usage, input := reply.Usage, profile.InputCostPerMillion
-	fresh := max(0, usage.InputTokens-usage.CacheReadTokens-usage.CacheWriteTokens)
-	dollars := (float64(fresh)**input +
-		float64(usage.CacheReadTokens)**cmp.Or(profile.CacheReadCostPerMillion, input) +
-		float64(usage.CacheWriteTokens)**cmp.Or(profile.CacheWriteCostPerMillion, input) +
-		float64(usage.OutputTokens)**profile.OutputCostPerMillion) / 1e6
-	for _, part := range reply.Message.Of(providers.Opaque) {
-		if part.Name == anthropic.WebSearch {
-			dollars += searchPrice
-		}
+// price sets the usage's cost. It keeps one that the vendor reported, unless the user set prices of their own.
+// Cached tokens are charged as plain input where their own price is unknown.
+func (p *pricing) price(usage *schemas.Tokens, at time.Time, searches int) {
+	for _, count := range []*int{&usage.InputTokens, &usage.CacheReadTokens, &usage.CacheWriteTokens, &usage.OutputTokens} {
+		*count = max(*count, 0)
 	}
-	return dollars
+	rates := p.own
+	fillPrices(&rates, p.listed.PriceAt(at, usage.InputTokens))
+	if !priced(&rates) || usage.CostUSD != nil && p.own.InputCostPerMillion == nil && p.own.OutputCostPerMillion == nil {
+		return
+	}
+	input, fresh := rates.InputCostPerMillion, max(0, usage.InputTokens-usage.CacheReadTokens-usage.CacheWriteTokens)
+	usage.CostUSD = new((float64(fresh)**input+
+		float64(usage.CacheReadTokens)**cmp.Or(rates.CacheReadCostPerMillion, input)+
+		float64(usage.CacheWriteTokens)**cmp.Or(rates.CacheWriteCostPerMillion, input)+
+		float64(usage.OutputTokens)**rates.OutputCostPerMillion)/1e6 + float64(searches)*searchPrice)
 }

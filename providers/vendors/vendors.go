@@ -26,6 +26,10 @@ type vendor struct {
 	baseURL string
 	// keys are the variables that may hold its key, the usual one first.
 	keys []string
+	// keyHeader carries the key. If it is empty, the key is a bearer token.
+	keyHeader string
+	// baseURLVariables are the variables in which the vendor's own tools take a gateway's address.
+	baseURLVariables []string
 	// catalog is the vendor whose prices apply, if not its own name.
 	catalog string
 	// model is used when this vendor's key is set and no model is named.
@@ -34,27 +38,41 @@ type vendor struct {
 }
 
 const (
-	vertexType     = "anthropic_vertex"
+	vertexType  = "anthropic_vertex"
+	bedrockType = "anthropic_bedrock"
+	azureType   = "azure"
+
+	anthropicKey     = "ANTHROPIC_API_KEY"
+	anthropicToken   = "ANTHROPIC_AUTH_TOKEN"
+	anthropicBaseURL = "ANTHROPIC_BASE_URL"
+	azureToken       = "AZURE_OPENAI_AD_TOKEN"
+
 	accountMarker  = "ACCOUNT"
 	accountSetting = "CLOUDFLARE_ACCOUNT_ID"
 )
 
 var table = []vendor{
-	{name: "anthropic", format: messagesFormat, baseURL: "https://api.anthropic.com",
-		keys: []string{"ANTHROPIC_API_KEY"}, model: "claude-sonnet-4-6"},
+	{name: "anthropic", format: messagesFormat, baseURL: "https://api.anthropic.com", baseURLVariables: []string{anthropicBaseURL},
+		keys: []string{anthropicKey, anthropicToken}, keyHeader: "X-Api-Key", model: "claude-sonnet-5-6"},
 	{name: vertexType, format: messagesFormat, catalog: "anthropic"},
-	{name: "openai", baseURL: "https://api.openai.com/v1", keys: []string{"OPENAI_API_KEY"}, model: "gpt-5.4",
-		dialect: openai.Dialect{PDF: true, Audio: true}},
-	{name: "responses", format: responsesFormat, baseURL: "https://api.openai.com/v1", keys: []string{"OPENAI_API_KEY"}, catalog: "openai"},
-	{name: "gemini", format: geminiFormat, baseURL: "https://generativelanguage.googleapis.com",
-		keys: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"}, model: "gemini-3.1-pro-preview-customtools"},
-	{name: "groq", baseURL: "https://api.groq.com/openai/v1", keys: []string{"GROQ_API_KEY"}, model: "moonshotai/kimi-k2-instruct-0905"},
-	{name: "cerebras", baseURL: "https://api.cerebras.ai/v1", keys: []string{"CEREBRAS_API_KEY"}, model: "gpt-oss-120b"},
-	{name: "openrouter", baseURL: "https://openrouter.ai/api/v1", keys: []string{"OPENROUTER_API_KEY"}, model: "anthropic/claude-sonnet-4.6",
-		dialect: openai.Dialect{LimitField: "max_tokens", ThinkingStyle: openai.Nested, ReportsCost: true, PDF: true, Audio: true}},
-	{name: "zai", baseURL: "https://api.z.ai/api/paas/v4", keys: []string{"ZAI_API_KEY", "ZHIPU_API_KEY"}, model: "glm-5.1",
+	{name: bedrockType, format: messagesFormat, catalog: "anthropic", keys: []string{"AWS_BEARER_TOKEN_BEDROCK"},
+		baseURLVariables: []string{"ANTHROPIC_BEDROCK_BASE_URL", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"}},
+	{name: "openai", baseURL: "https://api.openai.com/v1", baseURLVariables: []string{"OPENAI_BASE_URL"}, keys: []string{"OPENAI_API_KEY"},
+		model: "gpt-6.1-sol", dialect: openai.Dialect{PDF: true, Audio: true}},
+	{name: "responses", format: responsesFormat, baseURL: "https://api.openai.com/v1", baseURLVariables: []string{"OPENAI_BASE_URL"},
+		keys: []string{"OPENAI_API_KEY"}, catalog: "openai", dialect: openai.Dialect{PDF: true}},
+	{name: azureType, format: responsesFormat, baseURLVariables: []string{"AZURE_OPENAI_ENDPOINT"},
+		keys: []string{azureToken, "AZURE_OPENAI_API_KEY"}, keyHeader: "Api-Key", catalog: "openai", dialect: openai.Dialect{PDF: true}},
+	{name: "gemini", format: geminiFormat, baseURL: "https://generativelanguage.googleapis.com", baseURLVariables: []string{"GOOGLE_GEMINI_BASE_URL"},
+		keys: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"}, keyHeader: "X-Goog-Api-Key", model: "gemini-3.8-flash"},
+	{name: "groq", baseURL: "https://api.groq.com/openai/v1", keys: []string{"GROQ_API_KEY"}, model: "openai/gpt-oss-120b"},
+	{name: "cerebras", baseURL: "https://api.cerebras.ai/v1", keys: []string{"CEREBRAS_API_KEY"}, model: "gpt-oss-120b",
+		dialect: openai.Dialect{CacheField: "prompt_cache_key"}},
+	{name: "openrouter", baseURL: "https://openrouter.ai/api/v1", keys: []string{"OPENROUTER_API_KEY"}, model: "anthropic/claude-sonnet-5.6",
+		dialect: openai.Dialect{LimitField: "max_tokens", CacheField: "session_id", ThinkingStyle: openai.Nested, ReportsCost: true, PDF: true, Audio: true}},
+	{name: "zai", baseURL: "https://api.z.ai/api/paas/v4", keys: []string{"ZAI_API_KEY", "ZHIPU_API_KEY"}, model: "glm-5.4",
 		dialect: openai.Dialect{LimitField: "max_tokens", ThinkingStyle: openai.Switch}},
-	{name: "xai", baseURL: "https://api.x.ai/v1", keys: []string{"XAI_API_KEY"}, model: "grok-4.5",
+	{name: "xai", baseURL: "https://api.x.ai/v1", keys: []string{"XAI_API_KEY"}, model: "grok-4.7",
 		dialect: openai.Dialect{CacheHeader: "X-Grok-Conv-Id"}},
 	{name: "mistral", baseURL: "https://api.mistral.ai/v1", keys: []string{"MISTRAL_API_KEY"}, model: "mistral-large-latest",
 		dialect: openai.Dialect{LimitField: "max_tokens", NoStreamOptions: true, ShortIDs: true, CacheField: "prompt_cache_key"}},
@@ -110,7 +128,7 @@ func Parse(name string) (schemas.Profile, error) {
 	kind, id, _ := strings.Cut(name, "/")
 	if kind == "" || id == "" {
 		return schemas.Profile{}, schemas.Setup("unknown_model", "%q is neither a profile's ref nor TYPE/ID", name).
-			Fix("name a model such as anthropic/claude-sonnet-4-6, or add a profile under models: in errand.yaml")
+			Fix("name a model such as anthropic/claude-sonnet-5-6, or add a profile under models: in errand.yaml")
 	}
 	v, err := find(strings.ToLower(kind))
 	if err != nil {
@@ -140,7 +158,7 @@ func Default(getenv func(string) string) (schemas.Profile, error) {
 
 // KeyVariables returns every variable that a vendor's key is read from.
 func KeyVariables() []string {
-	var variables []string
+	variables := []string{"AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"}
 	for _, v := range table {
 		variables = append(variables, v.keys...)
 	}

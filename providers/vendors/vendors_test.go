@@ -8,12 +8,14 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/errand/errand/providers"
+	"github.com/errand/errand/providers/catalog"
 	"github.com/errand/errand/providers/scripted"
 	"github.com/errand/errand/providers/vendors"
 	"github.com/errand/errand/schemas"
@@ -57,10 +59,14 @@ func TestChoosingAModel(t *testing.T) {
 	wantError(t, err, "no_model", "GROQ_API_KEY, XAI_API_KEY")
 	for _, variable := range vendors.KeyVariables() {
 		chosen, err := vendors.Default(env(variable, "k"))
-		if strings.HasPrefix(variable, "OLLAMA") || strings.HasPrefix(variable, "CLOUDFLARE") {
+		if slices.Contains([]string{"OLLAMA", "CLOUDFLARE", "AWS", "AZURE"}, strings.Split(variable, "_")[0]) {
 			wantError(t, err, "no_model", "--model")
-		} else if err != nil || vendors.Describe(chosen).InputCostPerMillion == nil && chosen.Type != "mistral" {
-			t.Errorf("%s gives the unpriced default %s, %v", variable, chosen.Ref, err)
+			continue
+		}
+		// The day is the catalogue's, so that this fails when the catalogue is rebuilt and not when time passes.
+		entry, _ := catalog.Embedded().Find(chosen.Type, chosen.ID)
+		if err != nil || entry.Prices == nil || !entry.Reasons || entry.RetiredBy(catalog.Embedded().Date().AddDate(0, 2, 0)) {
+			t.Errorf("%s gives the default %s, which is unpriced, does not reason or retires soon: %+v, %v", variable, chosen.Ref, entry, err)
 		}
 	}
 }
@@ -82,6 +88,10 @@ func TestOpenRefuses(t *testing.T) {
 		{"gemini/m", `"auth_method":"oauth"`, "bad_config", "oauth"},
 		{"responses/m", `"auth_method":"oauth"`, "auth", "errand account login openai"},
 		{"openai/m", here + `"thinkingValues":[{"value":1},{"value":"1"}]`, "bad_config", "twice"},
+		{"azure/m", ``, "bad_config", "AZURE_OPENAI_ENDPOINT"},
+		{"azure/m", `"base_url":"https://name.invalid"`, "auth", "AZURE_OPENAI_API_KEY"},
+		{"openai/m", `"bedrock":{}`, "bad_config", "only for"},
+		{"openai/m", `"api_key_env":"A","api_key_command":"b"`, "bad_config", "one source"},
 		{"openai/m", here + `"patchRequest":{"jsonPatch":[{"op":"grow"}]}`, "bad_config", "jsonPatch"},
 		{"openai/m", here + `"patchRequest":{"includeHeaders":{"a b":"c"}}`, "bad_config", "header"},
 	} {
@@ -115,15 +125,30 @@ func TestRequestSettings(t *testing.T) {
 		{sonnet, `"generationParams":{"thinkingBudget":9000}`, "off", `!thinking`},
 		{"anthropic/claude-sonnet-4-6", ``, "xhigh", `"type":"adaptive" "effort":"high"`},
 		{"anthropic/claude-opus-4-7", warm, "4000", `"display":"summarized" "effort":"medium" !budget_tokens !temperature`},
-		{"anthropic/claude-fable-5", `"generationParams":{"toolChoice":"required"}`, "none", `"effort":"low" !disabled !tool_choice`},
-		{"anthropic/m", all, "", `"temperature":0 "top_p":0.5 "top_k":3 "max_tokens":99 "stop_sequences":["END"] "tool_choice":{"name":"read","type":"tool"}`},
+		{"anthropic/claude-sonnet-4-6", `"generationParams":{"temperature":0.2,"topP":0.5}`, "", `"temperature":0.2 !top_p "eager_input_streaming":true`},
+		{"anthropic/claude-sonnet-5-6", `"generationParams":{"toolChoice":"read"}`, "", `"display":"summarized" !effort !tool_choice`},
+		{"anthropic/claude-sonnet-5-5", ``, "none", `"thinking":{"type":"between_tools"}`},
+		{"anthropic/claude-opus-5", ``, "none", `"thinking":{"type":"disabled"}`},
+		{"anthropic/us.anthropic.claude-haiku-4-5-20251001-v1:0", ``, "low", `"budget_tokens":2048 "max_tokens":64000`},
+		{"anthropic/claude-fable-5-2", `"generationParams":{"toolChoice":"required"}`, "none", `"effort":"low" !disabled !tool_choice`},
+		{"anthropic/m", all, "", `"temperature":0 "top_p":0.5 "top_k":3 "max_tokens":99 "stop_sequences":["END"] "tool_choice":{"name":"read","type":"tool"} !eager`},
 		{"openai/m", all, "low", `"frequency_penalty":1 "presence_penalty":-1 "n":1 "max_completion_tokens":99 "stop":["END"] "reasoning_effort":"low" "tool_choice" !prompt_cache_key`},
 		{"openai/gpt-4o", ``, "high", `!reasoning_effort "prompt_cache_key":"session" "include_usage":true`},
 		{"responses/gpt-5.1", all, "max", `"effort":"high" "store":false "max_output_tokens":99 "strict":false "prompt_cache_key" reasoning.encrypted_content`},
 		{"responses/m", `"thinkingValues":[{"value":"ultra"}]`, "ultra", `"effort":"ultra"`},
 		{"gemini/gemini-2.5-pro", all, "none", `"thinkingBudget":128 "topK":3 "maxOutputTokens":99 "allowedFunctionNames":["read"]`},
 		{"gemini/gemini-3-pro-preview", ``, "medium", `"thinkingLevel":"LOW" "includeThoughts":true`},
-		{"openrouter/anthropic/claude-sonnet-4.6", ``, "2000", `"reasoning":{"max_tokens":2000} "cache_control"`},
+		{"openrouter/anthropic/claude-sonnet-4.6", ``, "2000", `"reasoning":{"max_tokens":2000} "cache_control" "session_id":"session"`},
+		{"openrouter/anthropic/claude-sonnet-5.6", ``, "none", `"reasoning":{"effort":"low"}`},
+		{"openai/bedrock/claude-sonnet-5-6", ``, "", `"cache_control" !prompt_cache_key`},
+		{"responses/gpt-5.1", ``, "none", `"effort":"none"`},
+		{"responses/gpt-6.1-sol", ``, "none", `"effort":"low"`},
+		{"gemini/gemini-4-neon", ``, "max", `"thinkingLevel":"XHIGH"`},
+		{"zai/glm-5.3", ``, "none", `"thinking":{"type":"enabled"} "reasoning_effort":"low" "tool_stream":true`},
+		{"zai/glm-4.7-flash", ``, "none", `"thinking":{"type":"disabled"} !tool_stream`},
+		{"groq/qwen/qwen3.8-27b", ``, "high", `"reasoning_effort":"default"`},
+		{"xai/grok-4.6", ``, "max", `"reasoning_effort":"high"`},
+		{"cerebras/gpt-oss-120b", ``, "", `"prompt_cache_key":"session"`},
 		{"openrouter/openai/gpt-5.1", ``, "low", `"reasoning":{"effort":"low"} !cache_control`},
 		{"deepseek/m", ``, "none", `"thinking":{"type":"disabled"}`},
 		{"zai/m", `"max_output":5`, "high", `"thinking":{"type":"enabled"} "max_tokens":5`},
@@ -166,8 +191,12 @@ data: {"type":"message_stop"}`
 		name, keys, body string
 		want             float64
 	}{
-		{"anthropic/claude-sonnet-4-5-20250929", ``, cached, 3 + 0.3 + 3.75 + 15},
-		{"anthropic/claude-sonnet-4-5", `"input_cost_per_million":6,"cache_read_cost_per_million":1`, cached, 6 + 1 + 7.5 + 15},
+		{"anthropic/claude-sonnet-4-6", ``, cached, 3 + 0.3 + 3.75 + 15},
+		{"anthropic/claude-haiku-5-5", ``, cached, 0.5 + 0.05 + 0.625 + 2.5},
+		{"openai/gpt-5.4", ``, billed, 5},
+		{"openrouter/openai/gpt-4o", ``, strings.Replace(billed, `"cost"`, `"is_byok":true,"cost_details":{"upstream_inference_cost":2},"cost"`, 1), 2.25},
+		{"openrouter/openai/gpt-4o", ``, strings.Replace(billed, `"cost"`, `"is_byok":false,"cost_details":{"upstream_inference_cost":2},"cost"`, 1), 0.25},
+		{"anthropic/claude-sonnet-4-6", `"input_cost_per_million":6,"cache_read_cost_per_million":1`, cached, 6 + 1 + 7.5 + 15},
 		{"anthropic/m", `"input_cost_per_million":1,"output_cost_per_million":2`, cached, 1 + 1 + 1 + 2},
 		{"openrouter/openai/gpt-4o", ``, billed, 0.25},
 		{"openrouter/openai/gpt-4o", `"input_cost_per_million":1`, billed, 1},
@@ -244,6 +273,11 @@ func TestListModels(t *testing.T) {
 	})})
 	ids, err := c.model.ListModels(t.Context())
 	equal(t, []any{ids, err}, []any{[]string{"m", "m2"}, nil})
+	c.use(schemas.Profile{Type: "responses", ID: "m", BaseURL: serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"models":[{"slug":"gpt-6-sol","display_name":"GPT-6 Sol"}]}`)
+	})})
+	ids, err = c.model.ListModels(t.Context())
+	equal(t, []any{ids, err}, []any{[]string{"gpt-6-sol"}, nil})
 }
 
 func TestOllamaNeverDropsHistorySilently(t *testing.T) {

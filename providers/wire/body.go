@@ -88,6 +88,8 @@ type Turn struct {
 	// Head is the message's JSON up to and including the bracket that opens its blocks.
 	Head   []byte
 	Blocks Items
+	// Closed keeps the next turn from being joined to this one.
+	Closed bool
 }
 
 // Turns returns the turns as a JSON array, with neighbours of the same role joined.
@@ -97,7 +99,7 @@ func Turns(turns []Turn) Body {
 		switch {
 		case n == 0:
 			body = append(body, turn.Head)
-		case bytes.Equal(turn.Head, turns[n-1].Head):
+		case bytes.Equal(turn.Head, turns[n-1].Head) && !turns[n-1].Closed:
 			body = append(body, comma)
 		default:
 			body = append(body, closeTurn, comma, turn.Head)

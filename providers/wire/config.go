@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/errand/errand/providers"
+	"github.com/errand/errand/providers/catalog"
 	"github.com/errand/errand/schemas"
 )
 
@@ -23,12 +24,9 @@ type Config struct {
 	Params    schemas.GenerationParams
 	// ThinkingValues are the profile's own levels, which reach the vendor as written.
 	ThinkingValues []schemas.ThinkingValue
-	// Levels are the reasoning levels that the model is known to take.
-	Levels []string
-	// Reasons and NeverReasons are both false for a model that the catalogue lacks.
-	Reasons, NeverReasons bool
-	// TextOnly is set for a model that is known to refuse media.
-	TextOnly bool
+	catalog.Traits
+	// Repairs holds what the server's refusals have shown. Copies of a Config share it.
+	Repairs *Repairs
 }
 
 // Wrote reports whether the message's reasoning and native data may go back to this model.
@@ -105,38 +103,38 @@ func (c *Config) Thinking(asked string) (Thinking, error) {
 	case err == nil && budget > 0:
 		rank, _ = slices.BinarySearch(budgets, budget)
 		rank = min(max(rank, slices.Index(levels, "low")), slices.Index(levels, "high"))
-		thinking = Thinking{Level: c.nearestLevel(rank), Budget: budget, Counted: true}
+		thinking = Thinking{Level: nearestLevel(c.Levels, rank), Budget: budget, Counted: true}
 	case rank >= 0 && verbatim:
 		thinking = Thinking{Level: asked, Budget: budgets[rank], Off: rank == 0}
 	case rank >= 0:
-		thinking = Thinking{Level: c.nearestLevel(rank), Budget: budgets[rank], Off: rank == 0}
+		thinking = Thinking{Level: nearestLevel(c.Levels, rank), Budget: budgets[rank], Off: rank == 0}
 	case verbatim:
 		thinking = Thinking{Level: asked, Budget: budgets[slices.Index(levels, "medium")]}
 	default:
 		return Thinking{}, schemas.Setup("bad_thinking", "%q is not a thinking level of %s", asked, c.Name).
 			Fix("use a number of tokens or one of: %s", strings.Join(choices, ", "))
 	}
-	if c.NeverReasons && !verbatim {
+	if c.NeverReasons() && !verbatim {
 		return Thinking{}, nil
 	}
 	return thinking, nil
 }
 
-// nearestLevel returns the model's highest level that is not above rank, else its lowest.
-// It never turns reasoning off unasked.
-func (c *Config) nearestLevel(rank int) string {
-	if len(c.Levels) == 0 {
+// nearestLevel returns the highest offered level that is not above rank, else the lowest.
+// It turns reasoning off unasked only if nothing else is offered.
+func nearestLevel(offered []string, rank int) string {
+	if len(offered) == 0 {
 		return levels[rank]
 	}
 	for _, level := range slices.Backward(levels[min(rank, 1) : rank+1]) {
-		if slices.Contains(c.Levels, level) {
+		if slices.Contains(offered, level) {
 			return level
 		}
 	}
 	for _, level := range levels[1:] {
-		if slices.Contains(c.Levels, level) {
+		if slices.Contains(offered, level) {
 			return level
 		}
 	}
-	return c.Levels[0]
+	return offered[len(offered)-1]
 }

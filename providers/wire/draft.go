@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 
@@ -98,18 +99,45 @@ func (d *Draft) Whole(call *Block) {
 	}
 }
 
-// CheckReason returns the failure, if any, that a whole reply amounts to given the vendor's reason for ending it.
-func (d *Draft) CheckReason(reason string) error {
-	switch reason {
-	case "model_context_window_exceeded":
+// End sets how the reply stopped from the vendor's word for it, or returns the failure that the word stands for.
+// Servers add words of their own, so a word is judged by its parts.
+func (d *Draft) End(reason string) error {
+	switch {
+	case Mentions(reason, "context_window", "context_length"):
 		return &providers.Error{Failure: providers.ContextOverflow, Hint: hintOverflow,
 			Message: "the conversation filled the model's context window in mid-reply"}
-	case "tool_calls", "tool_use", "function_call":
-		if len(d.calls) == 0 && d.Stop == providers.StopEnd {
-			return BadReply("the reply ended with %q but holds no call", reason)
-		}
+	case Mentions(reason, "refus", "filter", "safety", "sensitive", "guardrail", "moderat", "block", "prohibit", "recitation", "policy"):
+		d.Stop = providers.StopRefusal
+	case Mentions(reason, "length", "max_token", "maxtoken", "max_output", "token_limit", "truncat"):
+		d.Stop = providers.StopLength
+	case IsFailure(reason):
+		return BadReply("the provider ended the reply with %.200q", reason)
+	case d.Stop != "":
+	case len(d.calls) == 0 && Mentions(reason, "tool_call", "tool_use", "function_call"):
+		return BadReply("the reply ended with %.200q but holds no call", reason)
+	default:
+		d.Stop = providers.StopEnd
 	}
 	return nil
+}
+
+// IsFailure reports whether a vendor's reason for ending a reply looks like an error.
+func IsFailure(reason string) bool {
+	return Mentions(reason, "error", "fail", "abort", "cancel", "timeout", "timed", "deadline", "overload", "insufficient", "unavailable", "exhaust",
+		"exceed", "limit", "throttl", "quota", "invalid", "malformed", "unexpected", "interrupt", "exception", "crash", "disconnect", "incomplete")
+}
+
+// Finish returns the reply of the model called name, or err if that is set. A request that a content
+// filter blocked becomes a refusal. What a failed reply is known to have used is reported.
+func (d *Draft) Finish(name string, err error) (*providers.Reply, error) {
+	if failure, ok := errors.AsType[*providers.Error](err); ok && failure.Blocked {
+		d.Stop = providers.StopRefusal
+		d.Refuse(failure.Error())
+	} else if err != nil {
+		providers.Discard(d.Reply(name), d.progress)
+		return nil, err
+	}
+	return d.Reply(name), nil
 }
 
 // Refuse replaces the reply with the reason for declining it.

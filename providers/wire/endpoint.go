@@ -37,6 +37,10 @@ type Endpoint struct {
 	Authorize func(context.Context, http.Header) error
 	// Renew, if set, is given the headers of a request whose token was refused, which is then sent once more.
 	Renew func(context.Context, http.Header) error
+	// RenewOn403 is for a server that answers an expired token with 403, and not with 401.
+	RenewOn403 bool
+	// Sign, if set, is given each request last, with its body.
+	Sign func(*http.Request, Body) error
 	// KeyHint says how to fix a refused key.
 	KeyHint string
 	// Patch, if set, rewrites each request's body.
@@ -57,9 +61,17 @@ func (e *Endpoint) Stream(ctx context.Context, path string, header http.Header, 
 		return err
 	}
 	defer response.Body.Close()
-	stream := &sampler{source: io.LimitReader(response.Body, maxStream)}
+	return e.explain(e.readStream(ctx, response, watch, draft, read), response.Header)
+}
+
+func (e *Endpoint) readStream(ctx context.Context, response *http.Response, watch *Watch, draft *Draft, read func([]byte) error) error {
+	stream := &sampler{source: io.LimitReader(response.Body, maxStream), binary: strings.HasPrefix(response.Header.Get("Content-Type"), awsEventStream)}
 	// The added blank line dispatches a last event that the server did not close.
-	for event, err := range sse.Read(io.MultiReader(stream, strings.NewReader("\n\n")), &sse.ReadConfig{MaxEventSize: maxEvent}) {
+	events := sse.Read(io.MultiReader(stream, strings.NewReader("\n\n")), &sse.ReadConfig{MaxEventSize: maxEvent})
+	if stream.binary {
+		events = readAWSEvents(stream)
+	}
+	for event, err := range events {
 		if err != nil {
 			return e.Broken(ctx, err)
 		}
@@ -67,13 +79,13 @@ func (e *Endpoint) Stream(ctx context.Context, path string, header http.Header, 
 			continue
 		}
 		if event.Type == "error" {
-			return e.explain(StreamError([]byte(event.Data)))
+			return StreamError([]byte(event.Data))
 		}
 		if err := read([]byte(event.Data)); err != nil {
 			if providers.Failed(err, providers.BadReply) && stream.foreign() { // a page may have a line that looks like an event
 				return NotAStream(stream.head)
 			}
-			return e.explain(err)
+			return err
 		}
 		if draft.Ended {
 			watch.silence.Reset(drainTime)
@@ -88,7 +100,7 @@ func (e *Endpoint) Stream(ctx context.Context, path string, header http.Header, 
 	if draft.Stop != "" {
 		return nil
 	}
-	return e.explain(stream.unfinished())
+	return stream.unfinished()
 }
 
 // Get reads the JSON document at path.
@@ -126,23 +138,26 @@ func (e *Endpoint) Do(ctx context.Context, method string, address *url.URL, head
 		return nil, e.Broken(ctx, err)
 	}
 	request.Header.Set("User-Agent", "errand/"+schemas.Version())
-	if body != nil {
-		if err := e.attach(request, body); err != nil {
-			return nil, err
-		}
+	sent, err := e.attach(request, body)
+	if err != nil {
+		return nil, err
 	}
 	maps.Copy(request.Header, header)
 	maps.Copy(request.Header, e.Header)
 	if e.Authorize != nil {
-		if err := e.Authorize(ctx, request.Header); err != nil {
-			return nil, cmp.Or(context.Cause(ctx), err)
-		}
+		err = e.Authorize(ctx, request.Header)
+	}
+	if err == nil && e.Sign != nil {
+		err = e.Sign(request, sent)
+	}
+	if err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	response, err := Client().Do(request)
 	if err != nil {
 		return nil, e.Broken(ctx, err)
 	}
-	if response.StatusCode == http.StatusUnauthorized && e.Renew != nil {
+	if e.Renew != nil && (response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden && e.RenewOn403) {
 		response.Body.Close()
 		if err := e.Renew(ctx, request.Header); err != nil {
 			return nil, cmp.Or(context.Cause(ctx), err)
@@ -156,14 +171,18 @@ func (e *Endpoint) Do(ctx context.Context, method string, address *url.URL, head
 	}
 	defer response.Body.Close()
 	data, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // the status says enough without it
-	return nil, e.explain(Classify(response.StatusCode, response.Header, data))
+	return nil, e.explain(Classify(response.StatusCode, response.Header, data), response.Header)
 }
 
-func (e *Endpoint) attach(request *http.Request, body Body) error {
+// attach gives the request its body, if any, and returns the body as it is sent.
+func (e *Endpoint) attach(request *http.Request, body Body) (Body, error) {
+	if body == nil {
+		return nil, nil
+	}
 	if e.Patch != nil {
 		patched, err := e.Patch(bytes.Join(body, nil))
 		if err != nil {
-			return err
+			return nil, err
 		}
 		body = Body{patched}
 	}
@@ -174,13 +193,21 @@ func (e *Endpoint) attach(request *http.Request, body Body) error {
 		return io.NopCloser(&pieces), nil
 	}
 	request.Body, _ = request.GetBody()
-	return nil
+	return body, nil
 }
 
-// explain adds what only the endpoint knows to a failure.
-func (e *Endpoint) explain(err error) error {
-	if failure, ok := errors.AsType[*providers.Error](err); ok && failure.Failure == providers.Auth {
+// explain adds the key's hint and the request's id to a failure.
+func (e *Endpoint) explain(err error, header http.Header) error {
+	failure, ok := errors.AsType[*providers.Error](err)
+	if !ok {
+		return err
+	}
+	if failure.Failure == providers.Auth {
 		failure.Hint = e.KeyHint
+	}
+	for _, name := range []string{"Request-Id", "X-Request-Id", "X-Amzn-Requestid", "Apim-Request-Id", "X-Goog-Request-Id", "Mistral-Correlation-Id",
+		"X-Generation-Id", "X-Litellm-Call-Id", "Cf-Ray"} {
+		failure.RequestID = cmp.Or(failure.RequestID, excerpt(header.Get(name)))
 	}
 	return err
 }

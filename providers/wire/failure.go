@@ -11,11 +11,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/errand/errand/providers"
@@ -66,114 +63,6 @@ func (e *Endpoint) Broken(ctx context.Context, err error) error {
 	return failure
 }
 
-// errorBody is what an error body says, whichever envelope it came in.
-type errorBody struct {
-	messages []string
-	// labels are its codes, types and reasons, in lower case.
-	labels []string
-	status int
-	delay  time.Duration
-}
-
-func (c *errorBody) collect(key string, value any) {
-	switch value := value.(type) {
-	case map[string]any:
-		for _, key := range []string{"message", "msg", "error", "error_description", "errors", "detail", "details", "metadata", "raw", "violations",
-			"code", "status", "status_code", "type", "reason", "error_type", "quotaId", "retryDelay", "resets_in_seconds"} {
-			c.collect(key, value[key])
-		}
-	case []any:
-		for _, item := range value {
-			c.collect(key, item)
-		}
-	case float64:
-		switch {
-		case key == "resets_in_seconds":
-			c.delay = seconds(value)
-		case 400 <= value && value < 600:
-			c.status = int(value)
-		default:
-			c.labels = append(c.labels, strconv.Itoa(int(value)))
-		}
-	case string:
-		switch key {
-		case "retryDelay":
-			c.delay, _ = time.ParseDuration(value)
-		case "message", "msg", "error", "error_description", "errors", "detail", "details", "raw":
-			if value != "" && !slices.Contains(c.messages, value) {
-				c.messages = append(c.messages, value)
-			}
-		default:
-			c.labels = append(c.labels, strings.ToLower(value))
-		}
-	}
-}
-
-func (c *errorBody) labelled(labels ...string) bool {
-	return slices.ContainsFunc(labels, func(label string) bool { return slices.Contains(c.labels, label) })
-}
-
-func (c *errorBody) says(fragments ...string) bool {
-	return Mentions(strings.Join(c.messages, " "), fragments...)
-}
-
-// Mentions reports whether text holds one of the lower-case fragments, in any letter case.
-func Mentions(text string, fragments ...string) bool {
-	text = strings.ToLower(text)
-	return slices.ContainsFunc(fragments, func(fragment string) bool { return strings.Contains(text, fragment) })
-}
-
-func (c *errorBody) overflow() bool {
-	return c.labelled("context_length_exceeded", "exceed_context_size_error", "request_too_large", "1261", "5021") ||
-		c.says("prompt is too long", "prompt too long", "input is too long", "exceeds the context window", "maximum context length",
-			"exceeds the maximum number of tokens", "reduce the length of the messages", "maximum prompt length",
-			"too large for model with", "prompt exceeds max length", "exceeds the available context size",
-			"context size has been exceeded", "context window limit", "exceed context limit")
-}
-
-// outOfQuota is true of credit and daily allowances. Gemini words its limits per minute as quota too.
-func (c *errorBody) outOfQuota() bool {
-	return c.labelled("insufficient_quota", "billing_error", "billing_hard_limit_reached", "usage_limit_reached", "1113", "1310", "3036") ||
-		c.says("credit balance is too low", "insufficient balance", "insufficient credits", "specified api usage limits", "spend limit", "spending limit") ||
-		Mentions(strings.Join(c.labels, " "), "perday")
-}
-
-// impliedStatus is the HTTP status that an error inside a stream stands for.
-func (c *errorBody) impliedStatus() int {
-	switch {
-	case c.status != 0:
-		return c.status
-	case c.labelled("rate_limit_error", "rate_limit_exceeded", "too_many_requests", "resource_exhausted"):
-		return http.StatusTooManyRequests
-	case c.labelled("authentication_error", "permission_error", "invalid_api_key"):
-		return http.StatusUnauthorized
-	case c.labelled("invalid_request_error", "invalid_prompt"):
-		return http.StatusBadRequest
-	}
-	return http.StatusInternalServerError
-}
-
-func (c *errorBody) failure(status int, delayed bool) providers.Failure {
-	switch {
-	case c.outOfQuota() || status == http.StatusPaymentRequired && !delayed:
-		return providers.Quota
-	case status == http.StatusTooManyRequests || status == http.StatusPaymentRequired:
-		return providers.RateLimit
-	case c.overflow() || status == http.StatusRequestEntityTooLarge:
-		return providers.ContextOverflow
-	case status == http.StatusUnauthorized || status == http.StatusForbidden ||
-		c.labelled("api_key_invalid") || c.says("incorrect api key", "api key not valid", "invalid api key"):
-		return providers.Auth
-	case c.labelled("tool_use_failed", "output_parse_failed"):
-		return providers.BadReply
-	case c.labelled("model_not_found") || status == http.StatusNotFound && c.says("model"):
-		return providers.UnknownModel
-	case status >= 498 && !c.says("--jinja", "input is not supported") || status == http.StatusRequestTimeout || status == http.StatusConflict:
-		return providers.Unavailable
-	}
-	return providers.BadRequest
-}
-
 const (
 	hintLater    = "try again later, or name another model with --fallback"
 	hintOverflow = "give the model less to read, set the profile's context_window to the real size, or use a model with a larger window"
@@ -194,6 +83,8 @@ func (c *errorBody) hint(failure providers.Failure, status int) string {
 		return "errand model list --remote shows the provider's models"
 	case failure != providers.BadRequest:
 		return hintLater
+	case c.labelled(wrongRegion):
+		return "use the base URL of the project's region"
 	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed:
 		return hintBaseURL
 	case c.says("not support tools", "--jinja", "--enable-auto-tool-choice"):
@@ -204,22 +95,17 @@ func (c *errorBody) hint(failure providers.Failure, status int) string {
 
 // Classify reads an error response. Status 200 stands for an error inside a stream.
 func Classify(status int, header http.Header, body []byte) *providers.Error {
-	var c errorBody
-	var document any
-	if json.Unmarshal(body, &document) == nil {
-		c.collect("error", document)
-	}
-	if len(c.messages) == 0 {
-		c.messages = []string{cmp.Or(strings.TrimSpace(string(body)), http.StatusText(status))}
-	}
-	text := excerpt(strings.Join(c.messages, ": "))
-	failure := &providers.Error{HTTPStatus: status, Message: fmt.Sprintf("the provider answered %d: %s", status, text)}
+	c := readErrorBody(status, body)
+	text := excerpt(c.summary())
+	failure := &providers.Error{HTTPStatus: status, Message: fmt.Sprintf("the provider answered %d: %s", status, text), Param: c.param, RequestID: excerpt(c.requestID)}
 	if status == http.StatusOK {
 		status, failure.Message = c.impliedStatus(), "the provider failed in mid-reply: "+text
 	}
 	failure.RetryAfter = max(0, cmp.Or(retryAfter(header), c.delay))
 	failure.Failure = c.failure(status, failure.RetryAfter > 0)
 	failure.Hint = c.hint(failure.Failure, status)
+	failure.TooLarge = failure.Failure == providers.ContextOverflow && c.tooLarge(status)
+	failure.Blocked, failure.NoFallback = c.blocked(), c.blocked() || c.labelled(wrongRegion)
 	switch failure.Failure {
 	case providers.RateLimit:
 		failure.RetryAfter = cmp.Or(failure.RetryAfter, delayInText(text), limitReset(header))
@@ -282,9 +168,7 @@ func limitReset(header http.Header) (wait time.Duration) {
 	return wait
 }
 
-var delayPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(?:try again|retry) in ((?:[0-9.]+(?:ms|h|m|s))+)`)
-})
+var delayPattern = pattern(`(?:try again|retry) in ((?:[0-9.]+(?:ms|h|m|s))+)`)
 
 func delayInText(text string) (delay time.Duration) {
 	if match := delayPattern().FindStringSubmatch(text); match != nil {

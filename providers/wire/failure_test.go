@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"bytes"
+	"encoding/json"
 	"net/http"
 	"strings"
 	"testing"
@@ -20,6 +22,10 @@ func TestClassify(t *testing.T) {
 		{400, `{"error":"Incorrect API key provided."}`, providers.Auth, false},
 		{400, `[{"error":{"message":"No.","details":[{"reason":"API_KEY_INVALID"}]}}]`, providers.Auth, false},
 		{400, `{"error":{"message":"Your credit balance is too low"}}`, providers.Quota, false},
+		{429, `{"error":{"code":"subscription_sharing_usage_limit_exceeded"}}`, providers.Quota, false},
+		{200, `{"code":"invalid_image","message":"No."}`, providers.BadRequest, false},
+		{200, `{"code":"data_residency_mismatch","message":"No."}`, providers.BadRequest, false},
+		{200, `{"type":"throttlingException","message":"Too many tokens, please wait."}`, providers.RateLimit, true},
 		{402, `{}`, providers.Quota, false},
 		{429, `{"error":{"code":"insufficient_quota"}}`, providers.Quota, false},
 		{429, `{"error":{"code":"1113"}}`, providers.Quota, false},
@@ -78,5 +84,66 @@ func FuzzClassify(f *testing.F) {
 		if got.RetryAfter < 0 || len(got.Message) > 1200 || strings.Contains(got.Message, "\n") {
 			t.Errorf("got %#v", got)
 		}
+	})
+}
+
+func TestWordings(t *testing.T) {
+	for want, messages := range map[providers.Failure][]string{
+		providers.ContextOverflow: {
+			"prompt is too long: 210000 tokens > 200000 maximum", "Input is too long for requested model.", "Your input exceeds the context window of this model.",
+			"This model's maximum context length is 8192 tokens. However, you requested 9000 tokens", "Prompt exceeds max length",
+			"The input token count (1200000) exceeds the maximum number of tokens allowed (1048576).", "Please reduce the length of the messages or completion.",
+			"This model's maximum prompt length is 131072 but the request contains 150000 tokens.", "the request exceeds the available context size",
+			"You passed 8193 input tokens and requested 0 output tokens. However, the model's context length is only 8192 tokens.",
+			"The input (9000 tokens) is longer than the model's context length (8192 tokens).", "Input tokens exceed the configured limit of 272000 tokens.",
+			"Input validation error: `inputs` tokens + `max_new_tokens` must be <= 4097.", "Current length is 9000 while limit is 8192",
+			"input length and `max_tokens` exceed context limit: 190000 + 64000 > 200000", "Your request exceeded model token limit: 262144",
+			"Trying to keep the first 9000 tokens when context the overflows. However, the model is loaded with context length of only 4096 tokens",
+			"litellm.ContextWindowExceededError: no", "Too many tokens in the request", "Input too long: 9000 input tokens, limit is 8192 for this model",
+			"Invalid 'input[3].output': string too long. Expected a string with maximum length 10485760", "too large for model with 32768 maximum context length",
+			"Request payload size exceeds the limit: 20971520 bytes.", "Too many images in request",
+		},
+		providers.UnknownModel: {
+			"The model `gpt-9` does not exist or you do not have access to it.", "Model Not Exist", "Invalid model: mistral-x", "x/y is not a valid model ID",
+			"The model `kimi` has been decommissioned and is no longer supported.", "The provided model identifier is invalid.", "Unknown Model, please check the model code.",
+			"/chat/completions: Invalid model name passed in model=x.", "model 'qwen' not found, try pulling it first",
+		},
+		providers.Quota: {
+			"Budget has been exceeded! Current cost: 10, Max budget: 10", "Your prepayment credits are depleted.",
+			"Your team has either used all available credits or reached its monthly spending limit.", "Insufficient Balance",
+		},
+		providers.BadRequest: {
+			"The maximum tokens you requested exceeds the model limit of 4096", "thinking.budget_tokens: Input should be greater than or equal to 1024",
+			"Invalid 'input[3].call_id': string too long. Expected a string with maximum length 64, but got a string with length 80 instead.",
+			"messages.0.content.1.image.source.base64: image exceeds 5 MB maximum", "max_tokens: 64000 > 8192, which is the maximum allowed number of output tokens",
+			"Unsupported parameter: 'temperature' is not supported with this model.", "upstream prompt failed after 3 tokens: context deadline exceeded",
+		},
+	} {
+		for _, message := range messages {
+			if got := Classify(400, nil, JSON(Object{"error": Object{"message": message}})); got.Failure != want {
+				t.Errorf("%s: got %s, want %s", message, got.Failure, want)
+			}
+		}
+	}
+}
+
+// FuzzRepair checks that no message makes a repair take away what every request needs, or go on for ever.
+func FuzzRepair(f *testing.F) {
+	f.Add("unknown field 'model' \"thinking\" budget_tokens max_tokens 300 cache_control temperature adaptive")
+	f.Add("'low' is not supported; use 'high' or 'max_completion_tokens'")
+	f.Fuzz(func(t *testing.T, message string) {
+		config := &Config{Repairs: &Repairs{}}
+		for range 12 {
+			body := Object{"model": "m", "stream": true, "max_tokens": config.Repairs.OutputLimit(9000), "temperature": 1, "reasoning_effort": "low",
+				"thinking": Object{"type": "enabled", "budget_tokens": 1024}, "messages": Body{[]byte(`[{"content":[{"text":"hi","cache_control":{}}]}]`)}}
+			config.Repairs.apply(body)
+			if sent := bytes.Join(body.Body(), nil); !json.Valid(sent) || body["model"] == nil || body["stream"] == nil || !bytes.Contains(sent, []byte(`"hi"`)) {
+				t.Fatalf("the body became %s", sent)
+			}
+			if (&Refusal{Classify(400, nil, []byte(message)), body, config}).Repair() == "" {
+				return
+			}
+		}
+		t.Error("the repairs do not end")
 	})
 }

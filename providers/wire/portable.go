@@ -105,7 +105,7 @@ func (c *Config) Content(part providers.Part, encode func(providers.Media) Objec
 	text = part.Text
 	for _, item := range part.Media {
 		var encoded Object
-		if !c.TextOnly {
+		if !c.TextOnly() {
 			encoded = encode(item)
 		}
 		if encoded == nil {

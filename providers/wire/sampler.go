@@ -16,6 +16,8 @@ const (
 type sampler struct {
 	source     io.Reader
 	head, tail []byte
+	// binary is set for a stream in AWS's framing.
+	binary bool
 }
 
 func (s *sampler) Read(buffer []byte) (int, error) {
@@ -31,7 +33,7 @@ func (s *sampler) Read(buffer []byte) (int, error) {
 // foreign reports whether the body starts as no stream of events does. Servers get the content type wrong both ways.
 func (s *sampler) foreign() bool {
 	start := strings.TrimLeft(string(s.head), leadingBlanks)
-	return !slices.ContainsFunc([]string{"data:", "event:", "id:", "retry:", ":"}, func(field string) bool {
+	return !s.binary && !slices.ContainsFunc([]string{"data:", "event:", "id:", "retry:", ":"}, func(field string) bool {
 		return strings.HasPrefix(start, field) || strings.HasPrefix(field, start)
 	})
 }
