@@ -112,7 +112,8 @@ func (a Attempt) connectLoop(ctx context.Context) (*loop.Loop, error) {
 	return &loop.Loop{
 		Model: a.Models.WithHooks(model, hooks), InputPrice: *cmp.Or(profile.InputCostPerMillion, new(0.0)) / 1e6,
 		Budget: a.Budget, Masker: a.Output.Masker, Emit: a.emitter(),
-		Compactor: loop.Compactor{Window: profile.ContextWindow, Summarizer: a.Models.WithHooks(summarizer, hooks), SummarizerWindow: summarizerWindow},
+		Compactor: loop.Compactor{Window: profile.ContextWindow, PriceRisesAbove: a.Model.PriceRisesAbove,
+			Summarizer: a.Models.WithHooks(summarizer, hooks), SummarizerWindow: summarizerWindow},
 	}, nil
 }
 

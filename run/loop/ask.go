@@ -62,7 +62,7 @@ func (l *Loop) generate(ctx context.Context, calls *calls) (*providers.Reply, er
 		l.spending.lastCost, l.spending.lastSize = *cost, reply.Usage.InputTokens
 	}
 	l.History.counted(reply.Usage.InputTokens)
-	l.spend(reply)
+	l.spend(reply.Model, reply.Usage)
 	return reply, nil
 }
 
@@ -81,7 +81,7 @@ func (l *Loop) aside(ctx context.Context, model providers.Model, system, questio
 	request := providers.Request{System: system, Messages: []*providers.Message{providers.UserText(question)}}
 	reply, err := model.Generate(ctx, &request, l.announce)
 	if err == nil {
-		l.spend(reply)
+		l.spend(reply.Model, reply.Usage)
 	} else if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
@@ -125,6 +125,8 @@ func (l *Loop) announce(news providers.Progress) {
 		})
 	case news.Fallback != nil:
 		l.Emit(schemas.Event{Type: schemas.Fallback, Model: news.Fallback.Model, Text: l.Masker.Mask(news.Fallback.Cause.Error())})
+	case news.Discarded != nil:
+		l.spend(news.Discarded.Model, news.Discarded.Usage)
 	case news.Warning != "":
 		l.Emit(schemas.Event{Type: schemas.Warning, Text: l.Masker.Mask(news.Warning)})
 	}

@@ -30,6 +30,8 @@ const (
 type Compactor struct {
 	// Window is in tokens. If it is 0, only a provider's refusal brings compaction.
 	Window int
+	// PriceRisesAbove, if set, is the size past which every token costs more. The history is kept below it too.
+	PriceRisesAbove int
 	// Summarizer writes the summaries. If it is nil or fails, old steps are listed without their output.
 	Summarizer       providers.Model
 	SummarizerWindow int
@@ -43,10 +45,14 @@ func (l *Loop) makeRoom(ctx context.Context) error {
 	if l.Compactor.Restart != nil {
 		full = safetyNetShare
 	}
-	if l.Compactor.Window == 0 || l.contextSize() < share(l.Compactor.Window, full) {
+	window := l.Compactor.Window
+	if step := l.Compactor.PriceRisesAbove; step > 0 && step < share(window, full) && l.Compactor.Restart == nil {
+		window, full = step, safetyNetShare
+	}
+	if window == 0 || l.contextSize() < share(window, full) {
 		return nil
 	}
-	_, err := l.compact(ctx, l.Compactor.Window)
+	_, err := l.compact(ctx, window)
 	return err
 }
 

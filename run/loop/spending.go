@@ -3,7 +3,6 @@ package loop
 import (
 	"slices"
 
-	"github.com/errand/errand/providers"
 	"github.com/errand/errand/schemas"
 )
 
@@ -42,7 +41,7 @@ func (l *Loop) warnOfLimits(gauges []gauge) (last *schemas.Error) {
 	return last
 }
 
-func (l *Loop) spend(reply *providers.Reply) {
-	l.Budget.Spend(reply.Model, reply.Usage)
-	l.Emit(schemas.Event{Type: schemas.UsageReported, Model: reply.Model, Usage: &reply.Usage})
+func (l *Loop) spend(model string, usage schemas.Tokens) {
+	l.Budget.Spend(model, usage)
+	l.Emit(schemas.Event{Type: schemas.UsageReported, Model: model, Usage: &usage})
 }

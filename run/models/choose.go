@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/errand/errand/providers"
+	"github.com/errand/errand/providers/catalog"
 	"github.com/errand/errand/providers/retry"
 	"github.com/errand/errand/providers/vendors"
 	"github.com/errand/errand/run/config"
@@ -110,6 +111,12 @@ func (c Chooser) lookUp(name string) (schemas.Profile, error) {
 	}
 	return schemas.Profile{}, schemas.Setup("unknown_model", "no profile is named %q%s", name, schemas.Suggest(name, c.Settings.Refs())).
 		Fix("name a profile from errand model list, or a model as TYPE/ID, such as anthropic/claude-sonnet-5-6")
+}
+
+// Describe returns the profile with its sizes and prices filled in from the catalogue. It needs no key.
+func (c Chooser) Describe(profile schemas.Profile) schemas.Profile {
+	models, _ := catalog.Load(c.Settings.ConfigDir) // Connect warns of a table that cannot be read.
+	return vendors.DescribeIn(models, profile)
 }
 
 // Connect returns a profile's model. It checks the profile and its key, and sends nothing.

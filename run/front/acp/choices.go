@@ -55,7 +55,7 @@ func (s *session) offer(profile schemas.Profile) {
 	if profile.Ref != "" && !holds(s.modelChoices(), profile.Ref) {
 		s.models = append(slices.Clip(s.models), profile)
 	}
-	s.view.setWindow(vendors.Describe(profile).ContextWindow)
+	s.view.setWindow(s.core.Models().Describe(profile).ContextWindow)
 }
 
 func (s *session) modelChoices() (list []choice) {

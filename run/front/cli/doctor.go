@@ -13,6 +13,7 @@ import (
 
 	"github.com/errand/errand/persist"
 	"github.com/errand/errand/providers/auth"
+	"github.com/errand/errand/providers/vendors"
 	"github.com/errand/errand/run"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/schemas"
@@ -83,17 +84,25 @@ func (f *findings) examineModels(session *run.Session) {
 	chosen, _ := session.Profile("")
 	examine := func(name, status string) {
 		profile, err := session.Profile(name)
-		detail := ""
+		var connection *vendors.Connection
 		if err == nil {
-			connection, failure := session.Models().Connect(profile)
-			if err = failure; err == nil {
-				detail = fmt.Sprintf("%s is %s, and has what it needs to connect", profile.Ref, profile.Name())
-				if !connection.Priced {
-					detail += "; its price is unknown"
-				}
-			}
+			connection, err = session.Models().Connect(profile)
 		}
-		f.add("model", detail, err, status)
+		if err != nil {
+			f.add("model", "", err, status)
+			return
+		}
+		detail := fmt.Sprintf("%s is %s, and has what it needs to connect to %s", profile.Ref, profile.Name(), connection.Address)
+		if connection.AddressVariable != "" {
+			detail += ", from " + connection.AddressVariable
+		}
+		if !connection.Priced {
+			detail += "; its price is unknown"
+		}
+		f.add("model", detail, nil, "")
+		for _, warning := range connection.Warnings {
+			*f = append(*f, finding{"model", "warning", warning, ""})
+		}
 	}
 	examine("", "error")
 	accounts, err := auth.Status(auth.Options{Getenv: session.Settings().Env.Get, ConfigDir: session.Settings().ConfigDir})

@@ -10,6 +10,7 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/urfave/cli/v3"
 
+	"github.com/errand/errand/providers/catalog"
 	"github.com/errand/errand/providers/vendors"
 	"github.com/errand/errand/run"
 	"github.com/errand/errand/schemas"
@@ -24,6 +25,7 @@ func (a *app) modelCommands() []*cli.Command {
 				Flags: []cli.Flag{&cli.BoolFlag{Name: "remote", Usage: "ask the provider of --model what it has"}, jsonFlag()},
 			},
 			{Name: "info", ArgsUsage: "[MODEL]", Usage: "show a model's profile, sizes and prices", Flags: []cli.Flag{jsonFlag()}, Action: a.inSession(0, 1, showModel)},
+			{Name: "update", Usage: "fetch current prices and limits", Flags: []cli.Flag{jsonFlag()}, Action: a.inSession(0, 0, updateCatalog)},
 			{Name: "system-prompt", ArgsUsage: "[MODEL]", Usage: "print the system prompt that a run here would get", Action: a.inSession(0, 1, showSystemPrompt)},
 		},
 	}, a.accountCommand()}
@@ -97,7 +99,7 @@ func listModels(ctx context.Context, s opened) error {
 	}
 	models, rows := []modelRow{}, [][]string{{"REF", "MODEL", "WINDOW", "NAME"}}
 	for _, profile := range profiles {
-		profile = vendors.Describe(profile)
+		profile = s.Models().Describe(profile)
 		model := modelRow{profile.Ref, profile.DisplayName, profile.Type, profile.ID, profile.ContextWindow, profile.Ref == chosen.Ref}
 		row := []string{model.Ref, profile.Name(), "unknown", model.DisplayName}
 		if model.ContextWindow > 0 {
@@ -140,12 +142,23 @@ func listRemoteModels(ctx context.Context, s opened) error {
 	return printText(text.String())
 }
 
+func updateCatalog(ctx context.Context, s opened) error {
+	updated, err := catalog.Update(ctx, s.Settings().ConfigDir, s.Settings().Env.Get)
+	if err != nil {
+		return err
+	}
+	if s.command.Bool("json") {
+		return printJSON(updated)
+	}
+	return printText(fmt.Sprintf("Wrote %d models to %s: %d new and %d changed.\n", updated.Models, updated.Path, updated.Added, updated.Changed))
+}
+
 func showModel(_ context.Context, s opened) error {
 	profile, err := s.Profile(s.args[0])
 	if profile.ID == "" { // a variable that is not set matters only to a run
 		return err
 	}
-	return cmp.Or(vendors.Check(profile), s.printMasked(vendors.Describe(profile)))
+	return cmp.Or(vendors.Check(profile), s.printMasked(s.Models().Describe(profile)))
 }
 
 func showSystemPrompt(ctx context.Context, s opened) error {
@@ -153,7 +166,7 @@ func showSystemPrompt(ctx context.Context, s opened) error {
 	if profile.ID == "" && cmp.Or(s.args[0], s.command.String("model")) != "" {
 		return err
 	}
-	profile = vendors.Describe(profile)
+	profile = s.Models().Describe(profile)
 	system, _, err := s.Library().System(ctx, &profile)
 	if err != nil {
 		return err

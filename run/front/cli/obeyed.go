@@ -38,11 +38,12 @@ var obeyed = map[string][]string{
 	"review": {
 		groupModel, groupBudgets, groupChecks, groupSafety, "events", "diff", "report", "rollback-on-failure", "db-path",
 	},
-	"undo":     {"db-path", "dry-run"},
-	"session":  {"db-path", "timeout"},
-	"model":    inspecting,
-	"commands": inspecting,
-	"doctor":   inspecting,
+	"undo":         {"db-path", "dry-run"},
+	"session":      {"db-path", "timeout"},
+	"model":        inspecting,
+	"model update": {"no-stdin"},
+	"commands":     inspecting,
+	"doctor":       inspecting,
 }
 
 var (

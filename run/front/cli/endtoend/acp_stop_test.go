@@ -49,7 +49,8 @@ func TestEditorCancelsAStream(t *testing.T) {
 	e.update("agent_message_chunk") // before the reply has ended
 	e.cancel(id)
 	e.cancel(id)
-	d.is(e.reply(prompt), "result.stopReason", "cancelled", "result.usage.outputTokens", "20")
+	// The provider had counted one token of the cancelled reply.
+	d.is(e.reply(prompt), "result.stopReason", "cancelled", "result.usage.outputTokens", "21")
 	d.is(rpc{"said": e.say(id, "Again")}, "said", "All done.")
 }
 

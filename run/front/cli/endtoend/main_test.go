@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -40,6 +42,7 @@ func (m fromTop) Run() int {
 //
 //	model FILE [NAME]     serve the replies in FILE, one scripted.Reply a line, and then "All done."
 //	                      Without NAME it becomes errand's model, at $URL; with one it is at $NAME_URL
+//	files DIR NAME        serve the files in DIR at $NAME_URL
 //	commit                make the current folder a git repository, with all its files committed
 //	run CODE ARG...       run errand, which must exit with CODE and print a valid result that agrees
 //	result CHECK...       check that result. A check is PATH=JSON, PATH=TEXT or PATH~REGEXP, where a
@@ -65,7 +68,7 @@ func TestScripts(t *testing.T) {
 				os.WriteFile(filepath.Join(home, ".gitconfig"), []byte("[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"), 0o644))
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"model": serveModel, "commit": commitAll, "run": runErrand, "result": checkResult, "json": checkJSON, "save": saveValue,
+			"model": serveModel, "files": serveFiles, "commit": commitAll, "run": runErrand, "result": checkResult, "json": checkJSON, "save": saveValue,
 			"events": checkEvents, "requests": countRequests, "sent": checkSent, "sql": runSQL,
 		},
 	})
@@ -106,6 +109,12 @@ func serveModel(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Setenv("ERRAND_BASE_URL", server.URL)
 	ts.Setenv("ERRAND_MODEL", "anthropic/claude-sonnet-4-5")
 	ts.Setenv("ANTHROPIC_API_KEY", testKey)
+}
+
+func serveFiles(ts *testscript.TestScript, _ bool, args []string) {
+	server := httptest.NewServer(http.FileServer(http.Dir(ts.MkAbs(args[0]))))
+	ts.Defer(server.Close)
+	ts.Setenv(args[1]+"_URL", server.URL)
 }
 
 func commitAll(ts *testscript.TestScript, _ bool, _ []string) {
