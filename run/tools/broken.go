@@ -18,7 +18,7 @@ import (
 	"github.com/errand/errand/run/tools/outline"
 	"github.com/errand/errand/run/tools/splice"
 	"github.com/errand/errand/run/workspace"
-	"github.com/errand/errand/run/workspace/supervisor"
+	"github.com/errand/errand/run/workspace/sandbox/supervisor"
 	"github.com/errand/errand/schemas"
 )
 

@@ -42,7 +42,8 @@ func TestEditKeepsModesAndLinks(t *testing.T) {
 	b.gives("read", args{"path": "run"})
 	b.gives("text_edit", edit("soft", "a", "b"))
 	b.gives("text_edit", edit("run", "b", "c"))
-	b.holds("hard", "c")
+	b.holds("run", "c")
+	b.holds("hard", "a") // The other name could be in a package store.
 	if info, _ := os.Stat(b.w.Abs("soft")); info.Mode() != 0o750 {
 		t.Errorf("mode %v", info.Mode())
 	}

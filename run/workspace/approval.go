@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/run/workspace/policy"
 	"github.com/errand/errand/schemas"
 )
 
@@ -80,20 +80,12 @@ func (w *Workspace) Refuse(ctx context.Context, denial schemas.Denial) error {
 	return &DeniedError{denial}
 }
 
-// refusal is a reason to deny, with the flag that would lift it.
-type refusal struct{ reason, flag string }
-
-const (
-	flagFull      = "--permissions full"
-	flagWorkspace = "--permissions workspace"
-	readOnlyRun   = "this run is read-only"
-)
-
-func (w *Workspace) refuse(ctx context.Context, action, target string, r refusal) error {
-	return w.Refuse(ctx, schemas.Denial{Action: action, Target: target, Reason: r.reason, Flag: r.flag})
+func (w *Workspace) refuse(ctx context.Context, action, target, reason, flag string) error {
+	return w.Refuse(ctx, schemas.Denial{Action: action, Target: target, Reason: reason, Flag: flag})
 }
 
 // Check is the gate for a network request, and for a call of an outside tool that is not marked read-only.
+// What changes in the tree until ctx ends counts as that tool's doing.
 func (w *Workspace) Check(ctx context.Context, action, target string) error {
 	mode, permissions := w.Mode(), w.options.Permissions
 	switch action {
@@ -104,17 +96,17 @@ func (w *Workspace) Check(ctx context.Context, action, target string) error {
 		if mode == schemas.Ask {
 			return w.approve(ctx, Approval{Action: action, Target: target}, "--allow-network")
 		}
-		return w.refuse(ctx, action, target, refusal{"the network is closed", "--allow-network"})
+		return w.refuse(ctx, action, target, "the network is closed", "--allow-network")
 	case ActionTool:
 		if mode == schemas.ReadOnly && !slices.Contains(permissions.Tools, target) {
-			return w.refuse(ctx, action, target, refusal{readOnlyRun + ", and the tool is not marked so", "--tools " + target})
+			return w.refuse(ctx, action, target, policy.ReadOnlyRun+", and the tool is not marked so", "--tools "+target)
 		}
 		if mode == schemas.Ask {
-			if err := w.approve(ctx, Approval{Action: action, Target: target}, flagWorkspace); err != nil {
+			if err := w.approve(ctx, Approval{Action: action, Target: target}, policy.FlagWorkspace); err != nil {
 				return err
 			}
 		}
-		return w.beforeChange(ctx)
+		return w.changeUntilEnd(ctx)
 	}
 	return fmt.Errorf("the gate has no rule for the action %q", action)
 }
@@ -129,7 +121,7 @@ func (w *Workspace) approve(ctx context.Context, question Approval, flag string)
 		return nil
 	}
 	if w.options.Approver == nil {
-		return w.refuse(ctx, question.Action, question.Target, refusal{"it needs approval, and there is nobody to ask", flag})
+		return w.refuse(ctx, question.Action, question.Target, "it needs approval, and there is nobody to ask", flag)
 	}
 	caller, mask := CallerOf(ctx), w.options.Masker.Mask
 	question.Tool, question.CallID, question.Target = caller.Tool, caller.CallID, mask(question.Target)
@@ -146,17 +138,7 @@ func (w *Workspace) approve(ctx context.Context, question Approval, flag string)
 	case decision == AllowAlways:
 		w.always.Store(scope, true)
 	case decision != AllowOnce:
-		return w.refuse(ctx, question.Action, question.Target, refusal{"the user declined", flag})
+		return w.refuse(ctx, question.Action, question.Target, "the user declined", flag)
 	}
 	return ctx.Err()
-}
-
-// Track has the workspace call t.Begin before every write and every command that could write. Nil stops that.
-func (w *Workspace) Track(t *changes.Tracker) { w.tracker.Store(t) }
-
-func (w *Workspace) beforeChange(ctx context.Context) error {
-	if tracker := w.tracker.Load(); tracker != nil {
-		return tracker.Begin(ctx)
-	}
-	return nil
 }

@@ -6,8 +6,6 @@ import (
 	"bufio"
 	"bytes"
 	"fmt"
-	"os/exec"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -29,7 +27,7 @@ func TestOutputAndInput(t *testing.T) {
 	equal(t, *s.run(`echo a; echo b >&2; printf 'c\377'; exit 3`), Outcome{ExitCode: 3, Output: "a\nb\nc\uFFFD"})
 	equal(t, s.run("kill -KILL $$").ExitCode, 137)
 	equal(t, s.succeeds("cat; ls /dev/fd/ | wc -l | tr -d ' '"), "4\n") // the standard three, and the listing's own
-	equal(t, s.succeeds(": "+strings.Repeat("x", 3*maxArgument)+"\necho long"), "long\n")
+	equal(t, s.succeeds(": "+strings.Repeat("x", 300_000)+"\necho long"), "long\n")
 
 	var stdout, stderr bytes.Buffer
 	check(t, second(w.Run(s.ctx, Command{Argv: []string{"sh", "-c", "cat; echo $A $PWD >&2"}, Dir: ".git", Env: []string{"A=1"},
@@ -47,7 +45,7 @@ func TestFloodKeepsHeadAndTail(t *testing.T) {
 	s.open()
 	out := s.succeeds("echo FIRST; yes line | head -c 50000000; echo LAST")
 	contains(t, out, "FIRST\nline\n", " of 50000011 bytes cut ...]\nline\n", "line\nLAST\n")
-	equal(t, len(out) < defaultLimit+100, true)
+	equal(t, len(out) < 30_100, true)
 }
 
 func TestABackgroundWriterOutlivesItsCommand(t *testing.T) {
@@ -139,37 +137,13 @@ func TestWithoutASandboxOnlyAllowedCommandsRun(t *testing.T) {
 		"echo >m", "echo >>m", "echo &>m", "echo >&m", "echo <m", "echo {a}>/dev/null", ">m", "echo <<E\n$(touch m)\nE",
 		"A=b git log", "A=b; git log", "export A=b", "echo() { touch m; }; echo", "(touch m)", "{ touch m; }", "if echo; then touch m; fi",
 		"git logs", "git", "git -c core.pager=x log", "./echo", "head -n 10", "echo 'a", "echo a\r#;touch m", "echo #\\\ntouch m", " ",
-		strings.Repeat("(", maxJudged),
+		strings.Repeat("(", 64<<10),
 	} {
 		s.refused(second(w.Run(s.ctx, Command{Script: script})), "--")
 	}
 	s.absent("m")
 	s.refused(second(w.Run(s.ctx, Command{Script: "go test ./..."})), "--allow-command 'go test'")
 	check(t, second(w.Run(s.ctx, Command{Script: "touch m", Origin: ByCaller})))
-}
-
-// FuzzSimpleCommands holds the parser's view against bash's: a plain script must run only the commands that were seen in it.
-func FuzzSimpleCommands(f *testing.F) {
-	for _, seed := range []string{"a b; c", "a 'b' | c && d", "a\\\n b", `a "b\"" # c`, "! a 2>&1", "a |& b"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, script string) {
-		calls, plain := simpleCommands(script)
-		if !plain || slices.ContainsFunc(calls, func(call []string) bool { return len(call[0]) != 1 || call[0] < "a" || call[0] > "z" || call[0] == "w" }) {
-			return
-		}
-		cmd := exec.Command("bash", "-c", "PATH=/nowhere; command_not_found_handle() { echo \"$1\" >&3; }; exec 3>&1 >/dev/null\n"+script)
-		cmd.Dir = t.TempDir()
-		out, _ := cmd.Output()
-		for name := range strings.FieldsSeq(string(out)) {
-			if !slices.ContainsFunc(calls, func(call []string) bool { return call[0] == name }) {
-				t.Errorf("bash ran %q, and the parser saw %q", name, calls)
-			}
-		}
-		if len(list(cmd.Dir)) > 0 {
-			t.Error("bash wrote a file")
-		}
-	})
 }
 
 func BenchmarkFlood(b *testing.B) {

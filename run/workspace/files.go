@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,10 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/workspace/policy"
+	"github.com/errand/errand/run/workspace/sandbox/supervisor"
+	"github.com/errand/errand/run/workspace/secret"
 	"github.com/errand/errand/schemas"
 )
 
@@ -18,19 +23,8 @@ import (
 var ErrTooLarge = errors.New("the file is too large")
 
 // Hidden reports whether a walk must skip an absolute path. It judges the name alone, so the walk must not follow links.
-func (w *Workspace) Hidden(path string, isDir bool) bool { return w.closedTo(path, isDir) != nil }
-
-func (w *Workspace) closedTo(path string, isDir bool) *refusal {
-	var r *refusal
-	if w.Mode() == schemas.Full {
-		r = w.policy.deniedByFlag(path)
-	} else {
-		r = w.policy.closed(path, isDir)
-	}
-	if r == nil && !isDir && isEnvFile(filepath.Base(path)) {
-		w.learnEnvFile(path) // it is about to be read
-	}
-	return r
+func (w *Workspace) Hidden(path string, isDir bool) bool {
+	return w.policy.Hidden(w.Mode(), path, isDir) != nil
 }
 
 // place is a path that the policy allows, as the folder that confines it and the way from there.
@@ -47,66 +41,28 @@ func (w *Workspace) locate(ctx context.Context, action, path string, follow bool
 		return place{}, fmt.Errorf("the path %q holds a NUL byte", path)
 	}
 	named := w.Abs(path)
-	target := filepath.Join(resolve(filepath.Dir(named)), filepath.Base(named))
+	if action == ActionWrite && strings.Contains(path, secret.PlaceholderStart) && !files.Exists(named) {
+		return place{}, fmt.Errorf("the path %s holds a placeholder for a secret, which is not a real name", path)
+	}
+	target := filepath.Join(files.Real(filepath.Dir(named)), filepath.Base(named))
 	info, err := os.Lstat(target)
 	if follow && err == nil && info.Mode()&fs.ModeSymlink != 0 {
-		target = resolve(target)
+		target = files.Real(target)
 		info, err = os.Lstat(target)
 	}
 	folder := err == nil && info.IsDir()
-	root, r := w.judge(action, target, folder)
-	if r == nil && named != target && !w.policy.readable.hold(target) {
-		r = w.closedTo(named, folder)
+	root, r := w.policy.Judge(w.Mode(), w.sandbox.Temp(), target, folder, action == ActionWrite)
+	if r == nil && named != target && !w.policy.Readable.Hold(target) {
+		r = w.policy.Hidden(w.Mode(), named, folder)
 	}
 	if r != nil {
-		return place{}, w.refuse(ctx, action, w.Rel(named), *r)
+		return place{}, w.refuse(ctx, action, w.Rel(named), r.Reason, r.Flag)
 	}
 	if root == target && root != w.dir && !folder { // a single file was opened
 		root = filepath.Dir(root)
 	}
-	rel, _ := below(root, target)
+	rel, _ := files.Below(root, target)
 	return place{root, rel}, nil
-}
-
-// judge returns the folder under which an action on a real path is allowed, or the reason why it is not.
-func (w *Workspace) judge(action, path string, isDir bool) (string, *refusal) {
-	if r := w.closedTo(path, isDir); r != nil {
-		return "", r
-	}
-	mode := w.Mode()
-	if mode == schemas.Full {
-		root := filepath.Dir(path)
-		for !exists(root) && root != filepath.Dir(root) {
-			root = filepath.Dir(root)
-		}
-		return root, nil
-	}
-	if w.inTemp(path) {
-		return *w.temp.Load(), nil
-	}
-	if action == ActionRead {
-		if root := w.policy.opened().holder(path); root != "" {
-			return root, nil
-		}
-		return "", &refusal{"it is outside the workspace, where relative paths start", "--allow-read " + quote(path)}
-	}
-	root := append(paths{w.dir}, w.policy.writable...).holder(path)
-	switch {
-	case root == "":
-		return "", &refusal{"it is outside the workspace, where relative paths start", "--allow-write " + quote(filepath.Dir(path))}
-	case mode == schemas.ReadOnly:
-		return "", &refusal{readOnlyRun, flagWorkspace}
-	case w.policy.settings.hold(path):
-		return "", &refusal{"errand's own settings and output files are protected", flagFull}
-	case gitFolder(path[len(root):]) != "" || w.protected().hold(path):
-		return "", &refusal{protectedReason, flagFull}
-	}
-	return root, nil
-}
-
-func (w *Workspace) inTemp(path string) bool {
-	temp := w.temp.Load()
-	return temp != nil && paths{*temp}.hold(path)
 }
 
 // Root opens the folder that confines path, and returns path relative to it, with links resolved.
@@ -118,14 +74,24 @@ func (w *Workspace) Root(ctx context.Context, path string, write bool) (root *os
 		action = ActionWrite
 	}
 	at, err := w.locate(ctx, action, path, true)
-	if err == nil && write {
-		err = w.admit(ctx, at, nil)
-	}
 	if err != nil {
 		return nil, "", err
 	}
-	root, err = os.OpenRoot(at.root)
-	return root, at.rel, err
+	if write {
+		if err := w.admitUntilEnd(ctx, at); err != nil {
+			return nil, "", err
+		}
+	}
+	if root, err = os.OpenRoot(at.root); err != nil {
+		return nil, "", err
+	}
+	// The caller may write in place, which would reach every other name of the file.
+	if info, missing := root.Lstat(at.rel); write && missing == nil && files.HardLinked(info) {
+		if err := supervisor.SplitLink(root, at.rel); err != nil {
+			return nil, "", errors.Join(w.named(path, err), root.Close())
+		}
+	}
+	return root, at.rel, nil
 }
 
 // Entry is Root for removing, renaming or making the entry at path itself: a link there is not followed,
@@ -139,13 +105,13 @@ func (w *Workspace) Entry(ctx context.Context, path string) (root *os.Root, rel 
 		if err != nil {
 			return nil // what is missing or unreadable is the caller's to report
 		}
-		if _, r := w.judge(ActionWrite, inner, entry.IsDir()); r != nil {
-			return w.refuse(ctx, ActionWrite, w.Rel(inner), *r)
+		if _, r := w.policy.Judge(w.Mode(), w.sandbox.Temp(), inner, entry.IsDir(), true); r != nil {
+			return w.refuse(ctx, ActionWrite, w.Rel(inner), r.Reason, r.Flag)
 		}
 		return ctx.Err()
 	})
 	if err == nil {
-		err = w.admit(ctx, at, nil)
+		err = w.admitUntilEnd(ctx, at)
 	}
 	if err != nil {
 		return nil, "", err
@@ -154,21 +120,43 @@ func (w *Workspace) Entry(ctx context.Context, path string) (root *os.Root, rel 
 	return root, at.rel, err
 }
 
-// admit does what comes between the policy and a write. edit may be nil.
-func (w *Workspace) admit(ctx context.Context, at place, edit func() *schemas.Edit) error {
+// admit does what comes between the policy and a write. edit may be nil. The caller calls done after the write.
+func (w *Workspace) admit(ctx context.Context, at place, edit func() *schemas.Edit) (done func(), err error) {
 	if w.inTemp(at.path()) {
-		return nil
+		return func() {}, nil
 	}
 	if w.Mode() == schemas.Ask {
 		question := Approval{Action: ActionWrite, Target: w.Rel(at.path())}
 		if edit != nil {
 			question.Edit = edit()
 		}
-		if err := w.approve(ctx, question, flagWorkspace); err != nil {
-			return err
+		if err := w.approve(ctx, question, policy.FlagWorkspace); err != nil {
+			return nil, err
 		}
 	}
-	return w.beforeChange(ctx)
+	if done, err = w.beforeChange(ctx); err != nil {
+		return nil, err
+	}
+	_, unkept := w.atRisk()
+	if lost := cmp.Or(policy.Paths(unkept).Holder(at.path()), cmp.Or(policy.Paths(unkept).Within(at.path())...)); lost != "" {
+		done()
+		return nil, w.refuse(ctx, ActionWrite, w.Rel(at.path()), "it is too large to keep for undo", "--allow-write "+policy.Quote(lost))
+	}
+	return done, nil
+}
+
+// admitUntilEnd is admit for a write that the caller makes itself, at some time before ctx ends.
+func (w *Workspace) admitUntilEnd(ctx context.Context, at place) error {
+	done, err := w.admit(ctx, at, nil)
+	if err == nil {
+		context.AfterFunc(ctx, done)
+	}
+	return err
+}
+
+func (w *Workspace) inTemp(path string) bool {
+	temp := w.sandbox.Temp()
+	return temp != "" && files.Within(temp, path)
 }
 
 // Stat describes the file that path leads to.
@@ -266,7 +254,7 @@ func (w *Workspace) content(ctx context.Context, at place, limit int64) ([]byte,
 
 // editorPath spells a path as the editor spelled the workspace.
 func (w *Workspace) editorPath(at place) string {
-	if rel, inside := below(w.dir, at.path()); inside {
+	if rel, inside := files.Below(w.dir, at.path()); inside {
 		return filepath.Join(w.options.Dir, rel)
 	}
 	return at.path()

@@ -11,7 +11,9 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/run/workspace/policy"
 	"github.com/errand/errand/schemas"
 )
 
@@ -40,9 +42,9 @@ func TestPathPolicy(t *testing.T) {
 		"README.md": {}, "absolute": {}, ".env.example": {}, "venv/.env/bin/activate": {}, "a/secrets/b": {}, "../writable/a": {}, ".env.test": {},
 		".env": {"--allow-read", "--allow-read"}, "a/.ENV.local": {"--allow-read", "--allow-read"}, "alias": {"--allow-read", "--allow-read"},
 		"secrets/a": {"--deny-path", "--deny-path"}, "secrets": {"--deny-path", "--deny-path"}, "a/b/c.pem": {"--deny-path", "--deny-path"},
-		"store.db": {flagFull, flagFull}, "store.db-wal": {flagFull, flagFull},
-		".git/config": {flagFull, flagFull}, "hooks/pre-commit": {flagFull, flagFull}, "a/.git/config": {flagFull, flagFull},
-		"events": {allowed, flagFull}, "errand.yaml": {allowed, flagFull}, ".errand/x": {allowed, flagFull},
+		"store.db": {policy.FlagFull, policy.FlagFull}, "store.db-wal": {policy.FlagFull, policy.FlagFull},
+		".git/config": {policy.FlagFull, policy.FlagFull}, "hooks/pre-commit": {policy.FlagFull, policy.FlagFull}, "a/.git/config": {policy.FlagFull, policy.FlagFull},
+		"events": {allowed, policy.FlagFull}, "errand.yaml": {allowed, policy.FlagFull}, ".errand/x": {allowed, policy.FlagFull},
 		"out/a": {"--allow-read", "--allow-write"}, "dangling": {"--allow-read", "--allow-write"}, "../repo2/a": {"--allow-read", "--allow-write"},
 		"../readable/a": {allowed, "--allow-write"}, "~/notes": {allowed, "--allow-write"}, "~/.ssh/id": {"--allow-read", "--allow-read"},
 	} {
@@ -54,8 +56,8 @@ func TestPathPolicy(t *testing.T) {
 			}
 		}
 	}
-	s.refused(s.write(".husky/pre-commit"), flagFull)
-	s.refused(s.write("shared.cfg"), flagFull)
+	s.refused(s.write(".husky/pre-commit"), policy.FlagFull)
+	s.refused(s.write("shared.cfg"), policy.FlagFull)
 	check(t, s.write("pending"))
 	equal(t, s.get("a/new.txt")+s.get("../sibling/a")+s.get("../sibling/new"), "newold")
 	equal(t, w.Hidden(w.Abs("a/b/c.pem"), false) && w.Hidden(w.Abs(".git"), true) && !w.Hidden(w.Abs("venv/.env"), true), true)
@@ -63,13 +65,13 @@ func TestPathPolicy(t *testing.T) {
 	temp, err := w.TempDir()
 	check(t, err)
 	w.SetMode(schemas.ReadOnly)
-	s.refused(s.write("README.md"), flagWorkspace)
+	s.refused(s.write("README.md"), policy.FlagWorkspace)
 	check(t, s.write(filepath.Join(temp, "note")))
 	w.SetMode(schemas.Full)
 	check(t, errors.Join(s.write("../sibling/deep/new"), s.read(".env"), s.read("~/.ssh/id")))
 	s.refused(s.read("secrets/a"), "--deny-path")
 	check(t, w.Close())
-	equal(t, exists(temp), false)
+	equal(t, files.Exists(temp), false)
 }
 
 func TestAnOpenedEnvFileIsStillMasked(t *testing.T) {
@@ -95,14 +97,14 @@ func TestWorkspaceBehindALinkWithGlobCharacters(t *testing.T) {
 
 func TestWriteKeepsModeOwnerAndLinks(t *testing.T) {
 	s := newSite(t)
-	s.host(`for f in script private first; do echo longer text >$f; done; chmod 755 script; chmod 600 private; ln first second; ln -s private link
+	s.host(`for f in script private; do echo longer text >$f; done; chmod 755 script; chmod 600 private; ln -s private link
 		if [ $(id -u) = 0 ]; then chown 1234:1234 script; fi`)
 	const state = `ls -lnA | awk 'NR > 1 { print $1, $2, $3, $4, $9 }'`
 	before := s.host(state)
 	s.open()
-	check(t, errors.Join(s.write("script"), s.write("link"), s.write("first")))
+	check(t, errors.Join(s.write("script"), s.write("link")))
 	equal(t, s.host(state), before)
-	equal(t, s.get("script")+s.get("private")+s.get("second"), "newnewnew")
+	equal(t, s.get("script")+s.get("private"), "newnew")
 }
 
 func TestOddFilesFailAtOnce(t *testing.T) {
@@ -130,7 +132,7 @@ func TestEntryJudgesLinksAndContents(t *testing.T) {
 	check(t, err)
 	defer root.Close()
 	check(t, root.RemoveAll(rel))
-	equal(t, exists(w.Abs("out")) || !exists(w.Abs("~/.profile")), false)
+	equal(t, files.Exists(w.Abs("out")) || !files.Exists(w.Abs("~/.profile")), false)
 }
 
 func TestAnEditMadeWhileApprovalIsPendingIsKept(t *testing.T) {
@@ -149,14 +151,14 @@ func TestAskModeAsksBeforeChanging(t *testing.T) {
 	answer := Deny
 	s.options.Permissions = schemas.Permissions{Mode: schemas.Ask, AllowCommands: schemas.List{"echo"}}
 	s.open()
-	s.refused(s.write("a"), flagWorkspace)
+	s.refused(s.write("a"), policy.FlagWorkspace)
 	s.refused(second(s.w.Run(s.ctx, Command{Script: "touch a"})), "--allow-command 'touch a'")
 
 	s.options.Approver = func(_ context.Context, a Approval) (Decision, error) { asked = append(asked, a); return answer, nil }
 	tracker := changes.NewTracker(s.repo, changes.Options{})
 	defer tracker.Close()
 	s.open().Track(tracker)
-	s.refused(s.write("README.md"), flagWorkspace)
+	s.refused(s.write("README.md"), policy.FlagWorkspace)
 	equal(t, asked[0].CallID+asked[0].Target+*asked[0].Edit.Before+asked[0].Edit.After, "callREADME.md# Sample\nnew")
 	s.refused(second(s.w.Run(s.ctx, Command{Script: "echo; touch a"})), "--allow-command")
 	s.absent("a")

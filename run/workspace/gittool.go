@@ -10,14 +10,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/workspace/git"
+	"github.com/errand/errand/run/workspace/policy"
+	"github.com/errand/errand/run/workspace/sandbox"
 	"github.com/errand/errand/schemas"
-)
-
-// The author of commits where git knows none.
-const (
-	authorName  = "errand"
-	authorEmail = "errand@localhost"
 )
 
 const gitTimeout = 5 * time.Minute
@@ -41,7 +38,10 @@ func (w *Workspace) Git(ctx context.Context, args []string, keep Keeper) (*Outco
 	defer cancel()
 	mode := w.Mode()
 	if call.Changes() {
-		if err := w.admitGitChange(ctx, c, mode); err != nil {
+		if mode == schemas.ReadOnly {
+			return nil, w.refuse(ctx, ActionCommand, c.String(), policy.ReadOnlyRun, policy.FlagWorkspace)
+		}
+		if err := w.approveCommand(ctx, c, mode); err != nil {
 			return nil, err
 		}
 	}
@@ -57,42 +57,25 @@ func (w *Workspace) Git(ctx context.Context, args []string, keep Keeper) (*Outco
 		args = append(w.missingIdentity(ctx, mode), args...)
 	}
 	hidden := func(path string) bool { return w.Hidden(filepath.Join(repo.Top, path), false) }
-	return w.runGit(ctx, mode, args, keep, func(to io.Writer) io.WriteCloser { return git.NewPatchFilter(to, hidden) })
-}
-
-func (w *Workspace) runGit(ctx context.Context, mode schemas.Mode, args []string, keep Keeper, rewrite func(io.Writer) io.WriteCloser) (*Outcome, error) {
-	return w.runSandboxed(ctx, Command{
-		Argv: append([]string{git.Program()}, git.Harden(ctx, w.dir, args)...), Env: git.Env(),
-		Origin: byGitTool, Timeout: gitTimeout, Keep: keep, rewrite: rewrite,
-	}, mode)
-}
-
-func (w *Workspace) admitGitChange(ctx context.Context, c Command, mode schemas.Mode) error {
-	if mode == schemas.ReadOnly {
-		return w.refuse(ctx, ActionCommand, c.String(), refusal{readOnlyRun, flagWorkspace})
-	}
-	if mode == schemas.Ask && !w.allowed(c) {
-		if err := w.approve(ctx, Approval{Action: ActionCommand, Target: c.String()}, w.allowFlag(c)); err != nil {
-			return err
-		}
-	}
-	return w.beforeChange(ctx)
+	c = gitCommand(ctx, w.dir, args)
+	c.Keep, c.Filter = keep, func(to io.Writer) io.WriteCloser { return git.NewPatchFilter(to, hidden) }
+	return w.runApproved(ctx, c, mode, call.Changes())
 }
 
 // checkOperands refuses hidden paths, also as REV:PATH; paths outside the repository, which diff would compare on disk;
 // and blobs named by their id, whose path cannot be known.
 func (w *Workspace) checkOperands(ctx context.Context, repo git.Repository, call git.Call) error {
 	for _, operand := range slices.Concat(call.Operands, call.Paths) {
-		candidates := paths{w.Abs(operand)}
-		if _, r := w.judge(ActionRead, resolve(candidates[0]), true); r != nil && !(paths{repo.Top}).hold(candidates[0]) {
-			return w.refuse(ctx, ActionRead, candidates[0], *r)
+		candidates := []string{w.Abs(operand)}
+		if _, r := w.policy.Judge(w.Mode(), w.sandbox.Temp(), files.Real(candidates[0]), true, false); r != nil && !files.Within(repo.Top, candidates[0]) {
+			return w.refuse(ctx, ActionRead, candidates[0], r.Reason, r.Flag)
 		}
 		for _, rest, found := strings.Cut(operand, ":"); found; _, rest, found = strings.Cut(rest, ":") {
 			candidates = append(candidates, filepath.Join(repo.Top, rest), filepath.Join(w.dir, rest))
 		}
 		for _, path := range candidates {
-			if r := w.closedTo(path, isDir(path)); r != nil {
-				return w.refuse(ctx, ActionRead, w.Rel(path), *r)
+			if r := w.policy.Hidden(w.Mode(), path, files.IsDir(path)); r != nil {
+				return w.refuse(ctx, ActionRead, w.Rel(path), r.Reason, r.Flag)
 			}
 		}
 		if id, _, _ := strings.Cut(operand, "^"); !call.Changes() && call.Name != "log" && len(id) >= 4 && strings.Trim(id, "0123456789abcdefABCDEF") == "" {
@@ -106,16 +89,13 @@ func (w *Workspace) checkOperands(ctx context.Context, repo git.Repository, call
 
 // unstageable returns pathspecs that keep hidden files out of git add.
 func (w *Workspace) unstageable(repo git.Repository, call git.Call, mode schemas.Mode) (specs []string) {
-	w.box.mu.Lock()
-	defer w.box.mu.Unlock()
-	s, err := w.ensureSandbox(mode)
+	closed, err := w.sandbox.ClosedPaths(mode)
 	// Alone, an exclusion would turn a bare git add into one of everything.
 	if err != nil || !call.Selects() {
 		return nil
 	}
-	w.refresh(s.tree)
-	for _, path := range slices.Concat(s.tree.closed, w.policy.private) {
-		if rel, inside := below(repo.Top, path); inside && w.Hidden(path, false) {
+	for _, path := range slices.Concat(closed, w.policy.Private) {
+		if rel, inside := files.Below(repo.Top, path); inside && w.Hidden(path, false) {
 			// With a backslash first it is a pattern to git, which would complain of a plain name that is ignored.
 			pattern := `:(top,exclude,glob)\` + strings.TrimPrefix(git.Pattern(filepath.ToSlash(rel)), `\`)
 			specs = append(specs, pattern, pattern+"/**")
@@ -126,15 +106,19 @@ func (w *Workspace) unstageable(repo git.Repository, call git.Call, mode schemas
 
 // missingIdentity returns options for the parts of the author's identity that git's config lacks.
 func (w *Workspace) missingIdentity(ctx context.Context, mode schemas.Mode) (options []string) {
-	known, err := w.runGit(ctx, mode, []string{"config", "--name-only", "--get-regexp", `^user\.(name|email)$`}, nil, nil)
+	known, err := w.runApproved(ctx, gitCommand(ctx, w.dir, []string{"config", "--name-only", "--get-regexp", `^user\.(name|email)$`}), mode, false)
 	if err != nil {
 		return nil // the commit meets the same failure
 	}
 	if !strings.Contains(known.Output, "user.name") {
-		options = append(options, "-c", "user.name="+authorName)
+		options = append(options, "-c", "user.name="+sandbox.AuthorName)
 	}
-	if !strings.Contains(known.Output, "user.email") && w.env.get("EMAIL") == "" {
-		options = append(options, "-c", "user.email="+authorEmail)
+	if !strings.Contains(known.Output, "user.email") && w.policy.Env.Get("EMAIL") == "" {
+		options = append(options, "-c", "user.email="+sandbox.AuthorEmail)
 	}
 	return options
+}
+
+func gitCommand(ctx context.Context, dir string, args []string) Command {
+	return Command{Argv: append([]string{git.Program()}, git.Harden(ctx, dir, args)...), Env: git.Env(), Origin: sandbox.ByGitTool, Timeout: gitTimeout}
 }

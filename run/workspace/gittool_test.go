@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/errand/errand/run/workspace/git"
+	"github.com/errand/errand/run/workspace/policy"
 	"github.com/errand/errand/schemas"
 )
 
@@ -93,5 +94,5 @@ func TestGitKeepsHiddenFilesOut(t *testing.T) {
 
 	w.SetMode(schemas.ReadOnly)
 	s.git("status")
-	s.refused(second(w.Git(s.ctx, []string{"add", "."}, nil)), flagWorkspace)
+	s.refused(second(w.Git(s.ctx, []string{"add", "."}, nil)), policy.FlagWorkspace)
 }

@@ -9,7 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/errand/errand/run/workspace/supervisor"
+	"github.com/errand/errand/run/workspace/internal/treetest"
+	"github.com/errand/errand/run/workspace/policy"
+	"github.com/errand/errand/run/workspace/sandbox/supervisor"
 )
 
 // listen starts a server on the host that greets each connection.
@@ -36,7 +38,7 @@ func TestOwnServersWorkAndTheHostsDoNot(t *testing.T) {
 		}
 		s.succeeds("kill $(cat pid)")
 		// Systems that old differ in whether the broker may borrow sockets.
-		if _, abi := supervisor.Best(); w.box.abi >= 9 || abi >= 9 && os.Getenv("CONTAINER") != "docker" {
+		if _, abi := supervisor.Best(); min(abi, s.abi) >= 9 || abi >= 9 && os.Getenv("CONTAINER") != "docker" {
 			s.succeeds(probe("serve", "unix", "own") + " >ready & until [ -s ready ]; do sleep 0.01; done; " + probe("dial", "unix", "own"))
 		}
 		contains(t, s.fails(probe("dial", "tcp", tcp)), "refused")
@@ -59,7 +61,7 @@ func TestOutsideIsClosed(t *testing.T) {
 	if log == "" {
 		t.Parallel()
 		if out, err := exec.Command("unshare", "-Urn", "ip", "link", "add", "near", "type", "veth", "peer", "name", "far").CombinedOutput(); err != nil {
-			t.Skipf("cannot build a network: %v %s", err, out)
+			treetest.Missing(t, fmt.Sprintf("a network namespace with a veth pair: %v %s", err, out))
 		}
 		self, _ := os.Executable()
 		script := `ip link set lo up; unshare -n sleep 100 >/dev/null 2>&1 & far=$!; trap 'kill $far $(jobs -p)' EXIT
@@ -67,7 +69,7 @@ func TestOutsideIsClosed(t *testing.T) {
 			ip link add near type veth peer name far netns $far; ip addr add 192.0.2.1/24 dev near; ip link set near up
 			nsenter -t $far -n sh -c 'ip addr add 192.0.2.2/24 dev far; ip link set far up'
 			nsenter -t $far -n ` + probe("watch", "192.0.2.2:7000") + ` >"$OUTSIDE_LOG" &
-			until [ -s "$OUTSIDE_LOG" ]; do sleep 0.01; done; ` + quote(self) + ` -test.run '^TestOutsideIsClosed$'`
+			until [ -s "$OUTSIDE_LOG" ]; do sleep 0.01; done; ` + policy.Quote(self) + ` -test.run '^TestOutsideIsClosed$'`
 		cmd := exec.Command("unshare", "-Urn", "bash", "-ec", script)
 		cmd.Env = append(os.Environ(), "OUTSIDE_LOG="+filepath.Join(t.TempDir(), "log"))
 		if out, err := cmd.CombinedOutput(); err != nil {

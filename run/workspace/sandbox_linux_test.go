@@ -13,7 +13,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/errand/errand/run/workspace/supervisor"
+	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/workspace/internal/treetest"
+	"github.com/errand/errand/run/workspace/policy"
+	"github.com/errand/errand/run/workspace/sandbox/supervisor"
 	"github.com/errand/errand/schemas"
 )
 
@@ -26,19 +29,19 @@ type confinedSite struct {
 
 func (s confinedSite) open() *Workspace {
 	s.Helper()
-	w := s.site.open()
-	w.box.abi = min(w.box.abi, s.abi)
-	w.box.mu.Lock()
-	_, err := w.ensureSandbox(w.Mode())
-	w.box.mu.Unlock()
+	level, abi := supervisor.Best()
+	w, err := open(s.options, level, min(abi, s.abi))
 	check(s, err)
+	s.Cleanup(func() { check(s, w.Close()) })
+	s.w = w
+	check(s, second(w.sandbox.ClosedPaths(w.Mode()))) // Only a start shows which level works.
 	if w.Sandbox().Level != s.level {
-		// Only the system's refusal is a reason to skip; a fault in the set-up must not pass for one.
-		if s.level == supervisor.Landlock && w.box.abi > 0 ||
-			s.level == supervisor.Namespaces && w.box.lowered != nil && exec.Command("unshare", "-Urmpnf", "--mount-proc", "true").Run() == nil {
-			s.Fatalf("the level is %s: %v", w.Sandbox().Level, w.box.lowered)
+		// A fault in the set-up must not pass for the system's refusal.
+		if s.level == supervisor.Landlock && abi > 0 ||
+			s.level == supervisor.Namespaces && level == s.level && exec.Command("unshare", "-Urmpnf", "--mount-proc", "true").Run() == nil {
+			s.Fatalf("the level is %s: %v", w.Sandbox().Level, w.sandbox.Require(w.Mode()))
 		}
-		s.Skipf("this system does not offer %s", s.level)
+		treetest.Missing(s, "the sandbox level "+s.level)
 	}
 	return w
 }
@@ -52,7 +55,8 @@ func atLevels(t *testing.T, abis []int, test func(*testing.T, confinedSite)) {
 	t.Parallel()
 	for _, level := range []string{supervisor.Namespaces, supervisor.Landlock} {
 		for _, abi := range abis {
-			if abi > 0 || level == supervisor.Namespaces {
+			// The tests that imitate a container have no namespaces on purpose.
+			if level == supervisor.Namespaces && os.Getenv("CONTAINER") == "" || level == supervisor.Landlock && abi > 0 {
 				t.Run(fmt.Sprint(level, "-", abi), func(t *testing.T) {
 					t.Parallel()
 					s := newSite(t)
@@ -75,7 +79,7 @@ func onEveryKernel(t *testing.T, test func(*testing.T, confinedSite)) {
 // probe returns a command that runs this test binary as a small network tool; see TestMain.
 func probe(args ...string) string {
 	self, _ := os.Executable()
-	return quote(self) + " probe " + Command{Argv: args}.String()
+	return policy.Quote(self) + " probe " + Command{Argv: args}.String()
 }
 
 func TestWritesStayInside(t *testing.T) {
@@ -85,7 +89,7 @@ func TestWritesStayInside(t *testing.T) {
 		s.options.Permissions.AllowWrite = schemas.List{"../granted"}
 		s.open()
 		s.succeeds(`set -e; touch inside ../granted/new; mkdir a; mv inside a; mv "$(mktemp)" moved; echo >/dev/null; echo >/dev/stderr
-			f=$(mktemp -p /dev/shm); rm $f; cat ../sibling/file ~/.profile`)
+			f=$(mktemp -p /dev/shm); rm $f; cat ../sibling/file`)
 		contains(t, s.fails("touch ~/outside"), "--allow-write")
 		for _, script := range []string{
 			"echo x >../sibling/file", "rm ../sibling/file", "ln -s ../sibling link && touch link/new", "mv README.md ../sibling",
@@ -98,7 +102,7 @@ func TestWritesStayInside(t *testing.T) {
 			name := "/tmp/" + filepath.Base(s.base) + ".txt"
 			s.succeeds("echo own >" + name)
 			equal(t, s.succeeds("cat "+name), "own\n")
-			equal(t, exists(name), false)
+			equal(t, files.Exists(name), false)
 		}
 		s.absent("../home/outside", "../sibling/new")
 		equal(t, s.get("../sibling/file"), "kept")
@@ -140,7 +144,6 @@ func TestSecretsStayOut(t *testing.T) {
 		s.fails(fmt.Sprintf("cat /proc/%d/environ >/dev/null", os.Getpid()))
 		if s.level == supervisor.Namespaces {
 			lacks(t, s.run("umount .env; cat .env deep/er/.env.local | tr a-z A-Z").Output, "4F9A1C77")
-			time.Sleep(30 * time.Millisecond) // so that the home folder counts as settled
 			s.succeeds("true")
 			s.put("../home/.docker/config.json", "CONTENT")
 			lacks(t, s.run("cat ~/.docker/config.json").Output, "CONTENT")
@@ -279,7 +282,7 @@ func TestAGitFileCannotClaimAnotherRepository(t *testing.T) {
 
 func TestRootWorksInAnotherUsersFolder(t *testing.T) {
 	if os.Geteuid() != 0 {
-		t.Skip("needs root")
+		t.Skip("only root has power over the files of others")
 	}
 	atBothLevels(t, func(_ *testing.T, s confinedSite) {
 		s.host("chown -R 1234:1234 .; chmod 700 .")
@@ -290,15 +293,14 @@ func TestRootWorksInAnotherUsersFolder(t *testing.T) {
 
 func TestCommandsCannotEndTheSupervisor(t *testing.T) {
 	onEveryKernel(t, func(t *testing.T, s confinedSite) {
-		w := s.open()
-		before := w.box.running
+		s.open()
+		before := s.succeeds("echo $PPID; readlink /proc/self/ns/pid; sleep 1000 & echo $! >pid")
 		targets := "$PPID"
-		if w.box.abi >= 6 || s.level == supervisor.Namespaces {
+		if _, abi := supervisor.Best(); min(abi, s.abi) >= 6 || s.level == supervisor.Namespaces {
 			targets = "$(ls /proc/$PPID/task)"
 		}
 		s.run("for id in " + targets + "; do kill -TERM $id; kill -KILL $id; done")
-		s.succeeds("true")
-		equal(t, w.box.running, before)
+		equal(t, s.succeeds("echo $PPID; readlink /proc/self/ns/pid; kill $(cat pid)"), before)
 	})
 }
 
@@ -323,7 +325,7 @@ func TestGuaranteesShrinkWithTheLevel(t *testing.T) {
 
 func TestWhereNamespacesAreRefused(t *testing.T) {
 	if _, abi := supervisor.Best(); abi == 0 {
-		t.Skip("needs Landlock")
+		treetest.Missing(t, "Landlock")
 	}
 	if os.Getenv("CONTAINER") != "" {
 		s := newSite(t)
@@ -363,14 +365,14 @@ func TestAsOrdinaryUser(t *testing.T) {
 	syscall.ForkLock.RUnlock()
 	check(t, err)
 	if err := os.Chown(dir, 54321, 54321); err != nil {
-		t.Skipf("there is no other user to be: %v", err)
+		treetest.Missing(t, "another user: "+err.Error())
 	}
 	cmd := exec.Command(copied.Name(), "-test.skip", "TestToolchains/(go|cargo)", "-test.v")
 	cmd.Dir, cmd.Env = dir, []string{"PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin", "HOME=" + dir}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 54321, Gid: 54321}}
 	out, err := cmd.CombinedOutput()
 	if err != nil && cmd.ProcessState == nil {
-		t.Skipf("cannot become another user: %v", err)
+		treetest.Missing(t, "another user: "+err.Error())
 	}
 	for line := range strings.Lines(string(out)) {
 		if !strings.HasPrefix(line, "=== ") && !strings.Contains(line, "--- PASS") {

@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/errand/errand/run/workspace/sandbox"
 )
 
 // naps stands for sleep commands that no other test uses.
@@ -24,8 +26,8 @@ func (n naps) stubborn() string {
 }
 
 func (n naps) count() (count int) {
-	files, _ := filepath.Glob("/proc/[0-9]*/cmdline")
-	for _, file := range files {
+	paths, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+	for _, file := range paths {
 		if line, _ := os.ReadFile(file); string(line) == "sleep\x00"+string(n)+"\x00" {
 			count++
 		}
@@ -69,7 +71,7 @@ func TestBackgroundCommandsLastUntilQuiesceOrClose(t *testing.T) {
 			equal(t, n.count(), 0)
 		}
 		equal(t, setup.count(), 0)
-		equal(t, errors.Is(second(w.Run(s.ctx, Command{Script: "true"})), errClosed), true)
+		equal(t, errors.Is(second(w.Run(s.ctx, Command{Script: "true"})), sandbox.ErrClosed), true)
 	})
 }
 

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+
+	"github.com/errand/errand/run/workspace/internal/treetest"
 )
 
 // Each project's test starts a server on loopback and calls it.
@@ -48,14 +50,18 @@ func TestToolchains(t *testing.T) {
 	for program, project := range projects {
 		t.Run(program, func(t *testing.T) {
 			if err := exec.Command(program, map[bool]string{true: "version", false: "--version"}[program == "go"]).Run(); err != nil {
-				t.Skip(err)
+				treetest.Missing(t, program)
 			}
 			var turn sync.Mutex // so that the second level finds the first one's build
 			atBothLevels(t, func(_ *testing.T, s confinedSite) {
 				for name, text := range project.files {
 					s.put(name, text)
 				}
-				s.options.Env = append(append(s.options.Env, os.Environ()...), "ERRAND_SANDBOX="+s.level)
+				for _, name := range []string{"HOME", "GOROOT", "CARGO_HOME", "RUSTUP_HOME"} {
+					if value := os.Getenv(name); value != "" {
+						s.setenv(name + "=" + value)
+					}
+				}
 				// Compiling Go's own library takes most of a minute, so the cache lasts from one run of the tests to the next.
 				if cache, err := os.UserCacheDir(); err == nil {
 					s.options.CacheDir = filepath.Join(cache, "errand-tests")

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/workspace/policy"
 	"github.com/errand/errand/schemas"
 )
 
@@ -39,7 +40,7 @@ func newSite(t testing.TB) *site {
 	base, err := os.MkdirTemp("", "site")
 	check(t, err)
 	t.Cleanup(func() { check(t, files.RemoveAll(base)) })
-	s := &site{TB: t, base: resolve(base)}
+	s := &site{TB: t, base: files.Real(base)}
 	s.home, s.repo = filepath.Join(s.base, "home"), filepath.Join(s.base, "repo")
 	s.options = Options{
 		Dir: s.repo, CacheDir: filepath.Join(s.home, ".cache", "errand"), Private: []string{filepath.Join(s.home, "state")},
@@ -78,7 +79,7 @@ func (s *site) get(name string) string {
 func (s *site) absent(names ...string) {
 	s.Helper()
 	for _, name := range names {
-		if exists(filepath.Join(s.repo, name)) {
+		if files.Exists(filepath.Join(s.repo, name)) {
 			s.Errorf("%s exists", name)
 		}
 	}
@@ -180,6 +181,8 @@ func TestBadOptionsAreSetupErrors(t *testing.T) {
 		"empty command":  {Dir: dir, Permissions: schemas.Permissions{AllowCommands: schemas.List{" "}}},
 		"two commands":   {Dir: dir, Permissions: schemas.Permissions{AllowCommands: schemas.List{"a; b"}}},
 		"level":          {Dir: dir, Env: []string{"ERRAND_SANDBOX=landlok"}},
+		"memory":         {Dir: dir, Env: []string{"ERRAND_MAX_MEMORY=lots"}},
+		"processes":      {Dir: dir, Env: []string{"ERRAND_MAX_PROCESSES=0"}},
 		"required none":  {Dir: dir, Env: []string{"ERRAND_SANDBOX=none"}, Permissions: schemas.Permissions{RequireSandbox: true}},
 		"required lower": {Dir: dir, Env: []string{"ERRAND_SANDBOX=landlock"}, Permissions: schemas.Permissions{RequireSandbox: true}},
 		"required full":  {Dir: dir, Permissions: schemas.Permissions{RequireSandbox: true, Mode: schemas.Full}},
@@ -200,7 +203,7 @@ func TestCheckFollowsTheMode(t *testing.T) {
 	s.refused(w.Check(s.ctx, ActionTool, "db__drop"), "--tools db__drop")
 	check(t, w.Check(s.ctx, ActionTool, "db__named"))
 	w.SetMode(schemas.Ask)
-	s.refused(w.Check(s.ctx, ActionTool, "db__drop"), flagWorkspace)
+	s.refused(w.Check(s.ctx, ActionTool, "db__drop"), policy.FlagWorkspace)
 	w.SetMode(schemas.Full)
 	check(t, w.Check(s.ctx, ActionNetwork, "http://example.invalid"))
 }

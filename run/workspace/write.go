@@ -7,14 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"slices"
-	"strconv"
 	"syscall"
 
+	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/schemas"
 )
 
@@ -22,7 +22,7 @@ import (
 const maxShown = 16 << 20
 
 // WriteFile replaces or creates a file, with its parents: through the editor if there is one, else on disk.
-// It keeps the file's mode, owner and links.
+// It keeps the file's mode and owner, and follows symbolic links. Other hard links to the file keep the old content.
 func (w *Workspace) WriteFile(ctx context.Context, path string, data []byte) error {
 	at, err := w.locate(ctx, ActionWrite, path, true)
 	if err != nil {
@@ -35,12 +35,19 @@ func (w *Workspace) WriteFile(ctx context.Context, path string, data []byte) err
 		}
 		return nil
 	}
-	err = w.admit(ctx, at, func() *schemas.Edit {
+	done, err := w.admit(ctx, at, func() *schemas.Edit {
 		shown = &schemas.Edit{Path: w.editorPath(at), Before: current(), After: string(data)}
 		return shown
 	})
 	if err != nil {
 		return err
+	}
+	through := w.options.Files.Write
+	if w.inTemp(at.path()) {
+		through = nil
+	}
+	if through == nil { // An editor saves when it likes, so a write through it has no known end.
+		defer done()
 	}
 	if shown != nil && !reflect.DeepEqual(shown.Before, current()) {
 		return w.named(path, errors.New("it was edited while the approval was pending, so it was not written; read it again"))
@@ -62,14 +69,14 @@ func (w *Workspace) WriteFile(ctx context.Context, path string, data []byte) err
 	if err != nil {
 		return w.named(path, err)
 	}
-	if write := w.options.Files.Write; write != nil && !w.inTemp(at.path()) {
+	if through != nil {
 		before, _ := at.read(maxShown)
 		if bytes.Equal(before, data) {
 			w.handedOver.Delete(at.path())
 		} else {
 			w.handedOver.Store(at.path(), sha256.Sum256(before))
 		}
-		return w.named(path, write(ctx, w.editorPath(at), string(data)))
+		return w.named(path, through(ctx, w.editorPath(at), string(data)))
 	}
 	return w.named(path, save(root, at.rel, data, old))
 }
@@ -90,10 +97,10 @@ func (w *Workspace) Unsaved() (unsaved []string) {
 }
 
 // save writes a new file and renames it over the old one, so that a full disk or a crash loses nothing.
-// Where that would change the file's owner or split its hard links, it writes in place. old is nil for a new file.
+// Where that would change the file's owner or access list, it writes in place. old is nil for a new file.
 func save(root *os.Root, name string, data []byte, old fs.FileInfo) error {
 	if old == nil {
-		return saveBeside(root, name, data, nil)
+		return files.WriteIn(root, name, data)
 	}
 	// Opening first also respects a read-only file, which a rename would not.
 	file, err := root.OpenFile(name, os.O_WRONLY|syscall.O_NONBLOCK, 0)
@@ -103,9 +110,9 @@ func save(root *os.Root, name string, data []byte, old fs.FileInfo) error {
 		return err
 	}
 	defer file.Close()
-	if replaceable(old) {
+	if runtime.GOOS != "windows" {
 		err := saveBeside(root, name, data, old)
-		if !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EBUSY) && !errors.Is(err, syscall.EINVAL) {
+		if files.HardLinked(old) || !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EBUSY) && !errors.Is(err, syscall.EINVAL) {
 			return err
 		}
 	}
@@ -121,24 +128,8 @@ func save(root *os.Root, name string, data []byte, old fs.FileInfo) error {
 }
 
 func saveBeside(root *os.Root, name string, data []byte, old fs.FileInfo) error {
-	draft := filepath.Join(filepath.Dir(name), ".errand-"+strconv.FormatUint(rand.Uint64(), 36))
-	mode := fs.FileMode(0o666)
-	if old != nil {
-		mode = 0o600
-	}
-	file, err := root.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	if err == nil && old != nil {
-		err = errors.Join(copyOwner(file, old), file.Chmod(old.Mode()))
-	}
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = root.Rename(draft, name)
-	}
-	if err != nil {
-		_ = root.Remove(draft) // err says more
-	}
-	return err
+	return files.ReplaceIn(root, name, files.DraftFor(name), 0o600, func(file *os.File) error {
+		_, err := file.Write(data)
+		return errors.Join(err, files.CopyOwner(file, old), file.Chmod(old.Mode()))
+	})
 }

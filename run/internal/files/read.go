@@ -2,6 +2,7 @@ package files
 
 import (
 	"io"
+	"io/fs"
 	"os"
 	"strings"
 	"syscall"
@@ -25,4 +26,15 @@ func ReadText(path string, limit int64) string {
 		return ""
 	}
 	return text.String()
+}
+
+// Entries returns what can be read of a folder, unsorted. Unlike os.ReadDir, it never waits on a pipe.
+func Entries(dir string) []fs.DirEntry {
+	file, err := os.OpenFile(dir, os.O_RDONLY|onlyFolder, 0)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	entries, _ := file.ReadDir(-1)
+	return entries
 }

@@ -39,3 +39,14 @@ func OpenStamped(path string, _ Stamp) (io.ReadCloser, error) { return os.Open(p
 
 // InheritOwner does nothing where files have no numeric owner.
 func InheritOwner(*os.Root, string, fs.FileInfo) {}
+
+const onlyFolder = 0
+
+// HardLinked cannot tell here.
+func HardLinked(fs.FileInfo) bool { return false }
+
+// CopyOwner does nothing where files have no numeric owner.
+func CopyOwner(*os.File, fs.FileInfo) error { return nil }
+
+// SameDevice cannot tell here.
+func SameDevice(string, string) bool { return false }

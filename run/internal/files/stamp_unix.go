@@ -117,3 +117,23 @@ func InheritOwner(root *os.Root, name string, like fs.FileInfo) {
 		_ = root.Lchown(name, int(st.Uid), int(st.Gid)) // only root may, and only root needs to
 	}
 }
+
+const onlyFolder = syscall.O_DIRECTORY
+
+// HardLinked reports whether a regular file has another name.
+func HardLinked(info fs.FileInfo) bool {
+	st, ok := info.Sys().(*syscall.Stat_t)
+	return ok && info.Mode().IsRegular() && st.Nlink > 1
+}
+
+// CopyOwner gives a file the owner of like.
+func CopyOwner(file *os.File, like fs.FileInfo) error {
+	st := like.Sys().(*syscall.Stat_t)
+	return file.Chown(int(st.Uid), int(st.Gid))
+}
+
+// SameDevice reports whether two paths lie on one file system.
+func SameDevice(a, b string) bool {
+	var first, second unix.Stat_t
+	return unix.Stat(a, &first) == nil && unix.Stat(b, &second) == nil && first.Dev == second.Dev
+}

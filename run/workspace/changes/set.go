@@ -19,7 +19,7 @@ type Set struct {
 	folders      []folderChange // folders before their content
 	leftovers    []string       // ignored things in or in place of what the run made
 	moves        []move
-	replaced     []uint64 // the old inodes of unchanged byPath that have a new one, as after sed -i.bak
+	replaced     []uint64 // the old inodes of unchanged files that have a new one, as after sed -i.bak
 	within       string   // the way from the top of the repository down to the workspace
 	hashBytes    int
 	begun, taken int64

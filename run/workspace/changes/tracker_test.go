@@ -182,7 +182,7 @@ func TestConflicts(t *testing.T) {
 
 func TestRevertKeepsWhatIsNotTheRuns(t *testing.T) {
 	if dir := t.TempDir(); runtime.GOOS != "linux" || !files.SoleCopyFrom(treetest.Must(os.CreateTemp(dir, "")).Name(), 1<<62) {
-		t.Skip("the file system gives no time of birth")
+		treetest.Missing(t, "a file system that gives the time of birth")
 	}
 	dir := t.TempDir()
 	treetest.Sh(t, dir, `printf 'data/\n*.log\n' >.gitignore; mkdir data; echo 1 >data/one; echo 2 >data/two; sleep 0.03`)

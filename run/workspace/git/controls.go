@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/errand/errand/run/internal/files"
 )
 
 // Controls returns the paths, existing or not, that decide which programs git runs in the repository.
@@ -159,7 +161,7 @@ func harmless(section, name, value string) bool {
 func setAside(path string) error {
 	aside := path + ".untrusted"
 	// Whoever planted it may also have made its folder read-only.
-	return errors.Join(os.Chmod(filepath.Dir(path), 0o755), os.RemoveAll(aside), os.Rename(path, aside))
+	return errors.Join(os.Chmod(filepath.Dir(path), 0o755), files.RemoveAll(aside), os.Rename(path, aside))
 }
 
 // Pattern returns a pattern for .gitignore, .gitattributes or a glob pathspec that matches a slash-separated path.

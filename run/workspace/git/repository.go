@@ -77,22 +77,21 @@ func (r Repository) Mutual() bool {
 
 // follow returns the real path that a line in one of git's files points at, or "".
 func follow(base, line string) string {
-	path := filepath.FromSlash(strings.TrimSpace(line))
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(base, path)
+	path := files.Real(files.Join(base, filepath.FromSlash(strings.TrimSpace(line))))
+	if !files.Exists(path) {
+		return ""
 	}
-	path, _ = filepath.EvalSymlinks(path)
 	return path
 }
 
 // readSmall returns the content of a file of git's, or nil if it is missing or is something that could block a reader.
 func readSmall(dir, name string) []byte {
+	const limit = 64 << 20
 	path := filepath.Join(dir, name)
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > 64<<20 {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > limit {
 		return nil
 	}
-	data, _ := os.ReadFile(path)
-	return data
+	return []byte(files.ReadText(path, limit))
 }
 
 // Enclosing returns the repository that dir lies in, and the way down from its top, with a final slash.
@@ -109,3 +108,16 @@ const maxFileBytes = 1 << 30
 
 // ReadFile returns the content of one of git's files, or "" if there is no such regular file.
 func ReadFile(path ...string) string { return files.ReadText(filepath.Join(path...), maxFileBytes) }
+
+// Alternates returns the object folders of other repositories that this one borrows from.
+func (r Repository) Alternates() (dirs []string) {
+	if r.Dir == "" {
+		return nil
+	}
+	for line := range strings.Lines(ReadFile(r.Common, "objects", "info", "alternates")) {
+		if dir := files.Join(filepath.Join(r.Common, "objects"), strings.TrimSpace(line)); filepath.Base(dir) == "objects" {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}

@@ -7,9 +7,12 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// AddEnvFile records the secrets of a .env file. Loaders disagree on escapes and comments, and stop at the first line that they
+// AddEnvFile records the secrets of a .env file.
+func (m *Masker) AddEnvFile(data []byte) { eachSetting(data, m.AddSetting) }
+
+// eachSetting reads a .env file. Loaders disagree on escapes and comments, and stop at the first line that they
 // dislike, so this takes each value as it is written, since that is what a command would print, and skips nothing.
-func (m *Masker) AddEnvFile(data []byte) {
+func eachSetting(data []byte, found func(name, value string)) {
 	text, _, _ := transform.String(unicode.BOMOverride(transform.Nop), string(data))
 	for text != "" {
 		var line string
@@ -35,8 +38,8 @@ func (m *Masker) AddEnvFile(data []byte) {
 		} else {
 			value, _, _ = strings.Cut(value, " #")
 		}
-		m.AddSetting(name, value)
-		m.AddSetting(name, strings.NewReplacer(`\n`, "\n", `\"`, `"`, `\\`, `\`, `\$`, "$").Replace(value))
+		found(name, value)
+		found(name, strings.NewReplacer(`\n`, "\n", `\"`, `"`, `\\`, `\`, `\$`, "$").Replace(value))
 	}
 }
 

@@ -6,8 +6,8 @@ import (
 )
 
 // Named reports whether a variable's name says that it holds a secret.
-func Named(name string) bool {
-	name = strings.ToUpper(name)
+func Named(original string) bool {
+	name := strings.ToUpper(original)
 	if strings.HasPrefix(name, "GIT_CONFIG_KEY_") {
 		return false
 	}
@@ -16,9 +16,10 @@ func Named(name string) bool {
 		case "KEY", "KEYS", "PASS", "PW", "PAT", "AUTH", "AUTHORIZATION", "CREDS", "DSN", "JWT", "COOKIE", "BEARER", "WEBHOOK", "HEADERS":
 			return true
 		case "PWD":
-			return name != "PWD"
+			return original != "PWD"
 		}
-		for _, ending := range []string{"TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL",
+		for _, ending := range []string{"TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PASSPHRASE", "SSHPASS", "DBPASS", "STOREPASS", "KEYPASS", "ACCOUNTKEY",
+			"CREDENTIAL",
 			"CREDENTIALS", "APIKEY", "ACCESSKEY", "SECRETKEY", "PRIVATEKEY"} {
 			if strings.HasSuffix(word, ending) {
 				return true
@@ -28,37 +29,75 @@ func Named(name string) bool {
 	return false
 }
 
-// Shaped reports whether a value is a secret whatever its name: a well-known kind of token, or a URL with a password.
-func Shaped(value string) bool {
+// Variable reports whether a variable holds a secret, by its name or by what is in its value.
+func Variable(name, value string) bool { return secretUnder(name, value) || Shaped(value) }
+
+// secretUnder is Named, but for a value such as customer_id under a name such as PARTITION_KEY or SECRET_NAME.
+func secretUnder(name, value string) bool {
+	if !Named(name) {
+		return false
+	}
+	if !identifier(value) {
+		return true
+	}
+	name = strings.ToUpper(name)
+	return !descriptive(name) && slices.ContainsFunc([]string{
+		"PASS", "PW", "SECRET", "TOKEN", "CRED", "API", "PRIVATE", "ACCESS", "CRYPT", "SIGN", "MASTER", "ADMIN", "LICENSE", "APP_KEY", "AUTH_KEY", "JWT",
+	}, func(word string) bool { return strings.Contains(name, word) })
+}
+
+// Shaped reports whether a value is or holds a secret whatever its name: a well-known kind of token, a private key,
+// or a password in a URL, a header or a connection string.
+func Shaped(value string) (shaped bool) {
+	inside(value, func(name, part string) { shaped = shaped || name == "PASSWORD" || !plain(part) })
+	return shaped || prefixed(value)
+}
+
+// prefixed reports whether a whole value starts like a token. Gateways and newer formats match no rule exactly.
+func prefixed(value string) bool {
 	prefixes := []string{"sk-", "sk_live_", "ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "AKIA", "AIza"}
-	token := len(value) >= 20 && !strings.Contains(value, " ") &&
-		slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(value, p) })
-	return token || urlPassword(value) != "" || strings.Contains(value, "PRIVATE KEY-----")
+	return len(value) >= 20 && !strings.Contains(value, " ") && slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(value, p) })
 }
 
 // AddSetting records what is secret in a variable or in a line of a .env file, where ports, hosts and modes stand
 // beside the keys. Masking those would garble every file that mentions them.
 func (m *Masker) AddSetting(name, value string) {
-	switch password := urlPassword(value); {
-	case password != "" && !plain(password):
-		m.AddNamed(name, password)
-	case Named(name) || Shaped(value) || !descriptive(name) && opaque(value):
+	whole := prefixed(value) || !reference(value) && (secretUnder(name, value) || !descriptive(name) && opaque(value) && (len(value) >= 20 || !identifier(value)))
+	var parts [][2]string
+	inside(value, func(inner, part string) {
+		if !strings.Contains(value, inner+"=") {
+			inner = name
+		}
+		if !plain(part) {
+			parts = append(parts, [2]string{strings.ToUpper(inner), part})
+		}
+	})
+	if whole && (parts == nil || !strings.Contains(value, "://") && Named(name)) {
 		m.AddNamed(name, value)
+	}
+	for _, part := range parts {
+		m.AddNamed(part[0], part[1])
 	}
 }
 
-func urlPassword(value string) string {
-	_, rest, _ := strings.Cut(value, "://")
-	authority, _, _ := strings.Cut(rest, "/")
-	_, password, _ := strings.Cut(authority[:max(0, strings.LastIndexByte(authority, '@'))], ":")
-	return password
+// identifier reports whether a value reads like a name in a program, such as customer_id, shopFront or app-v2.
+func identifier(value string) bool {
+	return len(value) <= 64 && identifierPattern().MatchString(value)
+}
+
+var identifierPattern = lazily(`^_*(?:[A-Z]{1,15}|[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,15})*(?:[A-Z]{2,4}|Id|At|By|On|No)?)\d{0,2}(?:[_.-]+(?:[A-Z]{1,15}\d{0,2}|[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,15})*\d{0,2}|\d{1,4}))*$`)
+
+// random reports whether a value mixes letters and digits as no name, path or number does.
+func random(value string) bool {
+	return len(value) >= 10 && strings.ContainsAny(value, digits) && strings.ContainsAny(value, lower+upper) &&
+		!plain(value) && !identifier(value) && !strings.Contains(value, "://")
 }
 
 // descriptive reports whether a name ends in a word for a setting that is no secret.
 func descriptive(name string) bool {
-	switch strings.ToUpper(name[strings.LastIndexByte(name, '_')+1:]) {
+	switch strings.ToUpper(name[strings.LastIndexAny(name, "_.-")+1:]) {
 	case "NAME", "HOST", "HOSTS", "DOMAIN", "ENV", "MODE", "MODEL", "REGION", "VERSION", "USER", "USERNAME", "EMAIL", "DIR",
-		"PATH", "FILE", "LEVEL", "DRIVER", "MODULE", "IMAGE", "TZ", "TIMEZONE", "DB", "DATABASE":
+		"PATH", "FILE", "LEVEL", "DRIVER", "MODULE", "IMAGE", "TZ", "TIMEZONE", "DB", "DATABASE", "TYPE", "METHOD", "PROVIDER", "BACKEND", "FIELD", "COLUMN", "HEADER", "PREFIX", "ALGORITHM":
 		return true
 	}
 	return false
@@ -76,6 +115,7 @@ func opaque(value string) bool {
 
 const (
 	digits = "0123456789"
+	upper  = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 	lower  = "abcdefghijklmnopqrstuvwxyz"
 )
 
@@ -86,7 +126,7 @@ func plain(value string) bool {
 		return true
 	}
 	switch folded {
-	case "password", "changeme", "postgres", "postgresql", "rabbitmq", "keycloak", "wordpress", "database", "username", "localhost",
+	case "password", "changeme", "changeit", "x-oauth-basic", "postgres", "postgresql", "rabbitmq", "keycloak", "wordpress", "database", "username", "localhost",
 		"development", "production", "required", "optional", "disabled", "external", "internal", "anonymous", "undefined", "placeholder",
 		"authorization", "x-api-key", "access_token", "oauth2", "sha256", "base64", "127.0.0.1":
 		return true

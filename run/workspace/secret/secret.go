@@ -12,6 +12,9 @@ import (
 	"sync"
 )
 
+// PlaceholderStart is how every placeholder begins.
+const PlaceholderStart = "[masked:"
+
 // The search looks at gram bytes once in every stride, which finds each value of minLength or more
 // at a cost that does not grow with the number of values.
 const (
@@ -22,16 +25,20 @@ const (
 
 // Masker holds secret values. It is safe for concurrent use, and a nil Masker masks nothing.
 type Masker struct {
-	mu      sync.RWMutex
-	entries []*entry
-	taken   map[string]bool // values and placeholders
-	grams   map[uint32][]sighting
-	maybe   [1 << 10]uint64 // a bit for the hash of each key of grams
+	mu        sync.RWMutex
+	entries   []*entry
+	taken     map[string]bool // values and placeholders
+	disclosed map[string]bool // values that the model wrote itself
+	public    func(word string) bool
+	grams     map[uint32][]sighting
+	maybe     [1 << 10]uint64 // a bit for the hash of each key of grams
 }
 
 type entry struct {
-	value       []byte
-	placeholder string
+	value                 []byte // what is searched for: the secret, with what stands before and after it
+	before, secret, after string
+	placeholder           string
+	discovered            bool // known only by its shape
 }
 
 // sighting says that a gram stands at offset in an entry's value.
@@ -47,7 +54,7 @@ type match struct {
 
 // New returns a Masker that knows no values.
 func New() *Masker {
-	return &Masker{taken: map[string]bool{}, grams: map[uint32][]sighting{}}
+	return &Masker{taken: map[string]bool{}, disclosed: map[string]bool{}, grams: map[uint32][]sighting{}}
 }
 
 // Add records secrets that have no name. It ignores values too short or plain to be secrets.
@@ -58,35 +65,63 @@ func (m *Masker) Add(values ...string) {
 }
 
 // AddNamed is Add for the value of a variable, whose name then shows in the placeholder.
-func (m *Masker) AddNamed(name, value string) {
+func (m *Masker) AddNamed(name, value string) { m.add(name, value, false) }
+
+// SetPublic gives the masker a way to tell that a word is in plain sight anyway, as the name of a folder is.
+// A password that is such a word is masked only where it is given as one, since it would garble every path and import.
+func (m *Masker) SetPublic(public func(word string) bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.public = public
+}
+
+func (m *Masker) add(name, value string, discovered bool) {
 	value = strings.TrimSpace(value)
 	if m == nil || plain(value) {
 		return
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.insert(name, value)
-	// Tools number and prefix lines, so a key of several lines seldom appears in one piece.
-	for line := range strings.Lines(value) {
-		if line = strings.TrimSpace(line); len(line) >= 16 && !strings.HasPrefix(line, "-----") {
-			m.insert(name, line)
+	switch {
+	case discovered && (m.disclosed[value] || len(m.entries) >= maxDiscovered):
+	case !discovered && m.public != nil && identifier(value) && m.public(value):
+		placeholder := m.placeholder(name)
+		for _, form := range [][2]string{{name + "="}, {name + `="`}, {name + "='"}, {name + ": "}, {":", "@"}, {"assword="}} {
+			m.insert(entry{before: form[0], secret: value, after: form[1], placeholder: placeholder})
+		}
+	default:
+		m.insert(entry{secret: value, placeholder: m.placeholder(name), discovered: discovered})
+		// Tools number and prefix lines, so a key of several lines seldom appears in one piece.
+		for line := range strings.Lines(value) {
+			if line = strings.TrimSpace(line); len(line) >= 16 && !strings.HasPrefix(line, "-----") {
+				m.insert(entry{secret: line, placeholder: m.placeholder(name), discovered: discovered})
+			}
 		}
 	}
 }
 
-func (m *Masker) insert(name, value string) {
+// maxDiscovered keeps a dump of tokens from slowing all later masking.
+const maxDiscovered = 20_000
+
+// placeholder returns one that is not in use.
+func (m *Masker) placeholder(name string) string {
+	if placeholder := PlaceholderStart + name + "]"; !m.taken[placeholder] {
+		return placeholder
+	}
+	return PlaceholderStart + name + "#" + strconv.Itoa(len(m.entries)+1) + "]"
+}
+
+func (m *Masker) insert(e entry) {
+	value := e.before + e.secret + e.after
 	if m.taken[value] {
 		return
 	}
-	e := &entry{[]byte(value), "[masked:" + name + "]"}
-	if m.taken[e.placeholder] {
-		e.placeholder = "[masked:" + name + "#" + strconv.Itoa(len(m.entries)+1) + "]"
-	}
+	e.value = []byte(value)
 	m.taken[value], m.taken[e.placeholder] = true, true
-	m.entries = append(m.entries, e)
+	m.entries = append(m.entries, &e)
 	for offset := range stride {
 		key := binary.LittleEndian.Uint32(e.value[offset:])
-		m.grams[key] = append(m.grams[key], sighting{e, offset})
+		m.grams[key] = append(m.grams[key], sighting{&e, offset})
 		m.maybe[hash(key)/64] |= 1 << (hash(key) % 64)
 	}
 }
@@ -128,7 +163,7 @@ func replace(data []byte, found []match, covered int) ([]byte, int) {
 	for _, f := range found {
 		if f.start < len(data) && f.end > covered {
 			out = append(out, data[min(covered, f.start):f.start]...)
-			out, covered = append(out, f.placeholder...), f.end
+			out, covered = append(out, f.before+f.placeholder+f.after...), f.end
 		}
 	}
 	return append(out, data[min(covered, len(data)):]...), covered
@@ -193,14 +228,36 @@ func (m *Masker) maskLiteral(literal []byte) []byte {
 // Restore puts values back in place of their placeholders, for text that is about to replace original in a file.
 // Only values that original holds come back, so a placeholder cannot carry a secret into another file.
 func (m *Masker) Restore(text string, original []byte) string {
-	if !strings.Contains(text, "[masked:") {
+	if !strings.Contains(text, PlaceholderStart) {
 		return text
 	}
 	var pairs []string
 	for _, f := range m.find(original) {
 		if !slices.Contains(pairs, f.placeholder) {
-			pairs = append(pairs, f.placeholder, string(f.value))
+			pairs = append(pairs, f.placeholder, f.secret)
 		}
 	}
 	return strings.NewReplacer(pairs...).Replace(text)
+}
+
+// Blank is Mask for a settings file that a program will read, where a placeholder's brackets would break a URL.
+func (m *Masker) Blank(text string) string {
+	masked := m.Mask(text)
+	if masked == text {
+		return text
+	}
+	return placeholderPattern().ReplaceAllString(masked, "masked")
+}
+
+var placeholderPattern = lazily(`\[masked:[^\]]*\]`)
+
+// Known returns the placeholders of the secrets in data that came from variables, settings or files that hold secrets.
+// It leaves out what Discover found, which may as well be a test's made-up token.
+func (m *Masker) Known(data []byte) (placeholders []string) {
+	for _, f := range m.find(data) {
+		if !f.discovered && !slices.Contains(placeholders, f.placeholder) {
+			placeholders = append(placeholders, f.placeholder)
+		}
+	}
+	return placeholders
 }

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/errand/errand/run/internal/files"
 )
 
 const maxIncludeDepth = 4
@@ -13,7 +15,7 @@ const maxIncludeDepth = 4
 // inherited returns the rules that reach root from above it.
 func inherited(top, root string) *ruleSet {
 	chain := []string{root} // from root up to the top of its repository, or else of its project
-	for dir := root; !exists(filepath.Join(dir, ".git")); dir = filepath.Dir(dir) {
+	for dir := root; !files.Exists(filepath.Join(dir, ".git")); dir = filepath.Dir(dir) {
 		if filepath.Dir(dir) == dir {
 			chain = chain[:max(slices.Index(chain, top), 0)+1]
 			break
@@ -85,13 +87,5 @@ func resolve(dir, path string) string {
 		dir, _ = os.UserHomeDir()
 		path = below
 	}
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
+	return files.Join(dir, path)
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/errand/errand/run/internal/files"
 )
 
 const (
@@ -70,7 +72,7 @@ func (s *ruleSet) with(dir, path string) *ruleSet {
 	if rules == nil {
 		return s
 	}
-	return &ruleSet{withSeparator(dir), rules, s}
+	return &ruleSet{files.WithSeparator(dir), rules, s}
 }
 
 func parseRule(line string) (r rule, ok bool) {
@@ -152,11 +154,6 @@ func translateClass(pattern string) (class string, size int) {
 	return "", 0
 }
 
-// readText returns a regular file's text, and "" for anything else: a pipe would never end.
 func readText(path string) string {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxRulesBytes {
-		return ""
-	}
-	data, _ := os.ReadFile(path)
-	return strings.TrimPrefix(string(data), "\uFEFF")
+	return strings.TrimPrefix(files.ReadText(path, maxRulesBytes), "\uFEFF")
 }

@@ -4,13 +4,12 @@ package walk
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
-	"strings"
-	"sync"
+
+	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/internal/parallel"
 )
 
 // Files calls visit for each regular file and symbolic link below root, or for root if it is a file.
@@ -39,32 +38,29 @@ func Within(ctx context.Context, top, root string, skip func(abs string, isDir b
 	if skip == nil {
 		skip = func(string, bool) bool { return false }
 	}
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	w := &walker{ctx: ctx, stop: stop, skip: skip, visit: visit, spare: make(chan struct{}, 2*runtime.GOMAXPROCS(0))}
+	var entries []fs.DirEntry
 	if info.IsDir() {
-		entries, err := os.ReadDir(root)
-		if err != nil {
+		if entries, err = os.ReadDir(root); err != nil {
 			return err
 		}
-		w.guarded(func() { w.list(root, entries, inherited(top, root)) })
-		w.running.Wait()
-	} else {
-		w.file(root, fs.FileInfoToDirEntry(info))
 	}
-	if err := context.Cause(ctx); !errors.Is(err, fs.SkipAll) {
-		return err
+	err = parallel.Run(ctx, func(group *parallel.Group) {
+		if w := (&walker{group, skip, visit}); info.IsDir() {
+			w.list(root, entries, inherited(top, root))
+		} else {
+			w.file(root, fs.FileInfoToDirEntry(info))
+		}
+	})
+	if errors.Is(err, fs.SkipAll) {
+		return nil
 	}
-	return nil
+	return err
 }
 
 type walker struct {
-	ctx     context.Context
-	stop    context.CancelCauseFunc
-	skip    func(string, bool) bool
-	visit   func(string, fs.DirEntry) error
-	spare   chan struct{} // a slot for each extra goroutine
-	running sync.WaitGroup
+	group *parallel.Group
+	skip  func(string, bool) bool
+	visit func(string, fs.DirEntry) error
 }
 
 func (w *walker) list(dir string, entries []fs.DirEntry, rules *ruleSet) {
@@ -74,9 +70,9 @@ func (w *walker) list(dir string, entries []fs.DirEntry, rules *ruleSet) {
 	if holds(entries, ignoreFile) {
 		rules = rules.withFolder(dir)
 	}
-	prefix := withSeparator(dir)
+	prefix := files.WithSeparator(dir)
 	for _, entry := range entries {
-		if w.ctx.Err() != nil {
+		if w.group.Stopped() {
 			return
 		}
 		abs := prefix + entry.Name()
@@ -85,7 +81,10 @@ func (w *walker) list(dir string, entries []fs.DirEntry, rules *ruleSet) {
 		case !entry.IsDir():
 			w.file(abs, entry)
 		case !w.skip(abs, true):
-			w.descend(abs, rules)
+			w.group.Go(func() {
+				inside, _ := os.ReadDir(abs)
+				w.list(abs, inside, rules)
+			})
 		}
 	}
 }
@@ -94,35 +93,7 @@ func (w *walker) file(abs string, entry fs.DirEntry) {
 	if entry.Type()&^fs.ModeSymlink != 0 || w.skip(abs, false) {
 		return
 	}
-	if err := w.visit(abs, entry); err != nil {
-		w.stop(err)
-	}
-}
-
-func (w *walker) descend(dir string, rules *ruleSet) {
-	read := func() {
-		entries, _ := os.ReadDir(dir)
-		w.list(dir, entries, rules)
-	}
-	select {
-	case w.spare <- struct{}{}:
-		w.running.Go(func() {
-			w.guarded(read)
-			<-w.spare
-		})
-	default:
-		read()
-	}
-}
-
-// guarded turns a panic in a callback into the walk's error, since no caller could recover it.
-func (w *walker) guarded(work func()) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			w.stop(fmt.Errorf("panic while walking files: %v", cause))
-		}
-	}()
-	work()
+	w.group.Fail(w.visit(abs, entry))
 }
 
 func holds(entries []fs.DirEntry, name string) bool {
@@ -132,8 +103,4 @@ func holds(entries []fs.DirEntry, name string) bool {
 		}
 	}
 	return false
-}
-
-func withSeparator(dir string) string {
-	return strings.TrimSuffix(dir, string(filepath.Separator)) + string(filepath.Separator)
 }

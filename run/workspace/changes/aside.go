@@ -1,0 +1,106 @@
+package changes
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/errand/errand/run/internal/files"
+)
+
+// asideAge is how long displaced files are kept.
+const asideAge = 30 * 24 * time.Hour
+
+// Aside is a private folder for what one revert displaces, under the same paths. It is made on first use.
+type Aside struct{ parent, label, dir string }
+
+// NewAside returns an Aside in the folder parent, whose name will hold the time and label.
+func NewAside(parent, label string) *Aside { return &Aside{parent: parent, label: label} }
+
+// Dir returns the folder, or "" if nothing has been put there.
+func (a *Aside) Dir() string {
+	if a == nil {
+		return ""
+	}
+	return a.dir
+}
+
+// place returns an unused path for name, whose folder exists.
+func (a *Aside) place(name string) (path string, err error) {
+	if a.dir == "" {
+		if err := os.MkdirAll(a.parent, 0o700); err != nil {
+			return "", err
+		}
+		removeOlder(a.parent, asideAge)
+		if a.dir, err = os.MkdirTemp(a.parent, time.Now().UTC().Format("20060102T150405")+"-"+a.label+"-"); err != nil {
+			return "", err
+		}
+	}
+	path = filepath.Join(a.dir, name)
+	if files.Exists(path) {
+		return "", fmt.Errorf("%s: %w", path, fs.ErrExist)
+	}
+	return path, os.MkdirAll(filepath.Dir(path), 0o700)
+}
+
+// removeOlder removes the entries of a folder of errand's own that have not changed for a while.
+func removeOlder(dir string, age time.Duration) {
+	for _, entry := range files.Entries(dir) {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > age {
+			_ = files.RemoveAll(filepath.Join(dir, entry.Name())) // The next call tries again.
+		}
+	}
+}
+
+// Keep copies the file, link or folder at name in a root, which is about to be removed or replaced. A nil Aside keeps nothing.
+func (a *Aside) Keep(root *os.Root, name string) error {
+	if a == nil {
+		return nil
+	}
+	info, err := root.Lstat(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case info.IsDir():
+		entries, err := fs.ReadDir(root.FS(), filepath.ToSlash(name))
+		for _, entry := range entries {
+			err = errors.Join(err, a.Keep(root, filepath.Join(name, entry.Name())))
+		}
+		return err
+	case info.Mode().Type()&^fs.ModeSymlink != 0:
+		return nil
+	}
+	path, err := a.place(name)
+	if err != nil {
+		return err
+	}
+	if !info.Mode().IsRegular() {
+		target, err := root.Readlink(name)
+		return errors.Join(err, os.Symlink(target, path))
+	}
+	// A hard link needs no room and no time, and the other name is about to go.
+	if os.Link(filepath.Join(root.Name(), name), path) == nil {
+		return nil
+	}
+	file, err := root.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return createFile(path, info.Mode().Perm(), file)
+}
+
+func createFile(path string, perm fs.FileMode, content io.Reader) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Close())
+}

@@ -1,0 +1,77 @@
+package policy
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/errand/errand/run/internal/files"
+)
+
+// In a copy, paths into the original still turn up: in the prompt, in an activated virtual environment,
+// in an editable install. Followed, they would have a check pass on code that the model did not change.
+
+// inCopy returns the counterpart of an absolute path in the original, and any other path as it is.
+func inCopy(original, copied, path string) string {
+	if original == "" || files.Within(copied, path) {
+		return path
+	}
+	if rel, inside := files.Below(original, path); inside {
+		return filepath.Join(copied, rel)
+	}
+	return path
+}
+
+// redirectToCopy points variables into the copy, and closes in the original what is closed in the copy.
+func (o *Options) redirectToCopy() {
+	if o.Original == "" {
+		return
+	}
+	o.Env = slices.Clone(o.Env)
+	for i, variable := range o.Env {
+		name, value, _ := strings.Cut(variable, "=")
+		if name == "HOME" || name == "TMPDIR" || !strings.Contains(value, o.Original) {
+			continue
+		}
+		entries := filepath.SplitList(value)
+		for j := range entries {
+			entries[j] = inCopy(o.Original, o.Dir, entries[j])
+		}
+		o.Env[i] = name + "=" + strings.Join(entries, string(os.PathListSeparator))
+	}
+	denied := slices.Clone(o.Permissions.DenyPaths)
+	for _, glob := range o.Permissions.DenyPaths {
+		switch {
+		case filepath.IsAbs(glob):
+			denied = append(denied, inCopy(o.Original, o.Dir, glob))
+		case !strings.Contains(strings.TrimSuffix(glob, "/"), "/"):
+			denied = append(denied, filepath.Join(o.Original, "**", glob))
+		case !strings.HasPrefix(glob, "~"):
+			denied = append(denied, filepath.Join(o.Original, glob))
+		}
+	}
+	o.Permissions.DenyPaths = denied
+	if !slices.Contains(o.Permissions.AllowRead, ".env") {
+		o.Private = append(slices.Clone(o.Private), filepath.Join(o.Original, ".env"))
+	}
+}
+
+// InCopy returns the counterpart in the workspace of an absolute path in its original, and any other path as it is.
+func (p *Policy) InCopy(path string) string { return inCopy(p.Original, p.given, path) }
+
+// RedirectText points every mention of the original in a server's argument or variable into the copy.
+func (p *Policy) RedirectText(text string) string {
+	if p.Original == "" {
+		return text
+	}
+	// The copy is matched first, because it may lie in the original.
+	mention := regexp.MustCompile(`(^|[^\w.-])(?:` + regexp.QuoteMeta(p.Dir) + "|" + regexp.QuoteMeta(p.Original) + `)($|[^\w.-])`)
+	if before, path, _ := strings.Cut(text, "/"); !mention.MatchString(text) && (before == "" || strings.HasSuffix(before, "=")) {
+		if target := files.Real("/" + path); files.Within(p.Original, target) { // It reaches the original through a link.
+			return before + p.InCopy(target)
+		}
+	}
+	return mention.ReplaceAllString(text, "${1}"+strings.ReplaceAll(p.Dir, "$", "$$")+"${2}")
+}

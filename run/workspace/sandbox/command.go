@@ -1,0 +1,177 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/workspace/policy"
+	"github.com/errand/errand/run/workspace/sandbox/supervisor"
+)
+
+// Origin says who wrote a command, and so how far it is trusted.
+type Origin int
+
+const (
+	// ByModel commands are sandboxed, and need approval or an allow-list where the mode or level says so.
+	ByModel Origin = iota
+	// ByCaller commands, such as --verify, are sandboxed and need neither.
+	ByCaller
+	// Unconfined commands, such as --setup, run as the caller would run them, but fill errand's build caches.
+	// They end the background commands of the other kinds.
+	Unconfined
+	// ByGitTool commands are ByCaller, and see git's config without the defaults that commands get and could edit.
+	ByGitTool
+)
+
+const (
+	defaultLimit = 30_000
+	// maxArgument is below Linux's limit for one argument. A longer script goes through a file.
+	maxArgument = 100_000
+)
+
+// Command is a program to run to its end.
+type Command struct {
+	// Script runs in bash, or in sh where there is no bash. Without one, Argv runs directly.
+	Script string
+	// InBash, if set, runs in place of Script where the shell is bash. It must have the same effects, since only Script is judged.
+	InBash string
+	Argv   []string
+	Dir    string   // the workspace if empty
+	Env    []string // added to the environment
+	Stdin  []byte
+	// Timeout ends the command with its descendants. If it is zero, only the context does.
+	Timeout time.Duration
+	// OnTimeout, if set, is called at the Timeout, and the command goes on.
+	OnTimeout func()
+	// Limit is how many bytes of head and tail Outcome.Output keeps; 30,000 if zero.
+	Limit int
+	// Keep, if set, takes the masked output and makes Outcome.Output of it, in place of the head and tail.
+	Keep Keeper
+	// Stdout and Stderr, if set, also get the whole of their stream, unmasked.
+	Stdout, Stderr io.Writer
+	Origin         Origin
+
+	// Filter, if set, edits the output before it is masked.
+	Filter func(io.Writer) io.WriteCloser
+	// Shown, if set, is the script with the values of Env in place of their variables. It is what a person
+	// approves and what the allowed commands are matched against, so it must mean the same as Script.
+	Shown string
+}
+
+// String returns the command as a shell would take it.
+func (c Command) String() string { return cmp.Or(c.Shown, c.Script, policy.Quote(c.Argv...)) }
+
+// Keeper takes a command's output, from several goroutines, and says what to show of it.
+type Keeper interface {
+	io.Writer
+	fmt.Stringer
+}
+
+// Outcome is how a command ended.
+type Outcome struct {
+	ExitCode int // 128 plus the number of a fatal signal
+	TimedOut bool
+	// Hindered is true if the command failed in a way that reads like the sandbox's doing.
+	Hindered bool
+	// Output is both streams, masked before they were cut, as valid UTF-8.
+	Output string
+}
+
+// complete fills in the program, folder and variables of a request.
+func (b *Sandbox) complete(request *supervisor.Request, c Command) (err error) {
+	request.Dir, request.Argv = b.policy.InCopy(b.policy.Abs(c.Dir)), c.Argv
+	if !files.IsDir(request.Dir) {
+		return fmt.Errorf("cannot run a command in %s: no such directory", request.Dir)
+	}
+	request.Env = merge(request.Env, []string{"PWD=" + request.Dir}, c.Env)
+	if c.Script == "" {
+		request.Path, err = findProgram(c.Argv[0], request.Dir, request.Env)
+		return err
+	}
+	request.Argv = []string{"bash", "-c", cmp.Or(c.InBash, c.Script)}
+	if request.Path, err = findProgram("bash", "", request.Env); err != nil {
+		request.Argv = []string{"sh", "-c", c.Script}
+		if request.Path, err = findProgram("sh", "", request.Env); err != nil {
+			return fmt.Errorf("commands need bash or sh on the PATH: %w", err)
+		}
+	}
+	if script := request.Argv[2]; len(script) > maxArgument {
+		file, err := b.tempFile([]byte(script))
+		if err != nil {
+			return err
+		}
+		request.Argv = []string{request.Argv[0], file.Name()}
+		return file.Close()
+	}
+	return nil
+}
+
+// tempFile returns an open file in the temp folder that holds data.
+func (b *Sandbox) tempFile(data []byte) (*os.File, error) {
+	dir, err := b.TempDir()
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.CreateTemp(dir, "input-")
+	if err != nil {
+		return nil, err
+	}
+	if _, err := file.WriteAt(data, 0); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+// execute runs a command that has passed the gate.
+func (b *Sandbox) execute(ctx context.Context, s *supervisor.Supervisor, c Command, request supervisor.Request) (*Outcome, supervisor.Exit, error) {
+	if err := cmp.Or(ctx.Err(), b.complete(&request, c)); err != nil {
+		return nil, supervisor.Exit{}, err
+	}
+	var stdin *os.File
+	if len(c.Stdin) > 0 {
+		var err error
+		if stdin, err = b.tempFile(c.Stdin); err != nil {
+			return nil, supervisor.Exit{}, err
+		}
+		defer os.Remove(stdin.Name())
+		defer stdin.Close()
+	}
+	output, err := b.newCapture(c)
+	if err != nil {
+		return nil, supervisor.Exit{}, err
+	}
+	child, err := s.Spawn(request, stdin, output.pumps[0].sink, output.pumps[len(output.pumps)-1].sink)
+	if err != nil {
+		output.finish()
+		return nil, supervisor.Exit{}, err
+	}
+	limited := ctx
+	if c.OnTimeout != nil {
+		defer time.AfterFunc(c.Timeout, c.OnTimeout).Stop()
+	} else if c.Timeout > 0 {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeout(ctx, c.Timeout)
+		defer cancel()
+	}
+	spare := context.AfterFunc(limited, child.Stop)
+	exit, err := child.Wait()
+	stopped := !spare()
+	outcome := &Outcome{ExitCode: exit.Code, TimedOut: stopped && ctx.Err() == nil, Output: output.finish()}
+	if exit.Exceeded != "" {
+		outcome.Output += note("exceeded_"+exit.Exceeded, b.limits().describe(exit.Exceeded))
+	}
+	if stopped {
+		outcome.ExitCode = cmp.Or(exit.Code, 143) // a command that was cut short has not succeeded, whatever its trap says
+		return outcome, exit, ctx.Err()
+	}
+	if err != nil {
+		return nil, exit, err
+	}
+	return outcome, exit, nil
+}

@@ -1,0 +1,77 @@
+package sandbox
+
+import (
+	_ "embed"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/workspace/policy"
+	"github.com/errand/errand/run/workspace/sandbox/supervisor"
+	"github.com/errand/errand/schemas"
+)
+
+//go:embed notes.txt
+var notes string
+
+// note returns one of the notes, for the end of a command's output.
+func note(name string, args ...any) string {
+	_, text, _ := strings.Cut("\n"+notes, "\n"+name+": ")
+	text, _, _ = strings.Cut(text, "\n")
+	return "\n[sandbox: " + fmt.Sprintf(text, args...) + "]\n"
+}
+
+// explain returns a note for output that reads like the sandbox's doing.
+// The kernel refuses silently, and a model that is not told why would try again.
+func (b *Sandbox) explain(outcome *Outcome, s *session, terms Terms) string {
+	const notExecutable = 126 // Shells call this "permission denied" too.
+	if path := b.closedPathIn(outcome, s); path != "" {
+		return note("home", policy.Quote(path))
+	}
+	if outcome.ExitCode == 0 || outcome.ExitCode == notExecutable {
+		return ""
+	}
+	output := strings.ToLower(outcome.Output)
+	mentions := func(phrases ...string) bool {
+		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(output, strings.ToLower(phrase)) })
+	}
+	switch {
+	case !b.policy.Permissions.AllowNetwork && mentions("network is unreachable", "could not resolve host", "couldn't resolve host",
+		"failure in name resolution", "eai_again", "enetunreach", "dial tcp: lookup"):
+		return note("network")
+	case !mentions("read-only file system", "device or resource busy") && (s.level == supervisor.Namespaces || !mentions("permission denied")):
+		return ""
+	case s.access == schemas.ReadOnly:
+		return note("read_only")
+	}
+	for _, path := range terms.ReadOnly {
+		if mentions(filepath.Base(path)) {
+			return note("unkept", policy.Quote(path))
+		}
+	}
+	return note("write")
+}
+
+// closedPathIn returns a path in the closed home folder that exists, and that the output reports as missing or refused.
+func (b *Sandbox) closedPathIn(outcome *Outcome, s *session) string {
+	if s.home == "" || outcome.ExitCode == 0 && !strings.Contains(outcome.Output, b.policy.Home) {
+		return ""
+	}
+	for line := range strings.Lines(outcome.Output) {
+		lower := strings.ToLower(line)
+		if !slices.ContainsFunc([]string{"no such file", "permission denied", "not found", "enoent", "eacces", "cannot find", "can't open"},
+			func(phrase string) bool { return strings.Contains(lower, phrase) }) {
+			continue
+		}
+		for word := range strings.FieldsFuncSeq(line, func(c rune) bool { return strings.ContainsRune(" \t\n:,()'\"`‘’", c) }) {
+			if filepath.IsAbs(word) || strings.HasPrefix(word, "../") {
+				if path := files.Real(b.policy.Abs(word)); s.closedInHome(path) && files.Exists(path) && !b.policy.Private.Hold(path) {
+					return path
+				}
+			}
+		}
+	}
+	return ""
+}

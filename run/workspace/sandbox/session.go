@@ -1,0 +1,187 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/errand/errand/run/workspace/git"
+	"github.com/errand/errand/run/workspace/policy"
+	"github.com/errand/errand/run/workspace/sandbox/supervisor"
+	"github.com/errand/errand/schemas"
+)
+
+// session is a running supervisor, with the state that goes with it.
+type session struct {
+	*supervisor.Supervisor
+	access     schemas.Mode
+	level      string
+	splitLinks bool
+	writable   policy.Paths
+	home       string       // the home folder, if it is closed
+	needed     policy.Paths // what stays readable in closed folders
+	masked     []string     // pairs of a settings file and its text without credentials
+	env        []string
+	tree       *inventory
+	snapshot   *snapshot // nil before the first command, and where commands cannot write or are not confined
+
+	active int  // commands that are running
+	busy   bool // the last command left processes behind
+	dirty  bool // a command has run since new repositories were last disarmed
+}
+
+// accessOf returns the mode whose sandbox serves a mode.
+func accessOf(mode schemas.Mode) schemas.Mode {
+	if mode == schemas.Ask {
+		return schemas.Workspace
+	}
+	return mode
+}
+
+// Warm starts the sandbox in the background, so that the first command need not wait for it.
+func (b *Sandbox) Warm(mode schemas.Mode) {
+	go func() {
+		defer func() { _ = recover() }() // The first command meets the same fault, and can report it.
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if b.running == nil {
+			_, _ = b.session(mode)
+		}
+	}()
+}
+
+// Switch ends the background commands if a new mode needs another sandbox.
+func (b *Sandbox) Switch(mode schemas.Mode) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.running != nil && b.running.access != accessOf(mode) {
+		_ = b.stop() // The caller could do nothing about a failure.
+	}
+}
+
+// session returns the session for a mode, and starts it if need be. The caller holds b.mu.
+func (b *Sandbox) session(mode schemas.Mode) (*session, error) {
+	if s := b.running; s != nil && s.access == accessOf(mode) && s.Alive() && !b.mustSplitLinks(s) {
+		return s, nil
+	}
+	if err := b.stop(); err != nil {
+		return nil, err
+	}
+	temp, err := b.TempDir()
+	if err != nil {
+		return nil, err
+	}
+	s := &session{access: accessOf(mode), level: b.levelFor(mode)}
+	var listing sync.WaitGroup
+	listing.Go(func() { s.tree = b.takeInventory() })
+	err = b.start(s, temp)
+	listing.Wait()
+	if b.splitLinks = b.splitLinks || s.tree.hardLinks; err == nil && b.mustSplitLinks(s) {
+		s.Close()
+		err = b.start(s, temp)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.env = b.commandEnv(s, temp)
+	b.running = s
+	return s, nil
+}
+
+// mustSplitLinks reports whether a session has to be started again, because hard links have turned up since its start.
+func (b *Sandbox) mustSplitLinks(s *session) bool {
+	return b.splitLinks && !s.splitLinks && s.access == schemas.Workspace && s.level != supervisor.None && s.active == 0
+}
+
+// start starts a session's supervisor at the highest level that works.
+func (b *Sandbox) start(s *session, temp string) (err error) {
+	for {
+		s.Supervisor, err = supervisor.Start(b.spec(s, temp))
+		// Running short of processes or memory says nothing about the system, and must not weaken the sandbox.
+		if err == nil || s.level == supervisor.None || supervisor.Exhausted(err) {
+			return err
+		}
+		if s.level == supervisor.Namespaces && b.options.ABI > 0 {
+			s.level = supervisor.Landlock
+		} else {
+			s.level = supervisor.None
+		}
+		b.lowered = err
+		b.level.Store(s.level)
+	}
+}
+
+// stop ends the session, if there is one, and undoes what its commands planted. The caller holds b.mu.
+func (b *Sandbox) stop() error {
+	s := b.running
+	if s == nil {
+		return nil
+	}
+	b.running = nil
+	s.Close()
+	return b.undoPlanted(s)
+}
+
+func (b *Sandbox) endSession() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.stop()
+}
+
+// Quiesce ends every sandboxed command that is running or in the background.
+func (b *Sandbox) Quiesce() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	s := b.running
+	if s == nil || !s.Alive() {
+		return b.stop()
+	}
+	if err := s.Sweep(); err != nil {
+		return errors.Join(err, b.stop())
+	}
+	return b.undoPlanted(s)
+}
+
+// Busy reports whether a sandboxed command is running, or left processes behind when it ended.
+func (b *Sandbox) Busy() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.running != nil && (b.running.busy || b.running.active > 0)
+}
+
+// undoPlanted undoes what commands did to make git or errand run a program later. No command is running.
+func (b *Sandbox) undoPlanted(s *session) (err error) {
+	if s.snapshot != nil && (s.busy || s.active > 0) {
+		_, err = s.snapshot.restore()
+	}
+	if s.snapshot != nil && s.dirty {
+		err = errors.Join(err, b.disarmNewRepositories(s))
+	}
+	s.busy, s.dirty = false, false
+	return err
+}
+
+// disarmNewRepositories takes the programs out of repositories that commands have made in the workspace.
+// The user's next git status would enter one that is in the index, and run its file monitor outside the sandbox.
+func (b *Sandbox) disarmNewRepositories(s *session) (err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), policy.GitTimeout)
+	defer cancel()
+	tree := b.listTree(false)
+	found := tree.repositories
+	if repo := b.policy.Repository(); repo.Dir != "" && repo.Top != b.policy.Dir {
+		found = append(found, git.At(repo.Top))
+	}
+	found = git.WithSubmodules(ctx, found...) // the walk leaves out node_modules, which git does not
+	for _, dir := range tree.bare {
+		if !slices.Contains(s.tree.bare, dir) {
+			found = append(found, git.Bare(dir))
+		}
+	}
+	for _, repo := range found {
+		err = errors.Join(err, repo.Disarm(ctx, func(path string) bool {
+			return s.writable.Hold(path) && !slices.Contains(s.tree.protected, path)
+		}))
+	}
+	return err
+}

@@ -1,0 +1,157 @@
+package supervisor
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// canCopySockets reports whether the supervisor may copy the sockets of its descendants. Docker's default filter forbids it.
+func canCopySockets() bool {
+	if scope := sysctl("kernel/yama/ptrace_scope"); scope == "2" || scope == "3" {
+		return false
+	}
+	fd, err := copyDescriptor(os.Getpid(), 0)
+	return err == nil && unix.Close(fd) == nil
+}
+
+// copyDescriptor returns a copy of another process's descriptor.
+func copyDescriptor(pid, fd int) (int, error) {
+	handle, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return 0, err
+	}
+	defer unix.Close(handle)
+	return unix.PidfdGetfd(handle, fd, 0)
+}
+
+// connect judges an address. Another thread could change it after that, so the broker makes the connection itself
+// if it can, unless Landlock will judge the call again.
+func (b broker) connect(c *call) error {
+	address, err := c.address()
+	family := uint16(unix.AF_UNSPEC)
+	if err == nil {
+		family = binary.NativeEndian.Uint16(address)
+	}
+	internet := family == unix.AF_INET || family == unix.AF_INET6
+	if internet && b.sharesLoopback() {
+		if err := ownServer(family, address); err != nil {
+			return err
+		}
+	}
+	if !b.copiesSockets || !internet && b.ABI >= abiSockets {
+		return errProceed
+	}
+	if err != nil {
+		return err
+	}
+	thread := "/proc/" + strconv.Itoa(int(c.pid))
+	status, _ := os.ReadFile(thread + "/status")
+	_, group, _ := strings.Cut(string(status), "\nTgid:\t")
+	group, _, _ = strings.Cut(group, "\n")
+	pid, _ := strconv.Atoi(group)
+	socket, err := copyDescriptor(pid, int(int32(c.args[0])))
+	if err != nil {
+		return err
+	}
+	defer unix.Close(socket)
+	// Had the caller died, its pid could now be another process's.
+	if _, err := b.ioctl(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&c.id)); err != nil {
+		return err
+	}
+	if family == unix.AF_UNIX {
+		if path, _, _ := bytes.Cut(address[2:], []byte{0}); len(path) > 0 {
+			return b.connectToPath(socket, thread, string(path))
+		} else if b.Level != Namespaces || b.Network { // abstract names belong to the network namespace
+			return unix.EACCES
+		}
+	}
+	if _, _, errno := unix.Syscall(unix.SYS_CONNECT, uintptr(socket), uintptr(unsafe.Pointer(&address[0])), uintptr(len(address))); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+// address reads the address of a call to connect from the caller's memory.
+func (c *call) address() ([]byte, error) {
+	const maxAddress = 128
+	size := int(int32(c.args[2]))
+	if size < 2 || size > maxAddress {
+		return nil, unix.EINVAL
+	}
+	address := make([]byte, size)
+	local := unix.Iovec{Base: &address[0]}
+	local.SetLen(size)
+	_, err := unix.ProcessVMReadv(int(c.pid), []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(c.args[1]), Len: size}}, 0)
+	return address, err
+}
+
+// ownServer refuses an address that is not this machine's, or at which the host listens: a proxy there would lead outside.
+// The sandbox's sockets are tied to the loopback device, and the host's to none, so a socket that is
+// tied to some third device can be bound beside the first kind only.
+func ownServer(family uint16, address []byte) error {
+	const dns = 53 // systemd's resolver is tied to loopback too
+	var ip [16]byte
+	switch {
+	case family == unix.AF_INET && len(address) >= 8:
+		ip[10], ip[11] = 0xff, 0xff
+		copy(ip[12:], address[4:])
+	case family == unix.AF_INET6 && len(address) >= 24:
+		copy(ip[:], address[8:])
+	default:
+		return unix.EINVAL
+	}
+	port := int(binary.BigEndian.Uint16(address[2:]))
+	err := error(unix.EADDRNOTAVAIL)
+	if [12]byte(ip[:]) == [12]byte{10: 0xff, 11: 0xff} {
+		err = bindBeside(unix.AF_INET, &unix.SockaddrInet4{Addr: [4]byte(ip[12:]), Port: port})
+	} else if ip == [16]byte{} || ip == [16]byte{15: 1} {
+		err = bindBeside(unix.AF_INET6, &unix.SockaddrInet6{Port: port}) // for any other address, the device would have to exist
+	}
+	switch {
+	case errors.Is(err, unix.EADDRNOTAVAIL) || port == dns:
+		return unix.ENETUNREACH
+	case err != nil:
+		return unix.ECONNREFUSED
+	}
+	return nil
+}
+
+func bindBeside(family int, address unix.Sockaddr) error {
+	const noSuchDevice = 1<<31 - 1
+	probe, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(probe)
+	// Reuse lets probes stand beside each other. It does not let one stand beside a listener.
+	err = cmp.Or(unix.SetsockoptInt(probe, unix.SOL_SOCKET, unix.SO_BINDTOIFINDEX, noSuchDevice), unix.SetsockoptInt(probe, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1))
+	return cmp.Or(err, unix.Bind(probe, address))
+}
+
+// connectToPath connects to a Unix socket, if it lies in a folder that commands may write to.
+func (b broker) connectToPath(socket int, thread, path string) error {
+	if path[0] != '/' {
+		path = thread + "/cwd/" + path
+	}
+	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	pinned := "/proc/self/fd/" + strconv.Itoa(fd)
+	target, err := os.Readlink(pinned)
+	var mount unix.Statfs_t
+	if err != nil || unix.Fstatfs(fd, &mount) != nil || mount.Flags&unix.ST_RDONLY != 0 ||
+		!heldByAny(b.Writable, target) && (b.Level != Namespaces || !heldByAny(b.scratch, target)) {
+		return unix.EACCES
+	}
+	return unix.Connect(socket, &unix.SockaddrUnix{Name: pinned})
+}

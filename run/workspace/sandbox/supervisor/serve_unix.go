@@ -1,0 +1,236 @@
+//go:build unix
+
+package supervisor
+
+import (
+	"errors"
+	"os"
+	"os/signal"
+	"runtime"
+	"strconv"
+	"sync"
+	"syscall"
+)
+
+// processName, as the only argument, makes a binary that links this package a supervisor.
+const (
+	processName = "errand-supervisor"
+	controlFD   = 3
+)
+
+func init() {
+	if len(os.Args) == 1 && os.Args[0] == processName {
+		// On another goroutine, because this one is tied to the main thread, which makes every wake-up slow.
+		go func() {
+			serve()
+			syscall.Exit(0)
+		}()
+		select {}
+	}
+}
+
+// server is the supervising process.
+type server struct {
+	confinement *confinement
+	starts      chan func()   // run on the confined thread
+	born        chan struct{} // wakes the reaper
+	active      chan struct{} // wakes the watch over resources
+
+	mu       sync.Mutex
+	waiting  map[int]chan int // exit codes, by pid
+	sessions map[int]bool     // of every command so far
+	closing  bool
+	exceeded string // the resource for which commands were ended, until an Exit has reported it
+}
+
+func serve() {
+	// Files that errand's own caller left open, as 3>log does, would be a way out of the sandbox.
+	syscall.CloseOnExec(controlFD)
+	for _, name := range names("/dev/fd") {
+		if fd, _ := strconv.Atoi(name); fd > controlFD {
+			syscall.CloseOnExec(fd)
+		}
+	}
+	control := pollable(controlFD)
+	var spec Spec
+	if receive(control, &spec) != nil {
+		return
+	}
+	s := &server{starts: make(chan func()), born: make(chan struct{}, 1), active: make(chan struct{}, 1), waiting: map[int]chan int{}, sessions: map[int]bool{}}
+	if err := s.setUp(spec); err != nil {
+		_ = send(control, &Exit{Error: err.Error()})
+		return
+	}
+	// A signal for the whole job must not end the supervisor before its commands. Handlers, unlike ignoring, are not inherited.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	go s.reap()
+	s.watchResources(spec)
+	for err := send(control, &Exit{}); err == nil; {
+		err = s.accept(control)
+	}
+	s.mu.Lock()
+	s.closing = true
+	s.mu.Unlock()
+	s.end(everyone)
+	hangUp(control)
+}
+
+// setUp builds the sandbox. Only the thread that starts commands is confined, and they inherit that from it.
+// The others stay free to renew mounts and to hand out sockets.
+func (s *server) setUp(spec Spec) (err error) {
+	if s.confinement, err = newConfinement(spec); err != nil {
+		return err
+	}
+	confined := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		confined <- s.confinement.confineThread()
+		for start := range s.starts {
+			start()
+		}
+	}()
+	return <-confined
+}
+
+// accept takes the socket and files of one command.
+func (s *server) accept(control *os.File) error {
+	conn, err := control.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var present [1]byte
+	var fds []int
+	err = conn.Read(func(fd uintptr) bool {
+		// Until they are marked, a command that starts would inherit the new files.
+		syscall.ForkLock.RLock()
+		defer syscall.ForkLock.RUnlock()
+		rights := make([]byte, syscall.CmsgSpace(4*4))
+		_, size, _, _, err := syscall.Recvmsg(int(fd), present[:], rights, 0)
+		if messages, _ := syscall.ParseSocketControlMessage(rights[:max(size, 0)]); err == nil && len(messages) == 1 {
+			fds, _ = syscall.ParseUnixRights(&messages[0])
+		}
+		for _, fd := range fds {
+			syscall.CloseOnExec(fd)
+		}
+		return !errors.Is(err, syscall.EAGAIN)
+	})
+	if err != nil || len(fds) == 0 {
+		return ErrGone
+	}
+	files, rest := []uintptr{0, 1, 2}, fds[1:] // the supervisor's own are the null device
+	for i := range files {
+		if present[0]&(1<<i) != 0 && len(rest) > 0 {
+			files[i], rest = uintptr(rest[0]), rest[1:]
+		}
+	}
+	go s.handle(pollable(fds[0]), files)
+	return nil
+}
+
+// handle runs one command. A request without a program asks for a sweep.
+func (s *server) handle(link *os.File, files []uintptr) {
+	defer link.Close()
+	var request Request
+	var pid int
+	code := make(chan int, 1)
+	err := receive(link, &request)
+	if err == nil && request.Path != "" {
+		pid, err = s.start(request, files, code)
+	}
+	for _, fd := range files {
+		if fd > 2 {
+			syscall.Close(int(fd))
+		}
+	}
+	var exit Exit
+	switch {
+	case err != nil:
+		exit.Error = "cannot start " + request.Path + ": " + err.Error()
+	case pid == 0:
+		s.end(everyone)
+	default:
+		stop := make(chan struct{})
+		go func() {
+			_, _ = link.Read(make([]byte, 1))
+			close(stop)
+		}()
+		select {
+		case exit.Code = <-code:
+		case <-stop:
+			s.end(pid)
+			exit.Code = <-code
+		}
+	}
+	exit.Busy = s.busy()
+	s.mu.Lock()
+	exit.Exceeded, s.exceeded = s.exceeded, ""
+	s.mu.Unlock()
+	_ = send(link, &exit) // errand may be gone
+}
+
+func (s *server) start(request Request, files []uintptr, code chan int) (pid int, err error) {
+	s.mu.Lock() // also keeps the reaper from reporting the child before it is known
+	defer s.mu.Unlock()
+	if s.closing {
+		return 0, ErrGone
+	}
+	s.confinement.noteStart()
+	if err := s.confinement.applyRules(request.Rules); err != nil {
+		return 0, err
+	}
+	started := make(chan struct{})
+	s.starts <- func() {
+		defer close(started)
+		pid, err = forkExec(request, files)
+	}
+	if <-started; err != nil {
+		return 0, err
+	}
+	s.waiting[pid], s.sessions[pid] = code, true
+	for _, wake := range []chan struct{}{s.born, s.active} {
+		select {
+		case wake <- struct{}{}:
+		default:
+		}
+	}
+	return pid, nil
+}
+
+func forkExec(r Request, files []uintptr) (pid int, err error) {
+	return syscall.ForkExec(r.Path, r.Argv, &syscall.ProcAttr{Dir: r.Dir, Env: r.Env, Files: files, Sys: commandAttributes()})
+}
+
+// reap collects commands, and the orphans that the supervisor adopts.
+func (s *server) reap() {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, 0, nil)
+		if errors.Is(err, syscall.ECHILD) {
+			<-s.born
+		}
+		if err != nil {
+			continue
+		}
+		code := status.ExitStatus()
+		if status.Signaled() {
+			code = 128 + int(status.Signal())
+		}
+		s.mu.Lock()
+		if waiter := s.waiting[pid]; waiter != nil {
+			waiter <- code
+			delete(s.waiting, pid)
+		}
+		s.mu.Unlock()
+	}
+}
+
+// names lists a folder, or as much of it as can be read.
+func names(dir string) []string {
+	file, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	list, _ := file.Readdirnames(-1)
+	return list
+}

@@ -1,0 +1,117 @@
+package secret
+
+import (
+	"bytes"
+	"io"
+	"strings"
+)
+
+// maxKeyBytes is above the size of any private key, with a tool's prefix before each line.
+const maxKeyBytes = 16 << 10
+
+// Discover records the secrets that text gives away by their shape: well-known tokens, private keys, passwords
+// in URLs, and lines as a .env file has them. It is for what a tool is about to show, such as a file or git's history.
+func (m *Masker) Discover(text string) {
+	if m != nil {
+		candidates(text, func(name, value string) { m.add(name, value, true) })
+	}
+}
+
+// Disclose notes that the model wrote text itself. A made-up token in it is then not taken for a secret
+// when it comes back in a file or in output. What is already known stays masked.
+func (m *Masker) Disclose(text string) {
+	if m != nil {
+		candidates(text, func(_, value string) {
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			m.disclosed[value] = true
+		})
+	}
+}
+
+func isGap(c byte) bool { return c <= ' ' || c > '~' }
+
+func candidates(text string, found func(name, value string)) {
+	privateKeys(text, found)
+	// No word that is shorter than a token matters, so most bytes are never looked at.
+	for start, end := 0, minToken-1; end < len(text); start, end = end+1, end+minToken {
+		at := end
+		for at >= start && !isGap(text[at]) {
+			at--
+		}
+		if at >= start {
+			end = at
+			continue
+		}
+		for end < len(text) && !isGap(text[end]) {
+			end++
+		}
+		candidatesInWord(text[start:end], found)
+	}
+}
+
+// candidatesInWord takes only values that look random, because source code and manuals are full of examples.
+func candidatesInWord(word string, found func(name, value string)) {
+	tokens(word, found)
+	ifRandom := func(name, value string) {
+		if random(value) {
+			found(name, value)
+		}
+	}
+	if strings.Contains(word, "://") && len(word) <= maxToken {
+		urlSecrets(word, ifRandom)
+		if strings.Contains(word, "=") {
+			namedValues(word, ifRandom)
+		}
+	}
+	before, value, _ := strings.Cut(word, "=")
+	name := before[len(strings.TrimRight(before, upper+digits+"_")):] // A diff or grep puts something before it.
+	if strings.HasSuffix(before, ":_authToken") {
+		name = "_authToken"
+	}
+	if value = strings.Trim(value, `"',;`); len(name) > 2 && secretUnder(name, value) && !reference(value) && !strings.ContainsAny(value, "()[]{}") {
+		ifRandom(name, value)
+	}
+}
+
+// DiscoveringWriter is Writer for a stream that may give secrets away, as Discover finds them.
+// It also holds back an unfinished word or private key.
+func (m *Masker) DiscoveringWriter(w io.Writer) io.WriteCloser {
+	return &discoverer{masker: m, to: m.Writer(w)}
+}
+
+type discoverer struct {
+	masker *Masker
+	to     io.WriteCloser
+	held   []byte
+}
+
+func (d *discoverer) Write(p []byte) (int, error) {
+	d.held = append(d.held, p...)
+	cut := len(d.held)
+	for cut > 0 && !isGap(d.held[cut-1]) && len(d.held)-cut < maxToken {
+		cut--
+	}
+	tail := max(0, cut-maxKeyBytes)
+	if begin := bytes.LastIndex(d.held[tail:cut], []byte("-----BEGIN")); begin >= 0 && !bytes.Contains(d.held[tail+begin:cut], []byte("-----END")) {
+		cut = tail + begin
+	}
+	if len(d.held)-cut == maxToken { // The cut may fall inside a token.
+		d.masker.Discover(string(d.held))
+	}
+	return len(p), d.pass(cut)
+}
+
+func (d *discoverer) pass(cut int) error {
+	d.masker.Discover(string(d.held[:cut]))
+	_, err := d.to.Write(d.held[:cut])
+	d.held = append(d.held[:0], d.held[cut:]...)
+	return err
+}
+
+func (d *discoverer) Close() error {
+	if err := d.pass(len(d.held)); err != nil {
+		return err
+	}
+	return d.to.Close()
+}
