@@ -47,6 +47,8 @@ type State struct {
 	Guards []string `json:"guards,omitempty"`
 	// Unchecked counts the latest sets of changes that no completed run has vouched for.
 	Unchecked int `json:"unchecked,omitempty"`
+	// Unfinished holds when each run worked that no completed run has vouched for. One that was killed has no end.
+	Unfinished []Period `json:"unfinished,omitempty"`
 	// Stepped is true if the last run had steps besides the model's, which resuming does not go back to.
 	Stepped bool `json:"stepped,omitempty"`
 	// Status is how the last run ended, or "" if it has not.
@@ -229,4 +231,10 @@ func (s *Store) Prune(ctx context.Context, cwd string, keep int) error {
 		err = errors.Join(err, s.Delete(ctx, session.ID))
 	}
 	return err
+}
+
+// Period is a span of time, in nanoseconds since 1970.
+type Period struct {
+	From int64 `json:"from"`
+	To   int64 `json:"to"`
 }

@@ -33,6 +33,7 @@ type Job struct {
 	conversation *conversation.Conversation
 	rules        *verify.Rules
 	checks       *verify.Checks
+	judge        attempt.Judge
 	tracking     changes.Options
 	// profile is the main model's, as far as it could be found.
 	profile schemas.Profile
@@ -68,7 +69,7 @@ func (s *Session) newJob(next spec.Spec, out *output.Run) (_ *Job, err error) {
 	if dir := next.Settings.ConfigDir; dir != "" {
 		j.tracking.Exclude = append(j.tracking.Exclude, dir)
 	}
-	for _, warning := range slices.Concat(next.Warnings, j.rules.Protect.Warnings) {
+	for _, warning := range next.Warnings {
 		s.warnings.Add(warning)
 	}
 	return j, err
@@ -143,7 +144,10 @@ func (j *Job) Prompt(ctx context.Context, text string) error {
 }
 
 // Check runs the task's checks on the tree as it stands. They run again when the work is done.
-func (j *Job) Check(ctx context.Context) error { return j.checks.Run(j.As(ctx, "verify")) }
+func (j *Job) Check(ctx context.Context) error {
+	_, err := j.checks.Run(j.As(ctx, "verify"))
+	return err
+}
 
 // Tools returns the tools that the job's model would be offered. It needs no key, and works with no model at all.
 func (j *Job) Tools(ctx context.Context) (*registry.Offer, error) {

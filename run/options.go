@@ -65,6 +65,8 @@ type Options struct {
 	Started time.Time
 	// GoOn is what hints say about going on from an unfinished run; if empty, they name --resume.
 	GoOn string
+	// TaskHash is copied to the result. A batch tells by it whether a task is still the same.
+	TaskHash string
 	// Exiting says that the process exits once the session is closed, which lets it skip some tidying.
 	Exiting bool
 

@@ -22,10 +22,10 @@ func Perform() Stages {
 			if s.Prompt == "" && s.PromptFile == "" && s.Given == nil && !begun {
 				return attempt.ErrNoPrompt // This comes before any complaint about a model.
 			}
-			if j.rules.Earlier, err = j.conversation.TakeOver(ctx, s); err != nil {
+			if j.rules.Earlier.Changes, j.rules.Earlier.Times, err = j.conversation.TakeOver(ctx, s); err != nil {
 				return err
 			}
-			series = attempt.Series{Rules: j.rules, Tracking: j.tracking}
+			series = attempt.Series{Rules: j.rules, Judge: &j.judge, Tracking: j.tracking}
 			if series.First, err = j.Attempt(); err == nil {
 				series.Turn, err = j.input().Turn(ctx, *j.Result.Config.Model, begun)
 			}
@@ -46,6 +46,8 @@ func Perform() Stages {
 
 // Needs is what a task would use.
 type Needs struct {
+	// Spec is what the task resolves to.
+	Spec spec.Spec
 	// MayWrite says that the task could change the tree that it runs in.
 	MayWrite bool
 	// Models are all that it could ask, and none for a replay.
@@ -90,6 +92,6 @@ func (s *Session) Needs(ctx context.Context, task Task) (needs Needs, err error)
 	// Without a sandbox, nothing keeps a command from writing.
 	commands := next.Verify != "" || len(next.Allowed.AllowCommands) > 0
 	needs.MayWrite = next.Permissions != schemas.ReadOnly || (commands && s.Workspace().Sandbox().Level == "none")
-	needs.Models = job.models.All()
+	needs.Spec, needs.Models = next, job.models.All()
 	return needs, nil
 }

@@ -33,6 +33,7 @@ func (j *Job) report(ctx context.Context, outcome error, options *Options, stage
 	}
 	rollBack = rollBack && !set.Empty()
 	j.Tree.WarnOfLostEdits(j.out.Edited(), set)
+	j.rules.WarnOfWorkflows(set)
 	outcome = cmp.Or(outcome, j.out.SetChanges(set))
 	if options.OnChanges != nil {
 		outcome = cmp.Or(outcome, options.OnChanges(set))

@@ -32,6 +32,8 @@ type Stages struct {
 
 	// NoChecks says that the work is no task, and so has nothing to check.
 	NoChecks bool
+	// NoJudge says that the work has no prompt for a judge to hold it to.
+	NoJudge bool
 	// NotResumable says that the work has steps of its own, which --resume would not go back to.
 	NotResumable bool
 }
@@ -128,6 +130,7 @@ func (s *Session) run(ctx context.Context, next spec.Spec, out *output.Run, stag
 	if err != nil {
 		return err
 	}
+	defer job.rules.Close()
 	working, cancel := job.Budget.Context(ctx)
 	defer cancel()
 	job.connect(working, s.Models())
@@ -142,9 +145,9 @@ func (s *Session) run(ctx context.Context, next spec.Spec, out *output.Run, stag
 		s.setUp = err == nil
 		return err
 	}
-	steps := []Work{stages.Validate, setUp, track, stages.Work}
-	if !stages.NoChecks {
-		steps = append(steps, check)
+	steps := []Work{stages.Validate, setUp, track, beginChecks, stages.Work, endChecks(stages.NoJudge)}
+	if stages.NoChecks {
+		steps = []Work{stages.Validate, setUp, track, stages.Work}
 	}
 	steps = append(steps, checkDenied, stages.AfterChecks, unlessDryRun(stages.Publish))
 	err = recovered(func() (err error) {
@@ -168,11 +171,35 @@ func track(_ context.Context, job *Job) error {
 	return nil
 }
 
-func check(ctx context.Context, job *Job) error {
-	if job.checked {
+// beginChecks keeps the tree as it stands, and runs the check on it. A plan changes nothing, and so is not checked.
+func beginChecks(ctx context.Context, job *Job) error {
+	if job.Spec.Plan {
 		return nil
 	}
-	return job.Check(ctx)
+	if job.Spec.Verify != "" && job.Spec.Attempts == 1 {
+		// The clean tree and the baseline must be of the same moment.
+		if err := job.Tree.BeginChange(ctx); err != nil {
+			return err
+		}
+	}
+	return job.rules.Begin(job.As(ctx, "verify"), job.Tree.ForChecks())
+}
+
+func endChecks(noJudge bool) Work {
+	return func(ctx context.Context, job *Job) error {
+		if job.checked || job.Spec.Plan {
+			return nil
+		}
+		set, err := job.checks.Run(job.As(ctx, "verify"))
+		if err != nil || noJudge || job.Spec.Judge == "" {
+			return err
+		}
+		worker, err := job.Attempt()
+		if err != nil {
+			return err
+		}
+		return job.judge.Review(ctx, worker, set, job.Result.Answer)
+	}
 }
 
 func checkDenied(_ context.Context, job *Job) error { return job.rules.CheckDenied(job.out.Denied()) }
@@ -203,6 +230,9 @@ func newOutput(options Options, task Task, masker *secret.Masker) *output.Run {
 	}
 	if id := cmp.Or(options.Flags.ID, task.ID); id != "" {
 		out.Result.ID = &id
+	}
+	if options.TaskHash != "" {
+		out.Result.Run.TaskHash = &options.TaskHash
 	}
 	if mode := options.Flags.Permissions; slices.Contains(schemas.Modes, mode) {
 		out.Result.Config.Permissions = mode

@@ -19,6 +19,12 @@ type Config struct {
 	Setup string `json:"setup,omitempty"`
 	// A command that must pass on the final tree.
 	Verify string `json:"verify,omitempty"`
+	// Let the changes alter the tests and check files that were there.
+	AllowTestChanges bool `json:"allow_test_changes,omitempty"`
+	// Run the check once, in place.
+	QuickVerify bool `json:"quick_verify,omitempty"`
+	// A model that reviews the changes, and may veto them.
+	Judge string `json:"judge,omitempty"`
 	// Globs of paths that must end unchanged.
 	Protect List    `json:"protect,omitempty"`
 	Context Context `json:"context,omitzero"`

@@ -24,6 +24,7 @@ const (
 	Notice         EventType = "notice"
 	Compacted      EventType = "compaction"
 	Verified       EventType = "verification"
+	Judged         EventType = "judgement"
 	Warning        EventType = "warning"
 	RunFinished    EventType = "run_finished"
 )
@@ -43,6 +44,7 @@ var eventFields = map[EventType][]string{
 	Notice:         {"text"},
 	Compacted:      {"text"},
 	Verified:       {"verification"},
+	Judged:         {"judgement"},
 	Warning:        {"text"},
 	RunFinished:    {"result"},
 }
@@ -56,7 +58,7 @@ type Event struct {
 	Type EventType `json:"type"`
 	// The model reply that the event belongs to, from 1.
 	Step int `json:"step,omitempty"`
-	// The attempt that the event comes from: 1, 2 and so on, or a judge's or sub-task's own, such as 1/judge.
+	// The attempt that the event comes from: 1, 2 and so on, or a judge's or sub-task's own, such as 1/judge1.
 	AttemptID string `json:"attempt_id,omitempty"`
 	// For an event of a judge or a sub-task, the attempt_id of the attempt that started it.
 	Parent string `json:"parent,omitempty"`
@@ -76,6 +78,7 @@ type Event struct {
 	Outcome      *Outcome      `json:"outcome,omitempty"`
 	Denial       *Denial       `json:"denial,omitempty"`
 	Verification *Verification `json:"verification,omitempty"`
+	Judgement    *Judgement    `json:"judgement,omitempty"`
 	Result       *Result       `json:"result,omitempty"`
 }
 

@@ -3,6 +3,7 @@ package schemas
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -24,6 +25,7 @@ type Result struct {
 	// Files that differ from the tree as the run found it.
 	Changes      []Change      `json:"changes"`
 	Verification *Verification `json:"verification" jsonschema:"nullable"`
+	Judgement    *Judgement    `json:"judgement" jsonschema:"nullable"`
 	Denied       []Denial      `json:"denied"`
 	Usage        Usage         `json:"usage"`
 	// What --resume takes; null when nothing was stored.
@@ -75,14 +77,58 @@ type Change struct {
 	RemovedLines int    `json:"removed_lines"`
 }
 
-// Verification is the last run of the caller's check.
+// Verification is what the caller's check showed.
 type Verification struct {
 	Command string `json:"command"`
-	Passed  bool   `json:"passed"`
-	// How many times the check ran.
+	// True if the last verdict passed every stage of the check.
+	Passed bool `json:"passed"`
+	// How many times the check ran on the work of the last attempt.
 	Runs int `json:"runs"`
-	// The head and tail of what its last run printed.
+	// What it printed: in the run that failed, or else on the changes as they are.
 	Output string `json:"output"`
+	// The run before the work; null with quick_verify.
+	Before *CheckRun `json:"before" jsonschema:"nullable"`
+	// True if it ran on the tree as the run found it, plus exactly the reported changes.
+	Clean bool `json:"clean"`
+	// The tests and check files among the changes.
+	TestChanges []string `json:"test_changes"`
+	// Unseen is output that the model may not see. It stays out of the events, and becomes Output when the run ends.
+	Unseen string `json:"-"`
+}
+
+// CheckRun is one run of the check.
+type CheckRun struct {
+	Passed bool   `json:"passed"`
+	Output string `json:"output"`
+}
+
+// Summary says for a person what the check showed.
+func (v *Verification) Summary() string {
+	var facts []string
+	outcome := map[bool]string{true: "passed", false: "failed"}
+	if v.Before != nil {
+		facts = append(facts, outcome[v.Before.Passed]+" before")
+	}
+	if v.Runs > 0 {
+		facts = append(facts, outcome[v.Passed]+map[bool]string{true: " after, on a clean tree", false: " after, in place"}[v.Clean])
+		switch changed := v.TestChanges; {
+		case len(changed) == 0:
+			facts = append(facts, "no test changed")
+		case len(changed) > 3:
+			facts = append(facts, fmt.Sprintf("tests changed: %s and %d more", strings.Join(changed[:3], ", "), len(changed)-3))
+		default:
+			facts = append(facts, "tests changed: "+strings.Join(changed, ", "))
+		}
+	}
+	return strings.Join(facts, "; ")
+}
+
+// Judgement is the verdict of the model that reviewed the work.
+type Judgement struct {
+	// TYPE/ID.
+	Model   string   `json:"model"`
+	Passed  bool     `json:"passed"`
+	Reasons []string `json:"reasons"`
 }
 
 // Denial is an action that the gate refused.
@@ -175,6 +221,8 @@ type RunInfo struct {
 	Cwd string `json:"cwd"`
 	// The version of errand.
 	Version string `json:"version"`
+	// In a batch, a hash of the task and the checks that it had to pass; otherwise null.
+	TaskHash *string `json:"task_hash" jsonschema:"nullable"`
 	// Attempts started.
 	Attempts int `json:"attempts"`
 	// True when the model's replies came from a recording.

@@ -26,8 +26,18 @@ type Task struct {
 
 	// A JSON Schema that output must match: the schema itself, or a file in the workspace.
 	OutputSchema SchemaOrPath `json:"output_schema,omitempty"`
-	// A command that must pass on the final tree.
+	// A command that must pass on the final tree, besides the caller's.
 	Verify string `json:"verify,omitempty"`
+	// Let the changes alter the tests and check files that were there. A task may set it only for a check of its own.
+	AllowTestChanges bool `json:"allow_test_changes,omitempty"`
+	// Run the check once, in place. A task may set it only for a check of its own.
+	QuickVerify bool `json:"quick_verify,omitempty"`
+	// The check must have failed before, or fail with the new tests and without the rest of the changes.
+	ExpectFix bool `json:"expect_fix,omitempty"`
+	// Holdout is a folder of tests that the model never sees. Only the caller may name one.
+	Holdout string `json:"-"`
+	// A model that reviews the changes, and may veto them.
+	Judge string `json:"judge,omitempty"`
 	// Globs of paths that must end unchanged.
 	Protect List `json:"protect,omitempty"`
 	// Fail if no file changed.

@@ -45,7 +45,7 @@ type Turn struct {
 	// Output, if set, is the schema of the value that the model must return.
 	Output *schemas.Validator
 	// Check, if set, runs when the model says that it is done. A *loop.Rejection goes back to the model.
-	Check func(context.Context) error
+	Check func(ctx context.Context, answer string) error
 }
 
 // Child returns an attempt that can only look at a's tree, and starts from an empty history that is not stored.
@@ -63,7 +63,7 @@ func (a Attempt) Run(ctx context.Context, turn Turn) (loop.Verdict, error) {
 	if err != nil {
 		return loop.Verdict{}, err
 	}
-	l.Output, l.Check = turn.Output, turn.Check
+	l.Output, l.Check, l.Checked = turn.Output, turn.Check, a.Spec.Verify != "" && a.Parent == ""
 	news := a.Conversation.StartTurn(turn.Message, a.mode(), a.Spec.Plan, a.Tree.IsCopy())
 	err = l.Run(ctx, turn.Message, append(news, turn.Notes...)...)
 	if a.Parent == "" {

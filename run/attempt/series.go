@@ -26,6 +26,7 @@ type Series struct {
 	First Attempt
 	Turn  Turn
 	Rules *verify.Rules
+	Judge *Judge
 	// Tracking says what counts as a change.
 	Tracking changes.Options
 }
@@ -59,7 +60,13 @@ func (s Series) try(ctx context.Context, a Attempt) error {
 	if !a.Spec.Plan {
 		checks := s.Rules.For(a.Tree.ForChecks())
 		turn.Notes = append(s.Rules.Notes(), turn.Notes...)
-		turn.Check = func(ctx context.Context) error { return checks.Run(a.Output.As(ctx, "verify")) }
+		turn.Check = func(ctx context.Context, answer string) error {
+			set, err := checks.Run(a.Output.As(ctx, "verify"))
+			if err != nil {
+				return err
+			}
+			return s.Judge.Review(ctx, a, set, answer)
+		}
 	}
 	_, err := a.Run(ctx, turn)
 	if err == nil || schemas.AsError(err).Status == schemas.Blocked {
@@ -123,7 +130,7 @@ func failureNote(failure error, set *changes.Set, check *schemas.Verification) s
 	if check != nil && !check.Passed {
 		output = check.Output
 	}
-	return text("attempt", failure, cmp.Or(verify.ListFiles(set.Files), "none"), output)
+	return promptText("attempt", failure, cmp.Or(verify.ListFiles(set.Files), "none"), output)
 }
 
 // apply makes an attempt's changes in the tree that it was copied from. It overwrites nothing that someone else changed meanwhile.
@@ -152,4 +159,4 @@ func apply(ctx context.Context, s spec.Spec, set *changes.Set, to *Tree) error {
 //go:embed prompts
 var prompts embed.FS
 
-func text(name string, values ...any) string { return loop.Prompt(prompts, name, values...) }
+func promptText(name string, values ...any) string { return loop.Prompt(prompts, name, values...) }

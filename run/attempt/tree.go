@@ -179,7 +179,7 @@ func trackingFailed(err error) error {
 
 // ForChecks returns the tree as the checks see it.
 func (t *Tree) ForChecks() verify.Tree {
-	return verify.Tree{Workspace: t.Workspace, Changes: t.Changes, SyntaxError: t.Tools.BuiltIn.Broken}
+	return verify.Tree{Workspace: t.Workspace, Changes: t.Changes, SyntaxErrors: t.Tools.BuiltIn.Broken, NewPool: t.NewPool, Options: t.env.WorkspaceOptions}
 }
 
 // Setup runs a --setup command.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/errand/errand/persist"
 	"github.com/errand/errand/run/spec"
@@ -25,15 +26,15 @@ func (c *Conversation) resume(ctx context.Context, journal *persist.Journal) (er
 	return err
 }
 
-// TakeOver returns what the unfinished runs of a resumed session changed, or nil. The checks cover that too, so that
+// TakeOver returns what the unfinished runs of a resumed session changed, or nil, and when they ran. The checks cover that too, so that
 // resuming is no way past them. Only the first run after resuming takes over, and only if no person is watching.
-func (c *Conversation) TakeOver(ctx context.Context, s spec.Spec) (*changes.Set, error) {
+func (c *Conversation) TakeOver(ctx context.Context, s spec.Spec) (*changes.Set, []persist.Period, error) {
 	if !c.resumed || s.Attended || c.State.Status == schemas.Completed {
-		return nil, nil
+		return nil, nil, nil
 	}
 	c.resumed = false
 	if c.State.Stepped && s.Prompt == "" && s.PromptFile == "" {
-		return nil, schemas.Setup("no_prompt", "that session is a workflow that did not finish, and its steps cannot be resumed").
+		return nil, nil, schemas.Setup("no_prompt", "that session is a workflow that did not finish, and its steps cannot be resumed").
 			Fix("run the workflow again, or give a prompt")
 	}
 	dropped := slices.DeleteFunc(slices.Clone(c.State.Guards), func(flag string) bool { return slices.Contains(c.run.restrictions, flag) })
@@ -44,7 +45,10 @@ func (c *Conversation) TakeOver(ctx context.Context, s spec.Spec) (*changes.Set,
 	if err != nil {
 		c.warn("the checks cannot cover what the unfinished run changed: " + err.Error())
 	}
-	return earlier, nil
+	for i := range c.State.Unfinished {
+		c.State.Unfinished[i].To = cmp.Or(c.State.Unfinished[i].To, time.Now().UnixNano())
+	}
+	return earlier, slices.Clone(c.State.Unfinished), nil
 }
 
 // restrictions names the flags that restrict or check a run.
@@ -53,6 +57,7 @@ func restrictions(s spec.Spec, dryRun bool) (flags []string) {
 		"--permissions read-only": s.Permissions == schemas.ReadOnly && !s.Plan, "--verify": s.Verify != "",
 		"--protect": s.Protect != nil, "--expect-changes": s.ExpectChanges, "--fail-on-denied": s.FailOnDenied,
 		"--output-schema": s.OutputSchema != nil, "--dry-run": dryRun, "--tools": s.Tools != nil,
+		"--expect-fix": s.ExpectFix, "--holdout": s.Holdout != "", "--judge": s.Judge != "",
 	} {
 		if set {
 			flags = append(flags, flag)

@@ -3,9 +3,13 @@ package conversation
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/errand/errand/persist"
 	"github.com/errand/errand/providers"
+	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/prompt"
 	"github.com/errand/errand/run/spec"
 	"github.com/errand/errand/run/undo"
@@ -14,10 +18,15 @@ import (
 	"github.com/errand/errand/schemas"
 )
 
+// maxUnfinished is how many unfinished runs in a row are remembered.
+const maxUnfinished = 100
+
 // currentRun is what the conversation knows of the run in progress.
 type currentRun struct {
 	// prompt is the first one given to the model.
 	prompt string
+	// prompts are all of them.
+	prompts []string
 	// titled is true if that prompt gave the session its title.
 	titled       bool
 	restrictions []string
@@ -36,6 +45,15 @@ func (c *Conversation) StartRun(ctx context.Context, s spec.Spec, dryRun, steppe
 // Prompt returns the run's first prompt, or "" if it has had none.
 func (c *Conversation) Prompt() string { return c.run.prompt }
 
+// Task returns what the model has been asked to do: the session's first prompt, and then those of this run.
+func (c *Conversation) Task() string {
+	var prompts []string
+	if messages := c.History.Messages; len(messages) > 0 && (len(c.run.prompts) == 0 || messages[0].Text() != c.masker.Mask(c.run.prompts[0])) {
+		prompts = []string{messages[0].Text()}
+	}
+	return strings.Join(slices.Compact(append(prompts, c.run.prompts...)), "\n\n")
+}
+
 // StartTurn stores that a prompt is about to be answered. It returns what has changed since the model
 // was last told, which the system prompt cannot say because it stays the same.
 func (c *Conversation) StartTurn(message *providers.Message, mode schemas.Mode, planning, inCopy bool) (news []string) {
@@ -50,6 +68,10 @@ func (c *Conversation) StartTurn(message *providers.Message, mode schemas.Mode, 
 		news = append(news, prompt.UndoneNote())
 	}
 	state.Mode, state.Planning, state.Undone = mode, planning, false
+	if c.run.prompt == "" && !inCopy && mode != schemas.ReadOnly {
+		state.Unfinished = append(state.Unfinished[max(0, len(state.Unfinished)-maxUnfinished):], persist.Period{From: files.Clock()})
+	}
+	c.run.prompts = append(c.run.prompts, message.Text())
 	c.run.prompt = cmp.Or(c.run.prompt, message.Text(), "(media)")
 	if c.opening.Wait(); c.journal != nil {
 		if title := c.Session().Title; title == "" {
@@ -68,9 +90,9 @@ func (c *Conversation) StartTurn(message *providers.Message, mode schemas.Mode, 
 }
 
 // label names a new session after its first prompt, and again once it is known what files that changed.
-func (c *Conversation) label(files []changes.File) {
+func (c *Conversation) label(changed []changes.File) {
 	var paths []string
-	for _, file := range files {
+	for _, file := range changed {
 		paths = append(paths, file.Path)
 	}
 	text := c.masker.Mask(c.run.prompt)
@@ -111,10 +133,13 @@ func (c *Conversation) EndRun(ctx context.Context, end Ending) *string {
 		c.label(end.Changes.Files)
 	}
 	state.Undone = state.Undone || (changed && end.Gone)
+	if last := len(state.Unfinished) - 1; last >= 0 && state.Unfinished[last].To == 0 {
+		state.Unfinished[last].To = time.Now().UnixNano()
+	}
 	if end.Outcome != nil {
 		state.Status = schemas.AsError(end.Outcome).Status
 	} else if state.Status = schemas.Completed; end.InPlace && !state.Planning {
-		state.Unchecked = 0
+		state.Unchecked, state.Unfinished = 0, nil
 	}
 	if state.Usage.ByModel == nil {
 		state.Usage = schemas.NewResult().Usage

@@ -54,12 +54,21 @@ const maxRejections = 6
 type doubts struct {
 	denied, editFailed, hindered bool
 	asked                        bool // for a verdict, with no call since
-	worked                       bool // a call ran that could change something
-	idle                         bool // no call since the last rejection
-	rejections                   int
+	// lastNotRun is true if the latest call was to no tool or had bad arguments, and lastFailed if it ran and failed.
+	// A call that only looks does not make up for one that was meant to act.
+	lastNotRun, lastFailed bool
+	worked                 bool // a call ran that could change something
+	acted                  bool // Such a call was tried.
+	idle                   bool // no call since the last rejection
+	rejections             int
 }
 
-func (d *doubts) sawCall(tool *Tool, failed, denied bool) {
+func (d *doubts) sawCall(tool *Tool, failed, notRun, denied bool) {
+	if tool == nil || !tool.ReadOnly {
+		d.lastNotRun, d.lastFailed, d.acted = notRun, failed, true
+	} else if !d.acted {
+		d.lastFailed = failed
+	}
 	d.denied = d.denied || denied
 	if tool != nil && tool.Kind == Edit {
 		d.editFailed = failed
@@ -68,19 +77,38 @@ func (d *doubts) sawCall(tool *Tool, failed, denied bool) {
 	d.asked, d.idle = false, false
 }
 
+// doubtOf returns the reason not to take a reply that has no call for a finished task, or "".
+// With a command to check the work, what the reply says matters less.
+func (l *Loop) doubtOf(reply string) string {
+	switch d := l.doubts; {
+	case d.denied:
+		return "An action was denied"
+	case d.editFailed:
+		return "Your last edit failed"
+	case l.Checked:
+		return ""
+	case d.lastNotRun:
+		return "Your last call did not run"
+	case d.lastFailed && claimsWork(reply):
+		return "Your last call failed"
+	}
+	return ""
+}
+
 // judgeText weighs a reply that has text and no call.
 func (l *Loop) judgeText(ctx context.Context) (bool, error) {
-	if l.doubts.denied || l.doubts.editFailed {
-		reason := "Your last edit failed"
-		if l.doubts.denied {
-			reason = "An action was denied"
-		}
+	reason := l.doubtOf(l.Verdict.Answer)
+	notice := prompt("verdict_needed", reason)
+	if reason == "" && announcesStep(l.Verdict.Answer) && (!l.Checked || !l.doubts.asked) {
+		reason, notice = "Your reply only announced a step", prompt("announced")
+	}
+	if reason != "" {
 		if l.doubts.asked {
 			return false, schemas.Fail(schemas.Blocked, "no_verdict", "%s, and the model did not say that the task is done",
 				strings.Replace(strings.ToLower(reason), "your", "the", 1)).Fix("read the answer, and any flags under denied")
 		}
 		l.doubts.asked = true
-		l.tell(prompt("verdict_needed", reason))
+		l.tell(notice)
 		return false, nil
 	}
 	if l.doubts.hindered { // only a guess, so it is worth one question and no more
@@ -137,7 +165,7 @@ func (l *Loop) finish(ctx context.Context, arguments string, siblingFailed bool)
 func (l *Loop) accept(ctx context.Context, output json.RawMessage) (feedback string, err error) {
 	output, err = l.checkOutput(output)
 	if err == nil && l.Check != nil {
-		err = l.Check(ctx)
+		err = l.Check(ctx, l.Verdict.Answer)
 	}
 	if err == nil {
 		l.Verdict.Output = output

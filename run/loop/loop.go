@@ -33,7 +33,9 @@ type Loop struct {
 	// Output, if set, is the schema that the verdict's output must match.
 	Output *schemas.Validator
 	// Check, if set, runs when the model says that it is done. A *Rejection goes back to the model.
-	Check func(context.Context) error
+	Check func(ctx context.Context, answer string) error
+	// Checked is true if Check runs a command that tests the work.
+	Checked bool
 	// ExpectCommand, if set, is called when the first call that runs a command has arrived, while its reply still streams.
 	ExpectCommand func()
 	// Withheld, if set, may explain a call to a tool that is not on offer.

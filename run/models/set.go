@@ -46,6 +46,7 @@ func Connect(chooser Chooser, s spec.Spec, main schemas.Profile, record io.Write
 		return connection
 	}
 	set.Escalation, set.Summarizer = optional(s.Escalate), optional(s.Settings.Context.SummarizationModel)
+	optional(s.Judge)
 	for _, name := range s.Fallback {
 		set.fallbacks = append(set.fallbacks, optional(name))
 	}

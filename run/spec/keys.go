@@ -2,11 +2,13 @@ package spec
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/errand/errand/persist"
 	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/schemas"
 )
 
@@ -25,6 +27,7 @@ func (r *resolver) resolveOpeningKeys() {
 	allowed.PassEnv = r.subset("pass_env", &r.PassEnv, task.PassEnv, allowed.PassEnv)
 	allowed.DenyPaths = r.union("deny_path", &r.DenyPath, task.DenyPath, allowed.DenyPaths)
 	allowed.RequireSandbox = first(r, "require_sandbox", &r.RequireSandbox, task.RequireSandbox, allowed.RequireSandbox)
+	r.holdout()
 	r.network()
 	r.tools()
 }
@@ -64,6 +67,15 @@ func (r *resolver) resolveRunKeys() {
 	r.MaxSteps, r.Timeout = cmp.Or(r.MaxSteps, schemas.DefaultMaxSteps), cmp.Or(r.Timeout, schemas.DefaultTimeout)
 
 	r.checks()
+	r.waiver("allow_test_changes", &r.AllowTestChanges, task.AllowTestChanges, settings.AllowTestChanges)
+	r.waiver("quick_verify", &r.QuickVerify, task.QuickVerify, settings.QuickVerify)
+	first(r, "expect_fix", &r.ExpectFix, task.ExpectFix)
+	first(r, "judge", &r.Judge, "", settings.Judge) // A task cannot replace the caller's judge.
+	if r.Judge == "" {
+		first(r, "judge", &r.Judge, task.Judge)
+	} else if task.Judge != "" && task.Judge != r.Judge {
+		r.fail(Widens("judge", task.Judge))
+	}
 	r.union("protect", &r.Protect, task.Protect, settings.Protect)
 	first(r, "expect_changes", &r.ExpectChanges, task.ExpectChanges)
 	first(r, "fail_on_denied", &r.FailOnDenied, task.FailOnDenied)
@@ -84,9 +96,24 @@ func (r *resolver) checkCombinations() {
 		r.fail(schemas.Setup("bad_flag", "--plan has an output of its own").Fix("leave out --plan or --output-schema"))
 	case r.FromSummary && r.Resume == "":
 		r.fail(schemas.Setup("bad_flag", "--from-summary has no session to summarize").Fix("add --resume"))
+	case (r.ExpectFix || r.Holdout != "") && r.QuickVerify:
+		r.fail(schemas.Setup("bad_flag", "--expect-fix and --holdout need a clean tree").Fix("leave out --quick-verify"))
+	case r.Plan && r.SetBy("judge") >= Task:
+		r.fail(schemas.Setup("bad_flag", "--plan changes nothing for --judge to review").Fix("leave one of them out"))
 	case r.SessionName != "":
 		r.fail(persist.CheckName(r.SessionName))
 	}
+}
+
+// RequireCheck refuses the keys that are about a check, in a run that has none. It is apart from Resolve
+// because a session's flags may hold them for the checks that its tasks bring.
+func (s Spec) RequireCheck() error {
+	for _, key := range []string{"expect_fix", "holdout"} {
+		if s.SetBy(key) != Default && s.Verify == "" {
+			return schemas.Setup("bad_flag", "%s needs a check to run", FlagOf(key)).Fix("add --verify")
+		}
+	}
+	return nil
 }
 
 // cwd lets a task choose a folder inside the caller's workspace.
@@ -104,6 +131,17 @@ func (r *resolver) cwd() {
 	}
 	if r.fail(err); err == nil {
 		r.Dir, r.Cwd, r.origins["cwd"] = dir, dir, Task
+	}
+}
+
+// holdout makes the folder's path absolute. Inside the workspace the model could not be kept from it.
+func (r *resolver) holdout() {
+	if first(r, "holdout", &r.Holdout, r.task.Holdout) == "" {
+		return
+	}
+	r.Holdout, _ = filepath.Abs(r.Holdout)
+	if r.Holdout = files.Real(r.Holdout); files.Within(r.Settings.Dir, r.Holdout) || files.Within(r.Holdout, r.Settings.Dir) {
+		r.fail(schemas.Setup("bad_flag", "--holdout %s overlaps the workspace, where the model could read it", r.Holdout).Fix("keep the folder outside the workspace"))
 	}
 }
 

@@ -48,9 +48,9 @@ func (s Spec) StorePaths() []string {
 	return []string{s.DBPath, s.DBPath + "-wal", s.DBPath + "-shm", s.DBPath + "-journal"}
 }
 
-// PrivatePaths returns errand's own files, which no tool may read and no copy of the workspace may hold.
+// PrivatePaths returns errand's own files and the held-out tests, which no tool may read and no copy of the workspace may hold.
 func (s Spec) PrivatePaths() []string {
-	paths := append(s.StorePaths(), s.Settings.EnvFile)
+	paths := append(s.StorePaths(), s.Settings.EnvFile, s.Holdout)
 	for _, name := range []string{config.StoreName, config.StoreName + "-wal", auth.StoreName, UndoKeyName, DiscardedName, LogName, LogName + ".1"} {
 		paths = append(paths, s.Settings.InConfigDir(name))
 	}

@@ -82,6 +82,14 @@ func (r *resolver) requireSubset(key string, asked, allowed schemas.List) {
 	}
 }
 
+// waiver is first for a key that weakens the check. A task may weaken only a check that is all its own.
+func (r *resolver) waiver(key string, value *bool, task, setting bool) {
+	callersCheck := len(r.Checks) > 0 && r.Checks[0].SetBy != Task
+	if first(r, key, value, task && !setting, setting); r.origins[key] == Task && (callersCheck || r.Holdout != "") {
+		r.fail(Widens(key, "true"))
+	}
+}
+
 // output is first for a file to write. One that a task names must be inside the workspace.
 func (r *resolver) output(key string, value *string, task string) {
 	if first(r, key, value, task); r.origins[key] == Task {

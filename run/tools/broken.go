@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"iter"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -27,24 +28,46 @@ const compilerTimeout = 30 * time.Second
 //go:embed check_syntax.py
 var checkPython string
 
-// Broken describes a syntax error that after has and before, nil for a new file, did not; else it returns "".
+// Revision is a file's content before and after a run. Before is nil for a new file.
+type Revision struct {
+	Path          string
+	Before, After []byte
+}
+
+// Broken describes each syntax error that a revision brought in, after the file's path. It stops at most of them.
 // A complaint of a tree-sitter grammar counts only if the language's own compiler confirms it.
 // Files in a folder of test data are passed over, since they may be wrong on purpose.
-func (s *Set) Broken(ctx context.Context, path string, before, after []byte) string {
+func (s *Set) Broken(ctx context.Context, revisions iter.Seq[Revision], most int) (problems []string) {
 	isTestData := func(folder string) bool {
 		return slices.Contains([]string{"testdata", "fixtures", "__fixtures__"}, folder)
 	}
-	now, err := splice.Decode(after)
-	if err != nil || slices.ContainsFunc(strings.Split(s.w.Rel(path), "/"), isTestData) {
-		return ""
+	var pythonPaths, pythonSources []string // Each path has two sources: before, then after.
+	for r := range revisions {
+		now, err := splice.Decode(r.After)
+		if err != nil || slices.ContainsFunc(strings.Split(s.w.Rel(r.Path), "/"), isTestData) {
+			continue
+		}
+		if was, err := splice.Decode(r.Before); err == nil && r.Before != nil {
+			r.Before = []byte(was.Text)
+		}
+		if problem := s.newProblem(ctx, s.w.Abs(r.Path), r.Before, []byte(now.Text)); problem != nil && problem.Certain {
+			problems = append(problems, r.Path+": "+s.describe(problem, now.Text))
+		} else if outline.Extension(r.Path) == ".py" {
+			pythonPaths, pythonSources = append(pythonPaths, r.Path), append(pythonSources, string(r.Before), now.Text)
+		}
+		if len(problems) == most || ctx.Err() != nil {
+			return problems
+		}
 	}
-	if was, err := splice.Decode(before); err == nil && before != nil {
-		before = []byte(was.Text)
+	if pythonPaths != nil {
+		found := s.compileErrors(ctx, pythonSources)
+		for i, path := range pythonPaths {
+			if before, after := found[2*i], found[2*i+1]; before == nil && after != nil && len(problems) < most {
+				problems = append(problems, path+": "+s.describe(after, pythonSources[2*i+1]))
+			}
+		}
 	}
-	if problem := s.newProblem(ctx, s.w.Abs(path), before, []byte(now.Text)); problem != nil && problem.Certain {
-		return s.describe(problem, now.Text)
-	}
-	return ""
+	return problems
 }
 
 func (s *Set) newProblem(ctx context.Context, path string, before, after []byte) *outline.Problem {

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,11 +27,11 @@ func TestBrokenAsksTheCompiler(t *testing.T) {
 			if outline.Check(t.Context(), c.path, []byte(c.gap)) == nil {
 				t.Error("the grammar has closed this gap; find another")
 			}
-			if got := b.Broken(t.Context(), c.path, nil, []byte(c.gap)); got != "" {
+			if got := broken(t, b.Set, c.path, nil, []byte(c.gap)); got != "" {
 				t.Errorf("valid code: %s", got)
 			}
 			b.givesExactly("write", args{"path": c.path, "content": c.gap}, "Created "+c.path+" ("+text.Count(splice.CountLines(c.gap), "line")+").")
-			if got := b.Broken(t.Context(), c.path, []byte(c.gap), []byte(c.broken)); !strings.HasPrefix(got, "line 2: ") {
+			if got := broken(t, b.Set, c.path, []byte(c.gap), []byte(c.broken)); !strings.HasPrefix(got, c.path+": line 2: ") {
 				t.Errorf("broken code: %q", got)
 			}
 		})
@@ -50,9 +51,13 @@ func TestBrokenWithoutACompiler(t *testing.T) {
 		{"a.json", "\xff\xfe{\x00}\x00", "\xff\xfe{\x00", true},
 		{"x/testdata/a.json", "{}", "{", false},
 	} {
-		if got := b.Broken(t.Context(), c.path, []byte(c.before), []byte(c.after)); (got != "") != c.broken {
+		if got := broken(t, b.Set, c.path, []byte(c.before), []byte(c.after)); (got != "") != c.broken {
 			t.Errorf("%s %q: got %q", c.path, c.after, got)
 		}
 	}
 	b.gives("write", args{"path": "a.py", "content": "x = = 1"}, "may now have")
+}
+
+func broken(t *testing.T, s *Set, path string, before, after []byte) string {
+	return strings.Join(s.Broken(t.Context(), slices.Values([]Revision{{path, before, after}}), 1), "")
 }

@@ -1,11 +1,10 @@
-import ast
 import sys
 
 
 def check(path: str) -> None:
     with open(path, "rb") as source:
         try:
-            ast.parse(source.read())
+            compile(source.read(), path, "exec", dont_inherit=True)
         except SyntaxError as error:
             sys.exit(f"{path}:{error.lineno}: error: {error.msg}")
 

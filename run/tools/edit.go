@@ -30,7 +30,7 @@ func (s *Set) write(ctx context.Context, args writeArguments) (loop.Output, erro
 
 func (s *Set) replaceWhole(ctx context.Context, d *draft, content string) (loop.Output, error) {
 	updated, err := s.rewrite(d, content)
-	if err != nil {
+	if err = cmp.Or(err, checkWhole(d.Text, content)); err != nil {
 		return loop.Output{}, err
 	}
 	verb := "Created"

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -79,7 +80,7 @@ func (s *Set) runCommand(ctx context.Context, script string, timeout time.Durati
 	j := &job{log: fold.New(s.w, script, maxCommandBytes), started: time.Now(), stop: stop, done: make(chan struct{})}
 	late := make(chan struct{})
 	command := workspace.Command{
-		Script: script, InBash: fold.WithPipelineCodes(script), Keep: j.log, Timeout: timeout, OnTimeout: func() { close(late) },
+		Script: script, Rewrite: showPipelineCodes, Keep: j.log, Timeout: timeout, OnTimeout: func() { close(late) },
 	}
 	go func() {
 		defer close(j.done)
@@ -147,4 +148,11 @@ func (j *job) end() (loop.Output, error) {
 	<-j.done
 	defer j.log.Close()
 	return report(j.outcome, j.log), j.err
+}
+
+func showPipelineCodes(script string, inBash bool) string {
+	if !inBash {
+		return script
+	}
+	return cmp.Or(fold.WithPipelineCodes(script), script)
 }

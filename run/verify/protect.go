@@ -1,10 +1,11 @@
 package verify
 
 import (
-	"fmt"
+	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,10 +19,8 @@ import (
 type Protected struct {
 	// Globs are as the caller wrote them.
 	Globs []string
-	// Patterns match whole paths from the workspace's root.
+	// Patterns match whole paths from the workspace's root. Each glob has two: one for itself, and one for what is below it.
 	Patterns []string
-	// Warnings name the globs that are likely slips.
-	Warnings []string
 }
 
 // Protect reads --protect globs for the workspace dir. As in .gitignore, a glob with no slash
@@ -37,17 +36,24 @@ func Protect(globs []string, dir string) (Protected, error) {
 		if err := workspace.CheckOneGlob("--protect", glob); err != nil {
 			return protected, err
 		}
-		if folder, _ := doublestar.SplitPattern(pattern); folder != "." {
-			if _, err := os.Stat(filepath.Join(dir, folder)); err != nil {
-				protected.Warnings = append(protected.Warnings, fmt.Sprintf("--protect %s matches no file yet: there is no folder %s", glob, folder))
-			}
-		}
 		if !strings.Contains(strings.TrimSuffix(glob, "/"), "/") {
 			pattern = path.Join("**", pattern)
 		}
 		protected.Patterns = append(protected.Patterns, pattern, path.Join(pattern, "**"))
 	}
 	return protected, nil
+}
+
+// Unmatched returns the globs that match nothing in dir, which are likely slips.
+func (p Protected) Unmatched(ctx context.Context, dir string) (globs []string) {
+	for i, glob := range p.Globs {
+		found := errors.New("found")
+		err := doublestar.GlobWalk(os.DirFS(dir), p.Patterns[2*i], func(string, fs.DirEntry) error { return found }, doublestar.WithNoFollow())
+		if !errors.Is(err, found) && ctx.Err() == nil {
+			globs = append(globs, glob)
+		}
+	}
+	return globs
 }
 
 // Has reports whether a slash-separated path from the workspace's root is protected.

@@ -20,7 +20,7 @@ inputs:
   setup:
     description: A command that runs first, with network and outside the sandbox.
   verify:
-    description: A command that must pass on the final tree.
+    description: A command that must pass on a clean tree with the changes, and with the tests that were there.
   protect:
     description: Globs of paths that must end unchanged, one to a line.
   expect-changes:

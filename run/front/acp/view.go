@@ -3,6 +3,7 @@ package acp
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -71,8 +72,15 @@ func (v *view) show(event schemas.Event) {
 		v.finishCall(event.Call.ID, event.Outcome)
 	case schemas.Verified:
 		check := event.Verification
-		v.startCall("verify", &toolCall{title: "Check: " + shorten(check.Command), kind: loop.Execute})
-		v.finishCall("verify", &schemas.Outcome{OK: check.Passed, Output: check.Output})
+		title, outcome := "Check: ", &schemas.Outcome{OK: check.Passed, Output: check.Summary() + "\n" + check.Output}
+		if check.Runs == 0 {
+			title, outcome = "Check before the work: ", &schemas.Outcome{OK: check.Before.Passed, Output: check.Before.Output}
+		}
+		v.startCall("verify", &toolCall{title: title + shorten(check.Command), kind: loop.Execute})
+		v.finishCall("verify", outcome)
+	case schemas.Judged:
+		v.startCall("judge", &toolCall{title: "Review by " + event.Judgement.Model, kind: loop.Think})
+		v.finishCall("judge", &schemas.Outcome{OK: event.Judgement.Passed, Output: strings.Join(event.Judgement.Reasons, "\n")})
 	case schemas.Retry:
 		v.notice(sdk.NoticeSeverityWarning, fmt.Sprintf("starting this reply again in %.1f s: %s", float64(event.DelayMS)/1000, event.Text))
 	case schemas.Fallback:

@@ -144,9 +144,9 @@ func (b *Batch) check(ctx context.Context) (err error) {
 	}
 	defer session.Close()
 
-	validate := func(task run.Task) (bool, error) {
+	validate := func(task run.Task) (entry, error) {
 		if err := checkIsolated(task); err != nil {
-			return false, err
+			return entry{}, err
 		}
 		needs, err := session.Needs(ctx, task)
 		for _, model := range needs.Models {
@@ -155,7 +155,7 @@ func (b *Batch) check(ctx context.Context) (err error) {
 		if err == nil && (needs.MayWrite || b.options.EventsDir != "") {
 			err = checkFileName(task.ID)
 		}
-		return needs.MayWrite, err
+		return entry{mayWrite: needs.MayWrite, hash: hashTask(task, &needs.Spec)}, err
 	}
 	lines := checker{tally: b.tally, shard: b.options.Shard, validate: validate}
 	_, lines.general = validate(run.Task{ID: "any", Prompt: "Any task."})
@@ -176,7 +176,7 @@ func (b *Batch) patchDir() string { return cmp.Or(b.options.PatchDir, defaultPat
 func (b *Batch) resume() error {
 	o, summary := &b.options, b.tally.summary
 	err := b.results.load(func(result outcome, at place) {
-		if b.tally.record(keyOf(result.ID), result.Status, at) {
+		if b.tally.record(keyOf(result.ID), result.Status, result.Run.TaskHash, at) {
 			b.cost.addEarlier(result.Usage)
 		}
 	}, b.tally.warn)

@@ -142,9 +142,9 @@ func TestThePurseIsPassedByAtMostOneReply(t *testing.T) {
 
 func TestACompletedResultCountsWhateverFollowsIt(t *testing.T) {
 	l, id := newTally(), keyOf("a")
-	l.expect(id, false)
+	l.expect(id, entry{})
 	for i, status := range []schemas.Status{schemas.Stuck, schemas.Completed, schemas.Interrupted} {
-		l.record(id, status, place{offset: int64(i)})
+		l.record(id, status, taskHash{}, place{offset: int64(i)})
 	}
 	entry, _ := l.find(id)
 	if summary := l.end(nil); entry.offset != 1 || summary.ExitCode != 0 || len(summary.ByStatus) != 1 {

@@ -65,7 +65,7 @@ func (b *Batch) start(ctx, starting context.Context, task run.Task) (err error) 
 	defer release()
 
 	options := b.options.Run
-	options.GoOn = "run the batch again"
+	options.GoOn, options.TaskHash = "run the batch again", entry.hash.String()
 	options.Copy, task.DryRun = tree, false
 	options.OnCost = func(float64) error { return spending.ask(ctx) }
 	options.OnEvent = func(event schemas.Event) {
@@ -85,7 +85,7 @@ func (b *Batch) start(ctx, starting context.Context, task run.Task) (err error) 
 	} else {
 		result = run.Once(ctx, options, task)
 	}
-	if err := b.keep(task.ID, result); err != nil {
+	if err := b.keep(task.ID, entry.hash, result); err != nil {
 		return err
 	}
 	return commonFailure(task, result.Error)
@@ -120,10 +120,10 @@ func (b *Batch) runWithPatch(ctx context.Context, options run.Options, task run.
 	return result
 }
 
-func (b *Batch) keep(id string, result *schemas.Result) error {
+func (b *Batch) keep(id string, hash taskHash, result *schemas.Result) error {
 	at, err := b.results.append(result)
 	if err == nil {
-		b.tally.record(keyOf(id), result.Status, at)
+		b.tally.record(keyOf(id), result.Status, hash, at)
 	}
 	progress := b.tally.count(result)
 	if err == nil && b.options.OnResult != nil {

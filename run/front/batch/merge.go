@@ -18,7 +18,7 @@ func (b *Batch) Merge(ctx context.Context, paths []string) *schemas.BatchSummary
 }
 
 func (b *Batch) merge(ctx context.Context, paths []string) error {
-	lines := checker{tally: b.tally, validate: func(run.Task) (bool, error) { return false, nil }}
+	lines := checker{tally: b.tally, validate: func(task run.Task) (entry, error) { return entry{hash: hashTask(task, nil)}, nil }}
 	if err := lines.check(ctx, b.tasks); err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (b *Batch) takeIn(file *os.File, index int) error {
 	strangers := 0
 	err := scanResults(file, func(result outcome, at place) {
 		at.file = int32(index)
-		if b.tally.record(keyOf(result.ID), result.Status, at) {
+		if b.tally.record(keyOf(result.ID), result.Status, result.Run.TaskHash, at) {
 			b.tally.update(func() { b.tally.summary.Usage.Add(result.Usage) })
 		} else {
 			strangers++

@@ -136,6 +136,9 @@ type outcome struct {
 	ID     string         `json:"id"`
 	Status schemas.Status `json:"status"`
 	Usage  schemas.Usage  `json:"usage"`
+	Run    struct {
+		TaskHash taskHash `json:"task_hash"`
+	} `json:"run"`
 }
 
 // scanResults visits each result in a file. It passes over a line that was cut short, and refuses any other.

@@ -19,8 +19,10 @@ type tally struct {
 
 type entry struct {
 	place
-	status   uint8
-	mayWrite bool
+	// hash is the task's as it stands, and recorded is that of its latest result.
+	hash, recorded taskHash
+	status         uint8
+	mayWrite       bool
 }
 
 // place is where a result's line is, in one of the files of results.
@@ -53,9 +55,9 @@ func (l *tally) warn(text string) {
 	})
 }
 
-func (l *tally) expect(id key, mayWrite bool) {
+func (l *tally) expect(id key, expected entry) {
 	l.update(func() {
-		l.entries[id] = entry{mayWrite: mayWrite}
+		l.entries[id] = expected
 		l.summary.Total++
 	})
 }
@@ -66,20 +68,30 @@ func (l *tally) find(id key) (found entry, expected bool) {
 }
 
 // record notes a result, and reports whether its task is one of those expected.
-// The result that counts is the completed one, or else the last.
-func (l *tally) record(id key, status schemas.Status, at place) (expected bool) {
+// The result that counts is the completed one, or else the last. One for another version of the task
+// does not count, and neither does any before it, since it has replaced their patch.
+func (l *tally) record(id key, status schemas.Status, hash taskHash, at place) (expected bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	e, expected := l.entries[id]
-	if !expected || e.status == completed {
+	if !expected || (e.status == completed && hash == e.recorded) {
 		return expected
 	}
 	s := l.summary
 	if earlier := l.statuses[e.status]; e.status != noResult {
-		s.Failed--
+		if e.status == completed {
+			s.Completed--
+		} else {
+			s.Failed--
+		}
 		if s.ByStatus[earlier]--; s.ByStatus[earlier] == 0 {
 			delete(s.ByStatus, earlier)
 		}
+	}
+	if e.recorded = hash; !e.hash.accepts(hash) {
+		e.status, e.place = noResult, place{}
+		l.entries[id] = e
+		return true
 	}
 	if !slices.Contains(l.statuses, status) {
 		l.statuses = append(l.statuses, status)

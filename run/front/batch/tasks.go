@@ -122,7 +122,7 @@ type checker struct {
 	tally *tally
 	shard Shard
 	// validate is what a task must pass besides its form.
-	validate func(run.Task) (mayWrite bool, err error)
+	validate func(run.Task) (entry, error)
 	// general is an error that lies in the flags or settings. It is not for every line to repeat.
 	general error
 
@@ -180,12 +180,12 @@ func (c *checker) enter(number int, text []byte) error {
 	if c.lines[id] = int32(number); err != nil {
 		return err
 	}
-	mayWrite, err := c.validate(task)
-	if err == nil && mayWrite {
+	expected, err := c.validate(task)
+	if err == nil && expected.mayWrite {
 		err = c.checkCase(task.ID, number)
 	}
 	if err == nil && c.shard.has(id) {
-		c.tally.expect(id, mayWrite)
+		c.tally.expect(id, expected)
 	}
 	return err
 }

@@ -23,6 +23,7 @@ const commitDiffBytes = 60_000
 func commit(push bool) run.Stages {
 	var writer attempt.Attempt
 	stages := run.Stages{
+		NoJudge: true,
 		Validate: func(_ context.Context, j *run.Job) (err error) {
 			if git.Locate(j.Tree.Workspace.Dir()).Dir == "" {
 				return schemas.Setup("git", "%s is not in a git repository", j.Spec.Dir).Fix("run git init, or pass --cwd")

@@ -31,7 +31,7 @@ var obeyed = map[string][]string{
 	"mcp":       slices.Concat(inspecting, []string{"timeout"}),
 	"mcp serve": slices.Concat(anyRun, []string{"-task", "-prompt-file", "-stdin", "-format"}),
 	"tool": {
-		"model", "base-url", "no-stdin", "timeout", groupChecks, "-output-schema", "-attempts", "-escalate", groupSafety, groupOutput,
+		"model", "base-url", "no-stdin", "timeout", groupChecks, "-output-schema", "-attempts", "-escalate", "-judge", groupSafety, groupOutput,
 		"dry-run", "rollback-on-failure", groupSessions, "-from-summary",
 	},
 	"commit": {groupModel, groupBudgets, "no-stdin", "setup", "verify", "fail-on-denied", groupSafety, groupOutput, "dry-run", "no-session"},

@@ -113,6 +113,12 @@ func (p *progress) showNews(event schemas.Event) {
 		p.line(yellow, "errand: ", fmt.Sprintf("going on with %s: %s", event.Model, oneLine(event.Text, 200)))
 	case schemas.AttemptStarted:
 		p.line(yellow, "errand: ", fmt.Sprintf("attempt %d, with %s", event.Attempt, event.Model))
+	case schemas.Judged:
+		if event.Judgement.Passed {
+			p.line(green, "errand: ", "the judge passed the work")
+		} else {
+			p.line(red, "errand: ", "the judge rejected the work: "+oneLine(strings.Join(event.Judgement.Reasons, "; "), 400))
+		}
 	case schemas.Compacted:
 		p.line(dim, "errand: ", "compacted the history "+event.Text)
 	case schemas.Warning:
@@ -125,13 +131,15 @@ func (p *progress) showNews(event schemas.Event) {
 }
 
 func (p *progress) showCheck(check *schemas.Verification) {
-	if check.Passed {
-		p.line(green, "errand: check passed: ", oneLine(check.Command, 160))
-	} else {
-		p.line(red, "errand: check failed: ", oneLine(check.Command, 160))
+	colour, output := red, check.Output
+	if check.Runs == 0 {
+		colour, output = dim, check.Before.Output
+	} else if check.Passed {
+		colour = green
 	}
-	if p.verbose && check.Output != "" {
-		p.line(dim, "  | ", check.Output)
+	p.line(colour, "errand: check ", oneLine(check.Summary(), 200)+": "+oneLine(check.Command, 160))
+	if p.verbose && output != "" {
+		p.line(dim, "  | ", output)
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 
 // callTool is the work of running one tool with no model. The tool's text is the result's answer.
 func callTool(name, arguments string) run.Stages {
-	return run.Stages{Work: func(ctx context.Context, j *run.Job) error {
+	return run.Stages{NoJudge: true, Work: func(ctx context.Context, j *run.Job) error {
 		offer, err := j.Tools(ctx)
 		if err != nil {
 			return err

@@ -99,6 +99,10 @@ func (s *step) note(event schemas.Event) {
 	switch {
 	case event.Denial != nil:
 		s.add(event, "denied", "bad", event.Denial.Target+": "+event.Denial.Reason)
+	case event.Judgement != nil:
+		s.add(event, "judge", goodIf(event.Judgement.Passed), strings.Join(event.Judgement.Reasons, "\n"))
+	case event.Verification != nil && event.Verification.Runs == 0 && event.Verification.Before != nil:
+		// The check before the work belongs to no step, and has its own place on the page.
 	case event.Verification != nil:
 		check := s.add(event, "check", goodIf(event.Verification.Passed), "")
 		check.Subject, check.Outcome = event.Verification.Command, &schemas.Outcome{Output: event.Verification.Output}

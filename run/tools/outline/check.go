@@ -31,6 +31,8 @@ func Check(ctx context.Context, path string, source []byte) *Problem {
 		return checkTree(ctx, path, source)
 	case extension == ".json" || extension == ".jsonc":
 		return checkJSON(path, source)
+	case extension == ".ipynb":
+		return checkStrictJSON(source)
 	case extension == ".yaml" || extension == ".yml":
 		return checkYAML(source)
 	}
@@ -42,7 +44,7 @@ func lineAt(source []byte, offset int) int {
 }
 
 func checkTree(ctx context.Context, path string, source []byte) *Problem {
-	tree := parseTree(ctx, path, source)
+	tree := Tree(ctx, path, source)
 	if tree == nil {
 		return nil
 	}

@@ -69,7 +69,7 @@ func Parse(ctx context.Context, path string, source []byte) Outline {
 	if language == Go {
 		return parseGo(source)
 	}
-	tree := parseTree(ctx, path, source)
+	tree := Tree(ctx, path, source)
 	if tree == nil {
 		return Outline{}
 	}

@@ -42,8 +42,8 @@ func grammarFor(path string) *sitter.Language {
 	return sitter.NewLanguage(typescript.LanguageTSX())
 }
 
-// parseTree returns a tree that the caller closes, or nil if time ran out.
-func parseTree(ctx context.Context, path string, source []byte) *sitter.Tree {
+// Tree returns a tree that the caller closes, or nil if time ran out.
+func Tree(ctx context.Context, path string, source []byte) *sitter.Tree {
 	useMalloc.Do(func() { C.ts_set_allocator(nil, nil, nil, nil) })
 	parser := sitter.NewParser()
 	defer parser.Close()

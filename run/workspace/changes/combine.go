@@ -96,13 +96,13 @@ func (s *Set) Only(keep func(File) bool) *Set {
 // Apply makes in dir the changes that Revert takes back: to files, links, modes and folders. What the run
 // left in ignored folders is not among them. It does all that it can, and its error names the rest.
 // It does not look for ApplyConflicts.
-func (s *Set) Apply(dir string) error { return s.inverse().revert(dir, "apply") }
+func (s *Set) Apply(dir string) error { return s.Inverse().revert(dir, "apply") }
 
 // ApplyConflicts lists the paths in dir that are not as the run found them, where Apply would lose other work.
-func (s *Set) ApplyConflicts(dir string) []string { return s.inverse().Conflicts(dir) }
+func (s *Set) ApplyConflicts(dir string) []string { return s.Inverse().Conflicts(dir) }
 
-// inverse returns the Set that leads from the tree after s to the tree before it.
-func (s *Set) inverse() *Set {
+// Inverse returns the Set that leads from the tree after s to the tree before it.
+func (s *Set) Inverse() *Set {
 	inverse := &Set{}
 	for _, file := range s.Files {
 		inverse.Files = append(inverse.Files, File{Path: file.Path, Before: file.After, After: file.Before})

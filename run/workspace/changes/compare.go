@@ -40,6 +40,7 @@ func (b *baseline) compare(ctx context.Context) (*Set, error) {
 	if err := c.unhide(ctx); err != nil {
 		return nil, err
 	}
+	c.findForced(top)
 	var own store
 	for _, p := range c.pairs {
 		if ctx.Err() != nil {

@@ -11,13 +11,15 @@ import (
 // repository is a git repository as the run found it.
 type repository struct {
 	git.Repository
-	index    git.Index
-	excludes string     // info/exclude
-	packs    []*os.File // held open, so that their content outlives a git gc or the removal of .git
+	index      git.Index
+	indexStamp files.Stamp
+	excludes   string     // info/exclude
+	packs      []*os.File // held open, so that their content outlives a git gc or the removal of .git
 }
 
 func openRepository(at git.Repository) *repository {
-	return &repository{Repository: at, index: git.ReadIndex(at.Dir), excludes: readExcludes(at.Common)}
+	stamp, _ := files.Lstat(filepath.Join(at.Dir, "index"))
+	return &repository{Repository: at, indexStamp: stamp, index: git.ReadIndex(at.Dir), excludes: readExcludes(at.Common)}
 }
 
 func readExcludes(common string) string {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/errand/errand/run/internal/files"
@@ -29,13 +30,14 @@ type Copy struct {
 	// repository was copied, and Dir lies below the top of the copy.
 	Dir string
 
-	pool     *Pool
-	from, to string
-	within   string // the way from the top of the original's repository down to the folder
-	excluded map[string]bool
-	top      *copied
-	prepared bool // Reset goes back to a checkpoint
-	repos    []repositoryState
+	pool      *Pool
+	from, to  string
+	within    string // the way from the top of the original's repository down to the folder
+	excluded  map[string]bool
+	top       *copied
+	repointed atomic.Bool
+	prepared  bool // Reset goes back to a checkpoint
+	repos     []repositoryState
 }
 
 // copied is what the last synchronisation saw of an original, and left as its copy.
@@ -53,27 +55,36 @@ func (c *copied) find(path string) *copied {
 	return c
 }
 
-// newCopy copies the tree at from into the new folder to. It leaves out the
+// newCopy copies the tree at from into a folder below the new folder to. It leaves out the
 // absolute paths in exclude, and pipes, sockets and what the user may not read.
 func newCopy(ctx context.Context, from, to string, exclude []string) (*Copy, error) {
 	from = files.Real(from)
 	if _, err := os.ReadDir(from); err != nil {
 		return nil, err
 	}
+	top, within := topOf(ctx, from)
+	// The copy keeps the folder's name, because some build tools name the project after it.
+	to = filepath.Join(to, strings.Trim(filepath.Base(top), string(filepath.Separator)))
 	if err := os.MkdirAll(to, 0o700); err != nil {
 		return nil, err
 	}
-	at, within := git.Enclosing(from)
-	c := &Copy{Dir: to, from: from, to: to, within: within, top: &copied{}, excluded: map[string]bool{}}
-	if within != "" && belongs(ctx, at, within) {
-		c.Dir, c.from = filepath.Join(to, within), at.Top
-	}
+	below, _ := filepath.Rel(top, from)
+	c := &Copy{Dir: filepath.Join(to, below), from: top, to: to, within: within, top: &copied{}, excluded: map[string]bool{}}
 	for _, path := range exclude {
 		if path != "" {
 			c.excluded[files.Real(path)] = true
 		}
 	}
 	return c, c.Reset(ctx)
+}
+
+// topOf returns the folder to copy for dir, and the way from the top of dir's repository down to it.
+func topOf(ctx context.Context, dir string) (top, within string) {
+	at, within := git.Enclosing(dir)
+	if within != "" && belongs(ctx, at, within) {
+		return at.Top, within
+	}
+	return dir, within
 }
 
 // belongs reports whether a folder is part of the repository above it, and not just stored there, as under a home folder that ignores it.

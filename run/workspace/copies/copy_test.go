@@ -58,7 +58,7 @@ func TestCopyLeavesOut(t *testing.T) {
 	from := filepath.Join(top, "work")
 	t.Setenv("TMPDIR", from)
 	working := get(t, from, filepath.Join(from, "store"))
-	if got := treetest.Sh(t, working.Dir, "ls -A; basename $PWD"); got != "a\ntree\n" {
+	if got := treetest.Sh(t, working.Dir, "ls -A; basename $PWD"); got != "a\nwork\n" {
 		t.Errorf("the copy holds %q", got)
 	}
 }

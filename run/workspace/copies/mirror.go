@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -168,19 +169,24 @@ func (m *mirror) write(from source, to, worktree string) error {
 		return err
 	}
 	defer original.Close()
+	if text, ok := detached(from.path, worktree != ""); ok {
+		return writeCopy(to, from.Stamp, strings.NewReader(text))
+	} else if worktree == "" && from.Size <= maxRepointedBytes {
+		return m.writeSmall(from, to, original)
+	}
+	return writeCopy(to, from.Stamp, original)
+}
+
+// writeCopy makes a new file with the mode and time of its original, because build tools judge by times whether their output is current.
+func writeCopy(to string, original files.Stamp, content io.Reader) error {
 	file, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	if text, ok := detached(from.path, worktree != ""); ok {
-		_, err = file.WriteString(text)
-	} else if namesItsProject(from) {
-		_, err = file.WriteString(m.repoint(git.ReadFile(from.path)))
-	} else if from.Size > 0 {
-		_, err = io.Copy(file, original) // on Linux by copy_file_range, which shares blocks where the file system can
+	if original.Size > 0 {
+		_, err = io.Copy(file, content) // On Linux this is copy_file_range, which shares blocks where the file system can.
 	}
-	// Build tools judge by times whether their output is current.
-	return errors.Join(err, file.Chmod(from.Mode), file.Close(), os.Chtimes(to, time.Time{}, time.Unix(0, from.Modified)))
+	return errors.Join(err, file.Chmod(original.Mode), file.Close(), os.Chtimes(to, time.Time{}, time.Unix(0, original.Modified)))
 }
 
 // retarget returns a target that means in the copy what target means in the original, but never leads back there.

@@ -39,12 +39,12 @@ const (
 type Command struct {
 	// Script runs in bash, or in sh where there is no bash. Without one, Argv runs directly.
 	Script string
-	// InBash, if set, runs in place of Script where the shell is bash. It must have the same effects, since only Script is judged.
-	InBash string
-	Argv   []string
-	Dir    string   // the workspace if empty
-	Env    []string // added to the environment
-	Stdin  []byte
+	// Rewrite, if set, gives the text to run in place of Script. It must do no more than Script does, since only that is judged.
+	Rewrite func(script string, inBash bool) string
+	Argv    []string
+	Dir     string   // the workspace if empty
+	Env     []string // added to the environment
+	Stdin   []byte
 	// Timeout ends the command with its descendants. If it is zero, only the context does.
 	Timeout time.Duration
 	// OnTimeout, if set, is called at the Timeout, and the command goes on.
@@ -94,15 +94,19 @@ func (b *Sandbox) complete(request *supervisor.Request, c Command) (err error) {
 		request.Path, err = findProgram(c.Argv[0], request.Dir, request.Env)
 		return err
 	}
-	request.Argv = []string{"bash", "-c", cmp.Or(c.InBash, c.Script)}
+	shell := "bash"
 	if request.Path, err = findProgram("bash", "", request.Env); err != nil {
-		request.Argv = []string{"sh", "-c", c.Script}
+		shell = "sh"
 		if request.Path, err = findProgram("sh", "", request.Env); err != nil {
 			return fmt.Errorf("commands need bash or sh on the PATH: %w", err)
 		}
 	}
-	if script := request.Argv[2]; len(script) > maxArgument {
-		file, err := b.tempFile([]byte(script))
+	if c.Rewrite != nil {
+		c.Script = c.Rewrite(c.Script, shell == "bash")
+	}
+	request.Argv = []string{shell, "-c", c.Script}
+	if len(c.Script) > maxArgument {
+		file, err := b.tempFile([]byte(c.Script))
 		if err != nil {
 			return err
 		}

@@ -1,0 +1,59 @@
+package batch
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+
+	"github.com/errand/errand/run"
+	"github.com/errand/errand/run/attempt"
+	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/spec"
+)
+
+// taskHash tells whether a result is for a task as it now stands. The line and the checks are hashed
+// apart, because a merge has the lines but not the flags.
+type taskHash struct{ line, checks uint64 }
+
+func (h taskHash) String() string { return fmt.Sprintf("%016x-%016x", h.line, h.checks) }
+
+// UnmarshalText reads what String wrote.
+func (h *taskHash) UnmarshalText(text []byte) error {
+	_, err := fmt.Sscanf(string(text), "%x-%x", &h.line, &h.checks)
+	return err
+}
+
+// accepts reports whether a result with the hash was counts. One from before there were hashes has none, and does.
+func (h taskHash) accepts(was taskHash) bool {
+	return was == taskHash{} || (was.line == h.line && (h.checks == 0 || was.checks == h.checks))
+}
+
+func hashOf(values ...any) uint64 {
+	text, _ := json.Marshal(values)
+	sum := sha256.Sum256(text)
+	return binary.BigEndian.Uint64(sum[:])
+}
+
+// hashTask covers a task's keys, whatever their order and spacing. With the Spec that it resolves to, it also covers
+// the checks and the content of the files that say what to do.
+func hashTask(task run.Task, s *spec.Spec) taskHash {
+	h := taskHash{line: hashOf(task)}
+	if s == nil {
+		return h
+	}
+	var schemaFile string
+	_ = json.Unmarshal(s.OutputSchema, &schemaFile) // The schema may be given in place.
+	read := func(key, path string) string {
+		if path == "" {
+			return ""
+		}
+		if s.SetBy(key) == spec.Task {
+			path = files.Join(s.Dir, path)
+		}
+		return files.ReadText(path, attempt.MaxPromptBytes)
+	}
+	h.checks = hashOf(s.Verify, s.Protect, s.ExpectChanges, s.FailOnDenied, s.AllowTestChanges, s.QuickVerify, s.ExpectFix, s.Holdout != "", s.Judge,
+		s.OutputSchema, read("output_schema", schemaFile), read("prompt_file", s.PromptFile))
+	return h
+}

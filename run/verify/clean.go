@@ -1,0 +1,366 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/errand/errand/persist"
+	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/internal/shell"
+	"github.com/errand/errand/run/spec"
+	"github.com/errand/errand/run/verify/suite"
+	"github.com/errand/errand/run/workspace"
+	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/run/workspace/copies"
+	"github.com/errand/errand/run/workspace/git"
+	"github.com/errand/errand/run/workspace/walk"
+	"github.com/errand/errand/schemas"
+)
+
+// Past either of these no clean tree is made, because copying would take longer than most checks.
+const (
+	maxCleanFiles = 500_000
+	maxCleanBytes = 8 << 30
+)
+
+var errTooLarge = fmt.Errorf("the workspace has more than %d files or %d GiB", maxCleanFiles, maxCleanBytes>>30)
+
+// cleanTree is the tree as the run found it, kept where the model cannot write.
+type cleanTree struct {
+	spec     spec.Spec
+	pool     *copies.Pool
+	snapshot *copies.Snapshot
+	options  workspace.Options
+	level    string
+	// caches leaves out what has been written to the build caches since the work began.
+	caches cacheFilter
+	// closed lists the files that --deny-path closes and a clone would have, and closedIgnored the others.
+	closed, closedIgnored []string
+	// usuallyTouched lists what the command changed before the work.
+	usuallyTouched []string
+}
+
+func openCleanTree(ctx context.Context, tree Tree, s spec.Spec, earlier Earlier) (_ *cleanTree, err error) {
+	pool := tree.NewPool()
+	defer func() {
+		if err != nil {
+			pool.Close()
+		}
+	}()
+	if pool.Exceeds(ctx, maxCleanFiles, maxCleanBytes) {
+		return nil, errTooLarge
+	}
+	fresh, err := pool.Get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t := &cleanTree{spec: s, pool: pool, options: tree.Options(fresh), level: tree.Workspace.Sandbox().Level}
+	if earlier.Changes != nil {
+		if err := earlier.Changes.Inverse().Apply(t.dir()); err != nil {
+			return nil, schemas.Setup("copy_failed", "cannot rebuild the tree as the unfinished run found it: %v", err).Fix("start a new run")
+		}
+	}
+	if t.snapshot, err = fresh.Snapshot(ctx); err != nil {
+		return nil, err
+	}
+	t.caches = cacheFilter{dir: filepath.Join(s.Settings.CacheDir, "build"), periods: slices.Clone(earlier.Times)}
+	if len(earlier.Times) > 0 {
+		if err := t.forgetLeftovers(ctx, earlier.Times); err != nil {
+			return nil, err
+		}
+	}
+	if len(t.options.Permissions.DenyPaths) > 0 {
+		if err := t.findClosed(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if t.level != "namespaces" {
+		t.options.Env = withEditableInstalls(ctx, tree.Workspace, t.options, s.Verify)
+	}
+	return t, nil
+}
+
+func (t *cleanTree) dir() string { return t.options.Dir }
+
+func (t *cleanTree) close() { t.pool.Close() }
+
+// notIgnored returns the absolute paths of the files in the tree that no ignore rule covers, or that git tracks all the same.
+func (t *cleanTree) notIgnored(ctx context.Context) (map[string]bool, error) {
+	var mu sync.Mutex
+	found, repository := map[string]bool{}, git.Locate(t.dir())
+	for _, entry := range git.ReadIndex(repository.Dir).Entries {
+		found[filepath.Join(repository.Top, entry.Path)] = true
+	}
+	return found, walk.Files(ctx, t.dir(), nil, func(path string, _ fs.DirEntry) error {
+		mu.Lock()
+		defer mu.Unlock()
+		found[path] = true
+		return nil
+	})
+}
+
+// forgetLeftovers removes the ignored files that unfinished runs wrote.
+func (t *cleanTree) forgetLeftovers(ctx context.Context, times []persist.Period) error {
+	visible, err := t.notIgnored(ctx)
+	if err != nil {
+		return err
+	}
+	t.snapshot.Forget(func(path string, original files.Stamp) bool {
+		return !visible[path] && files.Within(t.dir(), path) && inAny(times, original.Changed)
+	})
+	_, err = t.snapshot.Restore(ctx, nil)
+	return err
+}
+
+// findClosed lists the files that only --deny-path closes.
+func (t *cleanTree) findClosed(ctx context.Context) error {
+	open := t.options
+	open.Permissions.DenyPaths = nil
+	with, err := workspace.Open(t.options)
+	if err != nil {
+		return err
+	}
+	defer with.Close()
+	without, err := workspace.Open(open)
+	if err != nil {
+		return err
+	}
+	defer without.Close()
+	visible, err := t.notIgnored(ctx)
+	if err != nil {
+		return err
+	}
+	return filepath.WalkDir(t.dir(), func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || ctx.Err() != nil:
+			return context.Cause(ctx)
+		case entry.Name() == ".git" && entry.IsDir():
+			return fs.SkipDir
+		case entry.IsDir() || !with.Hidden(path, false) || without.Hidden(path, false):
+		case visible[path]:
+			t.closed = append(t.closed, path)
+		default:
+			t.closedIgnored = append(t.closedIgnored, path)
+		}
+		return nil
+	})
+}
+
+// trial is one run of the command on the clean tree.
+type trial struct {
+	changes *changes.Set
+	// overrides take the place of some of the changes.
+	overrides suite.Overrides
+	// holdout is a folder to lay over the tree.
+	holdout string
+	// openClosed lets the command read the files that --deny-path closes.
+	openClosed bool
+	// model is the workspace that the changes were made in.
+	model *workspace.Workspace
+}
+
+// unseen reports whether the command reads what the model may not.
+func (try trial) unseen() bool { return try.holdout != "" || try.openClosed }
+
+// runBefore runs the command on the tree as it was found. What it builds is kept, so that later runs start warm.
+func (t *cleanTree) runBefore(ctx context.Context, model *workspace.Workspace) (*result, error) {
+	outcome, err := t.runAndRestore(ctx, trial{changes: &changes.Set{}, model: model}, func(name string) bool {
+		return name == "target" || name == "build" || name == ".gradle"
+	})
+	if err == nil {
+		t.usuallyTouched = outcome.touched
+		t.caches.periods = append(t.caches.periods, persist.Period{From: files.Clock(), To: math.MaxInt64})
+	}
+	return outcome, err
+}
+
+func (t *cleanTree) run(ctx context.Context, try trial) (*result, error) {
+	return t.runAndRestore(ctx, try, nil)
+}
+
+func (t *cleanTree) runAndRestore(ctx context.Context, try trial, keep func(string) bool) (*result, error) {
+	if err := t.snapshot.Guard(ctx); err != nil {
+		return nil, err
+	}
+	outcome, err := t.runOnce(ctx, try)
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	touched, failure := t.snapshot.Restore(ctx, keep)
+	if err = cmp.Or(err, failure); err != nil {
+		return nil, err
+	}
+	own := map[string]bool{}
+	for _, file := range try.changes.Files {
+		for name := file.Path; name != "." && !own[name]; name = path.Dir(name) {
+			own[name] = true
+		}
+	}
+	for _, absolute := range touched {
+		if name, inside := files.Below(t.dir(), absolute); inside && !own[filepath.ToSlash(name)] {
+			outcome.touched = append(outcome.touched, filepath.ToSlash(name))
+		}
+	}
+	slices.Sort(outcome.touched)
+	return outcome, nil
+}
+
+func (t *cleanTree) runOnce(ctx context.Context, try trial) (_ *result, err error) {
+	if err := t.lay(try); err != nil {
+		return nil, schemas.Setup("copy_failed", "cannot make the changes on a clean tree: %v", err).Fix("check in place with --quick-verify")
+	}
+	options := t.optionsFor(try)
+	if len(t.caches.periods) > 0 && t.level != "none" {
+		scratch, err := files.NewScratch("")
+		if err == nil {
+			defer scratch.Remove() //nolint:errcheck // The next run removes what is left.
+			err = t.caches.apply(&options, scratch.Dir, try.unseen())
+		}
+		if err != nil {
+			return nil, schemas.Setup("copy_failed", "cannot set up the build caches for the check: %v", err).Fix("point TMPDIR at a disk with room")
+		}
+	}
+	w, err := workspace.Open(options)
+	if err != nil {
+		return nil, err
+	}
+	defer w.Close()
+	checks := t.spec.Checks
+	if t.spec.Setup != "" && suite.AltersDependencies(try.changes.Files) {
+		checks = slices.Concat([]spec.Check{{Script: EveryLine(t.spec.Setup), SetBy: spec.Flag}}, checks)
+	}
+	reader := try.model
+	if try.unseen() {
+		reader = w
+	}
+	outcome, err := runAll(ctx, w, checks, t.rewrite, reader)
+	if err == nil {
+		shown := try.model.Dir()
+		outcome.Output = strings.NewReplacer(t.dir(), shown, t.spec.Dir, shown).Replace(outcome.Output)
+	}
+	return outcome, err
+}
+
+// rewrite makes a script strict, and makes the workspace's own path mean the clean tree.
+func (t *cleanTree) rewrite(script string, inBash bool) string {
+	if script != EveryLine(t.spec.Setup) {
+		script = shell.Strict(script, inBash)
+	}
+	if t.level == "namespaces" && !t.snapshot.Repointed() {
+		// The sandbox also shows the copy at that path. Working there keeps build caches warm, which go by the path.
+		original, _ := syntax.Quote(t.spec.Dir, syntax.LangPOSIX)
+		return fmt.Sprintf("[ %[1]s -ef . ] && cd %[1]s; %s", original, script)
+	}
+	whole := regexp.MustCompile(`(^|[\s'"=:])` + regexp.QuoteMeta(t.spec.Dir) + `([/'"\s:;]|$)`)
+	return whole.ReplaceAllString(script, "${1}"+strings.ReplaceAll(t.dir(), "$", "$$")+"${2}")
+}
+
+func (t *cleanTree) optionsFor(try trial) workspace.Options {
+	options := t.options
+	allowed := &options.Permissions
+	allowed.Mode = t.spec.Permissions
+	if allowed.Mode == schemas.ReadOnly { // Builds need to write, and here that changes nothing of the user's.
+		allowed.Mode, allowed.AllowWrite = schemas.Workspace, nil
+	}
+	// The model's files must not be reached by their absolute path either. At namespaces the clean tree already covers the user's own.
+	options.Private = slices.Clone(options.Private)
+	if dir := try.model.Dir(); (t.level != "namespaces" || dir != t.spec.Dir) && !files.Within(dir, t.spec.Settings.Home()) {
+		options.Private = append(options.Private, dir)
+	}
+	if temp, err := try.model.TempDir(); err == nil {
+		options.Private = append(options.Private, temp)
+	}
+	if try.openClosed {
+		// The command runs the model's code, so it gets no way to pass on what it reads.
+		allowed.DenyPaths = slices.DeleteFunc(slices.Clone(allowed.DenyPaths), func(glob string) bool {
+			return !strings.HasPrefix(glob, "~") && !strings.HasPrefix(glob, "..") && (!filepath.IsAbs(glob) || files.Within(t.spec.Dir, glob))
+		})
+		allowed.AllowNetwork, allowed.AllowWrite = false, nil
+	}
+	return options
+}
+
+// lay turns the clean tree into the one that a trial asks for.
+func (t *cleanTree) lay(try trial) error {
+	applied := try.changes.Only(func(file changes.File) bool {
+		content, overridden := try.overrides[file.Path]
+		return !overridden || content != nil
+	})
+	stamps := make([]files.Stamp, len(applied.Files))
+	for i, file := range applied.Files {
+		stamps[i], _ = files.Lstat(filepath.Join(t.dir(), file.Path))
+	}
+	if err := applied.Apply(t.dir()); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(t.dir())
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for i, file := range applied.Files {
+		if content := try.overrides[file.Path]; content != nil {
+			err = errors.Join(err, root.WriteFile(file.Path, content, 0o644))
+		}
+		if file.After != nil && !file.After.IsLink() {
+			// Build tools must see the file as new, and Python compares only its size and the second of its time.
+			fresh := time.Now()
+			if old := time.Unix(0, stamps[i].Modified); old.Unix() == fresh.Unix() && stamps[i].Size == file.After.Size {
+				fresh = old.Truncate(time.Second).Add(time.Second)
+			}
+			err = errors.Join(err, root.Chtimes(file.Path, time.Time{}, fresh))
+		}
+	}
+	if try.openClosed {
+		for _, path := range t.closedIgnored {
+			if name, _ := files.Below(t.dir(), path); files.Exists(path) {
+				err = errors.Join(err, root.Remove(name))
+			}
+		}
+	}
+	if try.holdout != "" {
+		err = errors.Join(err, layOver(root, try.holdout))
+	}
+	return err
+}
+
+// layOver writes a folder's files into root, in place of whatever has their names there.
+func layOver(root *os.Root, dir string) error {
+	return fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || name == "." {
+			return err
+		}
+		if entry.Name() == ".git" && entry.IsDir() {
+			return fs.SkipDir
+		}
+		if present, err := root.Lstat(name); err == nil && entry.IsDir() && present.IsDir() {
+			return nil
+		}
+		if err := root.RemoveAll(name); err != nil {
+			return err
+		}
+		if entry.IsDir() {
+			return root.Mkdir(name, 0o755)
+		}
+		info, statErr := os.Stat(filepath.Join(dir, name))
+		content, err := os.ReadFile(filepath.Join(dir, name))
+		if err := cmp.Or(statErr, err); err != nil {
+			return err
+		}
+		return root.WriteFile(name, content, info.Mode().Perm())
+	})
+}

@@ -1,0 +1,4 @@
+import site
+
+folders: "list[str]" = [*site.getsitepackages(), site.getusersitepackages()]
+print("\n".join(folders))
