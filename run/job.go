@@ -99,7 +99,7 @@ func (j *Job) connect(ctx context.Context, chooser models.Chooser) {
 	if s.Replay != "" {
 		var text []byte
 		if text, j.noModel = j.input().ReadText(ctx, "replay", s.Replay, maxRecordingBytes); j.noModel == nil {
-			j.models, j.noModel = models.Replay(chooser, j.profile, text, j.out.Recording())
+			j.models, j.noModel = models.Replay(chooser, s, j.profile, text, j.out.Recording())
 		}
 		if j.noModel == nil {
 			j.Result.Run.Replayed, j.Result.Config.Model = true, new(recording.Name)
@@ -132,13 +132,14 @@ func (j *Job) Prompt(ctx context.Context, text string) error {
 	if err != nil {
 		return err
 	}
-	message, err := attempt.Compose(text, nil)
+	var turn attempt.Turn
+	turn.Message, err = attempt.Compose(text, nil)
 	if j.conversation.Prompt() == "" {
-		message, err = j.input().Message(ctx, text)
+		turn, err = j.input().Prompt(ctx, text)
 	}
 	if err == nil {
 		j.Result.Run.Attempts = 1
-		_, err = a.Run(ctx, attempt.Turn{Message: message})
+		_, err = a.Run(ctx, turn)
 	}
 	return err
 }

@@ -11,6 +11,8 @@ type Config struct {
 	Models       []Profile `json:"models,omitempty"`
 	// Models that carry a run on, in order, when the provider fails.
 	Fallback List `json:"fallback,omitempty"`
+	// A model that reads and searches for the main one, through the subtask tool.
+	SubtaskModel string `json:"subtask_model,omitempty"`
 	// The default reasoning level.
 	Thinking    Scalar      `json:"thinking,omitempty"`
 	Limits      Limits      `json:"limits,omitzero"`

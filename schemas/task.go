@@ -22,6 +22,8 @@ type Task struct {
 	Thinking string `json:"thinking,omitempty"`
 	// Models that carry the run on, in order, when the provider fails.
 	Fallback List `json:"fallback,omitempty"`
+	// A model that reads and searches for the main one, through the subtask tool.
+	SubtaskModel string `json:"subtask_model,omitempty"`
 	Limits
 
 	// A JSON Schema that output must match: the schema itself, or a file in the workspace.

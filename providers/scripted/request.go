@@ -274,7 +274,8 @@ func (r *Request) callFault(call entry, reasoned, first, repeated bool) string {
 		}
 	case repeated:
 		return fmt.Sprintf("tool call id %s is not unique", call.id)
-	case !reasoned && strings.HasPrefix(call.id, r.Wire+reasonedMark):
+	// A model that binds its reasoning takes a history without it, which is the way to go on after an edit.
+	case !reasoned && strings.HasPrefix(call.id, r.Wire+reasonedMark) && !r.asks(claudeBindsThinking):
 		return fmt.Sprintf("tool call %s came with reasoning that was not sent back", call.id)
 	}
 	return ""

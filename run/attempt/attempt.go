@@ -15,6 +15,7 @@ import (
 	"github.com/errand/errand/run/output"
 	"github.com/errand/errand/run/prompt"
 	"github.com/errand/errand/run/spec"
+	"github.com/errand/errand/run/tools/fold"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/schemas"
 )
@@ -46,6 +47,10 @@ type Turn struct {
 	Output *schemas.Validator
 	// Check, if set, runs when the model says that it is done. A *loop.Rejection goes back to the model.
 	Check func(ctx context.Context, answer string) error
+
+	// Message was composed of these, if it came from an Input.
+	prompt string
+	given  []schemas.Given
 }
 
 // Child returns an attempt that can only look at a's tree, and starts from an empty history that is not stored.
@@ -59,12 +64,21 @@ func (a Attempt) Child(name string, model *vendors.Connection) Attempt {
 // Run has the model work on a turn. It returns what the model said, however that ends.
 // The error is nil only if the model said that it is done and the turn's checks agreed.
 func (a Attempt) Run(ctx context.Context, turn Turn) (loop.Verdict, error) {
+	moved := a.Conversation.State.Root != a.Tree.Workspace.Dir()
 	l, err := a.newLoop(ctx)
 	if err != nil {
 		return loop.Verdict{}, err
 	}
+	if canReadFiles(l.Tools) {
+		if turn.Message, err = a.message(turn); err != nil {
+			return loop.Verdict{}, err
+		}
+	}
 	l.Output, l.Check, l.Checked = turn.Output, turn.Check, a.Spec.Verify != "" && a.Parent == ""
 	news := a.Conversation.StartTurn(turn.Message, a.mode(), a.Spec.Plan, a.Tree.IsCopy())
+	if moved && a.Tree.IsCopy() {
+		news = append(news, promptText("directory", a.Tree.Workspace.Dir()))
+	}
 	err = l.Run(ctx, turn.Message, append(news, turn.Notes...)...)
 	if a.Parent == "" {
 		result := a.Output.Result
@@ -142,6 +156,12 @@ func (a Attempt) newLoop(ctx context.Context) (*loop.Loop, error) {
 	}
 	l.Request = providers.Request{System: c.State.System, Thinking: c.Thinking(a.Spec, profile.Ref), WebSearch: offer.NativeSearch, CacheKey: c.ID()}
 	l.History, l.Tools, l.Unlisted, l.Withheld = &c.History, offer.Tools, offer.Unlisted, offer.Withheld
+	if a.Models.Subtask != nil && a.Parent == "" {
+		l.Tools = offer.With(a.subtaskTool())
+	}
+	if canReadFiles(l.Tools) {
+		l.Compactor.Clearing = a.clearing()
+	}
 	l.ExpectCommand, l.CallContext = a.Tree.Workspace.Warm, callContext
 	if a.Parent == "" {
 		config := &a.Output.Result.Config
@@ -151,6 +171,16 @@ func (a Attempt) newLoop(ctx context.Context) (*loop.Loop, error) {
 		}
 	}
 	return l, nil
+}
+
+// clearing takes the usual ratios of a cache for a model without prices, which is often a local one that takes time to read a history again.
+func (a Attempt) clearing() loop.Clearing {
+	save := func(content string) (string, error) { return fold.Save(a.Tree.Workspace, content) }
+	prices := a.Model.Profile
+	if input := prices.InputCostPerMillion; input != nil && *input > 0 {
+		return loop.Clearing{Save: save, CacheRead: *cmp.Or(prices.CacheReadCostPerMillion, input), CacheWrite: *cmp.Or(prices.CacheWriteCostPerMillion, input)}
+	}
+	return loop.Clearing{Save: save, CacheRead: 0.1, CacheWrite: 1.25}
 }
 
 func callContext(ctx context.Context, call providers.Part, denied func(schemas.Denial)) context.Context {

@@ -87,7 +87,7 @@ func (in Input) Turn(ctx context.Context, model string, begun bool) (turn Turn, 
 		}
 		text = prompt.GoOn()
 	}
-	if turn.Message, err = in.Message(ctx, text); err != nil {
+	if turn, err = in.Prompt(ctx, text); err != nil {
 		return turn, err
 	}
 	if in.Spec.Plan {
@@ -100,21 +100,22 @@ func (in Input) Turn(ctx context.Context, model string, begun bool) (turn Turn, 
 	return turn, err
 }
 
-// Message returns text as it is, followed by the piped input and then the attachments.
-func (in Input) Message(ctx context.Context, text string) (*providers.Message, error) {
+// Prompt returns a turn with text as it is, followed by the piped input and then the attachments.
+func (in Input) Prompt(ctx context.Context, text string) (Turn, error) {
 	given := slices.Clone(in.Spec.Given)
 	for _, path := range in.Spec.Attach {
 		data, err := in.read(ctx, "attach", path, MaxPromptBytes)
 		if err != nil {
-			return nil, err
+			return Turn{}, err
 		}
 		attachment, err := Attachment(path, data)
 		if err != nil {
-			return nil, err
+			return Turn{}, err
 		}
 		given = append(given, attachment)
 	}
-	return Compose(text, given)
+	message, err := Compose(text, given)
+	return Turn{Message: message, prompt: text, given: given}, err
 }
 
 // Attachment returns content as text or as media, judged by its bytes.

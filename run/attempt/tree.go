@@ -71,7 +71,7 @@ func (e *Environment) Open(in *copies.Copy) (_ *Tree, err error) {
 	if t.Workspace, err = workspace.Open(options); err != nil {
 		return nil, err
 	}
-	t.Library = &prompt.Library{Settings: s.Settings, Workspace: t.Workspace, Skills: skills, Attended: s.Attended, Warn: e.Warn}
+	t.Library = &prompt.Library{Settings: s.Settings, Workspace: t.Workspace, Skills: skills, Attended: s.Attended, InCopy: in != nil, Warn: e.Warn}
 	t.Tools = &Toolbox{env: e, workspace: t.Workspace, Registry: registry.New(registry.Options{
 		Settings: s.Settings, Workspace: t.Workspace, Only: s.Tools, Servers: e.Servers,
 		Attended: s.Attended, Editor: options.Files.Write != nil, Warn: e.Warn,

@@ -201,6 +201,7 @@ var variables = []struct{ name, section, key string }{
 	{"ERRAND_MODEL", "", "default_model"},
 	{"ERRAND_THINKING", "", "thinking"},
 	{"ERRAND_FALLBACK", "", "fallback"},
+	{"ERRAND_SUBTASK_MODEL", "", "subtask_model"},
 	{"ERRAND_SETUP", "", "setup"},
 	{"ERRAND_VERIFY", "", "verify"},
 	{"ERRAND_PERMISSIONS", "permissions", "mode"},

@@ -40,7 +40,7 @@ func (l *Loop) generate(ctx context.Context, calls *calls) (*providers.Reply, er
 		return nil, err
 	}
 	request := l.Request
-	request.Messages = slices.Clip(l.History.Messages)
+	request.Messages = l.History.sent()
 	stream := stream{loop: l, calls: calls}
 	reply, err := l.Model.Generate(ctx, &request, stream.progress)
 	stream.flush()

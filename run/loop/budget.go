@@ -68,6 +68,12 @@ func (b *Budget) callsLeft() int {
 	return max(0, b.Limits.MaxToolCalls-b.usage.ToolCalls)
 }
 
+func (b *Budget) stepsLeft() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return cmp.Or(b.Limits.MaxSteps, math.MaxInt) - b.usage.Steps
+}
+
 // forecast is what the next request is expected to use.
 type forecast struct{ tokens, cost float64 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/errand/errand/providers"
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/schemas"
 )
 
@@ -36,10 +37,11 @@ type Compactor struct {
 	Summarizer       providers.Model
 	SummarizerWindow int
 	// Restart, if set, lets the model compact for itself.
-	Restart *Restart
+	Restart  *Restart
+	Clearing Clearing
 }
 
-// makeRoom compacts a history that is about to fill the window.
+// makeRoom clears old results, and compacts a history that is still about to fill the window.
 func (l *Loop) makeRoom(ctx context.Context) error {
 	full := fullShare
 	if l.Compactor.Restart != nil {
@@ -49,7 +51,8 @@ func (l *Loop) makeRoom(ctx context.Context) error {
 	if step := l.Compactor.PriceRisesAbove; step > 0 && step < share(window, full) && l.Compactor.Restart == nil {
 		window, full = step, safetyNetShare
 	}
-	if window == 0 || l.contextSize() < share(window, full) {
+	nears := func(limit int, part float64) bool { return limit > 0 && l.contextSize() >= share(limit, part) }
+	if l.clearOldResults(nears(window, full) || nears(l.Compactor.PriceRisesAbove, safetyNetShare)); !nears(window, full) {
 		return nil
 	}
 	_, err := l.compact(ctx, window)
@@ -86,11 +89,8 @@ func (l *Loop) summarize(ctx context.Context, tasks []*providers.Message, cut, w
 	}
 	fresh := slices.Concat(tasks, []*providers.Message{providers.UserText(prompt("summary", summary))})
 	for _, message := range messages[cut:] {
-		if message.Origin != "" {
-			// Signed reasoning is bound to the history before it, and would now be refused.
-			message = &providers.Message{Role: message.Role, Parts: message.Parts}
-		}
-		fresh = append(fresh, message)
+		// Signed reasoning is bound to the history before it, and would now be refused.
+		fresh = append(fresh, withoutSignatures(message))
 	}
 	l.startAfresh(nil, fresh, before)
 	return nil
@@ -130,45 +130,36 @@ func (l *Loop) tasksIn(dropped []*providers.Message, window int) (tasks []*provi
 func (l *Loop) writeSummary(ctx context.Context, dropped []*providers.Message, window int) (string, error) {
 	limit := share(window, summaryShare) * bytesPerToken
 	room := share(min(window, cmp.Or(l.Compactor.SummarizerWindow, window)), transcriptShare) * bytesPerToken
-	text := shorten(transcript(dropped, max(200, 2*room/len(dropped))), room)
-	if l.Compactor.Summarizer != nil && l.Budget.affords(l.forecast(len(text)/bytesPerToken)) {
-		reply, err := l.aside(ctx, l.Compactor.Summarizer, prompt("summarize"), text)
+	steps := text.Ends(transcript(dropped, max(200, 2*room/len(dropped))), room)
+	if l.Compactor.Summarizer != nil && l.Budget.affords(l.forecast(len(steps)/bytesPerToken)) {
+		reply, err := l.aside(ctx, l.Compactor.Summarizer, prompt("summarize"), steps)
 		if ctx.Err() != nil {
 			return "", context.Cause(ctx)
 		}
 		if err == nil && reply.Stop != providers.StopRefusal && strings.TrimSpace(reply.Message.Text()) != "" {
-			return shorten(l.Masker.Mask(strings.TrimSpace(reply.Message.Text())), limit), nil
+			return text.Ends(l.Masker.Mask(strings.TrimSpace(reply.Message.Text())), limit), nil
 		}
 		l.Emit(schemas.Event{Type: schemas.Warning, Text: "the model wrote no summary, so old steps were kept as a list without their output"})
 	}
-	return shorten(transcript(dropped, 100), limit), nil
+	return text.Ends(transcript(dropped, 100), limit), nil
 }
 
 // transcript renders messages as text, with tool arguments and output cut to limit bytes each.
 func transcript(messages []*providers.Message, limit int) string {
-	var text strings.Builder
+	var out strings.Builder
 	for _, message := range messages {
 		for _, part := range message.Parts {
 			switch part.Kind {
 			case providers.Text:
-				fmt.Fprintf(&text, "[%s] %s\n", message.Role, part.Text)
+				fmt.Fprintf(&out, "[%s] %s\n", message.Role, part.Text)
 			case providers.Call:
-				fmt.Fprintf(&text, "[call] %s %s\n", part.Name, shorten(part.Arguments, limit))
+				fmt.Fprintf(&out, "[call] %s %s\n", part.Name, text.Ends(part.Arguments, limit))
 			case providers.Result:
-				fmt.Fprintf(&text, "[result] %s\n", shorten(part.Text, limit))
+				fmt.Fprintf(&out, "[result] %s\n", text.Ends(part.Text, limit))
 			}
 		}
 	}
-	return text.String()
-}
-
-// shorten keeps the head and the tail of a text, limit bytes in all.
-func shorten(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	head, tail := text[:limit/3], text[len(text)-limit*2/3:]
-	return strings.ToValidUTF8(head+" […] "+tail, "")
+	return out.String()
 }
 
 func share(whole int, part float64) int { return int(float64(whole) * part) }

@@ -22,6 +22,15 @@ type History struct {
 	paired int // how many messages are known to pair calls with results
 	// The provider's count of the last request, and how many messages that request had.
 	tokens, tokensAt int
+	cleared          cleared
+}
+
+// sent returns the messages as requests have them, which is with old results cleared.
+func (h *History) sent() []*providers.Message {
+	if h.cleared.messages == nil {
+		return slices.Clip(h.Messages)
+	}
+	return slices.Concat(h.cleared.messages, h.Messages[len(h.cleared.messages):])
 }
 
 // Append adds messages and saves them.
@@ -72,7 +81,7 @@ func (h *History) counted(tokens int) {
 func (l *Loop) contextSize() int {
 	h := l.History
 	if h.tokens == 0 {
-		return l.Request.EstimateTokens() + estimate(h.Messages)
+		return l.Request.EstimateTokens() + estimate(h.sent())
 	}
 	return h.tokens + estimate(h.Messages[h.tokensAt:])
 }

@@ -19,8 +19,8 @@ import (
 // Set holds every model that a run may use. It is safe for concurrent use.
 type Set struct {
 	Chooser
-	// Main is never nil. Escalation and Summarizer are nil unless they were asked for.
-	Main, Escalation, Summarizer *vendors.Connection
+	// Main is never nil. The others are nil unless they were asked for.
+	Main, Escalation, Summarizer, Subtask *vendors.Connection
 	// Replayed is true if a recording answers for every model.
 	Replayed bool
 
@@ -47,6 +47,7 @@ func Connect(chooser Chooser, s spec.Spec, main schemas.Profile, record io.Write
 	}
 	set.Escalation, set.Summarizer = optional(s.Escalate), optional(s.Settings.Context.SummarizationModel)
 	optional(s.Judge)
+	set.Subtask = optional(s.SubtaskModel)
 	for _, name := range s.Fallback {
 		set.fallbacks = append(set.fallbacks, optional(name))
 	}
@@ -57,13 +58,16 @@ func Connect(chooser Chooser, s spec.Spec, main schemas.Profile, record io.Write
 }
 
 // Replay returns a Set whose replies come from a recording. The profile, which may be zero, still gives its tools and prompt.
-func Replay(chooser Chooser, profile schemas.Profile, text []byte, record io.Writer) (*Set, error) {
+func Replay(chooser Chooser, s spec.Spec, profile schemas.Profile, text []byte, record io.Writer) (*Set, error) {
 	model, err := recording.Replay(bytes.NewReader(text))
 	if err != nil {
 		return nil, err
 	}
 	profile.Ref, profile.ContextWindow = cmp.Or(profile.Ref, recording.Name), 0
 	set := &Set{Chooser: chooser, Main: &vendors.Connection{Model: model, Profile: profile}, Replayed: true}
+	if s.SubtaskModel != "" {
+		set.Subtask = set.Main
+	}
 	return set.recordingTo(record), nil
 }
 

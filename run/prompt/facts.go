@@ -41,9 +41,12 @@ func (l *Library) facts(ctx context.Context) string {
 	if slices.Contains(l.Workspace.Sandbox().Guarantees, "network_closed") {
 		permissions += "; no outside network"
 	}
-	names := l.topLevel()
+	names, place := l.topLevel(), plain(dir)
+	if l.InCopy {
+		place = "named below"
+	}
 	lines := []string{
-		fmt.Sprintf("Directory: %s (%s, %s)", plain(dir), runtime.GOOS, time.Now().Format(time.DateOnly)),
+		fmt.Sprintf("Directory: %s (%s, %s)", place, runtime.GOOS, time.Now().Format(time.DateOnly)),
 		"Permissions: " + permissions,
 		"Git: " + l.gitState(ctx),
 		"Files: " + listOf(names, listedFiles),

@@ -23,6 +23,8 @@ type Library struct {
 	Skills    []Skill
 	// Attended is true when a person reads along and can answer.
 	Attended bool
+	// InCopy leaves the folder's path out of the system prompt, so that all copies of a tree share one cached prefix.
+	InCopy bool
 	// Warn is told of each file that had to be left out.
 	Warn func(string)
 }

@@ -51,6 +51,7 @@ func (r *resolver) resolveRunKeys() {
 	first(r, "model", &r.Model, task.Model)
 	first(r, "thinking", &r.Thinking, task.Thinking, string(settings.Thinking))
 	firstList(r, "fallback", &r.Fallback, task.Fallback, settings.Fallback)
+	first(r, "subtask_model", &r.SubtaskModel, task.SubtaskModel, settings.SubtaskModel)
 	first(r, "replay", &r.Replay, task.Replay)
 	first(r, "escalate", &r.Escalate, task.Escalate)
 	if first(r, "attempts", &r.Attempts, task.Attempts) == 0 {

@@ -11,6 +11,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/errand/errand/persist"
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/schemas"
 )
@@ -96,13 +97,8 @@ func (f folder) describe(call *schemas.Call) *toolCall {
 }
 
 // shorten returns the start of a text, on one line.
-func shorten(text string) string {
-	start := text[:min(len(text), 8*maxTitleRunes)]
-	runes := []rune(strings.Join(strings.Fields(start), " "))
-	if len(runes) > maxTitleRunes || len(start) < len(text) {
-		return string(runes[:min(len(runes), maxTitleRunes-1)]) + "…"
-	}
-	return string(runes)
+func shorten(s string) string {
+	return text.Line(s, maxTitleRunes)
 }
 
 // register gives a call its id. A model may use one again, which the protocol forbids.

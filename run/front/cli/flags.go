@@ -41,6 +41,7 @@ func (a *app) flags() []cli.Flag {
 		textFlag(&o.BaseURL, "base-url", "send the model's requests to `URL`"),
 		textFlag(&f.Thinking, "thinking", "reason at `LEVEL`, such as low or high, or a number of tokens"),
 		listFlag(&f.Fallback, "fallback", "carry on with `MODEL` if the provider fails"),
+		textFlag(&f.SubtaskModel, "subtask-model", "let the model hand reading and searching to `MODEL`"),
 		textFlag(&f.Record, "record", "keep the model's replies in `FILE`"),
 		textFlag(&f.Replay, "replay", "run the tools on the replies in `FILE`, with no key and no cost"),
 	), group(groupBudgets,

@@ -10,6 +10,7 @@ import (
 	"text/tabwriter"
 	"unicode"
 
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/schemas"
 )
 
@@ -102,10 +103,6 @@ func prefixLines(prefix, text string) string {
 	return prefix + strings.ReplaceAll(harmless(strings.TrimRight(text, "\r\n")), "\n", "\n"+prefix) + "\n"
 }
 
-func oneLine(text string, most int) string {
-	runes := []rune(strings.Join(strings.Fields(harmless(text[:min(len(text), most*8)])), " "))
-	if len(runes) > most {
-		return string(runes[:most-1]) + "…"
-	}
-	return string(runes)
+func oneLine(s string, most int) string {
+	return text.Line(harmless(text.Clip(s, 8*most)), most)
 }

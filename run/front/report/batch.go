@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/schemas"
 )
 
@@ -76,7 +77,7 @@ func (o *overview) add(result *schemas.Result) {
 			ending.Code = result.Error.Code
 		}
 	}
-	row.Detail = strings.Clone(shorten(row.Detail, maxRowBytes))
+	row.Detail = strings.Clone(text.Clip(row.Detail, maxRowBytes))
 	o.outcomes[ending]++
 	rows := &o.Failed
 	if result.Status == schemas.Completed {

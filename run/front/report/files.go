@@ -6,10 +6,10 @@ import (
 	"html/template"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/alecthomas/chroma/v2"
 
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/schemas"
 )
@@ -131,9 +131,9 @@ func (r *fileRenderer) read(s *side, lexer chroma.Lexer, skipped, n int, link bo
 			break
 		}
 		if s.at++; s.at > skipped-r.lookBehind {
-			text := visible(shorten(withoutEnding(line, s.crlf), maxLineBytes))
-			texts = append(texts, text)
-			views = append(views, lineView{Number: s.at, text: text, NoEnd: !link && !strings.HasSuffix(line, "\n")})
+			shown := visible(text.Clip(withoutEnding(line, s.crlf), maxLineBytes))
+			texts = append(texts, shown)
+			views = append(views, lineView{Number: s.at, text: shown, NoEnd: !link && !strings.HasSuffix(line, "\n")})
 		}
 		s.rest = s.rest[len(line):]
 	}
@@ -170,21 +170,18 @@ func (b block) render() {
 }
 
 // differingPart returns nothing if the lines have little in common.
-func differingPart(text, other string) (from, to int) {
-	shared, tail := min(len(text), len(other)), 0
-	for from < shared && text[from] == other[from] {
+func differingPart(line, other string) (from, to int) {
+	shared, tail := min(len(line), len(other)), 0
+	for from < shared && line[from] == other[from] {
 		from++
 	}
-	for from+tail < shared && text[len(text)-1-tail] == other[len(other)-1-tail] {
+	for from+tail < shared && line[len(line)-1-tail] == other[len(other)-1-tail] {
 		tail++
 	}
-	if 3*(from+tail) < max(len(text), len(other)) {
+	if 3*(from+tail) < max(len(line), len(other)) {
 		return 0, 0
 	}
-	for to = len(text) - tail; to < len(text) && !utf8.RuneStart(text[to]); {
-		to++
-	}
-	return len(head(text, from)), to
+	return len(text.Head(line, from)), len(line) - len(text.Tail(line, tail))
 }
 
 // markup is the one place where a file's text becomes HTML.

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/errand/errand/run"
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/schemas"
 )
 
@@ -60,15 +61,13 @@ func lineCounts(list []schemas.Change) (added, removed int) {
 
 func render(w io.Writer, name string, view any, mask func(string) string) error {
 	upTo := func(limit int) func(string) string {
-		return func(text string) string { return visible(clip(strings.ReplaceAll(mask(text), "\r\n", "\n"), limit)) }
+		return func(s string) string { return visible(text.Ends(strings.ReplaceAll(mask(s), "\r\n", "\n"), limit)) }
 	}
 	page, err := template.New(name).Funcs(template.FuncMap{
 		"text":   upTo(maxTextBytes),
 		"detail": upTo(maxDetailBytes),
 		"name":   func(text string) string { return oneLine(mask(text)) },
-		"title": func(text string) string {
-			return visible(shorten(strings.Join(strings.Fields(head(mask(text), maxDetailBytes)), " "), maxTitleBytes))
-		},
+		"title":  func(s string) string { return visible(text.Line(mask(s), maxTitleBytes)) },
 		"number": number, "count": count, "cost": cost, "duration": duration, "verdict": verdict, "tone": tone,
 	}).ParseFS(templates, name, "parts.html", "style.css")
 	if err != nil {

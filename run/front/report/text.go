@@ -8,6 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/schemas"
 )
 
@@ -36,33 +37,6 @@ func visible(text string) string {
 
 // oneLine is visible for a name, in which a line feed is no ordinary thing.
 func oneLine(text string) string { return strings.ReplaceAll(visible(text), "\n", "␊") }
-
-// head returns at most n bytes, ending on a whole character.
-func head(text string, n int) string {
-	if len(text) <= n {
-		return text
-	}
-	for n > 0 && !utf8.RuneStart(text[n]) {
-		n--
-	}
-	return text[:n]
-}
-
-func shorten(text string, n int) string {
-	if len(text) <= n {
-		return text
-	}
-	return head(text, n) + "…"
-}
-
-// clip keeps the start and the end of a long text.
-func clip(text string, n int) string {
-	if len(text) <= n {
-		return text
-	}
-	start, end := head(text, n/2), text[len(head(text, len(text)-n/2)):]
-	return fmt.Sprintf("%s\n[%s left out]\n%s", start, count(len(text)-len(start)-len(end), "byte"), end)
-}
 
 func number(n int) string {
 	digits := strconv.Itoa(n)
@@ -108,7 +82,7 @@ func duration(ms int64) string {
 // verdict words a status for people: verify_failed is "Verify failed".
 func verdict(status schemas.Status) string {
 	words := strings.ReplaceAll(string(status), "_", " ")
-	return strings.ToUpper(head(words, 1)) + words[len(head(words, 1)):]
+	return strings.ToUpper(text.Head(words, 1)) + words[len(text.Head(words, 1)):]
 }
 
 // tone is the colour of a status: done, worth resuming, or failed.
