@@ -5,6 +5,7 @@ package providers
 import (
 	"context"
 	"encoding/json"
+	"strings"
 	"time"
 
 	"github.com/errand/errand/schemas"
@@ -36,6 +37,8 @@ type Request struct {
 	CacheKey string
 	// WebSearch asks for the vendor's own search tool, where there is one.
 	WebSearch bool
+	// OnlyCache asks for no reply, and only renews the prompt in the cache. It is for models that have a cache life.
+	OnlyCache bool
 }
 
 // Tool is a tool as the model sees it. Each wire adapts the schema to what its vendors accept.
@@ -51,8 +54,23 @@ type Reply struct {
 	Message *Message `json:"message"`
 	Stop    Stop     `json:"stop"`
 	// Model is the TYPE/ID that answered, which after a fallback is not the one first asked.
-	Model string         `json:"model"`
-	Usage schemas.Tokens `json:"usage"`
+	Model   string         `json:"model"`
+	Usage   schemas.Tokens `json:"usage"`
+	Billing Billing        `json:"-"`
+}
+
+// Billing is what the vendor reported about the rates of a reply.
+type Billing struct {
+	// Tier is the vendor's own word, or "".
+	Tier string
+	// HourCacheTokens is how many of the tokens written to the cache stay there for an hour, which costs more.
+	HourCacheTokens int
+}
+
+// HalfPrice reports whether the tier is flex or batch.
+func (b Billing) HalfPrice() bool {
+	tier := strings.ToLower(b.Tier)
+	return strings.HasSuffix(tier, "flex") || tier == "batch"
 }
 
 // Stop says why a reply ended. Whether to run tools is decided by the calls in it, not by this.
@@ -83,14 +101,15 @@ type Progress struct {
 // Discarded is the usage of a reply that the caller does not get. No later reply includes it.
 type Discarded struct {
 	// Model is the TYPE/ID that wrote it.
-	Model string
-	Usage schemas.Tokens
+	Model   string
+	Usage   schemas.Tokens
+	Billing Billing
 }
 
 // Discard reports the usage of a reply that is not returned, if it is known.
 func Discard(reply *Reply, progress func(Progress)) {
 	if reply.Usage.InputTokens > 0 || reply.Usage.OutputTokens > 0 {
-		progress(Progress{Discarded: &Discarded{Model: reply.Model, Usage: reply.Usage}})
+		progress(Progress{Discarded: &Discarded{Model: reply.Model, Usage: reply.Usage, Billing: reply.Billing}})
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/errand/errand/persist"
 	"github.com/errand/errand/providers"
+	"github.com/errand/errand/providers/batches"
 	"github.com/errand/errand/providers/retry"
 	"github.com/errand/errand/run/attempt"
 	"github.com/errand/errand/run/config"
@@ -80,6 +81,8 @@ type Shared struct {
 	Store    *persist.Store
 	// Gate slows every session when a provider limits one.
 	Gate *retry.Gate
+	// Batches lets sessions that use Anthropic's half-price tier put their requests in the same message batches.
+	Batches *batches.Pool
 	// Copy is a copy of the workspace to work in, which the caller has made and set up. Runs there are dry runs.
 	Copy *copies.Copy
 	// Prompts lets sessions that start from the same tree write their system prompt once.

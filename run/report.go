@@ -52,6 +52,7 @@ func (j *Job) report(ctx context.Context, outcome error, options *Options, stage
 		j.out.ResumeHint = "go on with --resume " + *result.SessionID + " and the same flags"
 	}
 	result.Run.RolledBack = rollBack
+	j.models.End(outcome)
 	j.out.WriteReport(options.Report, outcome, j.conversation.Prompt(), set)
 	if rollBack {
 		j.rollBack(set)

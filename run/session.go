@@ -76,7 +76,7 @@ func open(ctx context.Context, options Options, task Task, masker *secret.Masker
 	}
 	s.noteStanding(models.Chooser{
 		Settings: options.Settings, BaseURL: s.spec.BaseURL, CallersModel: options.Flags.Model, Custom: options.Model,
-		Gate: options.Gate, OnSecret: func(value string) { masker.Add(value) },
+		Gate: options.Gate, Batches: options.Batches, OnSecret: func(value string) { masker.Add(value) },
 	})
 	return s, nil
 }

@@ -13,6 +13,8 @@ type Config struct {
 	Fallback List `json:"fallback,omitempty"`
 	// A model that reads and searches for the main one, through the subtask tool.
 	SubtaskModel string `json:"subtask_model,omitempty"`
+	// Use the vendor's slower tier at half the price.
+	Economy bool `json:"economy,omitempty"`
 	// The default reasoning level.
 	Thinking    Scalar      `json:"thinking,omitempty"`
 	Limits      Limits      `json:"limits,omitzero"`

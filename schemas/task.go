@@ -24,6 +24,8 @@ type Task struct {
 	Fallback List `json:"fallback,omitempty"`
 	// A model that reads and searches for the main one, through the subtask tool.
 	SubtaskModel string `json:"subtask_model,omitempty"`
+	// Use the vendor's slower tier at half the price.
+	Economy bool `json:"economy,omitempty"`
 	Limits
 
 	// A JSON Schema that output must match: the schema itself, or a file in the workspace.

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"time"
 
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/providers/wire"
@@ -15,6 +16,9 @@ import (
 
 // Version is the version of the format, which every request names.
 const Version = "2023-06-01"
+
+// CacheLife is how long a cached prompt is kept after its last use.
+const CacheLife = 5 * time.Minute
 
 // WebSearch is the name of the vendor's search tool, and of the opaque part that each search leaves.
 const WebSearch = "web_search"
@@ -62,6 +66,7 @@ func (m *Model) Generate(ctx context.Context, request *providers.Request, progre
 	for range maxPauses {
 		body["messages"] = m.history(messages)
 		stream := newStream(draft)
+		stream.onlyUsage = request.OnlyCache
 		if err := m.Send(ctx, path, header, body, draft, stream.read); err != nil || stream.reason != "pause_turn" {
 			return draft.Finish(m.Name, err)
 		}
@@ -80,7 +85,7 @@ func (m *Model) settings(request *providers.Request) (wire.Object, error) {
 	limit := m.Repairs.OutputLimit(cmp.Or(m.MaxOutput, defaultMaxOutput))
 	body := wire.Object{"max_tokens": limit}
 	if !wire.Blank(request.System) {
-		body["system"] = wire.Items{cached(wire.JSON(textBlock(request.System)))}.List()
+		body["system"] = wire.Items{m.cached(wire.JSON(textBlock(request.System)))}.List()
 	}
 	if tools := m.offer(request); len(tools) > 0 {
 		body["tools"] = tools.List()
@@ -89,6 +94,10 @@ func (m *Model) settings(request *providers.Request) (wire.Object, error) {
 		body["stop_sequences"] = m.Params.StopSequences
 	}
 	m.think(body, thinking, limit)
+	// A change to the thinking settings would miss the cache, and a budget needs a limit above it.
+	if settings, _ := body["thinking"].(wire.Object); request.OnlyCache && settings["budget_tokens"] == nil {
+		body["max_tokens"] = 1
+	}
 	// Thinking rules out sampling parameters and forced calls.
 	if !thinking.On() && !m.NoSampling {
 		wire.Set(body, "temperature", m.Params.Temperature)
@@ -177,14 +186,18 @@ func (m *Model) history(messages []*providers.Message) wire.Body {
 		if markers > 0 && (i+1 == len(messages) || messages[i+1].Role == providers.Assistant) {
 			markers--
 			last := len(blocks) - 1
-			blocks = append(blocks[:last:last], cached(blocks[last]))
+			blocks = append(blocks[:last:last], m.cached(blocks[last]))
 		}
 		turns[i] = wire.Turn{Head: userHead, Blocks: blocks}
 	}
 	return wire.Turns(turns)
 }
 
-func cached(block json.RawMessage) json.RawMessage {
+// cached marks a block for the cache. The wait for a batch often outlasts the usual five minutes.
+func (m *Model) cached(block json.RawMessage) json.RawMessage {
+	if m.Economy {
+		return slices.Concat(block[:len(block)-1], []byte(`,"cache_control":{"type":"ephemeral","ttl":"1h"}}`))
+	}
 	return slices.Concat(block[:len(block)-1], []byte(`,"cache_control":{"type":"ephemeral"}}`))
 }
 

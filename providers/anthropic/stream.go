@@ -1,6 +1,7 @@
 package anthropic
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -25,10 +26,14 @@ type event struct {
 }
 
 type usage struct {
-	Input      int `json:"input_tokens"`
-	CacheRead  int `json:"cache_read_input_tokens"`
-	CacheWrite int `json:"cache_creation_input_tokens"`
-	Output     int `json:"output_tokens"`
+	Input       int    `json:"input_tokens"`
+	CacheRead   int    `json:"cache_read_input_tokens"`
+	CacheWrite  int    `json:"cache_creation_input_tokens"`
+	Output      int    `json:"output_tokens"`
+	Tier        string `json:"service_tier"`
+	CacheWrites struct {
+		Hour int `json:"ephemeral_1h_input_tokens"`
+	} `json:"cache_creation"`
 }
 
 // openBlock is a content block between its start and stop events.
@@ -49,11 +54,14 @@ type stream struct {
 	usage       usage
 	reason      string
 	explanation string
+	earlierHour int
+	// onlyUsage ends the stream at its first event, which has the counts of the input.
+	onlyUsage bool
 }
 
 func newStream(draft *wire.Draft) *stream {
 	draft.Stop, draft.Ended = "", false
-	return &stream{draft: draft, earlier: draft.Usage, open: map[int]*openBlock{}}
+	return &stream{draft: draft, earlier: draft.Usage, earlierHour: draft.Billing.HourCacheTokens, open: map[int]*openBlock{}}
 }
 
 func (s *stream) read(data []byte) error {
@@ -65,7 +73,12 @@ func (s *stream) read(data []byte) error {
 	}
 	s.draft.Usage = s.earlier.Plus(schemas.Tokens{InputTokens: s.usage.Input + s.usage.CacheRead + s.usage.CacheWrite,
 		CacheReadTokens: s.usage.CacheRead, CacheWriteTokens: s.usage.CacheWrite, OutputTokens: s.usage.Output})
+	s.draft.Billing = providers.Billing{Tier: cmp.Or(s.usage.Tier, s.draft.Billing.Tier), HourCacheTokens: s.earlierHour + s.usage.CacheWrites.Hour}
 	switch e.Type {
+	case "message_start":
+		if s.onlyUsage {
+			s.draft.Stop, s.draft.Ended = providers.StopEnd, true
+		}
 	case "error":
 		return wire.StreamError(data)
 	case "content_block_start":

@@ -80,6 +80,9 @@ func (m *Model) settings(request *providers.Request) (wire.Object, error) {
 		generation["thinkingConfig"] = m.think(thinking)
 	}
 	body := wire.Object{"generationConfig": generation}
+	if m.Economy {
+		body["serviceTier"] = "flex"
+	}
 	if !wire.Blank(request.System) {
 		body["systemInstruction"] = wire.Object{"role": "user", "parts": []wire.Object{{"text": request.System}}}
 	}

@@ -21,6 +21,7 @@ type chunk struct {
 	UsageMetadata  struct {
 		PromptTokenCount, ToolUsePromptTokenCount, CachedContentTokenCount int
 		CandidatesTokenCount, ThoughtsTokenCount                           int
+		ServiceTier, TrafficType                                           string
 	}
 	Error json.RawMessage
 }
@@ -53,6 +54,7 @@ func (s *stream) read(data []byte) error {
 	if wire.Present(c.Error) {
 		return wire.StreamError(data)
 	}
+	s.draft.Billing.Tier = cmp.Or(c.UsageMetadata.ServiceTier, c.UsageMetadata.TrafficType, s.draft.Billing.Tier)
 	if counts := c.UsageMetadata; counts.PromptTokenCount > 0 {
 		s.draft.Usage = s.earlier.Plus(schemas.Tokens{
 			InputTokens:     counts.PromptTokenCount + counts.ToolUsePromptTokenCount,

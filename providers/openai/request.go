@@ -80,6 +80,9 @@ func (m *Model) settings(request *providers.Request) (wire.Object, error) {
 		return nil, err
 	}
 	body := wire.Object{"model": m.ID, "stream": true}
+	if m.Economy {
+		body["service_tier"] = "flex"
+	}
 	if !m.NoStreamOptions {
 		body["stream_options"] = wire.Object{"include_usage": true}
 	}

@@ -19,6 +19,7 @@ type chunk struct {
 		NativeReason string `json:"native_finish_reason"`
 		Error        json.RawMessage
 	}
+	Tier  string `json:"service_tier"`
 	Usage *usage
 	Groq  struct{ Usage *usage } `json:"x_groq"`
 	Error json.RawMessage
@@ -102,6 +103,7 @@ func (s *stream) read(data []byte) error {
 	if err := wire.Decode(data, &c); err != nil {
 		return err
 	}
+	s.draft.Billing.Tier = cmp.Or(c.Tier, s.draft.Billing.Tier)
 	if counts := cmp.Or(c.Usage, c.Groq.Usage); counts != nil {
 		s.count(counts)
 	}

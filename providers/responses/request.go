@@ -47,6 +47,9 @@ func (m *Model) settings(request *providers.Request) (wire.Object, error) {
 		return nil, err
 	}
 	body := wire.Object{"model": m.ID, "stream": true, "store": false}
+	if m.Economy {
+		body["service_tier"] = "flex"
+	}
 	wire.Set(body, "instructions", request.System)
 	wire.Set(body, "prompt_cache_key", request.CacheKey)
 	if !m.NeverReasons() {

@@ -20,6 +20,7 @@ type event struct {
 }
 
 type response struct {
+	Tier       string `json:"service_tier"`
 	Status     string
 	Output     []json.RawMessage
 	Error      json.RawMessage
@@ -142,6 +143,7 @@ func (s *stream) readItem(index int, raw json.RawMessage, done bool) error {
 }
 
 func (s *stream) finish(status string, r *response) error {
+	s.draft.Billing.Tier = r.Tier
 	s.draft.Usage = schemas.Tokens{InputTokens: r.Usage.Input, OutputTokens: r.Usage.Output,
 		CacheReadTokens: r.Usage.Details.Cached, CacheWriteTokens: r.Usage.Details.Written}
 	if wire.Present(r.Error) {

@@ -28,12 +28,16 @@ type Policy struct {
 	Delay time.Duration
 	// Gate, if set, is shared with other models that should slow down together.
 	Gate *Gate
+	// CanWait is for a cheaper tier, which often has no room for some minutes.
+	CanWait bool
 }
 
 // retries is how often a failure is worth another try. A limit per minute needs a minute to pass,
 // a stall has already cost minutes, and a server that was never reached is most often a wrong address.
-func retries(failure *providers.Error, answeredBefore bool) int {
+func (p Policy) retries(failure *providers.Error, answeredBefore bool) int {
 	switch {
+	case p.CanWait && (failure.Failure == providers.RateLimit || failure.Failure == providers.Unavailable):
+		return 60
 	case failure.Failure == providers.RateLimit:
 		return 7
 	case failure.Failure == providers.Stalled || failure.Unreached && !answeredBefore:
@@ -65,7 +69,7 @@ func New(model providers.Model, name string, policy Policy) providers.Model {
 			if !ok || !failure.Retryable {
 				return nil, err
 			}
-			if attempt > retries(failure, answered.Load()) {
+			if attempt > policy.retries(failure, answered.Load()) {
 				return nil, final(failure, "gave up after %d tries", attempt)
 			}
 			delay := delays.NextBackOff()

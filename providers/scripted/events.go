@@ -33,12 +33,34 @@ type turn struct {
 	body, closing []object
 }
 
-func (r Reply) frames(request *Request, checked bool) []string {
+func (r Reply) newTurn(request *Request, checked bool) *turn {
 	r.InputTokens = cmp.Or(r.InputTokens, len(request.Body)/4)
 	t := &turn{Reply: r, wire: request.Wire, key: rand.Text()[:10]}
 	if checked && r.Reasoning != "" {
 		t.binding, t.results = request.binding(len(request.History())), len(request.Results())
 	}
+	return t
+}
+
+// wholeMessage returns the reply as Anthropic gives it in a message batch.
+func wholeMessage(request *Request, reply Reply) object {
+	t, content := reply.newTurn(request, true), []object{}
+	if t.Reasoning != "" {
+		content = append(content, object{"type": "thinking", "thinking": t.Reasoning, "signature": sign(t.wire, t.Reasoning) + t.binding})
+	}
+	if t.Text != "" {
+		content = append(content, object{"type": "text", "text": t.Text})
+	}
+	for i, call := range t.Calls {
+		content = append(content, object{"type": "tool_use", "id": t.callID(i), "name": call.Name, "input": json.RawMessage(call.text())})
+	}
+	return object{"id": "msg_" + t.key, "type": "message", "role": "assistant", "model": "scripted", "content": content,
+		"stop_reason": t.stop("end_turn", "tool_use", "max_tokens", "refusal"),
+		"usage":       object{"input_tokens": t.InputTokens - t.CachedTokens, "cache_read_input_tokens": t.CachedTokens, "output_tokens": OutputTokens, "service_tier": "batch"}}
+}
+
+func (r Reply) frames(request *Request, checked bool) []string {
+	t := r.newTurn(request, checked)
 	map[string]func(){"anthropic": t.anthropic, "openai": t.openai, "responses": t.responses, "gemini": t.gemini}[t.wire]()
 	events, whole := t.body, !r.Cut && !r.Stall
 	if whole {
@@ -83,6 +105,11 @@ func (t *turn) stop(end, calls, length, refusal string) string {
 
 // counted adds usage to an event, unless the reply has none.
 func (t *turn) counted(event object, key string, usage object) object {
+	if t.Tier != "" && t.wire == "gemini" {
+		usage["serviceTier"] = t.Tier
+	} else if t.Tier != "" {
+		event["service_tier"] = t.Tier
+	}
 	if !t.NoUsage {
 		event[key] = usage
 	}

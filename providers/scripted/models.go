@@ -185,5 +185,5 @@ func (r *Request) binding(position int) string {
 		return ""
 	}
 	prefix := encode([]any{r.body["system"], r.body["tools"], r.History()[:position]})
-	return "." + sign(r.Wire, strings.ReplaceAll(prefix, `"cache_control":{"type":"ephemeral"},`, ""))
+	return "." + sign(r.Wire, strings.NewReplacer(`"cache_control":{"type":"ephemeral"},`, "", `"cache_control":{"ttl":"1h","type":"ephemeral"},`, "").Replace(prefix))
 }

@@ -37,7 +37,7 @@ type Reply struct {
 	// Truncated ends the reply as the output limit would.
 	Truncated bool `json:"truncated,omitempty"`
 	Refusal   bool `json:"refusal,omitempty"`
-	// Cut closes the stream before its closing events.
+	// Cut closes the stream before its closing events. In a message batch, it drops the answer to the submission.
 	Cut bool `json:"cut,omitempty"`
 	// Stall sends only pings in place of the closing events, until the client leaves.
 	Stall bool `json:"stall,omitempty"`
@@ -50,6 +50,8 @@ type Reply struct {
 	InputTokens int `json:"input_tokens,omitempty"`
 	// CachedTokens is how many of them were read from the cache.
 	CachedTokens int `json:"cached_tokens,omitempty"`
+	// Tier is the service tier that the reply reports. In a message batch it is batch.
+	Tier string `json:"tier,omitempty"`
 }
 
 // Call is a tool call.
@@ -95,6 +97,7 @@ type Server struct {
 	count    int
 	requests []*Request
 	rejected []string
+	batches  []*batch
 }
 
 // Start serves a script over HTTP.
@@ -162,6 +165,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/models"):
 		fmt.Fprint(w, `{"data":[{"id":"scripted"}],"models":[{"name":"models/scripted"}]}`)
+	case strings.HasPrefix(r.URL.Path, batchesPath):
+		s.serveBatches(w, r, body)
 	case request.Wire == "":
 		s.send(w, r, request, Reply{Status: http.StatusNotFound, Text: "no such path"})
 	default:

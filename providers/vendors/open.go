@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/providers/adapt"
+	"github.com/errand/errand/providers/anthropic"
 	"github.com/errand/errand/providers/catalog"
 	"github.com/errand/errand/providers/langchain"
 	"github.com/errand/errand/providers/retry"
@@ -28,6 +30,8 @@ type Options struct {
 	OnSecret func(value string)
 	// Gate, if set, makes all who share it slow down when one is rate-limited.
 	Gate *retry.Gate
+	// Economy, if set, asks for the half-price tier. Connection.Economy says whether there is one.
+	Economy *Economy
 }
 
 func (o *Options) duration(variable string) (time.Duration, error) {
@@ -54,6 +58,10 @@ type Connection struct {
 	// PriceRisesAbove is the size of the largest prompt that gets the model's lowest rates. It is 0 if every prompt
 	// does, or if the profile has a window or prices of its own.
 	PriceRisesAbove int
+	// Economy says that requests ask for the half-price tier.
+	Economy bool
+	// CacheLife, if set, is how soon a cached prompt expires unless a request with OnlyCache renews it.
+	CacheLife time.Duration
 	// Address is where requests go, without any credentials. AddressVariable names the variable that it came from, if any.
 	Address, AddressVariable string
 	// Warnings are what the user should know of the model. The first request reports them too.
@@ -109,7 +117,13 @@ func Open(profile schemas.Profile, options Options) (*Connection, error) {
 	if prices.own.InputCostPerMillion == nil && prices.own.ContextWindow == 0 {
 		c.PriceRisesAbove = entry.PriceRisesAbove(time.Now())
 	}
+	c.Economy = options.Economy != nil && c.useEconomy(options.Economy, delay)
 	model := c.wireModel()
+	if c.Economy {
+		model = c.withTierWarning(model)
+	} else if v.format == messagesFormat && strings.Contains(profile.ID, "claude") {
+		c.CacheLife = anthropic.CacheLife
+	}
 	if ownOllama(v, endpoint) {
 		if v.name == "ollama" && !callsTools(&profile) {
 			c.Profile.ContextWindow = cmp.Or(profile.ContextWindow, ollamaWindow)
@@ -118,7 +132,7 @@ func Open(profile schemas.Profile, options Options) (*Connection, error) {
 		}
 		model = &windowCheck{model: model, root: ollamaRoot(endpoint), id: profile.ID}
 	}
-	c.Model = c.withWarnings(c.withOwnLevels(wrap(model, prices, retry.Policy{Delay: delay, Gate: options.Gate})), &entry)
+	c.Model = c.withWarnings(c.withOwnLevels(wrap(model, prices, retry.Policy{Delay: delay, Gate: options.Gate, CanWait: c.Economy})), &entry)
 	return c, nil
 }
 

@@ -14,6 +14,8 @@ import (
 const (
 	// searchPrice is what Anthropic charges for one search, in US dollars.
 	searchPrice = 0.01
+	// hourCacheFactor is what Anthropic charges for a token that is cached for an hour, as a multiple of its input price.
+	hourCacheFactor = 2
 	// maxDefaultOutput bounds the default limit on a reply, since some vendors reserve that much credit or quota.
 	maxDefaultOutput = 128_000
 )
@@ -56,7 +58,7 @@ func metered(model providers.Model, prices pricing) providers.Model {
 		started := time.Now()
 		reply, err := model.Generate(ctx, request, func(p providers.Progress) {
 			if p.Discarded != nil {
-				prices.price(&p.Discarded.Usage, started, 0)
+				prices.price(&p.Discarded.Usage, p.Discarded.Billing, started, 0)
 			}
 			progress(p)
 		})
@@ -75,14 +77,14 @@ func metered(model providers.Model, prices pricing) providers.Model {
 				searches++
 			}
 		}
-		prices.price(usage, started, searches)
+		prices.price(usage, reply.Billing, started, searches)
 		return reply, nil
 	})
 }
 
 // price sets the usage's cost. It keeps one that the vendor reported, unless the user set prices of their own.
 // Cached tokens are charged as plain input where their own price is unknown.
-func (p *pricing) price(usage *schemas.Tokens, at time.Time, searches int) {
+func (p *pricing) price(usage *schemas.Tokens, billing providers.Billing, at time.Time, searches int) {
 	for _, count := range []*int{&usage.InputTokens, &usage.CacheReadTokens, &usage.CacheWriteTokens, &usage.OutputTokens} {
 		*count = max(*count, 0)
 	}
@@ -92,8 +94,14 @@ func (p *pricing) price(usage *schemas.Tokens, at time.Time, searches int) {
 		return
 	}
 	input, fresh := rates.InputCostPerMillion, max(0, usage.InputTokens-usage.CacheReadTokens-usage.CacheWriteTokens)
-	usage.CostUSD = new((float64(fresh)**input+
-		float64(usage.CacheReadTokens)**cmp.Or(rates.CacheReadCostPerMillion, input)+
-		float64(usage.CacheWriteTokens)**cmp.Or(rates.CacheWriteCostPerMillion, input)+
-		float64(usage.OutputTokens)**rates.OutputCostPerMillion)/1e6 + float64(searches)*searchPrice)
+	forAnHour := min(max(billing.HourCacheTokens, 0), usage.CacheWriteTokens)
+	dollars := (float64(fresh)**input +
+		float64(usage.CacheReadTokens)**cmp.Or(rates.CacheReadCostPerMillion, input) +
+		float64(usage.CacheWriteTokens-forAnHour)**cmp.Or(rates.CacheWriteCostPerMillion, input) +
+		float64(forAnHour)*hourCacheFactor**input +
+		float64(usage.OutputTokens)**rates.OutputCostPerMillion) / 1e6
+	if billing.HalfPrice() {
+		dollars /= 2
+	}
+	usage.CostUSD = new(dollars + float64(searches)*searchPrice)
 }

@@ -55,6 +55,9 @@ func (o Object) Body() Body {
 	return append(body, []byte("}"))
 }
 
+// Bytes returns the pieces joined.
+func (b Body) Bytes() []byte { return bytes.Join(b, nil) }
+
 func (b Body) size() (size int64) {
 	for _, piece := range b {
 		size += int64(len(piece))

@@ -4,6 +4,8 @@ package wire
 
 import (
 	"cmp"
+	"context"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,7 +29,14 @@ type Config struct {
 	catalog.Traits
 	// Repairs holds what the server's refusals have shown. Copies of a Config share it.
 	Repairs *Repairs
+	// Economy asks for the vendor's slower tier.
+	Economy bool
+	// Deliver, if set, takes the place of a streamed request.
+	Deliver Delivery
 }
+
+// Delivery sends a body, and hands each event of the reply to read.
+type Delivery func(ctx context.Context, path string, header http.Header, body Object, draft *Draft, read func([]byte) error) error
 
 // Wrote reports whether the message's reasoning and native data may go back to this model.
 func (c *Config) Wrote(message *providers.Message) bool { return message.Origin == c.Name }

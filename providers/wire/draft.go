@@ -17,8 +17,9 @@ type Draft struct {
 	// Ended is set by the stream's last event.
 	Ended bool
 	// Usage stays zero if the server reports none.
-	Usage  schemas.Tokens
-	Blocks []*Block
+	Usage   schemas.Tokens
+	Billing providers.Billing
+	Blocks  []*Block
 
 	request  *providers.Request
 	progress func(providers.Progress)
@@ -43,6 +44,9 @@ func (b *Block) Written() string { return b.written.String() }
 func NewDraft(request *providers.Request, progress func(providers.Progress)) *Draft {
 	return &Draft{request: request, progress: progress}
 }
+
+// Report passes on news that is no part of the reply.
+func (d *Draft) Report(news providers.Progress) { d.progress(news) }
 
 // Add starts a block. A call gets an id that is unique in the conversation.
 func (d *Draft) Add(part providers.Part) *Block {
@@ -174,7 +178,7 @@ func (d *Draft) Reply(name string) *providers.Reply {
 			message.Parts = append(message.Parts, part)
 		}
 	}
-	return &providers.Reply{Message: message, Stop: d.Stop, Model: name, Usage: d.Usage}
+	return &providers.Reply{Message: message, Stop: d.Stop, Model: name, Usage: d.Usage, Billing: d.Billing}
 }
 
 // Decode parses an event of the stream.

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -56,7 +55,7 @@ type Endpoint struct {
 func (e *Endpoint) Stream(ctx context.Context, path string, header http.Header, body Body, draft *Draft, read func([]byte) error) error {
 	ctx, watch := e.Watch(ctx)
 	defer watch.Stop()
-	response, err := e.send(ctx, http.MethodPost, path, header, body)
+	response, err := e.Send(ctx, http.MethodPost, path, header, body)
 	if err != nil {
 		return err
 	}
@@ -108,7 +107,7 @@ func (e *Endpoint) Get(ctx context.Context, path string, document any) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, getTimeout, &providers.Error{Failure: providers.Stalled,
 		Message: fmt.Sprintf("%s did not answer within %s", e.URL.Host, getTimeout)})
 	defer cancel()
-	response, err := e.send(ctx, http.MethodGet, path, nil, nil)
+	response, err := e.Send(ctx, http.MethodGet, path, nil, nil)
 	if err != nil {
 		return err
 	}
@@ -123,8 +122,8 @@ func (e *Endpoint) Get(ctx context.Context, path string, document any) error {
 	return nil
 }
 
-// send makes a request for path, which is escaped and may have a query.
-func (e *Endpoint) send(ctx context.Context, method, path string, header http.Header, body Body) (*http.Response, error) {
+// Send makes a request for path, which is escaped and may have a query.
+func (e *Endpoint) Send(ctx context.Context, method, path string, header http.Header, body Body) (*http.Response, error) {
 	path, query, _ := strings.Cut(path, "?")
 	address := e.URL.JoinPath(path)
 	address.RawQuery = strings.Trim(address.RawQuery+"&"+query, "&")
@@ -180,7 +179,7 @@ func (e *Endpoint) attach(request *http.Request, body Body) (Body, error) {
 		return nil, nil
 	}
 	if e.Patch != nil {
-		patched, err := e.Patch(bytes.Join(body, nil))
+		patched, err := e.Patch(body.Bytes())
 		if err != nil {
 			return nil, err
 		}

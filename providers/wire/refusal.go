@@ -28,7 +28,7 @@ func (r *Refusal) Unwrap() error { return r.failure }
 var (
 	// listKeys hold the encoded tools and history, and requiredKeys the rest that no request can do without.
 	listKeys     = []string{"tools", "system", "messages", "input", "contents"}
-	requiredKeys = []string{"model", "stream", "instructions", "systemInstruction", "anthropic_version", "continuationToken"}
+	requiredKeys = []string{"model", "stream", "instructions", "systemInstruction", "anthropic_version", "continuationToken", "service_tier", "serviceTier"}
 	limitKeys    = []string{"max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens"}
 	// nestedKeys are the optional fields of tools, messages and blocks.
 	nestedKeys = []string{"cache_control", "eager_input_streaming", "strict", "reasoning_content", "reasoning_details", "thinking_blocks", "phase"}

@@ -51,11 +51,17 @@ func (r *Repairs) OutputLimit(wanted int) int {
 // Send streams the reply to a body, with the repairs made so far. A request that the server
 // refuses fails with a *Refusal.
 func (c *Config) Send(ctx context.Context, path string, header http.Header, body Object, draft *Draft, read func([]byte) error) error {
-	if c.Repairs == nil {
+	deliver := func() error {
+		if c.Deliver != nil {
+			return c.Deliver(ctx, path, header, body, draft, read)
+		}
 		return c.Endpoint.Stream(ctx, path, header, body.Body(), draft, read)
 	}
+	if c.Repairs == nil {
+		return deliver()
+	}
 	c.Repairs.apply(body)
-	err := c.Endpoint.Stream(ctx, path, header, body.Body(), draft, read)
+	err := deliver()
 	if failure, ok := errors.AsType[*providers.Error](err); ok && (failure.Failure == providers.BadRequest || failure.Failure == providers.ContextOverflow) {
 		return &Refusal{failure: failure, body: body, config: c}
 	}

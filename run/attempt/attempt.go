@@ -15,7 +15,6 @@ import (
 	"github.com/errand/errand/run/output"
 	"github.com/errand/errand/run/prompt"
 	"github.com/errand/errand/run/spec"
-	"github.com/errand/errand/run/tools/fold"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/schemas"
 )
@@ -64,6 +63,11 @@ func (a Attempt) Child(name string, model *vendors.Connection) Attempt {
 // Run has the model work on a turn. It returns what the model said, however that ends.
 // The error is nil only if the model said that it is done and the turn's checks agreed.
 func (a Attempt) Run(ctx context.Context, turn Turn) (loop.Verdict, error) {
+	if a.Model.CacheLife > 0 {
+		keeper, kept := a.cacheKeeper(), *a.Model
+		defer keeper.Stop()
+		kept.Model, a.Model = keeper, &kept
+	}
 	moved := a.Conversation.State.Root != a.Tree.Workspace.Dir()
 	l, err := a.newLoop(ctx)
 	if err != nil {
@@ -171,16 +175,6 @@ func (a Attempt) newLoop(ctx context.Context) (*loop.Loop, error) {
 		}
 	}
 	return l, nil
-}
-
-// clearing takes the usual ratios of a cache for a model without prices, which is often a local one that takes time to read a history again.
-func (a Attempt) clearing() loop.Clearing {
-	save := func(content string) (string, error) { return fold.Save(a.Tree.Workspace, content) }
-	prices := a.Model.Profile
-	if input := prices.InputCostPerMillion; input != nil && *input > 0 {
-		return loop.Clearing{Save: save, CacheRead: *cmp.Or(prices.CacheReadCostPerMillion, input), CacheWrite: *cmp.Or(prices.CacheWriteCostPerMillion, input)}
-	}
-	return loop.Clearing{Save: save, CacheRead: 0.1, CacheWrite: 1.25}
 }
 
 func callContext(ctx context.Context, call providers.Part, denied func(schemas.Denial)) context.Context {

@@ -132,6 +132,11 @@ func (b *Budget) endStep(replied bool, took time.Duration) {
 	}
 }
 
+// AffordsInput reports whether a request that is not a step may be sent, if it has that many tokens at that price each.
+func (b *Budget) AffordsInput(tokens int, price float64) bool {
+	return b.affords(forecast{tokens: float64(tokens), cost: float64(tokens) * price})
+}
+
 // affords reports whether a request that is not a step may be sent.
 func (b *Budget) affords(next forecast) bool {
 	b.mu.Lock()

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/errand/errand/providers"
+	"github.com/errand/errand/providers/batches"
 	"github.com/errand/errand/providers/catalog"
 	"github.com/errand/errand/providers/retry"
 	"github.com/errand/errand/providers/vendors"
@@ -24,11 +25,15 @@ type Chooser struct {
 	// Custom, if set, answers when no model is named.
 	Custom providers.Model
 	Gate   *retry.Gate
+	// Batches, if set, is shared with other sessions.
+	Batches *batches.Pool
 	// OnSecret is told of each key and token.
 	OnSecret func(string)
 
 	// baseURLOwner records which model BaseURL belongs to once another has been chosen, so that no other model's key is sent there.
 	baseURLOwner *schemas.Profile
+	// economy is set in the Chooser of a run that asks for the half-price tier.
+	economy *vendors.Economy
 }
 
 // Previous is the model that a session used last.
@@ -124,5 +129,5 @@ func (c Chooser) Connect(profile schemas.Profile) (*vendors.Connection, error) {
 	if c.Custom != nil && profile.Type == customType {
 		return &vendors.Connection{Model: vendors.Wrap(c.Custom, profile), Profile: profile}, nil
 	}
-	return vendors.Open(profile, vendors.Options{Getenv: c.Settings.Env.Get, ConfigDir: c.Settings.ConfigDir, Gate: c.Gate, OnSecret: c.OnSecret})
+	return vendors.Open(profile, vendors.Options{Getenv: c.Settings.Env.Get, ConfigDir: c.Settings.ConfigDir, Gate: c.Gate, OnSecret: c.OnSecret, Economy: c.economy})
 }

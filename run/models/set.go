@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/errand/errand/providers"
+	"github.com/errand/errand/providers/batches"
 	"github.com/errand/errand/providers/fallback"
 	"github.com/errand/errand/providers/recording"
 	"github.com/errand/errand/providers/vendors"
@@ -35,9 +36,17 @@ type Set struct {
 // Connect checks every model that a run may use, so that none fails for want of a key in mid-run. It sends nothing.
 // If record is not nil, each reply is written to it.
 func Connect(chooser Chooser, s spec.Spec, main schemas.Profile, record io.Writer) (_ *Set, err error) {
+	if s.Economy {
+		journal := batches.NewJournal(s.Settings.InConfigDir("batches"), s.Dir, s.ID, s.Prompt, s.PromptFile)
+		chooser.economy = &vendors.Economy{Pool: cmp.Or(chooser.Batches, &batches.Pool{}), Journal: journal}
+	}
 	set := &Set{Chooser: chooser, needPrice: s.MaxCost > 0, byName: map[string]*vendors.Connection{}}
 	if set.Main, err = set.connect(main); err != nil {
 		return nil, err
+	}
+	if s.Economy && !set.Main.Economy {
+		return nil, schemas.Setup("bad_flag", "--economy knows no half-price tier for %s", main.Name()).
+			Fix("use a model of the type anthropic, openai, responses or gemini with an API key, or leave out --economy")
 	}
 	optional := func(name string) (connection *vendors.Connection) {
 		if name != "" && err == nil {
@@ -101,11 +110,24 @@ func (s *Set) Named(name string) (*vendors.Connection, error) {
 
 func (s *Set) connect(profile schemas.Profile) (*vendors.Connection, error) {
 	connection, err := s.Connect(profile)
+	if err == nil && s.economy != nil && !connection.Economy {
+		connection.Warnings = append(connection.Warnings, profile.Name()+" has no half-price tier, so it is used at its full price")
+	}
 	if err == nil && s.needPrice && !connection.Priced {
 		err = schemas.Setup("unpriced_model", "--max-cost cannot hold, because the price of %s is not known", profile.Name()).
 			Fix("run errand model update, give its profile input_cost_per_million and output_cost_per_million, or use --max-tokens")
 	}
 	return connection, err
+}
+
+// End drops the record of what the run submitted in message batches, unless it was cut short and may be run again.
+func (s *Set) End(outcome error) {
+	if s == nil || s.economy == nil {
+		return
+	}
+	if failure := schemas.AsError(outcome); failure == nil || failure.Status.TaskNotDone() {
+		s.economy.Journal.Remove()
+	}
 }
 
 // All returns the models that are connected. A replay has none.

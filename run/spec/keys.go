@@ -5,12 +5,16 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/errand/errand/persist"
 	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/schemas"
 )
+
+// economyTimeout is the default time budget on a slower tier, where one reply can take an hour.
+const economyTimeout = schemas.Duration(24 * time.Hour)
 
 // resolveOpeningKeys resolves the keys that hold for a whole session.
 func (r *resolver) resolveOpeningKeys() {
@@ -52,6 +56,7 @@ func (r *resolver) resolveRunKeys() {
 	first(r, "thinking", &r.Thinking, task.Thinking, string(settings.Thinking))
 	firstList(r, "fallback", &r.Fallback, task.Fallback, settings.Fallback)
 	first(r, "subtask_model", &r.SubtaskModel, task.SubtaskModel, settings.SubtaskModel)
+	first(r, "economy", &r.Economy, task.Economy, settings.Economy && !r.Attended) // A person in an editor cannot wait for hours.
 	first(r, "replay", &r.Replay, task.Replay)
 	first(r, "escalate", &r.Escalate, task.Escalate)
 	if first(r, "attempts", &r.Attempts, task.Attempts) == 0 {
@@ -65,6 +70,9 @@ func (r *resolver) resolveRunKeys() {
 	limit(r, "max_tokens", &r.MaxTokens, task.MaxTokens, settings.Limits.MaxTokens)
 	limit(r, "max_cost", &r.MaxCost, task.MaxCost, settings.Limits.MaxCost)
 	limit(r, "timeout", &r.Timeout, task.Timeout, settings.Limits.Timeout)
+	if r.Economy {
+		r.Timeout = cmp.Or(r.Timeout, economyTimeout)
+	}
 	r.MaxSteps, r.Timeout = cmp.Or(r.MaxSteps, schemas.DefaultMaxSteps), cmp.Or(r.Timeout, schemas.DefaultTimeout)
 
 	r.checks()

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/errand/errand/persist"
+	"github.com/errand/errand/providers/batches"
 	"github.com/errand/errand/providers/retry"
 	"github.com/errand/errand/run"
 	"github.com/errand/errand/run/attempt"
@@ -135,6 +136,7 @@ func (b *Batch) check(ctx context.Context) (err error) {
 		}
 	}
 	shared.Gate = cmp.Or(shared.Gate, &retry.Gate{})
+	shared.Batches = cmp.Or(shared.Batches, &batches.Pool{})
 	shared.Prompts = &attempt.Prompts{}
 	options := *shared
 	options.Flags.NoSession, options.OnEvent = true, nil

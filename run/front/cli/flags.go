@@ -42,6 +42,7 @@ func (a *app) flags() []cli.Flag {
 		textFlag(&f.Thinking, "thinking", "reason at `LEVEL`, such as low or high, or a number of tokens"),
 		listFlag(&f.Fallback, "fallback", "carry on with `MODEL` if the provider fails"),
 		textFlag(&f.SubtaskModel, "subtask-model", "let the model hand reading and searching to `MODEL`"),
+		switchFlag(&f.Economy, "economy", "use the vendor's slower tier, at half the price"),
 		textFlag(&f.Record, "record", "keep the model's replies in `FILE`"),
 		textFlag(&f.Replay, "replay", "run the tools on the replies in `FILE`, with no key and no cost"),
 	), group(groupBudgets,

@@ -26,7 +26,7 @@ var obeyed = map[string][]string{
 	"workflow run": slices.Concat(anyRun, []string{"-task", "-prompt-file", "-output-schema", "-plan", "-attempts", "-escalate", "-from-summary"}),
 	"acp":          {"db-path", "timeout"},
 	"acp serve": {
-		groupModel, "-record", "-replay", groupBudgets, groupChecks, "-output-schema", groupSafety, "rollback-on-failure", "db-path", "no-session",
+		groupModel, "-record", "-replay", "-economy", groupBudgets, groupChecks, "-output-schema", groupSafety, "rollback-on-failure", "db-path", "no-session",
 	},
 	"mcp":       slices.Concat(inspecting, []string{"timeout"}),
 	"mcp serve": slices.Concat(anyRun, []string{"-task", "-prompt-file", "-stdin", "-format"}),
