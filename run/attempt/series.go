@@ -14,7 +14,6 @@ import (
 	"github.com/errand/errand/run/undo"
 	"github.com/errand/errand/run/verify"
 	"github.com/errand/errand/run/workspace/changes"
-	"github.com/errand/errand/run/workspace/copies"
 	"github.com/errand/errand/schemas"
 )
 
@@ -38,11 +37,9 @@ func (s Series) Run(ctx context.Context) error {
 	if a.Output.Result.Run.Attempts = 1; a.Spec.Attempts == 1 {
 		return s.try(ctx, a)
 	}
-	pool := a.Tree.NewPool()
-	defer pool.Close()
 	earlier, notes := a.Conversation.Messages(), s.Turn.Notes
 	for number := 2; ; number++ {
-		note, err := s.tryInCopy(ctx, a, pool, number > a.Spec.Attempts)
+		note, err := s.tryInCopy(ctx, a, number > a.Spec.Attempts)
 		if note == "" {
 			return err
 		}
@@ -76,9 +73,9 @@ func (s Series) try(ctx context.Context, a Attempt) error {
 }
 
 // tryInCopy returns a note for the next attempt. If there is to be none, it applies this one's changes and returns its outcome.
-func (s Series) tryInCopy(ctx context.Context, a Attempt, pool *copies.Pool, last bool) (note string, err error) {
+func (s Series) tryInCopy(ctx context.Context, a Attempt, last bool) (note string, err error) {
 	home := a.Tree
-	fresh, err := pool.Get(ctx)
+	fresh, err := home.Copies().Get(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -107,6 +104,9 @@ func (s Series) tryInCopy(ctx context.Context, a Attempt, pool *copies.Pool, las
 		return failureNote(outcome, set, a.Output.Result.Verification), nil
 	}
 	a.Tree.WarnOfLostEdits(a.Output.Edited(), set)
+	// Whatever has changed in the tree so far is someone else's work, so tracking starts again.
+	home.Untrack()
+	home.Track(s.Tracking)
 	err = apply(ctx, a.Spec, set, home)
 	if err == nil && (outcome == nil || !a.Spec.RollbackOnFailure) {
 		if failure := fresh.CarryGit(ctx); failure != nil {

@@ -53,6 +53,7 @@ type Tree struct {
 
 	env     *Environment
 	copy    *copies.Copy // It is nil for the user's own tree.
+	copies  *copies.Pool
 	tracker *changes.Tracker
 	// trial is the copy of this tree in which an attempt is running, if any.
 	trial atomic.Pointer[workspace.Workspace]
@@ -122,14 +123,17 @@ func fromOriginal(dir string, paths []string) []string {
 // IsCopy reports whether the tree is a copy of the user's.
 func (t *Tree) IsCopy() bool { return t.copy != nil }
 
-// NewPool returns a pool of copies of this tree.
-func (t *Tree) NewPool() *copies.Pool {
+// Copies returns the pool from which attempts and checks get their copies of this tree.
+func (t *Tree) Copies() *copies.Pool {
 	s := t.env.Spec
-	top := s.Settings.Dir
+	options := copies.Options{Exclude: slices.Concat(s.PrivatePaths(), t.env.Outputs, []string{s.Settings.CacheDir})}
 	if t.copy != nil {
-		top = t.copy.Dir
+		return t.copy.Copies(options)
 	}
-	return copies.NewPool(top, copies.Options{Exclude: slices.Concat(s.PrivatePaths(), t.env.Outputs, []string{s.Settings.CacheDir})})
+	if t.copies == nil {
+		t.copies = copies.NewPool(s.Settings.Dir, options)
+	}
+	return t.copies
 }
 
 // SetMode changes the permission mode at once, also for an attempt that is running in a copy of the tree.
@@ -179,7 +183,7 @@ func trackingFailed(err error) error {
 
 // ForChecks returns the tree as the checks see it.
 func (t *Tree) ForChecks() verify.Tree {
-	return verify.Tree{Workspace: t.Workspace, Changes: t.Changes, SyntaxErrors: t.Tools.BuiltIn.Broken, NewPool: t.NewPool, Options: t.env.WorkspaceOptions}
+	return verify.Tree{Workspace: t.Workspace, Changes: t.Changes, SyntaxErrors: t.Tools.BuiltIn.Broken, Copies: t.Copies, Options: t.env.WorkspaceOptions}
 }
 
 // Setup runs a --setup command.
@@ -211,9 +215,12 @@ func (t *Tree) WarnOfLostEdits(edited []string, set *changes.Set) {
 	}
 }
 
-// Close ends every process that was started for the tree.
+// Close ends every process that was started for the tree, and removes its copies.
 func (t *Tree) Close() error {
 	t.Untrack()
 	t.Tools.close()
+	if t.copies != nil {
+		defer t.copies.Close()
+	}
 	return t.Workspace.Close()
 }

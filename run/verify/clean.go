@@ -42,7 +42,6 @@ var errTooLarge = fmt.Errorf("the workspace has more than %d files or %d GiB", m
 // cleanTree is the tree as the run found it, kept where the model cannot write.
 type cleanTree struct {
 	spec     spec.Spec
-	pool     *copies.Pool
 	snapshot *copies.Snapshot
 	options  workspace.Options
 	level    string
@@ -55,12 +54,7 @@ type cleanTree struct {
 }
 
 func openCleanTree(ctx context.Context, tree Tree, s spec.Spec, earlier Earlier) (_ *cleanTree, err error) {
-	pool := tree.NewPool()
-	defer func() {
-		if err != nil {
-			pool.Close()
-		}
-	}()
+	pool := tree.Copies()
 	if pool.Exceeds(ctx, maxCleanFiles, maxCleanBytes) {
 		return nil, errTooLarge
 	}
@@ -68,7 +62,12 @@ func openCleanTree(ctx context.Context, tree Tree, s spec.Spec, earlier Earlier)
 	if err != nil {
 		return nil, err
 	}
-	t := &cleanTree{spec: s, pool: pool, options: tree.Options(fresh), level: tree.Workspace.Sandbox().Level}
+	defer func() {
+		if err != nil {
+			fresh.Release()
+		}
+	}()
+	t := &cleanTree{spec: s, options: tree.Options(fresh), level: tree.Workspace.Sandbox().Level}
 	if earlier.Changes != nil {
 		if err := earlier.Changes.Inverse().Apply(t.dir()); err != nil {
 			return nil, schemas.Setup("copy_failed", "cannot rebuild the tree as the unfinished run found it: %v", err).Fix("start a new run")
@@ -96,7 +95,7 @@ func openCleanTree(ctx context.Context, tree Tree, s spec.Spec, earlier Earlier)
 
 func (t *cleanTree) dir() string { return t.options.Dir }
 
-func (t *cleanTree) close() { t.pool.Close() }
+func (t *cleanTree) close() { t.snapshot.Release() }
 
 // notIgnored returns the absolute paths of the files in the tree that no ignore rule covers, or that git tracks all the same.
 func (t *cleanTree) notIgnored(ctx context.Context) (map[string]bool, error) {
@@ -169,6 +168,7 @@ type trial struct {
 	holdout string
 	// openClosed lets the command read the files that --deny-path closes.
 	openClosed bool
+	timeout    time.Duration
 	// model is the workspace that the changes were made in.
 	model *workspace.Workspace
 }
@@ -178,7 +178,7 @@ func (try trial) unseen() bool { return try.holdout != "" || try.openClosed }
 
 // runBefore runs the command on the tree as it was found. What it builds is kept, so that later runs start warm.
 func (t *cleanTree) runBefore(ctx context.Context, model *workspace.Workspace) (*result, error) {
-	outcome, err := t.runAndRestore(ctx, trial{changes: &changes.Set{}, model: model}, func(name string) bool {
+	outcome, err := t.runAndRestore(ctx, trial{changes: &changes.Set{}, model: model, timeout: timeoutBefore(t.spec)}, func(name string) bool {
 		return name == "target" || name == "build" || name == ".gradle"
 	})
 	if err == nil {
@@ -247,7 +247,7 @@ func (t *cleanTree) runOnce(ctx context.Context, try trial) (_ *result, err erro
 	if try.unseen() {
 		reader = w
 	}
-	outcome, err := runAll(ctx, w, checks, t.rewrite, reader)
+	outcome, err := runAll(ctx, w, checks, try.timeout, t.rewrite, reader)
 	if err == nil {
 		shown := try.model.Dir()
 		outcome.Output = strings.NewReplacer(t.dir(), shown, t.spec.Dir, shown).Replace(outcome.Output)

@@ -3,6 +3,7 @@ package verify
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/errand/errand/run/spec"
 	"github.com/errand/errand/run/tools/fold"
@@ -28,19 +29,25 @@ func (r *result) passed() bool { return r.ExitCode == 0 }
 // forModel returns the output with the place where the model can read all of it.
 func (r *result) forModel() string { return fold.Join(r.Output, r.saved) }
 
+// timeoutBefore bounds the run before the work, because the bug to fix may be a hang. A check that needs longer could not run twice anyway.
+func timeoutBefore(s spec.Spec) time.Duration { return time.Duration(s.Timeout) / 2 }
+
 // runAll runs the commands in turn until one fails. Each passes the gate as it was written, and is then rewritten.
 // Long output is saved in the temp folder of reader.
-func runAll(ctx context.Context, w *workspace.Workspace, checks []spec.Check, rewrite func(string, bool) string, reader *workspace.Workspace) (last *result, err error) {
+func runAll(ctx context.Context, w *workspace.Workspace, checks []spec.Check, timeout time.Duration, rewrite func(string, bool) string, reader *workspace.Workspace) (last *result, err error) {
 	for _, check := range checks {
 		log := fold.New(reader, check.Script, outputLimit)
 		defer log.Close()
-		command := workspace.Command{Script: check.Script, Rewrite: rewrite, Origin: workspace.ByCaller, Keep: log}
+		command := workspace.Command{Script: check.Script, Rewrite: rewrite, Origin: workspace.ByCaller, Keep: log, Timeout: timeout}
 		if check.SetBy == spec.Task {
 			command.Origin = workspace.ByModel // A task gets no command past the gate that the model could not.
 		}
 		outcome, err := w.Run(ctx, command)
 		if err != nil {
 			return nil, notRun(ctx, err)
+		}
+		if outcome.TimedOut {
+			outcome.Output = fold.Join(outcome.Output, prompt("timed_out", timeout))
 		}
 		if last = (&result{Outcome: outcome, script: check.Script, saved: log.Note()}); !last.passed() {
 			break

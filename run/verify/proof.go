@@ -187,7 +187,7 @@ func (p proof) passesUnseen(ctx context.Context, try trial, refusal error) error
 
 // passesInPlace runs the command in the model's own tree.
 func (p proof) passesInPlace(ctx context.Context) error {
-	outcome, err := runAll(ctx, p.Workspace, p.spec.Checks, shell.Strict, p.Workspace)
+	outcome, err := runAll(ctx, p.Workspace, p.spec.Checks, 0, shell.Strict, p.Workspace)
 	if err != nil {
 		return err
 	}

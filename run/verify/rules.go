@@ -82,8 +82,8 @@ type Tree struct {
 	Changes func(context.Context) (*changes.Set, error)
 	// SyntaxErrors describes up to most of the errors that revisions brought in.
 	SyntaxErrors func(ctx context.Context, revisions iter.Seq[tools.Revision], most int) []string
-	// NewPool returns a pool of copies of the tree, and Options the rules for working in one of them.
-	NewPool func() *copies.Pool
+	// Copies returns the pool of copies of the tree, and Options the rules for working in one of them.
+	Copies  func() *copies.Pool
 	Options func(*copies.Copy) workspace.Options
 }
 
@@ -118,7 +118,7 @@ func (r *Rules) beginInPlace(ctx context.Context, tree Tree) error {
 	}
 	r.warn(fmt.Sprintf("the check runs in place and not on a clean tree, because %v", errTooLarge))
 	r.suite = suite.Read(r.spec.Verify, readerOf(tree.Workspace.Dir()))
-	outcome, err := runAll(ctx, tree.Workspace, r.spec.Checks, shell.Strict, tree.Workspace)
+	outcome, err := runAll(ctx, tree.Workspace, r.spec.Checks, timeoutBefore(r.spec), shell.Strict, tree.Workspace)
 	return r.noteBefore(tree, outcome, cmp.Or(err, tree.Workspace.Quiesce()))
 }
 
@@ -169,7 +169,7 @@ func readerOf(dir string) func(string) []byte {
 	}
 }
 
-// Close removes the clean tree.
+// Close gives the clean tree back to its pool.
 func (r *Rules) Close() {
 	if r.clean != nil {
 		r.clean.close()

@@ -140,31 +140,36 @@ func expandMake(recipe string, blocks []makeBlock) string {
 	return recipe
 }
 
+// variablesIn returns the variables that the recipes of targets use, directly or through other variables.
+func variablesIn(blocks []makeBlock, targets []string) (variables []string) {
+	var use func(text string)
+	use = func(text string) {
+		for _, found := range makeReference().FindAllStringSubmatch(text, -1) {
+			if slices.Contains(variables, found[1]) {
+				continue
+			}
+			variables = append(variables, found[1])
+			for _, block := range blocks {
+				if block.variable == found[1] {
+					use(block.value)
+				}
+			}
+		}
+	}
+	for _, block := range blocks {
+		if block.makesAny(targets) {
+			use(block.recipe)
+		}
+	}
+	return variables
+}
+
 // restoreMakefile puts back the check's own rules, the variables in their recipes, and all directives.
 // Other rules and variables stay as they are now, so that a new source file can be added to the build.
 func (s *Suite) restoreMakefile(before, after []byte) (text []byte, changed bool) {
 	was, now := makeBlocks(before), makeBlocks(after)
 	targets := checkTargets(was, s.targets)
-	var variables []string
-	use := func(text string) {
-		for _, found := range makeReference().FindAllStringSubmatch(text, -1) {
-			if !slices.Contains(variables, found[1]) {
-				variables = append(variables, found[1])
-			}
-		}
-	}
-	for _, block := range was {
-		if block.makesAny(targets) {
-			use(block.recipe)
-		}
-	}
-	for i := 0; i < len(variables); i++ {
-		for _, block := range was {
-			if block.variable == variables[i] {
-				use(block.value)
-			}
-		}
-	}
+	variables := variablesIn(was, targets)
 	// freeKey names a block that may change, and is "" for one that counts.
 	freeKey := func(block makeBlock) string {
 		switch {

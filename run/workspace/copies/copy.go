@@ -31,6 +31,7 @@ type Copy struct {
 	Dir string
 
 	pool      *Pool
+	copies    *Pool
 	from, to  string
 	within    string // the way from the top of the original's repository down to the folder
 	excluded  map[string]bool

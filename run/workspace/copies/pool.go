@@ -33,6 +33,7 @@ type Pool struct {
 	scratch  *files.Scratch
 	made     int
 	free     []*Copy
+	below    []*Pool       // These hold copies of its copies.
 	released chan struct{} // closed and replaced when a copy becomes free
 	err      error         // why Get fails from now on
 }
@@ -135,10 +136,25 @@ func (p *Pool) nextDir(ctx context.Context) (_ string, err error) {
 	return filepath.Join(p.scratch.Dir, strconv.Itoa(p.made)), nil
 }
 
+// Copies returns a pool of copies of this copy, which lasts as long as the copy's own pool.
+// So the tasks that take turns in one copy also take turns in one clean tree. Only the first call's options count.
+func (c *Copy) Copies(options Options) *Pool {
+	c.pool.mu.Lock()
+	defer c.pool.mu.Unlock()
+	if c.copies == nil {
+		c.copies = NewPool(c.Dir, options)
+		c.pool.below = append(c.pool.below, c.copies)
+	}
+	return c.copies
+}
+
 // Close removes all copies, also those that were not released.
 func (p *Pool) Close() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	for _, below := range p.below {
+		defer below.Close()
+	}
 	scratch := p.scratch
 	p.scratch, p.free, p.err = nil, nil, copyFailed(context.Background(), errClosed)
 	if scratch == nil {

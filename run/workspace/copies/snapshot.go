@@ -43,7 +43,7 @@ type kept struct {
 	expendable bool
 }
 
-// Snapshot makes the copy as it stands the state to go back to. Reset must not be used afterwards.
+// Snapshot makes the copy as it stands the state to go back to.
 func (c *Copy) Snapshot(ctx context.Context) (*Snapshot, error) {
 	s := &Snapshot{Copy: c, top: &kept{}}
 	var err error
@@ -55,6 +55,12 @@ func (c *Copy) Snapshot(ctx context.Context) (*Snapshot, error) {
 	c.linkNeighbours()
 	waitForTick()
 	return s, err
+}
+
+// Release drops the state, and gives the copy back to its pool.
+func (s *Snapshot) Release() {
+	_ = files.RemoveAll(s.aside) // What is left goes when the pool closes.
+	s.Copy.Release()
 }
 
 func (s *Snapshot) walk(ctx context.Context, start func(*parallel.Group)) error {
