@@ -64,7 +64,7 @@ func (args editArguments) list() (edits []editArguments, err error) {
 	}
 	for _, raw := range args.Edits {
 		var edit editArguments
-		if err := cmp.Or(checkNames(raw, reflect.TypeOf(edit)), json.Unmarshal(raw, &edit)); err != nil {
+		if err := cmp.Or(checkNames(raw, reflect.TypeFor[editArguments]()), json.Unmarshal(raw, &edit)); err != nil {
 			return nil, fmt.Errorf("bad arguments in edits: %w", err)
 		}
 		if edit.Edits != nil || edit.Path != "" && edit.Path != args.Path {

@@ -132,7 +132,7 @@ func (s *Set) awaitJob(ctx context.Context, number int, timeout time.Duration, s
 
 // progress reports a job that is still running. It counts as a failure, so that the model's verdict cannot rest on it.
 func (j *job) progress(number int) loop.Output {
-	shown := j.log.String()
+	shown := j.log.Show(false)
 	where := ""
 	if path, err := j.log.Follow(); err == nil {
 		where = " Its output goes to " + path

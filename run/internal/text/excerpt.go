@@ -42,3 +42,6 @@ func (e *Excerpt) String() string {
 	}
 	return strings.ToValidUTF8(kept, string(utf8.RuneError))
 }
+
+// Show is String for the output of a command, which is cut alike however the command ended.
+func (e *Excerpt) Show(bool) string { return e.String() }

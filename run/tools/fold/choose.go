@@ -31,7 +31,7 @@ const (
 // it fills the limit, because a failure that comes later may need the latest lines.
 func (f *folder) shrink(limit int, ended bool) {
 	if f.size > limit && !f.data {
-		f.foldAlike()
+		f.foldAlike(false)
 	}
 	if f.size <= limit {
 		return
@@ -39,6 +39,21 @@ func (f *folder) shrink(limit int, ended bool) {
 	for i := range f.entries {
 		f.entries[i].text = cutLine(f.entries[i].text, limit)
 	}
+	chosen := f.choose(limit, ended && f.failed && f.hasFailure && !f.data)
+	var kept []entry
+	for i, e := range f.entries {
+		// A count of repeats means nothing without the line above it.
+		if chosen[i] && (e.gap == nil || e.gap.repeats > 0 && i > 0 && chosen[i-1]) {
+			kept = append(kept, e)
+		} else {
+			kept = appendGap(kept, f.entries[i:i+1], false)
+		}
+	}
+	f.entries, f.size = kept, sizeOf(kept)
+}
+
+// choose marks the entries to keep. With onlyRelevant, room that the failures and the ends leave stays empty.
+func (f *folder) choose(limit int, onlyRelevant bool) []bool {
 	ranks, distances := f.rankAll(limit)
 	order := make([]int, len(f.entries))
 	for i := range order {
@@ -54,7 +69,7 @@ func (f *folder) shrink(limit int, ended bool) {
 	chosen := make([]bool, len(f.entries))
 	room, full := limit, false
 	for n, i := range order {
-		if full = full && ranks[order[n-1]] == ranks[i]; full || ranks[i] == filler && ended && f.failed && !f.data {
+		if full = full && ranks[order[n-1]] == ranks[i]; full || ranks[i] == filler && onlyRelevant {
 			continue
 		}
 		cost := f.entries[i].size()
@@ -66,22 +81,15 @@ func (f *folder) shrink(limit int, ended bool) {
 			chosen[i], room = true, room-cost
 		}
 	}
-	var kept []entry
-	for i, e := range f.entries {
-		// A count of repeats means nothing without the line above it.
-		if chosen[i] && (e.gap == nil || e.gap.repeats > 0 && i > 0 && chosen[i-1]) {
-			kept = append(kept, e)
-		} else {
-			kept = appendGap(kept, f.entries[i:i+1], false)
-		}
-	}
-	f.entries, f.size = kept, sizeOf(kept)
+	return chosen
 }
 
 // rankAll also returns each entry's distance in bytes from the nearer end.
 func (f *folder) rankAll(limit int) (ranks []rank, distances []int) {
 	ranks, distances = make([]rank, len(f.entries)), make([]int, len(f.entries))
 	total, before := sizeOf(f.entries), 0
+	// Where nearly all lines are alike, one that differs matters, whatever its words.
+	monotonous := f.unusual*10 < f.judged
 	for i, e := range f.entries {
 		distances[i] = min(before, total-before-e.size())
 		before += e.size()
@@ -92,7 +100,7 @@ func (f *folder) rankAll(limit int) (ranks []rank, distances []int) {
 			ranks[i] = newFailure
 		case e.kind == failure:
 			ranks[i] = moreFailure
-		case e.kind == mention && !f.data && !e.common:
+		case e.kind == mention && !e.common && (!f.data || monotonous), e.unusual && monotonous:
 			ranks[i] = mentioned
 		case distances[i] < limit/10:
 			ranks[i] = nearEdge

@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // kind is what a line says, judged by its words and not by the program that wrote it.
@@ -86,6 +87,10 @@ func verdictOf(words []string) kind {
 			return passed
 		}
 	}
+	return finalVerdict(words)
+}
+
+func finalVerdict(words []string) kind {
 	end := len(words) - 1
 	for end > 0 && isMeasure(words[end]) {
 		end--
@@ -160,6 +165,15 @@ func severityOf(line string) kind {
 		}
 	}
 	return severity
+}
+
+// hasLogLevel reports whether one of a line's first words is a level below that of an error.
+func hasLogLevel(line string) bool {
+	const firstWords = 5
+	words := strings.FieldsFunc(line[:min(len(line), judgedBytes/3)], func(r rune) bool { return !unicode.IsLetter(r) })
+	return slices.ContainsFunc(words[:min(len(words), firstWords)], func(word string) bool {
+		return slices.Contains([]string{"TRACE", "DEBUG", "INFO", "NOTICE", "WARN", "WARNING", "warn", "warning"}, word)
+	}) || strings.HasPrefix(line, "[info]") || strings.Contains(line, "level=info")
 }
 
 func isSeparator(c byte) bool {

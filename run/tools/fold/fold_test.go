@@ -43,13 +43,16 @@ func (tempPlace) Masker() *secret.Masker {
 	return masker
 }
 
-func shown(dir, script, output string) string {
+// shown returns the result of a command that failed.
+func shown(dir, script, output string) string { return shownAfter(true, dir, script, output) }
+
+func shownAfter(failed bool, dir, script, output string) string {
 	log := New(tempPlace(dir), script, limit)
 	defer log.Close()
 	for rest := output; rest != ""; rest = rest[min(len(rest), 60_000):] {
 		_, _ = io.WriteString(log, rest[:min(len(rest), 60_000)])
 	}
-	return Join(log.String(), log.Note())
+	return Join(log.Show(failed), log.Note())
 }
 
 func savedIn(result string) string {
@@ -163,15 +166,24 @@ func TestDataIsUnchanged(t *testing.T) {
 	for script, output := range map[string]string{
 		"cat a": passes, "cd x && sed -n 1,400p a | head -500": passes, "git -C x diff": passes, "pytest -v | grep PASS": passes,
 		"for f in *; do /bin/cat $f; done": passes, "head a; make": passes, "cat old-mac": "a\rb\r",
-		"python3 rows.py": rows, "python3 show.py": string(source), "./debug": numbered("item %d has no owner", 400),
+		"python3 rows.py": rows, "python3 show.py": strings.Repeat(string(source)+"except ValueError:\n", 3), "./debug": numbered("item %d has no owner", 400),
 	} {
-		if got := shown(t.TempDir(), script, output); got != strings.TrimSuffix(output, "\n") {
+		if got := shownAfter(false, t.TempDir(), script, output); got != strings.TrimSuffix(output, "\n") {
 			t.Errorf("%s: got %.300q", script, got)
 		}
 	}
 	for _, script := range []string{"pytest -v 2>&1 | tail -500", "cat >t <<E\nx\nE\npytest", "sed -i s/a/b/ t && pytest $(cat list)", "cat a | pytest | tee log"} {
 		has(t, shown(t.TempDir(), script, passes), "398 passing")
 	}
+}
+
+func TestLogsOfASuccessAreFolded(t *testing.T) {
+	has(t, shownAfter(false, t.TempDir(), "npm i", numbered("npm warn deprecated p%d@1.0: use another", 300)+"added 300 packages\n"), "295 like those shown", "added 300")
+}
+
+func TestAnUnusualLineNeedsNoKeyword(t *testing.T) {
+	noise := numbered("12:00:01 worker %d took a job", 20_000)
+	has(t, Text(tempPlace(t.TempDir()), noise+"the ledger is off by one\n"+noise, limit), "the ledger is off by one")
 }
 
 func TestLongDataKeepsItsEnds(t *testing.T) {
@@ -247,7 +259,7 @@ func FuzzLog(f *testing.F) {
 		log := New(tempPlace(dir), script, 2000)
 		defer log.Close()
 		_, _ = io.WriteString(log, strings.Repeat(output, int(times)))
-		if got := log.String(); !utf8.ValidString(got) || len(got) > 4*2000 {
+		if got := log.Show(times%2 == 0); !utf8.ValidString(got) || len(got) > 4*2000 {
 			t.Errorf("got %d bytes: %q", len(got), got)
 		}
 	})

@@ -15,9 +15,8 @@ const (
 	shownAlike  = 3
 	minAlikeRun = 12
 	maxShapes   = 20_000
-	// A report of failures is cut to failureBytes, and loses its common lines once it passes alikeBytes.
-	failureBytes = 16_000
-	alikeBytes   = 4000
+	// Common lines are left alone in output of up to alikeBytes.
+	alikeBytes = 4000
 )
 
 // entry is a line that may be shown, or a gap in place of lines that are not.
@@ -26,6 +25,7 @@ type entry struct {
 	number  int // of its first line in the saved file
 	kind    kind
 	common  bool // whether its shape has been seen often
+	unusual bool // whether it has a shape that has not
 	heading bool // whether it names a file in a diff
 	gap     *gap
 }
@@ -42,21 +42,22 @@ type folder struct {
 	limit int
 	// data is true for output that the model asked to see. Lines that look alike are what it consists of, so they are not folded.
 	data bool
+	// failed is true if the command did.
+	failed bool
 
 	entries []entry
 	size    int
 	run     int // how many of the last entries are passes, progress or blanks
 	shapes  map[uint64]int
-	failed  bool
 	inDiff  bool
+	// hasFailure is true once a line has reported one.
+	hasFailure bool
+	// Of all the lines that were judged, this many had words and an uncommon shape.
+	judged, unusual int
 
 	previous string
 	repeats  int
 	repeated entry // the last of the repeats
-}
-
-func newFolder(limit int, data bool) *folder {
-	return &folder{limit: limit, data: data, shapes: map[uint64]int{}}
 }
 
 func (f *folder) add(line string, number int) {
@@ -73,7 +74,7 @@ func (f *folder) add(line string, number int) {
 	// The lines of a diff are source, whatever words they hold.
 	f.inDiff = e.heading || f.inDiff && f.data
 	if !f.inDiff {
-		e.kind = classify(line)
+		e.kind, f.judged = classify(line), f.judged+1
 	}
 	if e.kind >= ordinary {
 		f.endRun(true)
@@ -82,12 +83,14 @@ func (f *folder) add(line string, number int) {
 				clear(f.shapes)
 			}
 			f.shapes[shape]++
-			e.common = f.shapes[shape] > shownAlike
+			if e.common = f.shapes[shape] > shownAlike; !e.common {
+				e.unusual, f.unusual = true, f.unusual+1
+			}
 		}
 	} else {
 		f.run++
 	}
-	f.failed = f.failed || e.kind == failure
+	f.hasFailure = f.hasFailure || e.kind == failure
 	if len(line) > f.limit {
 		e.text = cutLine(line, f.limit)
 	}
@@ -193,9 +196,10 @@ func (e entry) String() string {
 }
 
 // foldAlike replaces long runs of common lines, but for their last two. A failure is never among them.
-func (f *folder) foldAlike() {
+// With onlyLogs it keeps to lines that have a log level, since others may be results that the model wanted.
+func (f *folder) foldAlike(onlyLogs bool) {
 	foldable := func(e entry) bool {
-		return e.gap != nil && e.gap.repeats == 0 || e.gap == nil && (e.kind < ordinary || e.common && e.kind != failure)
+		return e.gap != nil && e.gap.repeats == 0 || e.gap == nil && (e.kind < ordinary || e.common && e.kind != failure && (!onlyLogs || hasLogLevel(e.text)))
 	}
 	var kept []entry
 	for start, end := 0, 0; start < len(f.entries); start = end {
@@ -222,11 +226,8 @@ func (f *folder) finish() (shown string, cut bool) {
 	f.endRun(false)
 	f.entries = append(f.entries, last...)
 	f.size = sizeOf(f.entries)
-	if f.failed && !f.data {
-		f.limit = min(f.limit, failureBytes)
-		if f.size > alikeBytes {
-			f.foldAlike()
-		}
+	if !f.data && f.size > alikeBytes {
+		f.foldAlike(!f.failed)
 	}
 	f.shrink(f.limit, true)
 	var out strings.Builder

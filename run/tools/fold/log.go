@@ -49,9 +49,9 @@ type Log struct {
 	dropped  bool  // whether the overflow lost anything
 	failure  error // why there is no file
 
-	shown      int64 // how many bytes String has covered
+	shown      int64 // how many bytes Show has covered
 	shownLines int
-	cut        bool // whether the last String left anything out
+	cut        bool // whether the last Show left anything out
 }
 
 // New returns a Log for the output of a shell script, of which it shows about limit bytes at most.
@@ -113,8 +113,9 @@ func (l *Log) openFile() bool {
 	return err == nil
 }
 
-// String returns the output that has come since the last call, shortened, as valid UTF-8.
-func (l *Log) String() string {
+// Show returns the output that has come since the last call, shortened, as valid UTF-8.
+// More is left out if the command failed, because the failure is then what matters.
+func (l *Log) Show(failed bool) string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var all io.ReaderAt = bytes.NewReader(l.held)
@@ -127,12 +128,12 @@ func (l *Log) String() string {
 	}
 	size := l.size - l.shown
 	source := io.MultiReader(io.NewSectionReader(all, l.shown, size), strings.NewReader(end))
-	result := l.shorten(source, size+int64(len(end)))
+	result := l.shorten(source, size+int64(len(end)), failed)
 	l.shown, l.shownLines, l.cut = l.size, l.shownLines+result.lines, result.cut || end != ""
 	return strings.ToValidUTF8(result.text, "\uFFFD")
 }
 
-// Note returns a line that names the file with the whole output, or "" if the last String left nothing out.
+// Note returns a line that names the file with the whole output, or "" if the last Show left nothing out.
 func (l *Log) Note() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -215,7 +216,7 @@ func Text(place Place, content string, limit int) string {
 	l := New(place, "", limit)
 	defer l.Close()
 	_, _ = io.WriteString(l, content)
-	return Join(l.String(), l.Note())
+	return Join(l.Show(false), l.Note())
 }
 
 // Join puts each part that is not empty on lines of its own.

@@ -24,9 +24,9 @@ type shortened struct {
 }
 
 // shorten applies the mildest rule that fits the output.
-func (l *Log) shorten(source io.Reader, size int64) shortened {
+func (l *Log) shorten(source io.Reader, size int64, failed bool) shortened {
 	if size > int64(l.limit) {
-		return l.fold(source, l.script == "" || showsData(l.script))
+		return l.fold(source, l.script == "" || showsData(l.script), failed)
 	}
 	var whole strings.Builder
 	_, _ = io.Copy(&whole, source) // A command may have emptied the file, and then there is less to show.
@@ -46,14 +46,14 @@ func (l *Log) shorten(source io.Reader, size int64) shortened {
 		return plain
 	}
 	// Output in which little is folded is probably no report of a build or a test.
-	if folded := l.fold(strings.NewReader(raw), false); len(folded.text) < cleaned.Len()*3/4 {
+	if folded := l.fold(strings.NewReader(raw), false, failed); len(folded.text) < cleaned.Len()*3/4 {
 		return folded
 	}
 	return plain
 }
 
-func (l *Log) fold(source io.Reader, data bool) shortened {
-	f := newFolder(l.limit, data)
+func (l *Log) fold(source io.Reader, data, failed bool) shortened {
+	f := &folder{limit: l.limit, data: data, failed: failed, shapes: map[uint64]int{}}
 	lines := l.eachLine(source, f.add)
 	shown, cut := f.finish()
 	return shortened{shown, cut, lines}

@@ -70,7 +70,7 @@ func (c Command) String() string { return cmp.Or(c.Shown, c.Script, policy.Quote
 // Keeper takes a command's output, from several goroutines, and says what to show of it.
 type Keeper interface {
 	io.Writer
-	fmt.Stringer
+	Show(failed bool) string
 }
 
 // Outcome is how a command ended.
@@ -166,7 +166,8 @@ func (b *Sandbox) execute(ctx context.Context, s *supervisor.Supervisor, c Comma
 	spare := context.AfterFunc(limited, child.Stop)
 	exit, err := child.Wait()
 	stopped := !spare()
-	outcome := &Outcome{ExitCode: exit.Code, TimedOut: stopped && ctx.Err() == nil, Output: output.finish()}
+	output.finish()
+	outcome := &Outcome{ExitCode: exit.Code, TimedOut: stopped && ctx.Err() == nil, Output: output.kept.Show(exit.Code != 0 || stopped)}
 	if exit.Exceeded != "" {
 		outcome.Output += note("exceeded_"+exit.Exceeded, b.limits().describe(exit.Exceeded))
 	}

@@ -97,12 +97,11 @@ func (b *Sandbox) newCapture(c Command) (*capture, error) {
 	return output, nil
 }
 
-func (c *capture) finish() string {
+func (c *capture) finish() {
 	for _, p := range c.pumps {
 		p.finish()
 	}
 	for _, filter := range slices.Backward(c.filters) {
 		filter.Close()
 	}
-	return c.kept.String()
 }

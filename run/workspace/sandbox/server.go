@@ -81,7 +81,7 @@ func (b *Sandbox) Start(ctx context.Context, server Server) (*Process, error) {
 }
 
 // Stderr returns the masked head and tail of what the server has written to its stderr.
-func (p *Process) Stderr() string { return p.stderr.kept.String() }
+func (p *Process) Stderr() string { return p.stderr.kept.Show(true) }
 
 // Done is closed once the server has ended and Stderr is complete.
 func (p *Process) Done() <-chan struct{} { return p.done }
