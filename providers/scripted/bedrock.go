@@ -3,7 +3,7 @@ package scripted
 import (
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream"
+	"github.com/aws/smithy-go/eventstream"
 )
 
 const bedrockSuffix = "/invoke-with-response-stream"

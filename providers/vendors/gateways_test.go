@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream"
+	"github.com/aws/smithy-go/eventstream"
 
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/providers/scripted"
