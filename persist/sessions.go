@@ -224,9 +224,9 @@ func deleteSession(tx *sql.Tx, id string) error {
 	return err
 }
 
-// Prune deletes all but the newest keep sessions of a workspace.
+// Prune deletes all but the newest keep sessions of a workspace, whether or not they have messages.
 func (s *Store) Prune(ctx context.Context, cwd string, keep int) error {
-	old, err := s.sessions(ctx, spokenIn+" LIMIT -1 OFFSET ?", cwd, keep)
+	old, err := s.sessions(ctx, "WHERE cwd = ? ORDER BY updated DESC LIMIT -1 OFFSET ?", cwd, keep)
 	for _, session := range old {
 		err = errors.Join(err, s.Delete(ctx, session.ID))
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/errand/errand/providers/catalog"
 	"github.com/errand/errand/providers/openai"
 	"github.com/errand/errand/schemas"
 )
@@ -137,11 +138,18 @@ func Parse(name string) (schemas.Profile, error) {
 	return schemas.Profile{Ref: name, Type: v.name, ID: id}, nil
 }
 
-// Default returns a model of the one vendor whose key is set.
+// Default returns a model of the one vendor whose key is set. MODEL_NAME chooses the model if it names one of a vendor
+// whose key is set. Other programs use that variable too, so any other value is no error.
 func Default(getenv func(string) string) (schemas.Profile, error) {
 	var variables, models []string
+	_, named := firstSet([]string{"MODEL_NAME"}, getenv)
 	for _, v := range table {
 		if variable, _ := firstSet(v.keys, getenv); variable != "" && v.model != "" {
+			if named != "" {
+				if _, known := catalog.Embedded().Find(v.name, named); known {
+					return Parse(v.name + "/" + named)
+				}
+			}
 			variables, models = append(variables, variable), append(models, v.name+"/"+v.model)
 		}
 	}

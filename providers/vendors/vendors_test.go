@@ -57,6 +57,10 @@ func TestChoosingAModel(t *testing.T) {
 	wantError(t, err, "no_model", "ANTHROPIC_API_KEY")
 	_, err = vendors.Default(env("GROQ_API_KEY", "k", "XAI_API_KEY", "k"))
 	wantError(t, err, "no_model", "GROQ_API_KEY, XAI_API_KEY")
+	for named, want := range map[string]string{"gemini-1.5-flash": "gemini/gemini-1.5-flash", "gemini-9-flash": "gemini/gemini-9-flash", "bert-base": "gemini/gemini-3.8-flash"} {
+		chosen, err := vendors.Default(env("GOOGLE_API_KEY", "k", "MODEL_NAME", named))
+		equal(t, []any{chosen.Ref, err}, []any{want, nil})
+	}
 	for _, variable := range vendors.KeyVariables() {
 		chosen, err := vendors.Default(env(variable, "k"))
 		if slices.Contains([]string{"OLLAMA", "CLOUDFLARE", "AWS", "AZURE"}, strings.Split(variable, "_")[0]) {

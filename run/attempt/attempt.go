@@ -152,7 +152,7 @@ func (a Attempt) newLoop(ctx context.Context) (*loop.Loop, error) {
 		}
 	}
 	c.SetModel(a.Models.Used(*profile))
-	if err := a.writeSystemPrompt(ctx); err != nil {
+	if err := a.writeSystemPrompt(ctx, offer.Instructions); err != nil {
 		return nil, err
 	}
 	if a.Spec.SetBy("thinking") >= spec.Task {
@@ -166,7 +166,7 @@ func (a Attempt) newLoop(ctx context.Context) (*loop.Loop, error) {
 	if canReadFiles(l.Tools) {
 		l.Compactor.Clearing = a.clearing()
 	}
-	l.ExpectCommand, l.CallContext = a.Tree.Workspace.Warm, callContext
+	l.Translate, l.ExpectCommand, l.CallContext = offer.Translate, a.Tree.Workspace.Warm, callContext
 	if a.Parent == "" {
 		config := &a.Output.Result.Config
 		config.Files, config.Tools = append(config.Files[:len(a.Spec.Settings.Files)], c.SystemFiles...), config.Tools[:0]

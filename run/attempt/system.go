@@ -27,7 +27,7 @@ type systemPrompt struct {
 
 // writeSystemPrompt gives the conversation a system prompt, unless it has one for this model and folder.
 // The prompt is stored with it, so that a resumed session sends the same bytes.
-func (a Attempt) writeSystemPrompt(ctx context.Context) error {
+func (a Attempt) writeSystemPrompt(ctx context.Context, serverInstructions string) error {
 	c, dir := a.Conversation, a.Tree.Workspace.Dir()
 	if c.State.System != "" && c.State.Root == dir {
 		return nil
@@ -40,7 +40,7 @@ func (a Attempt) writeSystemPrompt(ctx context.Context) error {
 		a.Output.Warn(warning)
 	}
 	if system.err == nil {
-		c.State.System, c.State.Root, c.State.Mode, c.SystemFiles = a.Output.Masker.Mask(system.text), dir, mode, system.files
+		c.State.System, c.State.Root, c.State.Mode, c.SystemFiles = a.Output.Masker.Mask(system.text+serverInstructions), dir, mode, system.files
 	}
 	return system.err
 }

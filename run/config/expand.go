@@ -46,12 +46,25 @@ func (x *expansion) walk(value any, path []string, set func(any)) {
 			x.walk(value[i], append(slices.Clip(path), strconv.Itoa(i)), func(child any) { value[i] = child })
 		}
 	case string:
+		if len(path) == 3 && path[0] == "models" && path[2] == "systemPromptPath" {
+			value = withBraces(value)
+		}
 		if strings.Contains(value, "${") {
 			text, unset := x.expand(value, path)
 			set(text)
 			x.expanded = append(x.expanded, expanded{path, text, set, unset})
 		}
 	}
+}
+
+var bareVariable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$([A-Za-z_][A-Za-z0-9_]*)`) })
+
+// withBraces writes $NAME and a leading ~ in a path as variables. CPE's settings have $HOME in the path of a prompt.
+func withBraces(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		path = "$HOME/" + rest
+	}
+	return bareVariable().ReplaceAllString(path, "$${$1}")
 }
 
 func (x *expansion) expand(text string, path []string) (_ string, unset error) {

@@ -121,7 +121,7 @@ func (p *project) admit(settings *Settings, source Source, below map[string]any)
 	if source.Trust || len(needs) == 0 {
 		return source.Trust, nil
 	}
-	digest, err := p.digest()
+	digest, err := p.digest(settings.Env)
 	if err != nil {
 		return false, err
 	}
@@ -149,13 +149,14 @@ func (p *project) admit(settings *Settings, source Source, below map[string]any)
 }
 
 // digest covers everything that trust lets run: the settings, their prompt templates and the plugins.
-func (p *project) digest() (string, error) {
+func (p *project) digest(env Env) (string, error) {
 	files := slices.Clone(p.plugins)
 	if p.document != nil {
 		values, _ := p.document.Value.(map[string]any)
 		for _, profile := range list(values["models"]) {
 			keys, _ := profile.(map[string]any)
 			if path, _ := keys["systemPromptPath"].(string); path != "" {
+				path, _ = (&expansion{document: p.document, env: env}).expand(withBraces(path), nil) // A variable that is not set fails the run.
 				files = append(files, p.document.resolve(path))
 			}
 		}
@@ -200,7 +201,7 @@ func Trust(settings *Settings) (needs []string, err error) {
 	if err != nil {
 		return nil, schemas.Setup("bad_config", "%v", err)
 	}
-	digest, err := project.digest()
+	digest, err := project.digest(settings.Env)
 	if err != nil {
 		return nil, schemas.Setup("bad_config", "%v", err)
 	}

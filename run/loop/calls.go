@@ -31,6 +31,8 @@ type calls struct {
 	early  []*call
 	// inOrder is set once no more calls may start early.
 	inOrder, lastStep bool
+	// waited is set if a call waited for a job that is still running.
+	waited bool
 }
 
 // call is one tool call in flight.
@@ -54,6 +56,7 @@ func (l *Loop) newCalls(ctx context.Context, lastStep bool) *calls {
 
 // startEarly uses the time in which the rest of the reply streams. A call may start only if all before it did.
 func (c *calls) startEarly(part providers.Part) {
+	part = c.loop.translate(part)
 	tool := c.loop.tool(part.Name)
 	if tool != nil && tool.Kind == Execute && c.loop.ExpectCommand != nil {
 		c.loop.ExpectCommand()
@@ -85,6 +88,7 @@ func (c *calls) run(wanted []providers.Part) ([]providers.Part, error) {
 		if part.Name == finishName {
 			continue
 		}
+		part = c.loop.translate(part)
 		tool := c.loop.tool(part.Name)
 		alone := tool != nil && !tool.ReadOnly
 		if alone || len(running) == maxParallel {
@@ -160,6 +164,7 @@ func (c *calls) finish(call *call, result *providers.Part) error {
 		l.Emit(schemas.Event{Type: schemas.Denied, Denial: &denial})
 	}
 	l.doubts.sawCall(call.tool, result.Failed, call.tool == nil || errors.Is(err, errBadArguments), len(denials) > 0)
+	c.waited = c.waited || output.Waited
 	l.doubts.hindered = l.doubts.hindered || output.Hindered
 	l.doubts.editFailed = l.doubts.editFailed || (call.Name == textcalls.Malformed && l.mentionsEdit(call.Arguments))
 	for i := range output.Edits {
@@ -189,6 +194,13 @@ func (c *call) wait(ctx context.Context) (Output, time.Duration, error) {
 		}
 	}
 	return c.output, c.took, c.err
+}
+
+func (l *Loop) translate(part providers.Part) providers.Part {
+	if l.Translate != nil {
+		part.Name, part.Arguments = l.Translate(part.Name, part.Arguments)
+	}
+	return part
 }
 
 func (l *Loop) tool(name string) *Tool {

@@ -38,6 +38,8 @@ type Loop struct {
 	Checked bool
 	// ExpectCommand, if set, is called when the first call that runs a command has arrived, while its reply still streams.
 	ExpectCommand func()
+	// Translate, if set, turns a call as the model wrote it into the one to run. The history keeps the former.
+	Translate func(name, arguments string) (string, string)
 	// Withheld, if set, may explain a call to a tool that is not on offer.
 	Withheld func(ctx context.Context, name string) error
 
@@ -130,6 +132,9 @@ func (l *Loop) act(ctx context.Context, calls *calls, wanted []providers.Part) (
 	if err == nil {
 		done, err = l.judgeFinish(ctx, wanted, results)
 	}
+	if calls.waited {
+		l.repeats = repeats{}
+	}
 	repeated := l.repeats.add(wanted, results)
 	l.urgeRestart(results)
 	l.History.Append(&providers.Message{Role: providers.User, Parts: results})
@@ -177,7 +182,7 @@ func (l *Loop) record(reply *providers.Reply, reason string) {
 func (l *Loop) afterCutOff(reply *providers.Reply) error {
 	l.record(reply, prompt("cut_off_call"))
 	if wanted := reply.Message.Of(providers.Call); len(wanted) > 0 {
-		l.doubts.editFailed = l.doubts.editFailed || slices.ContainsFunc(wanted, func(call providers.Part) bool { return l.mentionsEdit(call.Name) })
+		l.doubts.editFailed = l.doubts.editFailed || slices.ContainsFunc(wanted, func(call providers.Part) bool { return l.mentionsEdit(l.translate(call).Name) })
 		return l.afterBadReply("", errCutOff)
 	}
 	if reply.Message.Text() == "" {

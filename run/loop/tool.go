@@ -42,6 +42,7 @@ type Tool struct {
 
 	compile   sync.Once
 	validator *schemas.Validator
+	schema    map[string]any
 }
 
 // ResetAll resets the tools of a model that has lost sight of its history.
@@ -61,7 +62,9 @@ type Output struct {
 	Failed bool
 	// Hindered marks a failure that the sandbox seems to have caused.
 	Hindered bool
-	Edits    []schemas.Edit
+	// Waited marks a call that waited for a job that is still running, which is no sign of being stuck.
+	Waited bool
+	Edits  []schemas.Edit
 }
 
 var errBadArguments = errors.New("bad arguments")
@@ -77,7 +80,7 @@ func Typed[Arguments any](run func(context.Context, Arguments) (Output, error)) 
 	}
 }
 
-// Call checks the arguments against the tool's schema and runs it.
+// Call gives the arguments their schema's types, checks them, and runs the tool.
 func (t *Tool) Call(ctx context.Context, arguments string) (Output, error) {
 	var checked json.RawMessage
 	if err := t.decode(arguments, &checked); err != nil {
@@ -87,8 +90,17 @@ func (t *Tool) Call(ctx context.Context, arguments string) (Output, error) {
 }
 
 func (t *Tool) decode(arguments string, into any) error {
+	t.compile.Do(func() {
+		// A schema that we cannot compile, from an MCP server, leaves the checking to that server.
+		t.validator, _ = schemas.Compile(t.Schema)
+		_ = json.Unmarshal(t.Schema, &t.schema)
+	})
 	text := []byte(cmp.Or(strings.TrimSpace(arguments), "{}"))
 	value, err := schemas.Decode(text)
+	if coerced, changed := coerce(value, t.schema); changed {
+		value = coerced
+		text, err = json.Marshal(value)
+	}
 	if err == nil {
 		err = t.validate(value)
 	}
@@ -109,8 +121,6 @@ func (t *Tool) decode(arguments string, into any) error {
 }
 
 func (t *Tool) validate(arguments any) error {
-	// A schema that we cannot compile, from an MCP server, leaves the checking to that server.
-	t.compile.Do(func() { t.validator, _ = schemas.Compile(t.Schema) })
 	if t.validator == nil {
 		return nil
 	}

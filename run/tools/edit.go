@@ -47,6 +47,7 @@ type editArguments struct {
 	NewText    *string `json:"new_text"`
 	ReplaceAll bool    `json:"replace_all"`
 	Symbol     string  `json:"symbol"`
+	InsertLine *int    `json:"insert_line"`
 	// Edits each take the arguments above.
 	Edits []json.RawMessage `json:"edits"`
 }
@@ -88,7 +89,7 @@ func (s *Set) textEdit(ctx context.Context, args editArguments) (loop.Output, er
 	if err != nil {
 		return loop.Output{}, err
 	}
-	if only := edits[0]; len(edits) == 1 && only.OldText == "" && only.Symbol == "" {
+	if only := edits[0]; len(edits) == 1 && only.OldText == "" && only.Symbol == "" && (only.InsertLine == nil || *only.InsertLine == 0 && !d.exists) {
 		if d.Text != "" || d.notText != nil {
 			return loop.Output{}, fmt.Errorf("%s already exists. Give old_text to change a part of it, or use write to replace it", d.name)
 		}
@@ -125,6 +126,12 @@ func (s *Set) applyEdit(ctx context.Context, d *draft, args editArguments) (upda
 	if edit.New, err = s.restore(d, *args.NewText); err != nil {
 		return "", "", err
 	}
+	// Some models give every argument, with 0 for one that they do not mean.
+	if line, placed := args.InsertLine, args.OldText+args.Symbol != ""; line != nil && !placed {
+		return s.insert(d, *line, edit.New)
+	} else if line != nil && *line != 0 {
+		return "", "", errors.New("insert_line takes neither old_text nor symbol; give one way to find the place")
+	}
 	if args.Symbol != "" {
 		if edit.Within, err = s.symbolSpan(ctx, d, args); err != nil {
 			return "", "", err
@@ -147,6 +154,15 @@ func (s *Set) applyEdit(ctx context.Context, d *draft, args editArguments) (upda
 		summary += fmt.Sprintf(" What was there began: %.200s", s.masker.Mask(first))
 	}
 	return updated, summary, nil
+}
+
+// insert puts lines in after the line of that number.
+func (s *Set) insert(d *draft, after int, lines string) (updated, summary string, err error) {
+	if count := splice.CountLines(d.Text); after < 0 || after > count {
+		return "", "", fmt.Errorf("insert_line must be from 0, for the start of %s, to %d, for its end", d.name, count)
+	}
+	updated, err = d.InsertLines(d.LineOffset(after), lines, s.secretsIn(d.Text))
+	return updated, fmt.Sprintf("Inserted %s in %s after line %d.", text.Count(max(splice.CountLines(lines), 1), "line"), d.name, after), err
 }
 
 func (s *Set) replace(d *draft, edit splice.Edit) (updated, summary string, err error) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -16,6 +17,11 @@ import (
 
 // maxJobs is how many commands may run on past their timeouts at once.
 const maxJobs = 8
+
+// remoteWait is how long a command must wait to count as polling a job that runs elsewhere, such as a pipeline.
+const remoteWait = 10 * time.Second
+
+var waitingWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b(sleep|wait)\b`) })
 
 // job is one of the model's commands. The workspace ends it with its other processes, before a check and when it closes.
 type job struct {
@@ -98,7 +104,10 @@ func (s *Set) runCommand(ctx context.Context, script string, timeout time.Durati
 		output.Text = fold.Join(output.Text, fmt.Sprintf("[It passed its timeout and was stopped, because %d jobs are running.]", maxJobs))
 		return output, nil
 	}
-	return j.end()
+	output, err := j.end()
+	live := j.outcome != nil && j.outcome.Background || time.Since(j.started) >= remoteWait
+	output.Waited = live && waitingWord().MatchString(script)
+	return output, err
 }
 
 func (s *Set) awaitJob(ctx context.Context, number int, timeout time.Duration, stop bool) (loop.Output, error) {
@@ -137,7 +146,7 @@ func (j *job) progress(number int) loop.Output {
 	if path, err := j.log.Follow(); err == nil {
 		where = " Its output goes to " + path
 	}
-	return loop.Output{Failed: true, Text: fold.Join(shown, fmt.Sprintf(
+	return loop.Output{Failed: true, Waited: true, Text: fold.Join(shown, fmt.Sprintf(
 		"[Still running after %s, as job %d. Call bash with job=%d to wait for it, and with stop=true as well to end it.%s]",
 		time.Since(j.started).Round(100*time.Millisecond), number, number, where))}
 }

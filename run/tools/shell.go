@@ -28,6 +28,24 @@ type bashArguments struct {
 }
 
 func (s *Set) bash(ctx context.Context, args bashArguments) (loop.Output, error) {
+	found, err := findShellPatch(args.Command)
+	if err != nil {
+		return loop.Output{}, err
+	}
+	if found == nil {
+		return s.runScript(ctx, args)
+	}
+	applied, err := s.applyPatch(ctx, found.dir, found.patch)
+	if err != nil || found.rest == "" {
+		return applied, err
+	}
+	args.Command = found.rest
+	output, err := s.runScript(ctx, args)
+	output.Text, output.Edits = applied.Text+"\n"+output.Text, applied.Edits
+	return output, err
+}
+
+func (s *Set) runScript(ctx context.Context, args bashArguments) (loop.Output, error) {
 	seconds := min(cmp.Or(args.Timeout, defaultSeconds), maxSeconds)
 	timeout := max(time.Duration(seconds*float64(time.Second)), 1)
 	switch hasCommand := strings.TrimSpace(args.Command) != ""; {

@@ -134,7 +134,7 @@ func TestSchemasNameTheArguments(t *testing.T) {
 	for name, arguments := range map[string]any{
 		"read": readArguments{}, "write": writeArguments{}, "text_edit": editArguments{}, "grep": grepArguments{}, "glob": globArguments{},
 		"bash": bashArguments{}, "git": gitArguments{}, "project_map": mapArguments{}, "web_search": webSearchArguments{},
-		"fast_edit": fastEditArguments{}, "update_knowledge": knowledgeArguments{},
+		"apply_patch": patchArguments{}, "fast_edit": fastEditArguments{}, "update_knowledge": knowledgeArguments{},
 	} {
 		var schema struct{ Properties json.RawMessage }
 		var properties args

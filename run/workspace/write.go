@@ -21,6 +21,12 @@ import (
 // maxShown bounds the old text that is shown with a request for approval.
 const maxShown = 16 << 20
 
+// CheckWrite returns the refusal that a write to path would get from the policy, or nil. It asks nobody and changes nothing.
+func (w *Workspace) CheckWrite(ctx context.Context, path string) error {
+	_, err := w.locate(ctx, ActionWrite, path, true)
+	return err
+}
+
 // WriteFile replaces or creates a file, with its parents: through the editor if there is one, else on disk.
 // It keeps the file's mode and owner, and follows symbolic links. Other hard links to the file keep the old content.
 func (w *Workspace) WriteFile(ctx context.Context, path string, data []byte) error {

@@ -132,7 +132,8 @@ func (s *server) Initialize(_ context.Context, request sdk.InitializeRequest) (s
 	return sdk.InitializeResponse{
 		ProtocolVersion: sdk.ProtocolVersionNumber,
 		AgentInfo:       &sdk.Implementation{Name: "errand", Title: new("errand"), Version: schemas.Version()},
-		AuthMethods:     []sdk.AuthMethod{},
+		AuthMethods: []sdk.AuthMethod{{Agent: &sdk.AuthMethodAgent{Id: keyMethod, Name: "Use a model's key",
+			Description: new("Put a vendor's key, such as ANTHROPIC_API_KEY, in the server's environment, or run errand account login.")}}},
 		AgentCapabilities: sdk.AgentCapabilities{
 			LoadSession:        true,
 			McpCapabilities:    sdk.McpCapabilities{Http: true, Sse: true},
@@ -145,9 +146,33 @@ func (s *server) Initialize(_ context.Context, request sdk.InitializeRequest) (s
 	}, nil
 }
 
-// Authenticate is refused, since Initialize offers no method.
-func (*server) Authenticate(context.Context, sdk.AuthenticateRequest) (sdk.AuthenticateResponse, error) {
-	return sdk.AuthenticateResponse{}, badRequest("errand has no login through an editor: put the key in the server's environment, or run errand account login")
+const keyMethod = "model-key"
+
+// Authenticate checks that the default model has its credentials. It sends nothing, and no session depends on it.
+func (s *server) Authenticate(ctx context.Context, request sdk.AuthenticateRequest) (_ sdk.AuthenticateResponse, err error) {
+	defer answer(&err)
+	if request.MethodId != keyMethod {
+		return sdk.AuthenticateResponse{}, badRequest("the only way to authenticate is %s", keyMethod)
+	}
+	return sdk.AuthenticateResponse{}, s.checkModel(ctx)
+}
+
+func (s *server) checkModel(ctx context.Context) error {
+	options := s.options
+	options.Flags.NoSession = true
+	core, err := run.Open(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer core.Close()
+	profile, err := core.Profile("")
+	if err == nil {
+		_, err = core.Models().Connect(profile)
+	}
+	if err != nil {
+		return masked(core, err)
+	}
+	return nil
 }
 
 // Logout is not offered.

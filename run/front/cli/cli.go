@@ -35,13 +35,27 @@ type app struct {
 
 // Main runs the command that args name, and returns the exit code.
 func Main(args []string) int {
-	a := &app{args: args, format: "json", command: &cli.Command{Metadata: printsResult}}
+	a := &app{args: withLatestSession(args), format: "json", command: &cli.Command{Metadata: printsResult}}
 	a.options.Started = time.Now()
 	ctx := a.watchSignals()
 	if err := a.dispatch(ctx); err != nil {
 		a.fail(err)
 	}
 	return a.exitCode
+}
+
+// withLatestSession gives a --resume that has no value the value latest. The library has no flags with optional values.
+func withLatestSession(args []string) []string {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		if arg == "--" {
+			break
+		}
+		if arg == "--resume" && (i+1 == len(args) || strings.HasPrefix(args[i+1], "-")) {
+			args[i] += "=latest"
+		}
+	}
+	return args
 }
 
 func (a *app) dispatch(ctx context.Context) (err error) {

@@ -84,7 +84,7 @@ func (a *app) flags() []cli.Flag {
 		switchFlag(&f.RollbackOnFailure, "rollback-on-failure", "restore the tree unless the run completes"),
 		switchFlag(&f.Plan, "plan", "only look, and return a plan in output"),
 	), group(groupSessions,
-		textFlag(&f.Resume, "resume", "go on with `SESSION`: latest, an id or a name"),
+		textFlag(&f.Resume, "resume", "go on with `SESSION`: an id, a name, or latest, which is the default"),
 		switchFlag(&f.FromSummary, "from-summary", "resume from a summary, not the whole history"),
 		textFlag(&f.SessionName, "session-name", "call the session `NAME`"),
 		switchFlag(&f.NoSession, "no-session", "store nothing"),

@@ -3,6 +3,7 @@ package mcp
 import (
 	"cmp"
 	"context"
+	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,6 +24,9 @@ import (
 )
 
 const maxDescriptionBytes = 8000
+
+//go:embed instructions.txt
+var instructionsFormat string
 
 // Pool is the servers of one session. The zero Pool has none.
 type Pool struct {
@@ -90,6 +94,18 @@ func (p *Pool) start(parent context.Context, w *workspace.Workspace, names []str
 		}
 	}
 	return context.Cause(ctx)
+}
+
+// Instructions returns what the running servers tell a model about their use, as a paragraph for each.
+func (p *Pool) Instructions() string {
+	var all strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(p.running)) {
+		server := p.running[name]
+		if given := strings.TrimSpace(server.Info.Instructions); given != "" {
+			fmt.Fprintf(&all, "\n\n"+strings.TrimSpace(instructionsFormat), name, text.Head(server.w.Masker().Mask(given), maxDescriptionBytes))
+		}
+	}
+	return all.String()
 }
 
 // Close ends every server.

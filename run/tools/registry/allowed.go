@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/tools"
 	"github.com/errand/errand/run/tools/codemode"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/schemas"
@@ -103,7 +104,7 @@ func withVeto(tool *loop.Tool, veto func(context.Context, string, json.RawMessag
 			if err != nil {
 				return loop.Output{}, err
 			}
-			return tool.Run(ctx, arguments)
+			return tool.Run(tools.WithVeto(ctx, veto), arguments)
 		},
 	}
 }

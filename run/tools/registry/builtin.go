@@ -3,6 +3,7 @@ package registry
 import (
 	"cmp"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,10 +21,20 @@ var occasional = map[string]string{
 	"web_search":           "web_search.provider" + inSettings,
 	"fast_edit":            "a fast_edit section" + inSettings,
 	"text_edit":            "a profile without disable_edit_tool",
+	applyPatch:             "a profile without disable_edit_tool",
 	"update_knowledge":     "a " + tools.KnowledgeFile + " in the workspace, and no --isolated",
 }
 
 const inSettings = " in errand.yaml or the file that --config names"
+
+const applyPatch = "apply_patch"
+
+// knowsApplyPatch reports whether a model is one of OpenAI's that were trained to edit with patches.
+func knowsApplyPatch(id string) bool {
+	id = strings.ToLower(path.Base(id))
+	version, isGPT := strings.CutPrefix(id, "gpt-")
+	return isGPT && (version >= "5" || strings.HasPrefix(version, "4.1")) || strings.Contains(id, "codex")
+}
 
 // builtInTools returns those of errand's own tools that the settings and the profile turn on.
 func (r *Registry) builtInTools(profile *schemas.Profile, nativeSearch bool) ([]*loop.Tool, error) {

@@ -59,10 +59,15 @@ type Offer struct {
 	Tools []*loop.Tool
 	// Unlisted are left out of requests, and still work when they are called.
 	Unlisted []*loop.Tool
+	// Instructions are what the MCP servers want the model to know, as paragraphs to end the system prompt with.
+	Instructions string
 	// NativeSearch is true if the vendor's search takes the place of web_search.
 	NativeSearch bool
 
 	options *Options
+	builtIn *tools.Set
+	// foreign names the tools that are not built in, whose calls are never translated.
+	foreign []string
 	veto    func(context.Context, string, json.RawMessage) error
 	// known names every tool, whether or not Only allows it.
 	known []string
@@ -82,7 +87,7 @@ func (r *Registry) ReadOnly() *Registry {
 
 // Offer returns a model's tools. It starts the MCP servers that are not yet running.
 func (r *Registry) Offer(ctx context.Context, request Request) (*Offer, error) {
-	offer := &Offer{options: &r.options, veto: request.Veto}
+	offer := &Offer{options: &r.options, builtIn: r.BuiltIn, veto: request.Veto}
 	if r.options.ReadOnly {
 		for _, tool := range r.BuiltIn.Tools() {
 			if tool.ReadOnly && r.options.allows(tool.Name) {
@@ -97,6 +102,10 @@ func (r *Registry) Offer(ctx context.Context, request Request) (*Offer, error) {
 		return nil, err
 	}
 	all = append(all, request.Extra...)
+	ownPatch := !request.Profile.DisableEditTool && !slices.ContainsFunc(all, named(applyPatch))
+	if ownPatch {
+		all = append(all, r.BuiltIn.ApplyPatch())
+	}
 	scripts := CodeMode(r.options.Settings, request.Profile)
 	if scripts.Enabled { // This holds the tool's place until the tools that scripts may call are known.
 		all = append(all, &loop.Tool{Tool: providers.Tool{Name: codemode.ToolName}})
@@ -118,6 +127,12 @@ func (r *Registry) Offer(ctx context.Context, request Request) (*Offer, error) {
 	if own := len(offer.Tools) - fromServers; codemode.LooksUp(scripts, offer.Tools[own:]) {
 		offer.Tools, offer.Unlisted = offer.Tools[:own:own], offer.Tools[own:]
 	}
+	for _, tool := range slices.Concat(request.Extra, served) {
+		offer.foreign = append(offer.foreign, tool.Name)
+	}
+	if fromServers > 0 {
+		offer.Instructions = r.servers.Instructions()
+	}
 	if at := slices.IndexFunc(offer.Tools, named(codemode.ToolName)); scripts.Enabled && at >= 0 {
 		host := r.ScriptHost()
 		host.Vet, host.Withheld, host.Tools = request.Veto, offer.Withheld, slices.Delete(callable, at, at+1)
@@ -126,7 +141,22 @@ func (r *Registry) Offer(ctx context.Context, request Request) (*Offer, error) {
 		offer.Tools = append(offer.Tools, lookupTools(slices.Clone(offer.Unlisted))...)
 	}
 	offer.unlist(r.redundant())
+	if ownPatch && r.options.Only == nil && !knowsApplyPatch(request.Profile.ID) {
+		offer.unlist([]string{applyPatch})
+	}
 	return offer, nil
+}
+
+// Translate returns a call that was written for another agent's tool as a call of the built-in one.
+func (o *Offer) Translate(name, arguments string) (string, string) {
+	if slices.Contains(o.foreign, name) {
+		return name, arguments
+	}
+	own, translated := o.builtIn.Translate(name, arguments)
+	if slices.Contains(o.foreign, own) { // A plugin's tool has taken the built-in one's name.
+		return name, arguments
+	}
+	return own, translated
 }
 
 // ScriptHost returns what a Starlark script needs in order to work in the workspace.

@@ -73,6 +73,12 @@ func (f File) Replace(edit Edit) (Edited, error) {
 	return result, nil
 }
 
+// Miss returns the error for an edit whose Old is not in the file, which shows the closest text.
+func (f File) Miss(edit Edit) error {
+	edit.Within = Span{End: len(f.Text)}
+	return f.explainMiss(edit)
+}
+
 // find returns the matches. Unless all are wanted, overlapping ones count, since either could be meant.
 func (f File) find(edit Edit, loose bool) (spans []Span) {
 	scope := f.Text[edit.Within.Start:edit.Within.End]

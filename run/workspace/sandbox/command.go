@@ -79,6 +79,8 @@ type Outcome struct {
 	TimedOut bool
 	// Hindered is true if the command failed in a way that reads like the sandbox's doing.
 	Hindered bool
+	// Background is true if processes that commands started are still running.
+	Background bool
 	// Output is both streams, masked before they were cut, as valid UTF-8.
 	Output string
 }
@@ -167,7 +169,7 @@ func (b *Sandbox) execute(ctx context.Context, s *supervisor.Supervisor, c Comma
 	exit, err := child.Wait()
 	stopped := !spare()
 	output.finish()
-	outcome := &Outcome{ExitCode: exit.Code, TimedOut: stopped && ctx.Err() == nil, Output: output.kept.Show(exit.Code != 0 || stopped)}
+	outcome := &Outcome{ExitCode: exit.Code, Background: exit.Busy, TimedOut: stopped && ctx.Err() == nil, Output: output.kept.Show(exit.Code != 0 || stopped)}
 	if exit.Exceeded != "" {
 		outcome.Output += note("exceeded_"+exit.Exceeded, b.limits().describe(exit.Exceeded))
 	}

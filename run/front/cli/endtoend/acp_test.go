@@ -286,3 +286,13 @@ func TestEditorSlashCommands(t *testing.T) {
 	e.say(second, "/session delete my work")
 	d.is(e.load(id), "error.code", "-32002")
 }
+
+func TestEditorAuthenticates(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	e := d.start()
+	d.is(e.call("initialize", rpc{"protocolVersion": 1}), "result.authMethods.0.id", "model-key")
+	d.is(e.call("authenticate", rpc{"methodId": "model-key"}), "result", "{}")
+	d.is(e.call("authenticate", rpc{"methodId": "other"}), "error.code", "-32602")
+	d.is(d.start("--model", "cloudflare/m", "--base-url", "https://models.invalid").call("authenticate", rpc{"methodId": "model-key"}), "error.data.code", "auth")
+}

@@ -135,6 +135,21 @@ func TestServerWithoutInitializeIsDiscovered(t *testing.T) {
 	}
 }
 
+func TestAServersInstructionsReachTheModel(t *testing.T) {
+	server := sdk.NewServer(&sdk.Implementation{Name: "new"}, &sdk.ServerOptions{Instructions: "Greet before all else."})
+	sdk.AddTool(server, &sdk.Tool{Name: "hello"}, func(context.Context, *sdk.CallToolRequest, struct{}) (*sdk.CallToolResult, any, error) {
+		return nil, nil, nil
+	})
+	remote := httptest.NewServer(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, nil))
+	defer remote.Close()
+	s := newSite(t)
+	model := s.model(scripted.Play())
+	s.completes(s.errand(model, s.configure("mcpServers: {n: {type: http, url: %q}}", remote.URL), "Say hello."))
+	if system := model.Requests()[0].System(); !strings.HasSuffix(system, "The MCP server n says this about its tools:\nGreet before all else.") {
+		t.Error(system)
+	}
+}
+
 func TestPrepareReportsACallersServerWithoutItsSecret(t *testing.T) {
 	const token = "forwarded-0123456789abcdef"
 	s := newSite(t)
