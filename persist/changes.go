@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"time"
 
 	"github.com/errand/errand/schemas"
 )
@@ -32,7 +33,7 @@ func (s *Store) LastChanges(ctx context.Context, session, cwd string) (last Chan
 			Scan(&last.ID, &last.Session, &last.Dir, &last.Body)
 		if errors.Is(err, sql.ErrNoRows) {
 			return schemas.Setup("no_changes", "there are no stored changes for %s", value).
-				Fix("a run stores its changes as it ends, unless it is a dry run, keeps no session or is killed with SIGKILL")
+				Fix("a run stores its changes, unless it is a dry run or keeps no session")
 		}
 		return err
 	})
@@ -60,3 +61,24 @@ func (s *Store) DropChanges(ctx context.Context, id int64) error {
 		return err
 	})
 }
+
+// AddChanges stores the changes of a run that was killed, which no check has vouched for.
+// If the run did not live to store its session, that is made too.
+func (s *Store) AddChanges(ctx context.Context, session, dir string, body []byte) error {
+	return s.write(ctx, func(tx *sql.Tx) error {
+		var stored bool
+		err := tx.QueryRow("SELECT EXISTS (SELECT 1 FROM sessions WHERE id = ?)", session).Scan(&stored)
+		if now := time.Now().UTC(); err == nil && !stored {
+			err = insertSession(tx, Session{ID: session, Name: Name(session, "", "killed run", nil), Cwd: dir, Created: now, Updated: now})
+		}
+		if err == nil {
+			_, err = tx.Exec(`INSERT INTO changes (session, dir, body) VALUES (?, ?, ?);
+				UPDATE states SET body = json_set(CAST(body AS TEXT), '$.unchecked', coalesce(json_extract(CAST(body AS TEXT), '$.unchecked'), 0) + 1)
+				WHERE session = ?`, session, dir, body, session)
+		}
+		return err
+	})
+}
+
+// Path returns where the store is.
+func (s *Store) Path() string { return s.path }

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/undo"
 	"github.com/errand/errand/schemas"
 )
 
@@ -68,14 +69,20 @@ func (s *Session) Clear() {
 }
 
 // Undo takes back the changes of the session's latest run that has any, and lists them.
-func (s *Session) Undo(ctx context.Context) (undone []schemas.Change, err error) {
+func (s *Session) Undo(ctx context.Context) ([]schemas.Change, error) {
+	outcome, err := s.UndoInDetail(ctx)
+	return outcome.Changes, err
+}
+
+// UndoInDetail is Undo that also says which files it left alone, and where it kept those that it displaced.
+func (s *Session) UndoInDetail(ctx context.Context) (outcome undo.Outcome, err error) {
 	s.change(func() {
 		if err = s.tree.Workspace.Quiesce(); err == nil {
-			undone, err = s.conversation.Undo(ctx)
+			outcome, err = s.conversation.Undo(ctx)
 		}
 		if err == nil {
 			s.tree.Tools.BuiltIn.Reverted()
 		}
 	})
-	return undone, err
+	return outcome, err
 }

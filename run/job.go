@@ -42,8 +42,6 @@ type Job struct {
 	noModel error
 	// checked is true once the work has applied the checks itself, as a task's attempts do.
 	checked bool
-	// gitState identifies git's index and HEAD at the start of a job that may roll back.
-	gitState uint32
 }
 
 func (s *Session) newJob(next spec.Spec, out *output.Run) (_ *Job, err error) {
@@ -62,6 +60,7 @@ func (s *Session) newJob(next spec.Spec, out *output.Run) (_ *Job, err error) {
 	}
 	err = out.Open(next.Task)
 	out.RemovePlaceholders()
+	j.noteOutputs(&s.options) // The run may not live to do so at its end.
 	j.tracking = changes.Options{
 		Exclude: slices.Concat(next.StorePaths(), s.options.Outputs, out.Paths(), []string{next.Settings.CacheDir}),
 		Watch:   j.rules.Protect.Patterns,

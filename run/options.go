@@ -44,6 +44,8 @@ type Options struct {
 	// Setup is a command that runs before the first task, as the caller and with network.
 	Setup  string
 	DBPath string
+	// Literal says that prompts are someone else's text, in which /name is no command and /skill:name no skill.
+	Literal bool
 	// Model, if set, answers in place of a configured model.
 	Model providers.Model
 	Extensions
@@ -100,5 +102,5 @@ type Extensions struct {
 }
 
 func (o *Options) caller() spec.Caller {
-	return spec.Caller{Flags: o.Flags, BaseURL: o.BaseURL, Setup: o.Setup, DBPath: o.DBPath, Attended: o.Approver != nil}
+	return spec.Caller{Flags: o.Flags, BaseURL: o.BaseURL, Setup: o.Setup, DBPath: o.DBPath, Attended: o.Approver != nil, Literal: o.Literal}
 }

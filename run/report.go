@@ -3,12 +3,13 @@ package run
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/errand/errand/run/conversation"
+	"github.com/errand/errand/run/output"
 	"github.com/errand/errand/run/undo"
 	"github.com/errand/errand/run/workspace/changes"
-	"github.com/errand/errand/run/workspace/git"
 	"github.com/errand/errand/schemas"
 )
 
@@ -26,12 +27,12 @@ func (j *Job) report(ctx context.Context, outcome error, options *Options, stage
 	}
 	looking, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportWait)
 	defer cancel()
-	set, err := j.Tree.Changes(looking)
-	if err != nil {
-		j.out.Warn(err.Error())
-		outcome, set = cmp.Or(outcome, err), &changes.Set{}
+	set, untracked := j.Tree.Changes(looking)
+	if untracked != nil {
+		j.out.Warn(untracked.Error())
+		outcome, set = cmp.Or(outcome, untracked), &changes.Set{}
 	}
-	rollBack = rollBack && !set.Empty()
+	rollBack = rollBack && set.Undoable()
 	j.Tree.WarnOfLostEdits(j.out.Edited(), set)
 	j.rules.WarnOfWorkflows(set)
 	outcome = cmp.Or(outcome, j.out.SetChanges(set))
@@ -40,10 +41,14 @@ func (j *Job) report(ctx context.Context, outcome error, options *Options, stage
 	}
 
 	dryRun := result.Run.DryRun
-	result.SessionID = j.conversation.EndRun(ctx, conversation.Ending{
-		Outcome: outcome, Usage: result.Usage, Changes: set, Workspace: w,
+	var saved bool
+	result.SessionID, saved = j.conversation.EndRun(ctx, conversation.Ending{
+		Outcome: outcome, Usage: result.Usage, Changes: set, Untracked: untracked, Workspace: w,
 		InPlace: !rollBack && !dryRun, Gone: (rollBack && !dryRun) || (dryRun && last),
 	})
+	if !saved && !rollBack {
+		j.Tree.LeaveRecord()
+	}
 	switch {
 	case stages.NotResumable:
 	case options.GoOn != "":
@@ -57,26 +62,32 @@ func (j *Job) report(ctx context.Context, outcome error, options *Options, stage
 	if rollBack {
 		j.rollBack(set)
 	}
+	j.noteOutputs(options)
 	return outcome
 }
 
-// rollBack puts the tree back as the job found it.
+// rollBack puts the tree back as the job found it, but for what other people changed meanwhile.
 func (j *Job) rollBack(set *changes.Set) {
-	w := j.Tree.Workspace
-	if !j.Tree.IsCopy() && len(set.Files) > 0 {
-		// Tracking cannot tell the model's changes from those that a person made meanwhile.
-		if _, err := undo.KeepDiscarded(j.Spec, w, set); err != nil {
-			j.out.Warn("no copy was kept of the changes that were discarded: " + err.Error())
+	var err error
+	j.Tree.Tools.BuiltIn.Reverted()
+	if dir := j.Tree.Workspace.Dir(); j.Tree.IsCopy() {
+		err = set.Revert(dir)
+	} else {
+		var outcome undo.Outcome
+		outcome, err = undo.Revert(j.Spec.Settings, dir, set)
+		for _, note := range outcome.Notes() {
+			j.out.Warn("rolled back: " + note)
 		}
 	}
-	if changes.Recorded(git.Locate(w.Dir())) != j.gitState {
-		j.out.Warn("files were put back, but git's index or HEAD still holds what the run staged or committed")
-	}
-	j.Tree.Tools.BuiltIn.Reverted()
-	if err := set.Revert(w.Dir()); err != nil {
+	if err != nil {
 		j.Result.Run.RolledBack = false
+		j.Tree.LeaveRecord()
 		j.out.Warn("the tree could not be fully restored: " + err.Error())
 	} else {
 		j.Result.Changes = []schemas.Change{}
 	}
+}
+
+func (j *Job) noteOutputs(options *Options) {
+	output.NoteWritten(j.Spec.Settings, slices.Concat(j.out.Paths(), options.Outputs))
 }

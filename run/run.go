@@ -11,8 +11,6 @@ import (
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/output"
 	"github.com/errand/errand/run/spec"
-	"github.com/errand/errand/run/workspace/changes"
-	"github.com/errand/errand/run/workspace/git"
 	"github.com/errand/errand/run/workspace/secret"
 	"github.com/errand/errand/schemas"
 )
@@ -165,9 +163,12 @@ func (s *Session) run(ctx context.Context, next spec.Spec, out *output.Run, stag
 }
 
 func track(_ context.Context, job *Job) error {
-	if job.Tree.Track(job.tracking); job.Spec.RollbackOnFailure {
-		job.gitState = changes.Recorded(git.Locate(job.Tree.Workspace.Dir()))
+	options := job.tracking
+	if !job.Tree.IsCopy() {
+		options.ForUndo = job.Spec.RollbackOnFailure
+		options = job.conversation.Tracking(options)
 	}
+	job.Tree.Track(options)
 	return nil
 }
 
@@ -178,7 +179,7 @@ func beginChecks(ctx context.Context, job *Job) error {
 	}
 	if job.Spec.Verify != "" && job.Spec.Attempts == 1 {
 		// The clean tree and the baseline must be of the same moment.
-		if err := job.Tree.BeginChange(ctx); err != nil {
+		if err := job.Tree.TakeBaseline(ctx); err != nil {
 			return err
 		}
 	}

@@ -78,8 +78,10 @@ func (in Input) Turn(ctx context.Context, model string, begun bool) (turn Turn, 
 		}
 		text = string(data)
 	}
-	if text, err = in.Tree.Library.Expand(ctx, text, model); err != nil {
-		return turn, err
+	if !in.Spec.Literal {
+		if text, err = in.Tree.Library.Expand(ctx, text, model); err != nil {
+			return turn, err
+		}
 	}
 	if strings.TrimSpace(text) == "" && len(in.Spec.Given) == 0 {
 		if !begun {

@@ -100,7 +100,7 @@ func describeWork(w *workspace.Workspace, set *changes.Set, answer string) strin
 		return promptText("judge_answer", answer)
 	}
 	diff := &text.Excerpt{Limit: maxJudgedDiffBytes}
-	masking := w.Masker().Writer(diff)
+	masking := w.Masker().DiscoveringWriter(diff)
 	readable := set.Only(func(file changes.File) bool { return !w.Hidden(w.Abs(file.Path), false) })
 	_ = errors.Join(readable.Patch(masking), masking.Close()) // A file that is left out is still in the list.
 	var list strings.Builder

@@ -14,6 +14,7 @@ import (
 	"github.com/errand/errand/run/undo"
 	"github.com/errand/errand/run/verify"
 	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/run/workspace/copies"
 	"github.com/errand/errand/schemas"
 )
 
@@ -106,10 +107,10 @@ func (s Series) tryInCopy(ctx context.Context, a Attempt, last bool) (note strin
 	a.Tree.WarnOfLostEdits(a.Output.Edited(), set)
 	// Whatever has changed in the tree so far is someone else's work, so tracking starts again.
 	home.Untrack()
-	home.Track(s.Tracking)
+	home.Track(home.tracking)
 	err = apply(ctx, a.Spec, set, home)
 	if err == nil && (outcome == nil || !a.Spec.RollbackOnFailure) {
-		if failure := fresh.CarryGit(ctx); failure != nil {
+		if failure := carryGit(ctx, fresh, home); failure != nil {
 			err = schemas.Fail(schemas.Blocked, "edited_since", "the files were changed, but the attempt's commits are not in the repository: %v", failure).
 				Fix("commit the changes yourself")
 		}
@@ -118,6 +119,14 @@ func (s Series) tryInCopy(ctx context.Context, a Attempt, last bool) (note strin
 		a.Output.Warn(err.Error())
 	}
 	return "", cmp.Or(outcome, err)
+}
+
+// carryGit has the tree take its baseline first, so that an undo also takes back an attempt that only committed.
+func carryGit(ctx context.Context, from *copies.Copy, to *Tree) error {
+	if err := to.BeginChange(ctx); err != nil {
+		return err
+	}
+	return from.CarryGit(ctx)
 }
 
 func worthAnotherTry(err error) bool {
@@ -141,7 +150,7 @@ func apply(ctx context.Context, s spec.Spec, set *changes.Set, to *Tree) error {
 	dir := to.Workspace.Dir()
 	if edited := set.ApplyConflicts(dir); len(edited) > 0 {
 		failure := schemas.Fail(schemas.Blocked, "edited_since", "the changes were not applied, because these files changed during the run: %s", strings.Join(edited, ", "))
-		if patch, err := undo.KeepDiscarded(s, to.Workspace, set); err == nil {
+		if patch, err := undo.KeepDiscarded(s, set); err == nil {
 			return failure.Fix("merge them with: git apply --3way %s", patch)
 		}
 		return failure.Fix("run the task again")

@@ -51,10 +51,11 @@ type Tree struct {
 	Library   *prompt.Library
 	Tools     *Toolbox
 
-	env     *Environment
-	copy    *copies.Copy // It is nil for the user's own tree.
-	copies  *copies.Pool
-	tracker *changes.Tracker
+	env      *Environment
+	copy     *copies.Copy // It is nil for the user's own tree.
+	copies   *copies.Pool
+	tracker  *changes.Tracker
+	tracking changes.Options
 	// trial is the copy of this tree in which an attempt is running, if any.
 	trial atomic.Pointer[workspace.Workspace]
 }
@@ -86,7 +87,7 @@ func (e *Environment) WorkspaceOptions(in *copies.Copy) workspace.Options {
 	options := workspace.Options{
 		Dir: s.Dir, Permissions: s.Allowed, Env: settings.Env, Masker: e.Masker, CacheDir: settings.CacheDir,
 		Approver: e.Approver, Files: e.Files, SecretNames: vendors.KeyVariables(), Private: s.PrivatePaths(),
-		Settings: slices.Concat(settings.Files, e.Outputs),
+		Settings: slices.Concat(settings.Files, e.Outputs), Discarded: settings.InConfigDir(spec.DiscardedName),
 	}
 	if in != nil {
 		below, _ := filepath.Rel(settings.Dir, s.Dir)
@@ -146,6 +147,7 @@ func (t *Tree) SetMode(mode schemas.Mode) {
 
 // Track counts changes from now on, until Untrack. The baseline is taken just before the first of them.
 func (t *Tree) Track(options changes.Options) {
+	t.tracking = options
 	if t.copy != nil {
 		t.tracker = t.copy.NewTracker(t.Workspace.Dir(), options)
 	} else {
@@ -162,8 +164,24 @@ func (t *Tree) Untrack() {
 	}
 }
 
+// LeaveRecord keeps the baseline on disk after Untrack, so that a later undo finds changes that could not be stored.
+func (t *Tree) LeaveRecord() {
+	if t.tracker != nil {
+		t.tracker.Leave()
+	}
+}
+
 // BeginChange takes the baseline, for a write that does not go through the workspace.
 func (t *Tree) BeginChange(ctx context.Context) error { return trackingFailed(t.tracker.Begin(ctx)) }
+
+// TakeBaseline is BeginChange without a change, so that what other people write afterwards is still told from the run's work.
+func (t *Tree) TakeBaseline(ctx context.Context) error {
+	done, err := t.tracker.Act(ctx)
+	if err == nil {
+		done()
+	}
+	return trackingFailed(err)
+}
 
 // Changes returns what differs from the baseline.
 func (t *Tree) Changes(ctx context.Context) (*changes.Set, error) {

@@ -37,11 +37,12 @@ type Conversation struct {
 	// Summarized is true once --from-summary has had its effect.
 	Summarized bool
 
-	spec    spec.Spec
-	masker  *secret.Masker
-	warn    func(string)
-	journal *persist.Journal // It is nil if nothing is stored.
-	opening sync.WaitGroup
+	spec      spec.Spec
+	masker    *secret.Masker
+	warn      func(string)
+	journal   *persist.Journal // It is nil if nothing is stored.
+	storePath string
+	opening   sync.WaitGroup
 	// name is the one that the caller chose, or "".
 	name string
 	// resumed is true until a run has taken over from the one that the store holds.
@@ -53,6 +54,12 @@ type Conversation struct {
 func Open(ctx context.Context, s spec.Spec, store *persist.Store, masker *secret.Masker, warn func(string)) (*Conversation, error) {
 	c := &Conversation{spec: s, masker: masker, warn: warn, name: s.SessionName}
 	noStore := s.DBPath == "" && store == nil
+	if c.storePath = s.DBPath; store != nil {
+		c.storePath = store.Path()
+	}
+	if !noStore && !s.NoSession {
+		c.recoverKilled(ctx, store)
+	}
 	switch {
 	case s.Resume != "" && noStore:
 		return nil, schemas.Setup("store", "there is no home folder to find sessions in").Fix("pass --db-path")
@@ -174,22 +181,22 @@ func (c *Conversation) Save(ctx context.Context) (id *string, err error) {
 }
 
 // Undo takes back the changes of the conversation's latest run that has any, and lists them.
-func (c *Conversation) Undo(ctx context.Context) ([]schemas.Change, error) {
+func (c *Conversation) Undo(ctx context.Context) (none undo.Outcome, _ error) {
 	if c.journal == nil {
-		return nil, schemas.Setup("no_changes", "this session is not stored, so it has nothing to undo")
+		return none, schemas.Setup("no_changes", "this session is not stored, so it has nothing to undo")
 	}
 	c.opening.Wait()
 	store, err := c.journal.Store(ctx)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	past, err := undo.Last(ctx, store, c.spec.Settings, c.ID())
 	if err != nil {
-		return nil, err
+		return none, err
 	}
-	undone := past.List()
-	if err := past.Undo(ctx); err != nil {
-		return nil, err
+	undone, err := past.Undo(ctx)
+	if err != nil {
+		return none, err
 	}
 	c.State.Undone, c.State.Unchecked = true, max(0, c.State.Unchecked-1)
 	return undone, nil

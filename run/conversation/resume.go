@@ -92,6 +92,15 @@ func (c *Conversation) unchecked(ctx context.Context) (*changes.Set, error) {
 	slices.Sort(edited)
 	return all.Only(func(file changes.File) bool {
 		_, found := slices.BinarySearch(edited, file.Path)
-		return !found
+		return !found && !file.ByOthers()
 	}), nil
+}
+
+// recoverKilled stores the changes of killed runs before this one can change the tree further, or resumes one of them.
+func (c *Conversation) recoverKilled(ctx context.Context, store *persist.Store) {
+	journal := persist.NewJournal(store, c.storePath, c.spec.Dir)
+	defer journal.Close(false)
+	if err := undo.Recover(ctx, c.spec.Settings, c.spec.Dir, c.storePath, journal.Store); err != nil {
+		c.warn(err.Error())
+	}
 }

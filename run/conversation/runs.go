@@ -104,30 +104,35 @@ type Ending struct {
 	Outcome error
 	Usage   schemas.Usage
 	Changes *changes.Set
+	// Untracked says why Changes is empty though the tree may have changed.
+	Untracked error
 	// Workspace knows which of the changes hold secrets.
 	Workspace *workspace.Workspace
 	// InPlace is true if the changes stay in the user's tree, and Gone if no later run will see them.
 	InPlace, Gone bool
 }
 
-// EndRun saves the session, with the changes if they can be undone. It returns the session's id if it is in the store.
+// EndRun saves the session, with the changes if they can be undone. It returns the session's id if it is in the store,
+// and whether all was saved.
 // A failure to save is a warning, because the run's work stands all the same.
-func (c *Conversation) EndRun(ctx context.Context, end Ending) *string {
+func (c *Conversation) EndRun(ctx context.Context, end Ending) (id *string, saved bool) {
 	if c.journal == nil {
-		return nil
+		return nil, true
 	}
 	c.journal.Bind(context.Background())
 	changed, state := len(end.Changes.Files) > 0, &c.State
-	if c.run.prompt == "" && !changed && end.Usage.InputTokens == 0 {
-		return nil
+	undoable := end.InPlace && (end.Changes.Undoable() || end.Untracked != nil)
+	if c.run.prompt == "" && !changed && !undoable && end.Usage.InputTokens == 0 {
+		return nil, true
 	}
-	if changed && end.InPlace {
-		if encoded, err := undo.Encode(c.spec.Settings, end.Workspace, end.Changes); err != nil {
-			c.warn("errand undo will not have these changes: " + err.Error())
-		} else {
-			c.journal.KeepChanges(encoded)
-			state.Unchecked++
+	if undoable {
+		encoded, err := undo.Encode(c.spec.Settings, end.Workspace, end.Changes)
+		if err = cmp.Or(end.Untracked, err); err != nil {
+			c.warn("errand undo cannot take back this run: " + err.Error())
+			encoded = undo.Lost(err)
 		}
+		c.journal.KeepChanges(encoded)
+		state.Unchecked++
 	}
 	if (c.run.titled && changed) || c.Session().Name == "" {
 		c.label(end.Changes.Files)
@@ -152,5 +157,13 @@ func (c *Conversation) EndRun(ctx context.Context, end Ending) *string {
 	if from := c.journal.ForkedFrom(); from != "" {
 		c.warn("another run went on with session " + from + " at the same time, so this one was saved as a fork of it")
 	}
-	return id
+	return id, err == nil
+}
+
+// Tracking returns options with which the run's changes can be undone, if the conversation is stored.
+func (c *Conversation) Tracking(options changes.Options) changes.Options {
+	if c.journal == nil {
+		return options
+	}
+	return undo.Tracking(options, c.spec.Settings, c.storePath, c.ID())
 }

@@ -120,6 +120,7 @@ func (c *calls) run(wanted []providers.Part) ([]providers.Part, error) {
 
 func (c *calls) start(part providers.Part) *call {
 	call := &call{Part: part, tool: c.loop.tool(part.Name), done: make(chan struct{})}
+	c.loop.Masker.Disclose(part.Arguments)
 	ctx := c.loop.CallContext(c.ctx, part, call.deny)
 	go func() {
 		defer close(call.done)
@@ -154,6 +155,7 @@ func (c *calls) finish(call *call, result *providers.Part) error {
 		output.Text = "(no output)"
 	}
 	l := c.loop
+	l.Masker.Discover(output.Text)
 	result.Text = strings.ToValidUTF8(l.Masker.Mask(output.Text), "\uFFFD")
 	result.Media, result.Failed = output.Media, output.Failed || err != nil
 

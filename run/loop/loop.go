@@ -60,6 +60,9 @@ type Loop struct {
 type Masker interface {
 	Mask(text string) string
 	MaskJSON(text []byte) []byte
+	// Discover learns the secrets that a tool's result gives away, and Disclose notes what the model wrote itself.
+	Discover(text string)
+	Disclose(text string)
 	Writer(to io.Writer) io.WriteCloser
 }
 

@@ -15,7 +15,11 @@ import (
 const (
 	// UndoKeyName holds the key that encrypts undo data with a secret in it.
 	UndoKeyName = "undo.key"
-	// DiscardedName is the folder for patches of changes that errand took back.
+	// UndoName is the folder for baselines, and for undo data that is too large for the store.
+	UndoName = "undo"
+	// OutputsName is the folder that notes which files errand has written as its outputs.
+	OutputsName = "outputs"
+	// DiscardedName is the folder for what a revert displaced, and for changes that could not be applied.
 	DiscardedName = "discarded"
 	// LogName is errand's log.
 	LogName = "errand.log"
@@ -51,7 +55,7 @@ func (s Spec) StorePaths() []string {
 // PrivatePaths returns errand's own files and the held-out tests, which no tool may read and no copy of the workspace may hold.
 func (s Spec) PrivatePaths() []string {
 	paths := append(s.StorePaths(), s.Settings.EnvFile, s.Holdout)
-	for _, name := range []string{config.StoreName, config.StoreName + "-wal", auth.StoreName, UndoKeyName, DiscardedName, LogName, LogName + ".1"} {
+	for _, name := range []string{config.StoreName, config.StoreName + "-wal", auth.StoreName, UndoKeyName, UndoName, DiscardedName, LogName, LogName + ".1"} {
 		paths = append(paths, s.Settings.InConfigDir(name))
 	}
 	slices.Sort(paths)

@@ -30,6 +30,8 @@ type Caller struct {
 	BaseURL, Setup, DBPath string
 	// Attended is true when a person can be asked.
 	Attended bool
+	// Literal says that the prompt is someone else's text, in which nothing is a command or a skill.
+	Literal bool
 }
 
 // Spec is everything that one run was asked to do. It is passed by value, and never changes once it is resolved.
@@ -45,7 +47,7 @@ type Spec struct {
 	// Dir is the workspace as the user knows it, absolute and with links resolved.
 	Dir                    string
 	BaseURL, Setup, DBPath string
-	Attended               bool
+	Attended, Literal      bool
 	Settings               *config.Settings
 	// Warnings say which of the task's values were lowered.
 	Warnings []string
@@ -64,7 +66,7 @@ type Check struct {
 // Resolve combines the three sources. It refuses a task that asks for more than the caller allows.
 func Resolve(caller Caller, task schemas.Task, settings *config.Settings) (Spec, error) {
 	r := resolver{task: task, Spec: Spec{
-		Task: caller.Flags, Allowed: settings.Permissions, Dir: settings.Dir, Settings: settings, Attended: caller.Attended,
+		Task: caller.Flags, Allowed: settings.Permissions, Dir: settings.Dir, Settings: settings, Attended: caller.Attended, Literal: caller.Literal,
 		BaseURL: cmp.Or(caller.BaseURL, settings.Env.Get("ERRAND_BASE_URL")), Setup: cmp.Or(caller.Setup, settings.Setup),
 		DBPath: settings.DBPath(caller.DBPath), origins: map[string]Origin{},
 	}}

@@ -11,6 +11,7 @@ import (
 
 // show prepares a file's text for the model. It comes before any cut, since half a secret cannot be masked.
 func (s *Set) show(text string) string {
+	s.masker.Discover(text)
 	masked := s.masker.Mask(text)
 	if masked != text {
 		for _, placeholder := range placeholdersIn(masked) {

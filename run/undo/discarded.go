@@ -1,36 +1,57 @@
 package undo
 
 import (
-	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"time"
+	"slices"
+	"strings"
 
+	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/run/spec"
-	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/schemas"
 )
 
-// keptDiscarded is how many patches KeepDiscarded keeps.
-const keptDiscarded = 20
+// NewAside returns the folder for what one revert in the workspace dir displaces.
+func NewAside(settings *config.Settings, dir string) *changes.Aside {
+	return changes.NewAside(settings.InConfigDir(spec.DiscardedName), filepath.Base(dir))
+}
 
 // KeepDiscarded saves a patch of changes that errand is about to drop, and returns its path.
-func KeepDiscarded(s spec.Spec, w *workspace.Workspace, set *changes.Set) (string, error) {
-	dir := s.Settings.InConfigDir(spec.DiscardedName)
-	if holdsSecret(w, set) {
-		return "", errors.New("they hold a secret")
+func KeepDiscarded(s spec.Spec, set *changes.Set) (string, error) {
+	return NewAside(s.Settings, s.Dir).Write("changes.patch", set.Patch)
+}
+
+// Outcome is what a revert did.
+type Outcome struct {
+	// Changes are those that were taken back.
+	Changes []schemas.Change
+	// Spared files were left as they are, because someone else has changed them.
+	Spared []string
+	// Aside is the folder that holds what was displaced, or "".
+	Aside string
+}
+
+// Revert takes back a set of changes in the workspace dir, and keeps what that displaces.
+func Revert(settings *config.Settings, dir string, set *changes.Set) (Outcome, error) {
+	aside := NewAside(settings, dir)
+	spared, err := set.Undo(dir, aside)
+	undone := slices.DeleteFunc(set.Reverts(), func(change schemas.Change) bool { return slices.Contains(spared, change.Path) })
+	return Outcome{undone, spared, aside.Dir()}, err
+}
+
+// Notes returns what a person has to be told besides the list of changes.
+func (o Outcome) Notes() (notes []string) {
+	const shown = 20
+	if len(o.Spared) > 0 {
+		names := strings.Join(o.Spared[:min(shown, len(o.Spared))], ", ")
+		if len(o.Spared) > shown {
+			names += fmt.Sprintf(" and %d more", len(o.Spared)-shown)
+		}
+		notes = append(notes, "these files were left as they are, because someone else has changed them: "+names)
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
+	if o.Aside != "" {
+		notes = append(notes, "what was removed or replaced is kept in "+o.Aside)
 	}
-	older, _ := os.ReadDir(dir)
-	for _, entry := range older[:max(0, len(older)-keptDiscarded+1)] {
-		_ = os.Remove(filepath.Join(dir, entry.Name())) // another run may have got there first
-	}
-	file, err := os.CreateTemp(dir, fmt.Sprintf("%s-%s-*.patch", time.Now().UTC().Format("20060102T150405.000"), filepath.Base(s.Dir)))
-	if err != nil {
-		return "", err
-	}
-	return file.Name(), errors.Join(set.Patch(file), file.Close())
+	return notes
 }

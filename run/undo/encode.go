@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
@@ -24,12 +23,31 @@ import (
 // encrypted, under a key that stays in the config folder when the store is copied or cached.
 const (
 	encryptedHeader = "errand sealed 1\n"
+	// After this header comes the reason why a run's changes are not in the store. It keeps an undo from passing over that run.
+	lostHeader = "errand lost 1\n"
+	// maxScannedBytes is the size of the largest file whose content the store holds.
+	maxScannedBytes = 8 << 20
 )
 
 // Encode returns a run's changes as the store keeps them.
 func Encode(settings *config.Settings, w *workspace.Workspace, set *changes.Set) ([]byte, error) {
+	return encode(settings, set, holdsSecret(w, set))
+}
+
+// Lost returns what the store keeps for a run whose changes could not be found or encoded.
+func Lost(reason error) []byte { return []byte(lostHeader + reason.Error()) }
+
+// largeFiles returns the folder for old content that is too large for the store, or "".
+func largeFiles(settings *config.Settings) string {
+	if dir := settings.InConfigDir(spec.UndoName); dir != "" {
+		return filepath.Join(dir, "large")
+	}
+	return ""
+}
+
+func encode(settings *config.Settings, set *changes.Set, secret bool) ([]byte, error) {
 	encoded := limitedBuffer{room: persist.MaxChangesBytes}
-	if err := set.Encode(&encoded); err != nil || !holdsSecret(w, set) {
+	if err := set.EncodeBeside(&encoded, largeFiles(settings)); err != nil || !secret {
 		return encoded.buffer.Bytes(), err
 	}
 	aead, err := loadCipher(settings, true)
@@ -41,28 +59,35 @@ func Encode(settings *config.Settings, w *workspace.Workspace, set *changes.Set)
 
 // Decode reads what Encode wrote.
 func Decode(settings *config.Settings, body []byte) (*changes.Set, error) {
+	if reason, ok := bytes.CutPrefix(body, []byte(lostHeader)); ok {
+		return nil, fmt.Errorf("the run could not store them: %s", reason)
+	}
 	if encrypted, ok := bytes.CutPrefix(body, []byte(encryptedHeader)); ok {
 		aead, err := loadCipher(settings, false)
 		if err == nil {
 			body, err = aead.Open(nil, nil, encrypted, nil)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("they hold a secret, and open only with the %s that was in the config folder then: %w", spec.UndoKeyName, err)
+			return nil, fmt.Errorf("they may hold a secret, and open only with the %s that was in the config folder then: %w", spec.UndoKeyName, err)
 		}
 	}
-	return changes.Decode(bytes.NewReader(body))
+	return changes.DecodeBeside(bytes.NewReader(body), largeFiles(settings))
 }
 
+// holdsSecret takes every ignored file for one that does, since that is where secrets are usually kept.
 func holdsSecret(w *workspace.Workspace, set *changes.Set) bool {
-	for _, file := range set.Files {
+	if set.RestoresIgnored() {
+		return true
+	}
+	for file := range set.Contents() {
 		if w.Hidden(w.Abs(file.Path), false) {
 			return true
 		}
-		plain, masked := crc32.NewIEEE(), crc32.NewIEEE()
-		masking := w.Masker().Writer(masked)
-		_, err := io.Copy(io.MultiWriter(plain, masking), io.MultiReader(file.Before.Open(), file.After.Open()))
-		if errors.Join(err, masking.Close()) != nil || plain.Sum32() != masked.Sum32() {
-			return true
+		for _, image := range []*changes.Image{file.Before, file.After} {
+			content, err := io.ReadAll(io.LimitReader(image.Open(), maxScannedBytes))
+			if text := string(content); err != nil || w.Masker().Mask(text) != text {
+				return true
+			}
 		}
 	}
 	return false

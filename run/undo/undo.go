@@ -2,6 +2,7 @@
 package undo
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -16,19 +17,24 @@ type Past struct {
 	*changes.Set
 	Session persist.Session
 
-	store *persist.Store
-	id    int64
+	settings *config.Settings
+	store    *persist.Store
+	id       int64
 }
 
 // Last returns the newest changes that have not been undone: of the session that ref names,
 // or with no ref, of any session in the workspace.
 func Last(ctx context.Context, store *persist.Store, settings *config.Settings, ref string) (_ *Past, err error) {
 	dir := settings.Dir
-	past := &Past{store: store}
+	past := &Past{settings: settings, store: store}
 	if ref != "" {
 		if past.Session, err = store.Find(ctx, ref, dir); err != nil {
 			return nil, err
 		}
+	}
+	opened := func(context.Context) (*persist.Store, error) { return store, nil }
+	if err := Recover(ctx, settings, cmp.Or(past.Session.Cwd, dir), store.Path(), opened); err != nil {
+		return nil, err
 	}
 	last, err := store.LastChanges(ctx, past.Session.ID, dir)
 	if err != nil {
@@ -39,7 +45,7 @@ func Last(ctx context.Context, store *persist.Store, settings *config.Settings, 
 	}
 	past.id, past.Session.Cwd = last.ID, last.Dir
 	if past.Set, err = Decode(settings, last.Body); err != nil {
-		return nil, schemas.Setup("store", "cannot read the stored changes: %v", err)
+		return nil, schemas.Setup("store", "cannot read the stored changes: %v", err).Fix("%s", past.wayPast())
 	}
 	return past, nil
 }
@@ -56,13 +62,23 @@ func (p *Past) Check() error {
 	return nil
 }
 
-// Undo puts every file back as that run found it. If Check fails, it touches none.
-func (p *Past) Undo(ctx context.Context) error {
+// Undo puts every file back as that run found it. If Check fails, it touches none. If it fails or is cut short, it can be run again.
+func (p *Past) Undo(ctx context.Context) (Outcome, error) {
 	if err := p.Check(); err != nil {
-		return err
+		return Outcome{}, err
 	}
-	if err := p.Revert(p.Session.Cwd); err != nil {
-		return schemas.Setup("rollback_failed", "cannot restore the files: %v", err)
+	outcome, err := Revert(p.settings, p.Session.Cwd, p.Set)
+	if err != nil {
+		said := strings.Join(append([]string{err.Error()}, outcome.Notes()...), "; ")
+		return outcome, schemas.Setup("rollback_failed", "the undo is incomplete: %s", said).Fix("put that right and undo again; %s", p.wayPast())
 	}
-	return p.store.DropChanges(ctx, p.id)
+	if err := p.store.DropChanges(ctx, p.id); err != nil {
+		return outcome, err
+	}
+	_ = p.RemoveBeside() // What stays expires in time.
+	return outcome, nil
+}
+
+func (p *Past) wayPast() string {
+	return "to reach earlier runs without undoing this one, run: errand session delete " + p.Session.ID
 }

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/errand/errand/run/internal/files"
-	"github.com/errand/errand/run/workspace/internal/treetest"
+	"github.com/errand/errand/run/internal/testenv"
 	"github.com/errand/errand/run/workspace/sandbox/supervisor"
 	"github.com/errand/errand/schemas"
 )
@@ -113,7 +113,7 @@ func TestACommandThatFillsTheDiskIsEnded(t *testing.T) {
 	if os.Getenv("SMALL_DISK") == "" {
 		t.Parallel()
 		if out, err := exec.Command("unshare", "-Urm", "true").CombinedOutput(); err != nil {
-			treetest.Missing(t, "a mount namespace: "+string(out))
+			testenv.Missing(t, "this test needs a mount namespace: "+string(out))
 		}
 		self, _ := os.Executable()
 		cmd := exec.Command("unshare", "-Urm", "sh", "-ec", `mount -t tmpfs -o size=40m tmpfs "$SMALL_DISK"; exec "$0" -test.run '^`+t.Name()+`$'`, self)

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/errand/errand/run/workspace/internal/treetest"
+	"github.com/errand/errand/run/internal/testenv"
 	"github.com/errand/errand/run/workspace/policy"
 	"github.com/errand/errand/run/workspace/sandbox/supervisor"
 )
@@ -61,7 +61,7 @@ func TestOutsideIsClosed(t *testing.T) {
 	if log == "" {
 		t.Parallel()
 		if out, err := exec.Command("unshare", "-Urn", "ip", "link", "add", "near", "type", "veth", "peer", "name", "far").CombinedOutput(); err != nil {
-			treetest.Missing(t, fmt.Sprintf("a network namespace with a veth pair: %v %s", err, out))
+			testenv.Missing(t, "this test needs "+fmt.Sprintf("a network namespace with a veth pair: %v %s", err, out))
 		}
 		self, _ := os.Executable()
 		script := `ip link set lo up; unshare -n sleep 100 >/dev/null 2>&1 & far=$!; trap 'kill $far $(jobs -p)' EXIT

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/errand/errand/run/internal/files"
-	"github.com/errand/errand/run/workspace/internal/treetest"
+	"github.com/errand/errand/run/internal/testenv"
 	"github.com/errand/errand/run/workspace/policy"
 	"github.com/errand/errand/run/workspace/sandbox/supervisor"
 	"github.com/errand/errand/schemas"
@@ -41,7 +41,7 @@ func (s confinedSite) open() *Workspace {
 			s.level == supervisor.Namespaces && level == s.level && exec.Command("unshare", "-Urmpnf", "--mount-proc", "true").Run() == nil {
 			s.Fatalf("the level is %s: %v", w.Sandbox().Level, w.sandbox.Require(w.Mode()))
 		}
-		treetest.Missing(s, "the sandbox level "+s.level)
+		testenv.Missing(s, "this test needs the sandbox level "+s.level)
 	}
 	return w
 }
@@ -325,7 +325,7 @@ func TestGuaranteesShrinkWithTheLevel(t *testing.T) {
 
 func TestWhereNamespacesAreRefused(t *testing.T) {
 	if _, abi := supervisor.Best(); abi == 0 {
-		treetest.Missing(t, "Landlock")
+		testenv.Missing(t, "this test needs Landlock")
 	}
 	if os.Getenv("CONTAINER") != "" {
 		s := newSite(t)
@@ -365,14 +365,14 @@ func TestAsOrdinaryUser(t *testing.T) {
 	syscall.ForkLock.RUnlock()
 	check(t, err)
 	if err := os.Chown(dir, 54321, 54321); err != nil {
-		treetest.Missing(t, "another user: "+err.Error())
+		testenv.Missing(t, "this test needs another user: "+err.Error())
 	}
 	cmd := exec.Command(copied.Name(), "-test.skip", "TestToolchains/(go|cargo)", "-test.v")
 	cmd.Dir, cmd.Env = dir, []string{"PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin", "HOME=" + dir}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 54321, Gid: 54321}}
 	out, err := cmd.CombinedOutput()
 	if err != nil && cmd.ProcessState == nil {
-		treetest.Missing(t, "another user: "+err.Error())
+		testenv.Missing(t, "this test needs another user: "+err.Error())
 	}
 	for line := range strings.Lines(string(out)) {
 		if !strings.HasPrefix(line, "=== ") && !strings.Contains(line, "--- PASS") {

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/errand/errand/run/workspace/internal/treetest"
+	"github.com/errand/errand/run/internal/testenv"
 )
 
 // Each project's test starts a server on loopback and calls it.
@@ -50,7 +50,7 @@ func TestToolchains(t *testing.T) {
 	for program, project := range projects {
 		t.Run(program, func(t *testing.T) {
 			if err := exec.Command(program, map[bool]string{true: "version", false: "--version"}[program == "go"]).Run(); err != nil {
-				treetest.Missing(t, program)
+				testenv.Missing(t, "this test needs "+program)
 			}
 			var turn sync.Mutex // so that the second level finds the first one's build
 			atBothLevels(t, func(_ *testing.T, s confinedSite) {

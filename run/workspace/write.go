@@ -48,13 +48,7 @@ func (w *Workspace) WriteFile(ctx context.Context, path string, data []byte) err
 	if err != nil {
 		return err
 	}
-	through := w.options.Files.Write
-	if w.inTemp(at.path()) {
-		through = nil
-	}
-	if through == nil { // An editor saves when it likes, so a write through it has no known end.
-		defer done()
-	}
+	defer done()
 	if shown != nil && !reflect.DeepEqual(shown.Before, current()) {
 		return w.named(path, errors.New("it was edited while the approval was pending, so it was not written; read it again"))
 	}
@@ -75,14 +69,17 @@ func (w *Workspace) WriteFile(ctx context.Context, path string, data []byte) err
 	if err != nil {
 		return w.named(path, err)
 	}
-	if through != nil {
+	if write := w.options.Files.Write; write != nil && !w.inTemp(at.path()) {
+		if tracker := w.tracker.Load(); tracker != nil {
+			tracker.Claim(at.path())
+		}
 		before, _ := at.read(maxShown)
 		if bytes.Equal(before, data) {
 			w.handedOver.Delete(at.path())
 		} else {
 			w.handedOver.Store(at.path(), sha256.Sum256(before))
 		}
-		return w.named(path, through(ctx, w.editorPath(at), string(data)))
+		return w.named(path, write(ctx, w.editorPath(at), string(data)))
 	}
 	return w.named(path, save(root, at.rel, data, old))
 }

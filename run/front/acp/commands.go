@@ -214,14 +214,18 @@ func (s *session) cost(context.Context, []string) (string, error) {
 }
 
 func (s *session) undo(ctx context.Context, _ []string) (string, error) {
-	changes, err := s.core.Undo(ctx)
+	outcome, err := s.core.UndoInDetail(ctx)
 	if err != nil {
 		return "", err
 	}
 	s.save(ctx)
 	var rows [][]string
-	for _, change := range changes {
+	for _, change := range outcome.Changes {
 		rows = append(rows, []string{change.Action, change.Path})
 	}
-	return "These changes were undone:\n\n" + table(rows), nil
+	text := "These changes were undone:\n\n" + table(rows)
+	for _, note := range outcome.Notes() {
+		text += "\n\nNote: " + note + "."
+	}
+	return text, nil
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/output"
 	"github.com/errand/errand/schemas"
 )
 
@@ -57,6 +58,7 @@ type Batch struct {
 	cost    *costLimit
 
 	scratch string
+	own     []string // the files and folders that the batch writes
 	tasks   *taskFile
 	results *resultsFile
 	copies  *trees
@@ -121,6 +123,8 @@ func (b *Batch) run(ctx context.Context) (err error) {
 		defer store.Close()
 	}
 	defer b.copies.close()
+	output.NoteWritten(b.options.Run.Settings, b.own)
+	defer output.NoteWritten(b.options.Run.Settings, b.own)
 	return cmp.Or(b.dispatch(ctx), b.writeOverviews([]*os.File{b.results.file}))
 }
 
@@ -168,6 +172,7 @@ func (b *Batch) check(ctx context.Context) (err error) {
 		b.tally.warn(warning)
 	}
 	own, err := b.ownPaths(lines.has)
+	b.own = own
 	b.copies = newTrees(*shared, session.Spec().Setup, slices.Concat(session.Spec().PrivatePaths(), own))
 	return err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/errand/errand/run/front/report"
 	"github.com/errand/errand/run/internal/wait"
 	"github.com/errand/errand/run/undo"
+	"github.com/errand/errand/run/workspace/secret"
 )
 
 // changeCommands act on what earlier runs changed.
@@ -47,17 +48,18 @@ func undoLast(ctx context.Context, s stored) error {
 	if err != nil {
 		return err
 	}
-	undone := past.List()
-	masker, trial := run.KnownSecrets(s.settings), s.command.Bool("dry-run")
-	for i := range undone {
-		undone[i].Path = masker.Mask(undone[i].Path)
-	}
+	outcome, trial := undo.Outcome{Changes: past.Reverts()}, s.command.Bool("dry-run")
 	if err = past.Check(); err == nil && !trial {
-		err = past.Undo(ctx)
+		outcome, err = past.Undo(ctx)
 	}
 	if err != nil {
 		return err
 	}
+	undone, masker := outcome.Changes, run.KnownSecrets(s.settings)
+	for i := range undone {
+		undone[i].Path = masker.Mask(undone[i].Path)
+	}
+	printNotes(outcome, masker)
 	if s.command.Bool("json") {
 		return printJSON(undone)
 	}
@@ -92,7 +94,7 @@ func (a *app) review(ctx context.Context, s stored) error {
 			return err
 		}
 		if choice == "rollback" {
-			return rollBack(ctx, rounds)
+			return rollBack(ctx, rounds, run.KnownSecrets(s.settings))
 		}
 		prompt, err := ask(ctx, answers, "What should change? ")
 		if err != nil || prompt == "" {
@@ -154,11 +156,19 @@ func (a *app) refine(ctx context.Context, s stored, past *undo.Past, prompt stri
 }
 
 // rollBack undoes the run under review and each refinement of it, the newest first.
-func rollBack(ctx context.Context, rounds []*undo.Past) error {
+func rollBack(ctx context.Context, rounds []*undo.Past, masker *secret.Masker) error {
 	for _, round := range slices.Backward(rounds) {
-		if err := round.Undo(ctx); err != nil {
+		outcome, err := round.Undo(ctx)
+		if err != nil {
 			return err
 		}
+		printNotes(outcome, masker)
 	}
 	return printText("Rolled back.\n")
+}
+
+func printNotes(outcome undo.Outcome, masker *secret.Masker) {
+	for _, note := range outcome.Notes() {
+		fmt.Fprintln(os.Stderr, "note:", masker.Mask(note))
+	}
 }

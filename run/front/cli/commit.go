@@ -3,12 +3,14 @@ package cli
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/run"
 	"github.com/errand/errand/run/attempt"
 	"github.com/errand/errand/run/internal/text"
+	"github.com/errand/errand/run/output"
 	"github.com/errand/errand/run/prompt"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/run/workspace/git"
@@ -19,7 +21,7 @@ import (
 const commitDiffBytes = 60_000
 
 // commit is the work of staging every change and committing it with a message that the model writes.
-// The message becomes the answer. Files closed to the model, such as .env, are not staged.
+// The message becomes the answer. Files closed to the model, such as .env, are not staged, nor are errand's own outputs.
 func commit(push bool) run.Stages {
 	var writer attempt.Attempt
 	stages := run.Stages{
@@ -32,7 +34,7 @@ func commit(push bool) run.Stages {
 			return err
 		},
 		AfterChecks: func(ctx context.Context, j *run.Job) (err error) {
-			if _, err := runGit(ctx, j, "add", "--all"); err != nil {
+			if err := stageAll(ctx, j); err != nil {
 				return err
 			}
 			if j.Result.Answer, err = commitMessage(ctx, j, writer); err != nil {
@@ -46,6 +48,26 @@ func commit(push bool) run.Stages {
 		stages.Publish = pushCommit
 	}
 	return stages
+}
+
+// stageAll leaves out the outputs that git does not track. One that the user has added is meant to be committed.
+func stageAll(ctx context.Context, j *run.Job) error {
+	top, realTop := git.Locate(j.Tree.Workspace.Dir()).Top, git.Locate(j.Spec.Dir).Top
+	untracked, err := git.Command(ctx, top, "ls-files", "--others", "--exclude-standard", "-z").Output()
+	if err != nil {
+		return schemas.Setup("git", "git ls-files: %v", err)
+	}
+	args, outputs := []string{"add", "--all", "--", ":/"}, []string{}
+	for name := range strings.SplitSeq(string(untracked), "\x00") {
+		if name != "" && output.IsWritten(j.Spec.Settings, filepath.Join(realTop, name)) {
+			args, outputs = append(args, ":(top,exclude,literal)"+name), append(outputs, name)
+		}
+	}
+	if len(outputs) > 0 {
+		j.Emit(schemas.Event{Type: schemas.Warning, Text: "errand's own outputs were left out; git add one to commit it: " + text.Head(strings.Join(outputs, ", "), 1000)})
+	}
+	_, err = runGit(ctx, j, args...)
+	return err
 }
 
 func commitMessage(ctx context.Context, j *run.Job, writer attempt.Attempt) (string, error) {

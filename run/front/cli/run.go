@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v3"
@@ -40,6 +41,7 @@ func (a *app) runAction(ctx context.Context, command *cli.Command) error {
 	if len(args) == 1 {
 		a.options.Flags.Prompt = args[0]
 	}
+	a.options.Literal = slices.Contains(a.args, "--")
 	task, err := a.readInput(ctx, len(args) == 1)
 	if err != nil {
 		a.finish(run.Failed(a.options, task, err))

@@ -208,12 +208,13 @@ func (r *runner) shell(ctx context.Context, step schemas.Step) (output string, e
 		return "", 0, stepError(schemas.SetupError, "bad_workflow", step, "%v", err)
 	}
 	r.calls++
-	arguments, _ := json.Marshal(map[string]string{"command": w.Masker().Mask(r.fill(string(step.Command)))})
+	shown := showScript(script, env)
+	arguments, _ := json.Marshal(map[string]string{"command": w.Masker().Mask(shown)})
 	call := loop.Describe(fmt.Sprintf("%s-%d-%d", step.ID, r.job.Result.Run.StartedAt.UnixMilli(), r.calls), "shell", loop.Execute, string(arguments))
 	r.job.Emit(schemas.Event{Type: schemas.ToolStarted, Call: call})
 	started, caller := time.Now(), workspace.CallerOf(r.job.As(ctx, call.Name))
 	caller.CallID = call.ID
-	outcome, err := w.Run(workspace.WithCaller(ctx, caller), workspace.Command{Script: verify.EveryLine(script), Env: env})
+	outcome, err := w.Run(workspace.WithCaller(ctx, caller), workspace.Command{Script: verify.EveryLine(script), Env: env, Shown: shown})
 	if err != nil {
 		outcome = &workspace.Outcome{ExitCode: 1, Output: w.Masker().Mask(err.Error())}
 		err = stepError(schemas.Blocked, "step_not_run", step, "%v", err)

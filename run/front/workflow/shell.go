@@ -13,10 +13,22 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/errand/errand/run/prompt"
+	"github.com/errand/errand/run/workspace/policy"
 )
 
 // A placeholder is swapped for a plain word while the script is parsed, to learn in what quoting it stands.
 var marker = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`ERRAND_VALUE_\d+_`) })
+
+// showScript returns a bound script with each value, quoted, in place of its variable. That is what a person approves.
+func showScript(script string, env []string) string {
+	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "`", "\\`")
+	var pairs []string
+	for _, variable := range env {
+		name, value, _ := strings.Cut(variable, "=")
+		pairs = append(pairs, `"${`+name+`}"`, policy.Quote(value), "${"+name+"-}", escape.Replace(value))
+	}
+	return strings.NewReplacer(pairs...).Replace(script)
+}
 
 // bindScript returns a script with a variable in place of each {{placeholder}}, and those variables.
 // The values never become part of the script's text, so the shell cannot read them as syntax.
@@ -89,13 +101,13 @@ func refer(name, value string, around []syntax.Node) (reference string, env []st
 		case *syntax.SglQuoted:
 			reference = "'" + reference + map[bool]string{false: "'", true: "$'"}[node.Dollar]
 		case *syntax.DblQuoted:
-			reference = "${" + name + "}"
+			reference = "${" + name + "-}" // The dash tells this form from the quoted one, even between the template's own quotes.
 		case *syntax.Redirect:
 			if around[i+1] == node.Hdoc {
 				if node.Word.Lit() == "" || strings.Contains(node.Word.Lit(), `\`) {
 					return "", nil, errors.New("a value cannot go in a here-document whose delimiter is quoted")
 				}
-				reference = "${" + name + "}"
+				reference = "${" + name + "-}"
 			}
 		case *syntax.CallExpr:
 			return referInCall(node, around[i+1], name, value, reference)

@@ -72,3 +72,19 @@ func FuzzWorkflow(f *testing.F) {
 		}
 	})
 }
+
+func TestWhatIsShownForApprovalMeansWhatRuns(t *testing.T) {
+	const template = `printf '%s|' {{v}} "{{v}}" '{{v}}' "a {{v}} b"`
+	pieces := []string{"$(echo ran)", "`echo ran`", ";", "'", `"`, `\`, "\n", " ", "*", "$HOME", "a", "${ERRAND_VALUE_1_}"}
+	rapid.Check(t, func(r *rapid.T) {
+		value := strings.Join(rapid.SliceOf(rapid.SampledFrom(pieces)).Draw(r, "pieces"), "")
+		script, env, _ := bind(template, value)
+		shown := showScript(script, env)
+		if output, err := exec.Command("bash", "-c", shown).CombinedOutput(); err != nil || string(output) != strings.Repeat(value+"|", 3)+"a "+value+" b|" {
+			r.Fatalf("%v: %s\nprinted %q", err, shown, output)
+		}
+	})
+	if script, env, _ := bind("{{v}} last", "go test ./..."); showScript(script, env) != "go test ./... last" {
+		t.Errorf("shown as %s", showScript(script, env))
+	}
+}

@@ -8,8 +8,8 @@ import (
 	"syscall"
 )
 
-// lock locks a file until it is closed or the process dies.
-func lock(file *os.File, wait bool) bool {
+// Lock locks a file until it is closed or the process dies.
+func Lock(file *os.File, wait bool) bool {
 	how := syscall.LOCK_EX
 	if !wait {
 		how |= syscall.LOCK_NB

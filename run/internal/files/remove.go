@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 )
 
 // RemoveAll is os.RemoveAll that also removes read-only folders, such as those of Go's module cache.
@@ -32,4 +33,13 @@ func RemoveAllIn(root *os.Root, name string) error {
 		}
 	}
 	return root.RemoveAll(name)
+}
+
+// RemoveOlder removes the entries of a folder of errand's own that have not changed for a while.
+func RemoveOlder(dir string, age time.Duration) {
+	for _, entry := range Entries(dir) {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > age {
+			_ = RemoveAll(filepath.Join(dir, entry.Name())) // The next call tries again.
+		}
+	}
 }

@@ -45,7 +45,7 @@ func NewScratch(temp string) (*Scratch, error) {
 	s := &Scratch{Dir: filepath.Join(dir, contentName)}
 	if s.owner, err = os.OpenFile(filepath.Join(dir, ownerName), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
 		// The proof is written only under the lock. Where nothing can be locked, a live folder would look dead.
-		if lock(s.owner, true) {
+		if Lock(s.owner, true) {
 			_, err = s.owner.WriteString(proofFor(dir))
 		}
 		err = errors.Join(err, os.Mkdir(s.Dir, 0o700))
@@ -107,7 +107,7 @@ func sweep(parent, own string) {
 			continue
 		}
 		if owner, err := os.OpenFile(path, os.O_RDWR, 0); err == nil {
-			if lock(owner, false) && RemoveAll(filepath.Join(dir, contentName)) == nil {
+			if Lock(owner, false) && RemoveAll(filepath.Join(dir, contentName)) == nil {
 				_ = RemoveAll(dir) // The next run tries again.
 				swept++
 			}

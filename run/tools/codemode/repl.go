@@ -117,7 +117,7 @@ func (r *REPL) run(ctx context.Context, args arguments, limit int) loop.Output {
 	masker, printed := r.machine.Workspace.Masker(), &Tail{Limit: limit}
 	whole := fold.New(r.machine.Workspace, "", 0)
 	defer whole.Close()
-	masking := masker.Writer(io.MultiWriter(printed, whole))
+	masking := masker.DiscoveringWriter(io.MultiWriter(printed, whole))
 	script := Script{Printed: masking}
 	r.chunks++
 	globals, err := r.machine.Run(limited, &script, interpreter.Chunk{Name: fmt.Sprintf("<chunk %d>", r.chunks), Code: args.Code})

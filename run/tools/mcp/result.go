@@ -76,7 +76,9 @@ func render(ctx context.Context, w *workspace.Workspace, result *sdk.CallToolRes
 			r.texts = append(r.texts, string(r.encode(r.withoutShown(value))))
 		}
 	}
-	r.output.Text = Bound(ctx, w, w.Masker().Mask(strings.Join(r.texts, "\n")))
+	whole := strings.Join(r.texts, "\n")
+	w.Masker().Discover(whole)
+	r.output.Text = Bound(ctx, w, w.Masker().Mask(whole))
 	return r.output
 }
 

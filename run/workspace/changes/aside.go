@@ -2,7 +2,6 @@ package changes
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -32,28 +31,22 @@ func (a *Aside) Dir() string {
 // place returns an unused path for name, whose folder exists.
 func (a *Aside) place(name string) (path string, err error) {
 	if a.dir == "" {
-		if err := os.MkdirAll(a.parent, 0o700); err != nil {
-			return "", err
+		prefix := time.Now().UTC().Format("20060102T150405") + "-" + a.label + "-"
+		if os.MkdirAll(a.parent, 0o700) == nil {
+			files.RemoveOlder(a.parent, asideAge)
+			a.dir, _ = os.MkdirTemp(a.parent, prefix)
 		}
-		removeOlder(a.parent, asideAge)
-		if a.dir, err = os.MkdirTemp(a.parent, time.Now().UTC().Format("20060102T150405")+"-"+a.label+"-"); err != nil {
-			return "", err
+		if a.dir == "" { // A config folder that cannot be written must not stop a revert.
+			if a.dir, err = os.MkdirTemp("", "errand-discarded-"+prefix); err != nil {
+				return "", err
+			}
 		}
 	}
 	path = filepath.Join(a.dir, name)
-	if files.Exists(path) {
-		return "", fmt.Errorf("%s: %w", path, fs.ErrExist)
+	for files.Exists(path) {
+		path += "~"
 	}
 	return path, os.MkdirAll(filepath.Dir(path), 0o700)
-}
-
-// removeOlder removes the entries of a folder of errand's own that have not changed for a while.
-func removeOlder(dir string, age time.Duration) {
-	for _, entry := range files.Entries(dir) {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > age {
-			_ = files.RemoveAll(filepath.Join(dir, entry.Name())) // The next call tries again.
-		}
-	}
 }
 
 // Keep copies the file, link or folder at name in a root, which is about to be removed or replaced. A nil Aside keeps nothing.
@@ -103,4 +96,25 @@ func createFile(path string, perm fs.FileMode, content io.Reader) error {
 	}
 	_, err = io.Copy(file, content)
 	return errors.Join(err, file.Close())
+}
+
+// keepImage writes content that a revert did not put back.
+func (a *Aside) keepImage(name string, image *Image) error {
+	if a == nil || image == nil || image.Missing != "" {
+		return nil
+	}
+	path, err := a.place(name)
+	if err != nil || image.linked && os.Link(image.file, path) == nil {
+		return err
+	}
+	return createFile(path, 0o600, image.Open())
+}
+
+// Write makes a file in the Aside, and returns its path.
+func (a *Aside) Write(name string, write func(io.Writer) error) (string, error) {
+	path, err := a.place(name)
+	if err != nil {
+		return "", err
+	}
+	return path, files.Replace(path, 0o600, write)
 }

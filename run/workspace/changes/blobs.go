@@ -32,18 +32,18 @@ func objectID(hashBytes int, size int64, content io.Reader) string {
 	return string(hash.Sum(nil))
 }
 
-// fetch gives each of the lent files its image. Only the end of ctx is an error: what git no longer has is Missing.
+// fetch gives each of the files its image. Only the end of ctx is an error: what git no longer has is Missing.
 func (r *repository) fetch(ctx context.Context, places []place, into *store) error {
 	var failure error
-	for _, fromHeldPacks := range []bool{false, true} {
-		failure = r.catFile(ctx, "--batch", places, fromHeldPacks, func(p place, size int64, out *bufio.Reader) error {
+	for _, fromKept := range []bool{false, true} {
+		failure = r.catFile(ctx, "--batch", places, fromKept, func(p place, size int64, out *bufio.Reader) error {
 			content := io.LimitReader(out, size)
 			image := imageOf(p.Stamp)
 			image.Size = size
 			if err := into.fill(image, content); err != nil {
 				p.image = imageOf(p.Stamp)
 				p.image.Missing = err.Error()
-			} else if objectID(r.index.HashBytes, size, image.Open()) == p.indexed.Object() {
+			} else if objectID(r.index.HashBytes, size, image.Open()) == p.object {
 				p.image = asOnDisk(image, p.Stamp, into)
 			}
 			_, err := io.Copy(io.Discard, io.MultiReader(content, io.LimitReader(out, 1)))
@@ -80,18 +80,18 @@ func asOnDisk(blob *Image, file files.Stamp, into *store) *Image {
 }
 
 // catFile asks git for the files' objects, and calls found for each that exists.
-func (r *repository) catFile(ctx context.Context, mode string, places []place, fromHeldPacks bool, found func(p place, size int64, out *bufio.Reader) error) error {
+func (r *repository) catFile(ctx context.Context, mode string, places []place, fromKept bool, found func(p place, size int64, out *bufio.Reader) error) error {
 	dir, err := os.MkdirTemp("", "errand-objects-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	if err := r.standIn(dir, fromHeldPacks); err != nil {
+	if err := r.standIn(dir, fromKept); err != nil {
 		return err
 	}
 	var ids []byte
 	for _, p := range places {
-		ids = append(hex.AppendEncode(ids, []byte(p.indexed.Object())), '\n')
+		ids = append(hex.AppendEncode(ids, []byte(p.objectID())), '\n')
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -120,7 +120,7 @@ func (r *repository) catFile(ctx context.Context, mode string, places []place, f
 
 // standIn makes dir a bare repository that reads r's objects. Nothing that the run did to r's
 // config or refs can then affect git, and neither can r's belonging to another user.
-func (r *repository) standIn(dir string, withHeldPacks bool) error {
+func (r *repository) standIn(dir string, withKept bool) error {
 	places := map[string]io.Reader{
 		"HEAD":                    strings.NewReader("ref: refs/heads/main\n"),
 		"refs/.keep":              strings.NewReader(""),
@@ -129,9 +129,12 @@ func (r *repository) standIn(dir string, withHeldPacks bool) error {
 	if r.index.HashBytes == sha256.Size {
 		places["config"] = strings.NewReader("[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n")
 	}
-	if withHeldPacks {
+	if withKept {
 		for _, pack := range r.packs {
 			places["objects/pack/"+filepath.Base(pack.Name())] = io.NewSectionReader(pack, 0, math.MaxInt64)
+		}
+		if err := r.linkKeptObjects(dir, places); err != nil {
+			return err
 		}
 	}
 	return writeFiles(dir, places)
@@ -153,4 +156,30 @@ func writeFiles(dir string, places map[string]io.Reader) error {
 		}
 	}
 	return nil
+}
+
+// objectID returns the id under which git has the file. A baseline that was read from disk has no index.
+func (e *entry) objectID() string {
+	if e.indexed != nil {
+		return e.indexed.Object()
+	}
+	return e.object
+}
+
+// linkKeptObjects gives a stand-in the objects that a baseline for undo has kept. The small ones are added to toWrite.
+func (r *repository) linkKeptObjects(dir string, toWrite map[string]io.Reader) (err error) {
+	if r.kept == nil || r.kept.top.find("objects").inside() == nil {
+		return nil
+	}
+	err = os.MkdirAll(filepath.Join(dir, "objects", "pack"), 0o700)
+	r.kept.top.find("objects").folder.each(func(f *folder, e *entry) {
+		switch name := f.path + e.Name; {
+		case e.image == nil || strings.HasPrefix(name, "objects/info/"):
+		case e.image.file != "" && f.path == "objects/pack/":
+			err = errors.Join(err, os.Symlink(e.image.file, filepath.Join(dir, name)))
+		default:
+			toWrite[name] = e.image.Open()
+		}
+	})
+	return err
 }

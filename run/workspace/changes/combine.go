@@ -20,19 +20,30 @@ func (s *Set) Following(earlier *Set) *Set {
 	both.replaced = slices.Concat(earlier.replaced, s.replaced)
 	both.moves = movesFollowing(earlier.moves, s.moves)
 	both.folders = foldersFollowing(earlier.folders, s.folders)
+	both.Files, both.ignored = both.filesFollowing(earlier.Files, s.Files), both.filesFollowing(earlier.ignored, s.ignored)
+	both.gits = slices.Clone(earlier.gits)
+	for _, g := range s.gits {
+		if at := slices.IndexFunc(both.gits, func(first gitChanges) bool { return first.dir == g.dir }); at >= 0 {
+			both.gits[at].Set = g.Following(both.gits[at].Set)
+		} else {
+			both.gits = append(both.gits, g)
+		}
+	}
+	return &both
+}
 
+func (s *Set) filesFollowing(earlier, later []File) []File {
 	byPath := map[string]File{}
-	for _, file := range slices.Concat(earlier.Files, s.Files) {
+	for _, file := range slices.Concat(earlier, later) {
 		if first, ok := byPath[file.Path]; ok {
 			file.Before = first.Before
 		}
 		if byPath[file.Path] = file; file.unchanged() {
 			delete(byPath, file.Path)
-			both.noteReplaced(file)
+			s.noteReplaced(file)
 		}
 	}
-	both.Files = slices.SortedFunc(maps.Values(byPath), func(a, b File) int { return strings.Compare(a.Path, b.Path) })
-	return &both
+	return slices.SortedFunc(maps.Values(byPath), func(a, b File) int { return strings.Compare(a.Path, b.Path) })
 }
 
 func (f File) unchanged() bool {
@@ -96,10 +107,19 @@ func (s *Set) Only(keep func(File) bool) *Set {
 // Apply makes in dir the changes that Revert takes back: to files, links, modes and folders. What the run
 // left in ignored folders is not among them. It does all that it can, and its error names the rest.
 // It does not look for ApplyConflicts.
-func (s *Set) Apply(dir string) error { return s.Inverse().revert(dir, "apply") }
+func (s *Set) Apply(dir string) error { return s.Inverse().revert(dir, "apply", nil) }
 
 // ApplyConflicts lists the paths in dir that are not as the run found them, where Apply would lose other work.
-func (s *Set) ApplyConflicts(dir string) []string { return s.Inverse().Conflicts(dir) }
+func (s *Set) ApplyConflicts(dir string) (conflicts []string) {
+	inverse := s.Inverse()
+	made := inverse.made()
+	for _, file := range inverse.Files {
+		if !file.standsAsLeft(dir, made) {
+			conflicts = append(conflicts, file.Path)
+		}
+	}
+	return conflicts
+}
 
 // Inverse returns the Set that leads from the tree after s to the tree before it.
 func (s *Set) Inverse() *Set {
@@ -108,7 +128,7 @@ func (s *Set) Inverse() *Set {
 		inverse.Files = append(inverse.Files, File{Path: file.Path, Before: file.After, After: file.Before})
 	}
 	for _, folder := range s.folders {
-		inverse.folders = append(inverse.folders, folderChange{folder.path, folder.after, folder.before})
+		inverse.folders = append(inverse.folders, folderChange{folder.path, folder.after, folder.before, folder.ignored})
 	}
 	return inverse
 }

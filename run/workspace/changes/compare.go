@@ -14,7 +14,9 @@ import (
 type comparison struct {
 	*baseline
 	set      *Set
+	periods  periods
 	pairs    []pair
+	ignored  []pair  // the kept files among the ignored ones
 	arrived  []place // names that are new or have a new file behind them, ignored ones too
 	departed []place // ignored names that are gone
 	hidden   []place // new names that are ignored, in old folders
@@ -28,13 +30,13 @@ type pair struct {
 
 func (b *baseline) compare(ctx context.Context) (*Set, error) {
 	top := &folder{old: b.top}
-	if err := (&scanner{root: b.root, excluded: b.excluded, watch: b.watch}).scan(ctx, top); err != nil {
+	if err := (&scanner{root: b.root, excluded: b.excluded, watch: b.watch, keepIgnored: b.keepIgnored}).scan(ctx, top); err != nil {
 		return nil, err
 	}
-	c := &comparison{baseline: b}
+	c := &comparison{baseline: b, periods: b.record.periods()}
 	c.set = &Set{Warnings: slices.Clone(b.warnings), within: b.within, hashBytes: b.hashBytes(), begun: b.begun}
 	c.folders(ctx, b.top, top)
-	if err := c.fetchLent(ctx); err != nil {
+	if err := c.fetchFromGit(ctx); err != nil {
 		return nil, err
 	}
 	if err := c.unhide(ctx); err != nil {
@@ -46,13 +48,17 @@ func (b *baseline) compare(ctx context.Context) (*Set, error) {
 		if ctx.Err() != nil {
 			break
 		}
-		c.record(p, &own)
+		c.recordFile(p, &own)
 	}
 	slices.SortFunc(c.set.Files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
 	if missing := c.set.missing(); missing != "" {
 		c.set.Warnings = append(c.set.Warnings, "changed, but left out of any patch: "+missing)
 	}
+	c.recordIgnored()
 	c.findMoves()
+	if err := c.compareGitFolders(ctx); err != nil {
+		return nil, err
+	}
 	c.set.taken = time.Now().UnixNano()
 	return c.set, context.Cause(ctx)
 }
@@ -91,7 +97,7 @@ func (c *comparison) folders(ctx context.Context, old, now *folder) {
 }
 
 func (c *comparison) entries(old, now place) {
-	if old.isFile() && now.isFile() && c.unchanged(old, now) {
+	if (old.isFile() && now.isFile() || old.isKeptFile() && now.isKeptFile()) && c.unchanged(old, now) {
 		if old.Inode != now.Inode {
 			c.set.replaced = append(c.set.replaced, old.Inode)
 		}
@@ -105,12 +111,20 @@ func (c *comparison) entries(old, now place) {
 	if old.isFile() || now.isFile() {
 		c.pairs = append(c.pairs, pair{path, old, now})
 	}
-	if before, after := folderMode(old.entry), folderMode(now.entry); before != after {
-		c.set.folders = append(c.set.folders, folderChange{path, before, after})
+	if old.isKeptFile() || now.isKeptFile() {
+		c.ignored = append(c.ignored, pair{path, old, now})
 	}
+	if before, after := folderMode(old.entry), folderMode(now.entry); before != after && (old.entry != nil || !c.madeByOthers(now)) {
+		c.set.folders = append(c.set.folders, folderChange{path, before, after, named.ignored})
+	}
+	c.noteNames(path, old, now)
+}
+
+// noteNames notes what may turn out to have been moved, hidden, or left in a new folder.
+func (c *comparison) noteNames(path string, old, now place) {
 	switch {
 	case now.entry == nil:
-		if old.ignored {
+		if old.ignored && old.Name != gitName && (!old.kept || old.image != nil && old.image.Missing != "") || old.Name == gitName && c.record == nil {
 			c.departed = append(c.departed, old)
 		}
 		return
@@ -120,7 +134,9 @@ func (c *comparison) entries(old, now place) {
 	switch {
 	case !now.ignored || old.entry != nil && old.ignored:
 	case old.in == nil || old.entry != nil:
-		c.set.leftovers = append(c.set.leftovers, path)
+		if !now.kept && !c.periods.byOthers(now, c.begun) {
+			c.set.leftovers = append(c.set.leftovers, path)
+		}
 	case now.Name != gitName && !now.IsSpecial():
 		c.hidden = append(c.hidden, now)
 	}
@@ -145,35 +161,36 @@ func (c *comparison) sameContent(old, now place) bool {
 		return false
 	}
 	defer content.Close()
-	return objectID(old.in.repo.index.HashBytes, now.Size, content) == old.indexed.Object()
+	return objectID(old.in.repo.index.HashBytes, now.Size, content) == old.object
 }
 
-// fetchLent gets from git the old content of the changed files that have no copy.
-func (c *comparison) fetchLent(ctx context.Context) error {
-	lent := map[*repository][]place{}
+// fetchFromGit gets from git the old content of the changed files that have no copy.
+func (c *comparison) fetchFromGit(ctx context.Context) error {
+	inGit := map[*repository][]place{}
 	for _, p := range c.pairs {
 		if p.old.isFile() && p.old.image == nil {
-			lent[p.old.in.repo] = append(lent[p.old.in.repo], p.old)
+			inGit[p.old.in.repo] = append(inGit[p.old.in.repo], p.old)
 		}
 	}
-	for repo, places := range lent {
-		if err := repo.fetch(ctx, places, &c.store); err != nil {
+	for repo, places := range inGit {
+		if err := repo.fetch(ctx, places, c.store); err != nil {
 			return err
 		}
 	}
 	c.pairs = slices.DeleteFunc(c.pairs, func(p pair) bool { // the fetched form may be the one on disk
-		return len(lent) > 0 && p.old.isFile() && p.now.isFile() && c.unchanged(p.old, p.now)
+		return len(inGit) > 0 && p.old.isFile() && p.now.isFile() && c.unchanged(p.old, p.now)
 	})
 	return nil
 }
 
-func (c *comparison) record(p pair, own *store) {
+func (c *comparison) recordFile(p pair, own *store) {
 	file := File{Path: p.path}
 	if p.old.isFile() {
 		file.Before = own.adopt(p.old.image)
 	}
 	if p.now.isFile() {
 		file.After = own.capture(c.abs(p.path), p.now.Stamp)
+		file.byOthers = c.periods.byOthers(p.now, c.begun)
 	}
 	c.set.Files = append(c.set.Files, file)
 }
@@ -191,8 +208,66 @@ func (c *comparison) findMoves() {
 	}
 	for _, p := range c.arrived {
 		if origin, ok := origins[identity(p.Stamp)]; ok {
-			c.set.moves = append(c.set.moves, move{origin, p.path()})
+			c.set.moves = append(c.set.moves, move{origin, p.path(), p.Inode})
 			delete(origins, identity(p.Stamp))
 		}
 	}
+}
+
+// recordIgnored notes the changes to ignored files. Their new content is not kept, since a revert needs only to recognise it.
+func (c *comparison) recordIgnored() {
+	listed := map[string]bool{}
+	for _, p := range c.pairs {
+		// An ignored file that git has been made to track is listed as new, so a revert removes it and has to put it back.
+		if listed[p.path] = p.now.isFile(); p.old.entry == nil {
+			if old := c.top.at(p.path); old.isKeptFile() {
+				c.set.ignored = append(c.set.ignored, File{Path: p.path, Before: old.image.checked()})
+			}
+		}
+	}
+	var lost []string
+	for _, p := range c.ignored {
+		file := File{Path: p.path}
+		if listed[p.path] {
+			continue
+		}
+		if p.old.isKeptFile() {
+			file.Before = p.old.image.checked()
+		}
+		if p.now.isKeptFile() {
+			file.After, file.byOthers = stampOnly(p.now.Stamp), c.periods.byOthers(p.now, c.begun)
+		}
+		if file.Before != nil && file.Before.Missing != "" && !file.byOthers {
+			lost = append(lost, fmt.Sprintf("%q (%s)", p.path, file.Before.Missing))
+		}
+		c.set.ignored = append(c.set.ignored, file)
+	}
+	if lost != nil {
+		c.set.Warnings = append(c.set.Warnings, "these ignored files were changed or removed, and cannot be restored: "+someOf(lost))
+	}
+}
+
+// stampOnly returns an image that is recognised by its size and time.
+func stampOnly(seen files.Stamp) *Image {
+	image := imageOf(seen)
+	image.Missing = "not kept"
+	return image
+}
+
+// at returns the entry at a slash-separated path below f, or nil.
+func (f *folder) at(path string) (e *entry) {
+	for name := range strings.SplitSeq(path, "/") {
+		e = f.find(name)
+		f = e.inside()
+	}
+	return e
+}
+
+// madeByOthers reports whether a new folder and all in it last changed while the run was not acting.
+func (c *comparison) madeByOthers(p place) bool {
+	others := c.periods.byOthers(p, c.begun)
+	if others && p.folder != nil {
+		p.folder.each(func(f *folder, e *entry) { others = others && c.periods.byOthers(place{f, e}, c.begun) })
+	}
+	return others
 }

@@ -7,9 +7,8 @@ import (
 	"github.com/errand/errand/run/internal/files"
 )
 
-// Conflicts lists the paths in dir that are no longer as the run left them, where Revert would lose later work.
-func (s *Set) Conflicts(dir string) []string {
-	var conflicts []string
+// made returns the paths at which the run left something. With a final slash, a path stands for all below it too.
+func (s *Set) made() map[string]bool {
 	made := map[string]bool{}
 	for _, folder := range s.folders {
 		made[folder.path] = folder.after != 0
@@ -20,15 +19,10 @@ func (s *Set) Conflicts(dir string) []string {
 	for _, file := range s.Files {
 		made[file.Path] = file.After != nil || made[file.Path]
 	}
-	for _, file := range s.Files {
-		if !file.standsAsLeft(dir, made) {
-			conflicts = append(conflicts, file.Path)
-		}
-	}
-	return conflicts
+	return made
 }
 
-// standsAsLeft is given the paths at which the run left something; with a final slash, all below it too.
+// standsAsLeft reports whether the file is as the run left it, given what the run made.
 func (f File) standsAsLeft(dir string, made map[string]bool) bool {
 	if obstacle := firstNonFolder(dir, parent(f.Path)); obstacle != "" {
 		_, err := files.Lstat(filepath.Join(dir, obstacle))

@@ -8,52 +8,68 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
+	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+
+	"github.com/errand/errand/run/internal/files"
 )
 
 // An encoded Set is the header, a letter for whether the rest is compressed, and then varints and
 // counted strings in the order that codec.set gives.
 const (
-	header            = "errand changes 1\n"
+	header            = "errand changes 2\n"
+	firstHeader       = "errand changes 1\n"
 	plain, compressed = 'p', 'z'
 	// Less content than this is stored as it is, since setting up a compressor would cost more than the run.
 	compressFromBytes = 256 << 10
-	maxStringBytes    = 1 << 20
+	// With a folder beside it, an encoded Set holds no larger file than the first of these, and no more content than the second.
+	maxInlineFileBytes, maxInlineBytes = 8 << 20, 64 << 20
+	maxStringBytes                     = 1 << 20
 )
 
 // Encode writes the Set with the content of both sides, for Decode.
-func (s *Set) Encode(w io.Writer) error {
+func (s *Set) Encode(w io.Writer) error { return s.EncodeBeside(w, "") }
+
+// EncodeBeside is Encode that stays small. The old content of large files goes to a new folder in dir, for DecodeBeside,
+// and their new content is left out. Folders there last for 30 days, or until RemoveBeside.
+func (s *Set) EncodeBeside(w io.Writer, dir string) error {
 	var size int64
-	for _, file := range s.Files {
+	for file := range s.Contents() {
 		for _, image := range []*Image{file.Before, file.After} {
-			if image != nil {
+			if image != nil && image.Missing == "" {
 				size += image.Size
 			}
 		}
 	}
 	if size < compressFromBytes {
-		return s.encode(w, header+string(plain))
+		return s.encode(w, dir, header+string(plain))
 	}
 	if _, err := io.WriteString(w, header+string(compressed)); err != nil {
 		return err
 	}
-	compressor, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // fails only for an unknown level
-	return errors.Join(s.encode(compressor, ""), compressor.Close())
+	compressor, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // This fails only for an unknown level.
+	return errors.Join(s.encode(compressor, dir, ""), compressor.Close())
 }
 
-func (s *Set) encode(w io.Writer, prefix string) error {
-	c := &codec{out: bufio.NewWriter(w)}
+func (s *Set) encode(w io.Writer, dir, prefix string) error {
+	c := &codec{out: bufio.NewWriter(w), dir: dir}
 	_, c.err = c.out.WriteString(prefix)
-	c.set(s)
+	c.set(s, true)
 	return errors.Join(c.err, c.out.Flush())
 }
 
-// Decode reads what Encode wrote.
-func Decode(r io.Reader) (*Set, error) {
-	c := &codec{in: bufio.NewReader(r)}
+// Decode reads what Encode wrote, in this version of errand or an earlier one.
+func Decode(r io.Reader) (*Set, error) { return DecodeBeside(r, "") }
+
+// DecodeBeside reads what EncodeBeside wrote. Content that is no longer in dir is Missing.
+func DecodeBeside(r io.Reader, dir string) (*Set, error) {
+	c := &codec{in: bufio.NewReader(r), dir: dir}
 	start := make([]byte, len(header)+1)
-	if _, err := io.ReadFull(c.in, start); err != nil || string(start[:len(header)]) != header {
+	_, err := io.ReadFull(c.in, start)
+	if c.first = string(start[:len(header)]) == firstHeader; err != nil || !c.first && string(start[:len(header)]) != header {
 		return nil, errors.New("the stored changes are damaged, or are from a newer version of errand")
 	}
 	if start[len(header)] == compressed {
@@ -62,13 +78,22 @@ func Decode(r io.Reader) (*Set, error) {
 		c.in = bufio.NewReader(inflated)
 	}
 	set := &Set{}
-	if c.set(set); c.err == nil {
-		_, c.err = io.Copy(io.Discard, c.in) // gzip checks its sum at the end
+	if c.set(set, true); c.err == nil {
+		_, c.err = io.Copy(io.Discard, c.in) // Gzip checks its sum at the end.
 	}
 	if c.err != nil {
 		return nil, fmt.Errorf("the stored changes are damaged: %w", c.err)
 	}
+	set.beside = c.folder
 	return set, nil
+}
+
+// RemoveBeside removes the folder in which a decoded Set has its large files.
+func (s *Set) RemoveBeside() error {
+	if s.beside == "" {
+		return nil
+	}
+	return files.RemoveAll(s.beside)
 }
 
 // codec writes values to out or reads them from in, so that the format is stated once. It keeps its first error.
@@ -77,38 +102,120 @@ type codec struct {
 	in    *bufio.Reader
 	store store
 	err   error
+
+	first  bool   // the format is version 1
+	dir    string // holds the content that is not inline
+	folder string // in dir, for the content that is written there
+	inline int64  // bytes of content so far
+	named  int    // files written so far
 }
 
-func (c *codec) set(s *Set) {
+func (c *codec) set(s *Set, outermost bool) {
 	c.text(&s.within)
 	number(c, &s.hashBytes, 0, 64)
-	number(c, &s.begun, 0, 1<<63-1)
-	number(c, &s.taken, 0, 1<<63-1)
+	number(c, &s.begun, 0, math.MaxInt64)
+	number(c, &s.taken, 0, math.MaxInt64)
 	list(c, &s.Warnings, c.text)
-	list(c, &s.replaced, func(inode *uint64) { number(c, inode, 0, 1<<64-1) })
+	list(c, &s.replaced, c.inode)
 	list(c, &s.leftovers, c.path)
 	list(c, &s.moves, func(m *move) {
 		c.path(&m.from)
-		c.path(&m.to)
+		if c.path(&m.to); !c.first {
+			c.inode(&m.inode)
+		}
 	})
 	list(c, &s.folders, func(f *folderChange) {
 		c.path(&f.path)
 		c.mode(&f.before)
-		c.mode(&f.after)
+		if c.mode(&f.after); !c.first {
+			c.flag(&f.ignored)
+		}
 	})
-	list(c, &s.Files, func(f *File) {
-		c.path(&f.Path)
-		c.image(&f.Before)
-		c.image(&f.After)
+	list(c, &s.Files, c.file)
+	if c.first || !outermost {
+		return
+	}
+	list(c, &s.ignored, c.file)
+	list(c, &s.gits, func(g *gitChanges) {
+		if c.text(&g.dir); c.in != nil {
+			g.Set = &Set{}
+		}
+		if c.err == nil && !filepath.IsAbs(g.dir) && !filepath.IsLocal(g.dir) {
+			c.err = fmt.Errorf("%q is not a git folder", g.dir)
+		}
+		c.set(g.Set, false)
 	})
 }
 
-func (c *codec) image(slot **Image) {
-	present := 0
-	if *slot != nil {
-		present = 1
+func (c *codec) file(f *File) {
+	before, after := f.Before, f.After
+	beside := c.out != nil && c.dir != "" && !c.fits(before)
+	if beside {
+		before = c.writeBeside(before)
 	}
-	if number(c, &present, 0, 1); present == 0 {
+	if c.out != nil && c.dir != "" && !c.fits(after) {
+		after = &Image{Mode: after.Mode, Size: after.Size, Missing: "too large to store", modified: after.modified, inode: after.inode}
+	}
+	c.path(&f.Path)
+	c.image(&before, beside, nil)
+	if c.image(&after, false, nil); !c.first {
+		c.flag(&f.byOthers)
+	}
+	if c.in != nil {
+		f.Before, f.After = before, after
+	}
+}
+
+// fits reports whether there is room for an image's content inline, and takes that room.
+func (c *codec) fits(image *Image) bool {
+	if image == nil || image.Missing != "" {
+		return true
+	}
+	fits := image.Size <= maxInlineFileBytes && c.inline+image.Size <= maxInlineBytes
+	if fits {
+		c.inline += image.Size
+	}
+	return fits
+}
+
+// writeBeside gives an image a file in the folder beside the encoded Set.
+func (c *codec) writeBeside(image *Image) *Image {
+	if c.folder == "" && c.err == nil {
+		if c.err = os.MkdirAll(c.dir, 0o700); c.err == nil {
+			files.RemoveOlder(c.dir, recordAge)
+			c.folder, c.err = os.MkdirTemp(c.dir, "")
+		}
+	}
+	c.named++
+	own := *image
+	own.file = filepath.Join(c.folder, strconv.Itoa(c.named))
+	if c.err == nil && (image.file == "" || os.Link(image.file, own.file) != nil) {
+		own.linked, c.err = false, createFile(own.file, 0o600, image.Open())
+	}
+	return &own
+}
+
+// Where an image's content is.
+const (
+	absent = iota
+	inlined
+	inOwnFile
+	inContentFile
+)
+
+// image transfers an image. With byName, content in a file of its own stays there, as does content in shared.
+func (c *codec) image(slot **Image, byName bool, shared *spill) {
+	place := inlined
+	switch image := *slot; {
+	case image == nil:
+		place = absent
+	case image.Missing != "":
+	case image.file != "" && byName:
+		place = inOwnFile
+	case image.spill != nil && image.spill == shared:
+		place = inContentFile
+	}
+	if number(c, &place, absent, inContentFile); place == absent {
 		return
 	}
 	if c.in != nil {
@@ -116,18 +223,55 @@ func (c *codec) image(slot **Image) {
 	}
 	image := *slot
 	c.mode(&image.Mode)
-	number(c, &image.Size, 0, 1<<63-1)
-	number(c, &image.modified, -1<<63, 1<<63-1)
-	number(c, &image.inode, 0, 1<<64-1)
+	number(c, &image.Size, 0, math.MaxInt64)
+	number(c, &image.modified, math.MinInt64, math.MaxInt64)
+	c.inode(&image.inode)
 	c.text(&image.Missing)
 	switch size := image.Size; {
 	case c.err != nil || image.Missing != "":
+	case place == inOwnFile:
+		c.ownFile(slot)
+	case place == inContentFile && shared != nil:
+		if c.in != nil {
+			image.spill = shared
+		}
+		number(c, &image.offset, 0, math.MaxInt64)
 	case c.out != nil:
-		_, c.err = io.Copy(c.out, image.Open())
+		_, c.err = io.CopyN(c.out, image.Open(), size)
 	default:
 		if c.err = c.store.fill(image, c.in); c.err == nil && image.Size != size {
 			c.err = io.ErrUnexpectedEOF
 		}
+	}
+}
+
+// ownFile transfers a name within c.dir, so that a damaged store cannot have an undo copy some other file into the workspace.
+func (c *codec) ownFile(slot **Image) {
+	name, _ := relative(c.dir, (*slot).file)
+	c.path(&name)
+	if c.flag(&(*slot).linked); c.in == nil || c.err != nil {
+		return
+	}
+	if c.dir == "" {
+		(*slot).Missing = "its copy is not in the store"
+		return
+	}
+	(*slot).file = filepath.Join(c.dir, name)
+	if folder := parent(name); folder != "" {
+		c.folder = filepath.Join(c.dir, folder)
+	}
+	*slot = (*slot).checked()
+}
+
+func (c *codec) inode(inode *uint64) { number(c, inode, 0, math.MaxUint64) }
+
+func (c *codec) flag(flag *bool) {
+	n := 0
+	if *flag {
+		n = 1
+	}
+	if number(c, &n, 0, 1); c.in != nil {
+		*flag = n == 1
 	}
 }
 

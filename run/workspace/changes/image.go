@@ -18,6 +18,7 @@ const (
 	maxFileBytes   = 1 << 30 // the largest file whose content is kept
 	maxStoreBytes  = 4 << 30 // all content of one baseline, or of one Set
 	maxMemoryBytes = 2 << 20 // past this a store writes to a temporary file
+	tooLarge       = "larger than 1 GiB"
 	bufferBytes    = 64 << 10
 )
 
@@ -33,6 +34,8 @@ type Image struct {
 	data     []byte
 	spill    *spill // holds the content at offset, if data does not
 	offset   int64
+	file     string // holds the content, if it has a file of its own
+	linked   bool   // that file is a hard link to the original, and no copy
 }
 
 // IsLink reports whether the content is the target of a symbolic link.
@@ -43,6 +46,8 @@ func (m *Image) Open() io.Reader {
 	switch {
 	case m == nil:
 		return bytes.NewReader(nil)
+	case m.file != "" && m.Missing == "":
+		return &fileReader{path: m.file}
 	case m.spill != nil:
 		return io.NewSectionReader(m.spill, m.offset, m.Size)
 	}
@@ -68,7 +73,7 @@ func (m *Image) matches(path string, seen files.Stamp) bool {
 	if m.Mode.Type() != seen.Mode.Type() || m.Size != seen.Size && !seen.IsLink() {
 		return false
 	}
-	if m.Missing != "" {
+	if m.Missing != "" || m.linked && m.inode == seen.Inode {
 		return m.modified == seen.Modified
 	}
 	content, err := openContent(path, seen)
@@ -113,6 +118,7 @@ type store struct {
 	memory  int64
 	spilled int64
 	spill   *spill
+	path    string // of the spill, if it has to outlive the process
 }
 
 // spill is a temporary file that lasts as long as an Image needs it. Where the system allows, it has
@@ -152,14 +158,14 @@ func (s *store) fill(image *Image, content io.Reader) error {
 		if err != nil && !atEnd(err) {
 			return err
 		}
-		image.data, image.Size, image.spill = data[:n], int64(n), nil
+		image.data, image.Size, image.spill, image.file, image.linked = data[:n], int64(n), nil, "", false
 		return nil
 	}
 	buffer := buffers.Get().(*[bufferBytes]byte)
 	defer buffers.Put(buffer)
 	n, err := io.CopyBuffer(io.NewOffsetWriter(file, offset), io.LimitReader(content, image.Size), buffer[:])
 	if err == nil {
-		image.data, image.Size, image.spill, image.offset = nil, n, file, offset
+		image.data, image.Size, image.spill, image.offset, image.file, image.linked = nil, n, file, offset, "", false
 	}
 	return err
 }
@@ -170,12 +176,18 @@ func (s *store) reserve(size int64) (*spill, int64, error) {
 	defer s.mu.Unlock()
 	switch {
 	case size > maxFileBytes:
-		return nil, 0, fmt.Errorf("larger than %d GiB", maxFileBytes>>30)
+		return nil, 0, errors.New(tooLarge)
 	case s.memory+size <= maxMemoryBytes:
 		s.memory += size
 		return nil, 0, nil
 	case s.spilled+size > maxStoreBytes:
 		return nil, 0, fmt.Errorf("past the %d GiB kept in all", maxStoreBytes>>30)
+	case s.spill == nil && s.path != "":
+		file, err := os.OpenFile(s.path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return nil, 0, err
+		}
+		s.spill = &spill{file}
 	case s.spill == nil:
 		file, err := os.CreateTemp("", "errand-changes-")
 		if err != nil {
@@ -192,9 +204,9 @@ func (s *store) reserve(size int64) (*spill, int64, error) {
 
 // adopt returns an image that does not depend on another store's file.
 func (s *store) adopt(image *Image) *Image {
-	own := *image
-	if image.spill != nil {
-		if err := s.fill(&own, image.Open()); err != nil {
+	own := *image.checked()
+	if own.Missing == "" && (image.spill != nil || image.file != "" && image.Size <= maxFileBytes) {
+		if err := s.fill(&own, image.Open()); err != nil && image.file == "" {
 			own.spill, own.Missing = nil, err.Error()
 		}
 	}
@@ -206,4 +218,40 @@ func (s *store) close() error {
 		return nil
 	}
 	return s.spill.Close()
+}
+
+// checked returns the image, or one that is Missing if its file is gone or has been written through another name.
+func (m *Image) checked() *Image {
+	if m == nil || m.file == "" || m.Missing != "" {
+		return m
+	}
+	spoiled := *m
+	switch now, err := files.Lstat(m.file); {
+	case err != nil:
+		spoiled.Missing = "its copy has expired or was removed"
+	case now.Size != m.Size || m.linked && now.Modified != m.modified:
+		spoiled.Missing = "it was too large to copy, and was written in place"
+	default:
+		return m
+	}
+	return &spoiled
+}
+
+// fileReader opens its file at the first read and closes it at the end, so that an image holds no descriptor.
+type fileReader struct {
+	path string
+	file *os.File
+	err  error
+}
+
+func (r *fileReader) Read(p []byte) (n int, err error) {
+	if r.file == nil && r.err == nil {
+		r.file, r.err = os.Open(r.path)
+	}
+	if r.err == nil {
+		if n, r.err = r.file.Read(p); r.err != nil {
+			r.file.Close()
+		}
+	}
+	return n, r.err
 }

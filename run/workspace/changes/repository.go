@@ -15,6 +15,7 @@ type repository struct {
 	indexStamp files.Stamp
 	excludes   string     // info/exclude
 	packs      []*os.File // held open, so that their content outlives a git gc or the removal of .git
+	kept       *gitFolder // in a baseline for undo, which then needs no packs held open
 }
 
 func openRepository(at git.Repository) *repository {

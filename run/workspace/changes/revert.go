@@ -1,7 +1,7 @@
 package changes
 
 import (
-	"crypto/rand"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,15 +12,13 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/errand/errand/run/internal/files"
 )
 
-// Revert puts the tree in dir back as it was. It does all that it can, and its error names the rest.
-// It does not look for Conflicts.
-func (s *Set) Revert(dir string) error { return s.revert(dir, "restore") }
-
-func (s *Set) revert(dir, verb string) error {
+// revert gives each of the Files and folders its state from before. verb is for the error.
+func (s *Set) revert(dir, verb string, aside *Aside) error {
 	if s.Empty() {
 		return nil
 	}
@@ -29,7 +27,7 @@ func (s *Set) revert(dir, verb string) error {
 		return err
 	}
 	defer root.Close()
-	r := &reverter{Set: s, dir: dir, root: root, restorable: map[uint64]bool{}, modes: map[string]fs.FileMode{}, opened: map[string]bool{}}
+	r := &reverter{Set: s, dir: dir, root: root, aside: aside, restorable: map[uint64]bool{}, modes: map[string]fs.FileMode{}, opened: map[string]bool{}}
 	for _, file := range s.Files {
 		if file.Before != nil && file.Before.Missing == "" {
 			r.restorable[file.Before.inode] = true
@@ -50,10 +48,11 @@ type reverter struct {
 	*Set
 	dir        string
 	root       *os.Root
+	aside      *Aside
 	restorable map[uint64]bool        // the inodes of the files whose old content is at hand
 	opened     map[string]bool        // real folders that are known to be writable
 	modes      map[string]fs.FileMode // to give to folders at the end
-	parked     []move                 // moved things, under a passing name until their folder is back
+	parked     []move                 // moved things, under a temporary name until their folder is back
 	problems   []string
 }
 
@@ -71,12 +70,17 @@ func (r *reverter) note(path string, err error) {
 // clear removes what the run made.
 func (r *reverter) clear() {
 	for _, m := range slices.Backward(r.moves) {
-		if name := passingName(""); r.open(parent(m.to)) {
-			r.open(m.to)
-			if r.root.Rename(m.to, name) == nil {
-				r.parked = append(r.parked, move{m.from, name})
+		name := draftName("", m.from)
+		if r.open(parent(m.to)) {
+			// If an earlier try has moved it back, what is here now is something else.
+			if seen, err := files.Lstat(filepath.Join(r.dir, m.to)); err == nil && (m.inode == 0 || seen.Inode == m.inode) {
+				r.open(m.to)
+				_ = r.root.Rename(m.to, name) // If it stays, it is reported as older than the run.
 				clear(r.opened)
 			}
+		}
+		if _, err := r.root.Lstat(name); err == nil {
+			r.parked = append(r.parked, move{from: m.from, to: name})
 		}
 	}
 	for _, file := range r.Files {
@@ -86,7 +90,7 @@ func (r *reverter) clear() {
 	}
 	for _, path := range r.leftovers {
 		if r.open(parent(path)) && r.onlyTheRuns(path) {
-			r.note(path, files.RemoveAllIn(r.root, path))
+			r.note(path, r.removeLeftover(path))
 		}
 	}
 	for _, folder := range slices.Backward(r.folders) {
@@ -103,13 +107,26 @@ func (r *reverter) clear() {
 }
 
 func (r *reverter) remove(name string) error {
+	if info, err := r.root.Lstat(name); err != nil || info.IsDir() { // An earlier try may have put the old folder back.
+		return nil
+	}
 	if r.onlyCopy(name) {
 		return errOlder
 	}
-	if err := r.root.Remove(name); !errors.Is(err, fs.ErrNotExist) {
+	if err := r.aside.Keep(r.root, name); err != nil {
 		return err
 	}
-	return nil
+	return r.root.Remove(name)
+}
+
+// removeLeftover keeps only a repository, because a build makes the other leftovers again.
+func (r *reverter) removeLeftover(name string) error {
+	if path.Base(name) == gitName {
+		if err := r.aside.Keep(r.root, name); err != nil {
+			return err
+		}
+	}
+	return files.RemoveAllIn(r.root, name)
 }
 
 // onlyCopy reports a file from before the run that the Set cannot bring back.
@@ -152,7 +169,7 @@ func (r *reverter) rebuild() {
 	}
 	for _, file := range r.Files {
 		if file.Before != nil {
-			r.note(file.Path, r.restore(file.Path, file.Before))
+			r.note(file.Path, r.restore(file))
 		}
 	}
 	for _, folder := range slices.Backward(slices.Sorted(maps.Keys(r.modes))) {
@@ -199,46 +216,6 @@ func (r *reverter) makeFolder(folder string) error {
 	return nil
 }
 
-// restore writes under a passing name and renames, so the file is never half written and a hard link leads the write nowhere else.
-func (r *reverter) restore(name string, image *Image) error {
-	if image.Missing != "" {
-		return errors.New("no copy was kept: " + image.Missing)
-	}
-	if err := r.makeFolder(parent(name)); err != nil {
-		return err
-	}
-	if r.onlyCopy(name) {
-		return errOlder
-	}
-	passing := passingName(parent(name))
-	err := r.write(passing, name, image)
-	if err == nil {
-		err = r.root.Rename(passing, name)
-	}
-	if err != nil {
-		_ = r.root.Remove(passing) // it may never have been made
-	}
-	return err
-}
-
-func (r *reverter) write(name, replaces string, image *Image) error {
-	if image.IsLink() {
-		target, err := image.text()
-		if err == nil {
-			err = r.root.Symlink(target, name)
-		}
-		r.inheritOwner(name, replaces, path.Dir(name))
-		return err
-	}
-	file, err := r.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(file, image.Open())
-	r.inheritOwner(name, replaces, path.Dir(name))
-	return errors.Join(err, file.Chmod(image.Mode), file.Close())
-}
-
 // inheritOwner gives name the owner of the first of the models that exists.
 func (r *reverter) inheritOwner(name string, models ...string) {
 	for _, model := range models {
@@ -249,4 +226,52 @@ func (r *reverter) inheritOwner(name string, models ...string) {
 	}
 }
 
-func passingName(folder string) string { return path.Join(folder, ".errand-"+rand.Text()) }
+// restore writes under a temporary name and renames, so the file is never half written and a hard link leads the write nowhere else.
+func (r *reverter) restore(file File) error {
+	name, image := file.Path, file.Before
+	if err := r.makeFolder(parent(name)); err != nil {
+		return err
+	}
+	abs := filepath.Join(r.dir, name)
+	if seen, err := files.Lstat(abs); err == nil && seen.Mode == image.Mode && image.matches(abs, seen) {
+		return nil
+	}
+	if image.Missing != "" {
+		return errors.New("no copy was kept: " + image.Missing)
+	}
+	if r.onlyCopy(name) {
+		return errOlder
+	}
+	if !r.open(name) {
+		if err := r.aside.Keep(r.root, name); err != nil {
+			return err
+		}
+	}
+	draft := draftName(parent(name), name)
+	_ = r.root.Remove(draft) // An earlier try may have left it.
+	switch {
+	case image.IsLink():
+		target, err := image.text()
+		if err = cmp.Or(err, r.root.Symlink(target, draft)); err != nil {
+			return err
+		}
+		r.inheritOwner(draft, name, path.Dir(name))
+	case !image.linked || os.Link(image.file, filepath.Join(r.dir, draft)) != nil:
+		return files.ReplaceIn(r.root, name, draft, 0o600, func(to *os.File) error {
+			_, err := io.Copy(to, image.Open())
+			r.inheritOwner(draft, name, path.Dir(name))
+			if file.keepTime {
+				err = errors.Join(err, r.root.Chtimes(draft, time.Time{}, time.Unix(0, image.modified)))
+			}
+			return errors.Join(err, to.Chmod(image.Mode))
+		})
+	}
+	defer r.root.Remove(draft) //nolint:errcheck // It is gone after a rename.
+	if image.linked {
+		_ = r.root.Chmod(draft, image.Mode) // The content matters more.
+	}
+	return r.root.Rename(draft, name)
+}
+
+// draftName is the same each time, so that a revert that was cut short is finished by the next.
+func draftName(folder, name string) string { return path.Join(folder, ".errand-"+digest(name)) }

@@ -28,13 +28,17 @@ const (
 type entry struct {
 	files.Entry
 	ignored bool
+	kept    bool            // ignored, and kept for undo all the same
 	folder  *folder         // what is inside, if that was read
 	image   *Image          // in a baseline, the content once it is held
 	indexed *git.IndexEntry // in a baseline, what git's index says
+	object  string          // in a baseline, the id of the content if git can give it back
 }
 
 // isFile reports a tracked file or symbolic link. A nil entry is an absent one.
 func (e *entry) isFile() bool { return e != nil && !e.ignored && !e.Mode.IsDir() }
+
+func (e *entry) isKeptFile() bool { return e != nil && e.ignored && e.kept && !e.Mode.IsDir() }
 
 func (e *entry) inside() *folder {
 	if e == nil {
@@ -50,6 +54,9 @@ type folder struct {
 	old     *folder // the same folder in the baseline
 	repo    *repository
 	index   git.IndexRange
+
+	ignored     bool
+	rebuildable bool // what is ignored in it is not kept
 }
 
 func (f *folder) find(name string) *entry {
@@ -76,10 +83,13 @@ func (f *folder) each(visit func(*folder, *entry)) {
 // scanner stamps every file of a tree. What git's index or the baseline knows needs no ignore rule,
 // so the rules are only read if other names turn up, and only on the way to those.
 type scanner struct {
-	root     string // with a final separator
-	excluded map[string]bool
-	watch    globs
-	baseline bool
+	root        string // with a final separator
+	excluded    map[string]bool
+	watch       globs
+	baseline    bool
+	keepIgnored bool
+	// tracks, if set, decides in place of the ignore rules.
+	tracks func(path string, isDir bool) bool
 
 	mu      sync.Mutex
 	unknown []place
@@ -112,7 +122,7 @@ func (s *scanner) scan(ctx context.Context, top *folder) error {
 	}
 	return parallel.RunAfter(ctx, serialFiles, func(c *parallel.Group) {
 		for _, p := range s.unknown {
-			s.judge(c, p)
+			s.judge(c, p, s.visible[p.path()])
 		}
 	})
 }
@@ -132,7 +142,8 @@ func (s *scanner) read(c *parallel.Group, f *folder) {
 	}
 	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.Name, b.Name) })
 	f.entries = entries
-	if s.baseline && f.find(gitName) != nil {
+	f.rebuildable = f.rebuildable || s.keepIgnored && slices.ContainsFunc(rebuiltMarkers, func(name string) bool { return f.find(name) != nil })
+	if s.baseline && s.tracks == nil && f.find(gitName) != nil {
 		if at := git.At(filepath.Clean(s.abs(f.path))); at.Dir != "" {
 			s.enter(f, at, "")
 		}
@@ -173,18 +184,25 @@ func (s *scanner) sort(c *parallel.Group, p place) {
 		p.indexed = p.in.index.File(p.Name)
 	}
 	switch {
+	case s.tracks != nil:
+		if p.ignored = p.IsSpecial() || !s.tracks(p.path(), p.Mode.IsDir()); p.Mode.IsDir() && !p.ignored {
+			s.descend(c, p)
+		}
 	case p.Name == gitName || p.IsSpecial():
-		p.ignored = true
+		// The file by which a submodule or a linked worktree points at its git folder is kept like any ignored one.
+		p.ignored, p.kept = true, s.keepIgnored && p.Mode.IsRegular() && (s.baseline || old.isKeptFile())
 	case old != nil && old.Mode.IsDir() == p.Mode.IsDir() && !old.IsSpecial():
-		p.ignored = old.ignored
+		p.ignored, p.kept = old.ignored, old.kept
 		if old.folder != nil {
 			s.descend(c, p)
 		}
+	case p.in.ignored:
+		s.judge(c, p, false)
 	case p.indexed != nil || !p.Mode.IsDir() && p.Name == ignoreName && (s.baseline || p.in.old != nil):
 	case p.Mode.IsDir() && len(p.in.index.Below(p.Name+"/").Entries) > 0:
 		s.descend(c, p)
 	case s.visible != nil:
-		s.judge(c, p)
+		s.judge(c, p, s.visible[p.path()])
 	default:
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -192,16 +210,18 @@ func (s *scanner) sort(c *parallel.Group, p place) {
 	}
 }
 
-func (s *scanner) judge(c *parallel.Group, p place) {
+func (s *scanner) judge(c *parallel.Group, p place, visible bool) {
 	path := p.path()
-	p.ignored = !s.visible[path] && (p.Mode.IsDir() || !s.watch.cover(path))
-	if p.Mode.IsDir() && (!p.ignored || s.watch.reachInto(path)) {
+	p.ignored = !visible && (p.Mode.IsDir() || !s.watch.cover(path))
+	p.kept = p.ignored && s.keepIgnored && !s.rebuildable(p)
+	if p.Mode.IsDir() && (!p.ignored || p.kept || s.watch.reachInto(path)) {
 		s.descend(c, p)
 	}
 }
 
 func (s *scanner) descend(c *parallel.Group, p place) {
 	p.folder = &folder{path: p.path() + "/", old: p.in.old.find(p.Name).inside(), repo: p.in.repo, index: p.in.index.Below(p.Name + "/")}
+	p.folder.ignored, p.folder.rebuildable = p.ignored, p.in.rebuildable || p.ignored && !p.kept || alwaysRebuilt(p.Name)
 	c.Go(func() { s.read(c, p.folder) })
 }
 

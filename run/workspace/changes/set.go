@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"iter"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/errand/errand/schemas"
@@ -16,11 +19,14 @@ type Set struct {
 	// What tracking could not do in full, for the user.
 	Warnings []string
 
+	ignored      []File // the changes to ignored files, which only a revert knows of
+	gits         []gitChanges
 	folders      []folderChange // folders before their content
 	leftovers    []string       // ignored things in or in place of what the run made
 	moves        []move
 	replaced     []uint64 // the old inodes of unchanged files that have a new one, as after sed -i.bak
 	within       string   // the way from the top of the repository down to the workspace
+	beside       string   // the folder with the large files of a decoded Set
 	hashBytes    int
 	begun, taken int64
 }
@@ -30,26 +36,36 @@ type File struct {
 	// From the workspace, with forward slashes.
 	Path          string
 	Before, After *Image
+
+	byOthers bool // it was last changed while the run was not acting
+	keepTime bool // a revert also restores its time, which for a source file would hide the change from a build
 }
 
 // folderChange has a mode of 0 where there was or is no folder.
 type folderChange struct {
 	path          string
 	before, after fs.FileMode
+	ignored       bool
 }
 
-type move struct{ from, to string }
+// move is an ignored file or folder, of which no copy was kept, under a new name.
+type move struct {
+	from, to string
+	inode    uint64
+}
 
 func folderMode(e *entry) fs.FileMode {
-	if e == nil || e.ignored || !e.Mode.IsDir() {
+	if e == nil || e.ignored && !e.kept || !e.Mode.IsDir() {
 		return 0
 	}
 	return e.Mode
 }
 
-// Empty reports whether there is nothing to revert. A Set with no Files may still hold changes to folders.
+// Empty reports whether there is nothing to revert. A Set with no Files may still hold changes to folders,
+// to ignored files or to git's state. New ignored files alone, such as a test run's log, do not count.
 func (s *Set) Empty() bool {
-	return len(s.Files)+len(s.folders)+len(s.leftovers)+len(s.moves) == 0
+	return len(s.Files)+len(s.gits)+len(s.leftovers)+len(s.moves) == 0 && !s.RestoresIgnored() &&
+		!slices.ContainsFunc(s.folders, func(f folderChange) bool { return f.before != 0 || !f.ignored })
 }
 
 // List returns the changes as a result gives them. Binary files count no lines.
@@ -80,6 +96,9 @@ func (f File) Missing() (reason string) {
 	for _, image := range []*Image{f.Before, f.After} {
 		if image != nil {
 			reason = cmp.Or(reason, image.Missing)
+			if image.Size > maxFileBytes {
+				reason = cmp.Or(reason, tooLarge)
+			}
 		}
 	}
 	return reason
@@ -103,4 +122,46 @@ func someOf(items []string) string {
 		return strings.Join(items, ", ")
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
+}
+
+// Reverts lists what a revert takes back: the files in List that are the run's, the ignored files, and git's refs and index.
+func (s *Set) Reverts() []schemas.Change {
+	own := func(all []File) []File {
+		return slices.DeleteFunc(slices.Clone(all), func(f File) bool { return f.byOthers })
+	}
+	list := (&Set{Files: own(s.Files)}).List()
+	for _, file := range own(s.ignored) {
+		list = append(list, schemas.Change{Path: file.Path, Action: file.Action()})
+	}
+	for _, g := range s.gits {
+		list = append(list, g.list()...)
+	}
+	return list
+}
+
+// RestoresIgnored reports whether the Set holds the old content of an ignored file.
+func (s *Set) RestoresIgnored() bool {
+	return slices.ContainsFunc(s.ignored, func(f File) bool { return f.Before != nil && !f.byOthers })
+}
+
+// Contents yields every changed file whose content the Set may hold, with the ignored ones and git's own.
+func (s *Set) Contents() iter.Seq[File] {
+	all := slices.Concat(s.Files, s.ignored)
+	for _, g := range s.gits {
+		for _, file := range g.Files {
+			file.Path = path.Base(file.Path)
+			all = append(all, file)
+		}
+	}
+	return slices.Values(all)
+}
+
+// ByOthers reports whether the file was last changed while the run was not acting.
+func (f File) ByOthers() bool { return f.byOthers }
+
+// Undoable reports whether a revert would change anything. It would not if only other people changed the tree.
+func (s *Set) Undoable() bool {
+	own := *s
+	own.Files = slices.DeleteFunc(slices.Clone(s.Files), File.ByOthers)
+	return !own.Empty()
 }

@@ -1,27 +1,21 @@
 // Package changes finds what a run did to a tree, whichever program did it, and can show it as a patch or take it back.
-// It works with or without git, and only ever reads a repository. docs/tracking.md gives its rules and limits.
+// It works with or without git. docs/tracking.md gives its rules and limits.
 package changes
 
 import (
 	"cmp"
 	"context"
-	"crypto/sha1"
 	"fmt"
-	"path"
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/errand/errand/run/internal/files"
-	"github.com/errand/errand/run/internal/parallel"
-	"github.com/errand/errand/run/workspace/git"
 )
 
-// A tree within both of these is copied whole, which is cheaper than starting git and depends on nothing.
-const (
-	smallTreeFiles = 1000
-	smallTreeBytes = 16 << 20
-)
+// maxUnkept bounds the paths that AtRisk returns. Past it, their folders stand for them.
+const maxUnkept = 100
 
 // Options say what a Tracker leaves out or takes in, beyond what ignore files say.
 type Options struct {
@@ -31,6 +25,14 @@ type Options struct {
 	Watch []string
 	// PatchPrefix, if not nil, starts the paths in a patch in place of the way from the top of the repository.
 	PatchPrefix *string
+
+	// ForUndo also keeps ignored files and git's own state, which a revert then restores, and tells other people's changes from the run's.
+	ForUndo bool
+	// Record is the folder in which such a baseline is written before the first change, where Abandoned finds it
+	// if the process is killed. If it is empty, the baseline ends with the process.
+	Record string
+	// Owner is kept in the record, for the caller's use.
+	Owner string
 }
 
 // Tracker compares a tree with its baseline. Its methods are safe for concurrent use.
@@ -38,59 +40,75 @@ type Tracker struct {
 	dir     string
 	options Options
 
-	mu   sync.Mutex
-	base *baseline
+	mu    sync.Mutex
+	base  *baseline
+	err   error // why an abandoned baseline could not be read
+	leave bool
 }
 
-// baseline is the tree as the run found it.
-type baseline struct {
-	*scanner
-	top      *folder
-	within   string // the way from the top of the repository down to the workspace
-	begun    int64
-	store    store
-	warnings []string
-}
-
-// NewTracker touches nothing until Begin.
+// NewTracker touches nothing until Begin or Act.
 func NewTracker(dir string, options Options) *Tracker { return &Tracker{dir: dir, options: options} }
 
-// Begin takes the baseline, unless there is one. Call it before anything that may write.
+// Begin takes the baseline, unless there is one. Every change from now on counts as the run's.
 func (t *Tracker) Begin(ctx context.Context) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.base != nil {
-		return nil
-	}
-	dir := files.Real(t.dir)
-	b := &baseline{top: &folder{}, begun: files.Clock()}
-	b.scanner = &scanner{root: files.WithSeparator(dir), excluded: pathsBelow(dir, t.options.Exclude), baseline: true}
-	for _, glob := range t.options.Watch {
-		b.watch = append(b.watch, path.Clean(filepath.ToSlash(glob)))
-	}
-	if at, within := git.Enclosing(dir); within != "" {
-		b.within = within
-		b.enter(b.top, at, within)
-	}
-	err := b.scan(ctx, b.top)
-	if err == nil {
-		err = b.keepContent(ctx)
-	}
-	if err != nil {
-		b.close()
-		return fmt.Errorf("record the tree before changing it: %w", err)
-	}
-	b.unknown, b.visible = nil, nil
-	t.base = b
-	return nil
+	_, err := t.Act(ctx)
+	return err
 }
 
-// Changes returns how the tree now differs from the baseline. The Set outlives the Tracker.
-func (t *Tracker) Changes(ctx context.Context) (*Set, error) {
+// Act takes the baseline, unless there is one, before a write or a command that ends when done is called.
+// What changes while nothing is acting is listed like any change, but a revert leaves it.
+func (t *Tracker) Act(ctx context.Context) (done func(), err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.base == nil {
-		return &Set{}, nil
+		b := &baseline{}
+		if err := cmp.Or(b.take(ctx, files.Real(t.dir), t.options), context.Cause(ctx)); err != nil {
+			b.close(false)
+			return nil, fmt.Errorf("record the tree before changing it: %w", err)
+		}
+		t.base = b
+	}
+	if t.base.record == nil {
+		return func() {}, nil
+	}
+	return t.base.record.activity.start(), nil
+}
+
+// AtRisk reports whether a baseline for undo keeps some files only as hard links, which a write in place would spoil.
+// It also returns the absolute paths of what it could not keep at all.
+func (t *Tracker) AtRisk() (linked bool, unkept []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.base == nil || t.base.record == nil {
+		return false, nil
+	}
+	unkept = slices.Clone(t.base.unkept)
+	for shortened := true; shortened && len(unkept) > maxUnkept; {
+		shortened = false
+		for i, path := range unkept {
+			if dir := filepath.Dir(path); len(dir) >= len(t.base.root) {
+				unkept[i], shortened = dir, true
+			}
+		}
+		slices.Sort(unkept)
+		unkept = slices.Compact(unkept)
+	}
+	return t.base.record.linked.Load(), unkept
+}
+
+// Owner returns Options.Owner.
+func (t *Tracker) Owner() string { return t.options.Owner }
+
+// Changes returns how the tree now differs from the baseline. The Set outlives the Tracker,
+// except for the old content of large ignored files and of git's packs, which EncodeBeside keeps.
+func (t *Tracker) Changes(ctx context.Context) (*Set, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.base == nil || t.err != nil {
+		return &Set{}, t.err
+	}
+	if r := t.base.record; r != nil && r.killedAt != 0 {
+		time.Sleep(min(lastWrites, time.Until(time.Unix(0, r.killedAt)))) // The run's last processes may still be writing.
 	}
 	set, err := t.base.compare(ctx)
 	if err != nil {
@@ -102,6 +120,13 @@ func (t *Tracker) Changes(ctx context.Context) (*Set, error) {
 	return set, nil
 }
 
+// Leave has Close leave the record for Abandoned to find, because the changes could not be stored.
+func (t *Tracker) Leave() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.leave = true
+}
+
 // Close drops the baseline. A later Begin takes a new one.
 func (t *Tracker) Close() error {
 	t.mu.Lock()
@@ -111,87 +136,5 @@ func (t *Tracker) Close() error {
 		return nil
 	}
 	t.base = nil
-	return base.close()
-}
-
-func (b *baseline) close() error {
-	for _, repo := range b.repos {
-		for _, pack := range repo.packs {
-			pack.Close()
-		}
-	}
-	return b.store.close()
-}
-
-func (b *baseline) hashBytes() int {
-	if b.top.repo == nil {
-		return sha1.Size
-	}
-	return b.top.repo.index.HashBytes
-}
-
-// keepContent copies every file that git cannot give back.
-func (b *baseline) keepContent(ctx context.Context) error {
-	places, err := b.filesToCopy(ctx)
-	if err != nil {
-		return err
-	}
-	err = parallel.RunAfter(ctx, serialFiles, func(c *parallel.Group) {
-		for batch := range slices.Chunk(places, 128) {
-			c.Count(len(batch))
-			c.Go(func() {
-				for _, p := range batch {
-					p.image = b.store.capture(b.abs(p.path()), p.Stamp)
-				}
-			})
-		}
-	})
-	var missing []string
-	for _, p := range places {
-		if p.image != nil && p.image.Missing != "" {
-			missing = append(missing, fmt.Sprintf("%q (%s)", p.path(), p.image.Missing))
-		}
-	}
-	if missing != nil {
-		b.warnings = append(b.warnings, "no copy was kept, so changes are listed but cannot be undone, for "+someOf(missing))
-	}
-	return err
-}
-
-func (b *baseline) filesToCopy(ctx context.Context) ([]place, error) {
-	byRepo := map[*repository][]place{}
-	b.top.each(func(f *folder, e *entry) {
-		if e.isFile() {
-			byRepo[f.repo] = append(byRepo[f.repo], place{f, e})
-		}
-	})
-	var places []place
-	for repo, own := range byRepo {
-		if repo == nil || len(own) <= smallTreeFiles && totalSize(own) <= smallTreeBytes {
-			places = append(places, own...)
-			continue
-		}
-		// lend keeps the order, so one pass finds the rest.
-		lent := repo.lend(ctx, slices.Clone(own))
-		for _, p := range own {
-			isLent := len(lent) > 0 && lent[0] == p
-			if isLent {
-				lent = lent[1:]
-			}
-			if !isLent || !p.SettledBy(b.begun) {
-				places = append(places, p)
-			}
-		}
-	}
-	if totalSize(places) > maxStoreBytes {
-		slices.SortFunc(places, func(a, b place) int { return cmp.Compare(a.Size, b.Size) }) // so that few go without
-	}
-	return places, context.Cause(ctx)
-}
-
-func totalSize(places []place) (total int64) {
-	for _, p := range places {
-		total += p.Size
-	}
-	return total
+	return base.close(t.leave)
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/internal/testenv"
 	"github.com/errand/errand/run/workspace/git"
 	"github.com/errand/errand/run/workspace/internal/treetest"
 )
@@ -165,7 +166,7 @@ func TestNoBeginNoChanges(t *testing.T) {
 
 func TestConflicts(t *testing.T) {
 	for later, want := range map[string]string{
-		"echo TWO >a": "a", "chmod +x a": "a", "rm new": "new", "echo back >gone": "gone", "touch f/mine": "f",
+		"echo TWO >a": "a", "chmod +x a": "a", "rm new": "", "echo one >a": "", "echo mine >new": "new", "echo back >gone": "gone", "touch f/mine": "f",
 		"mv sub ../moved; ln -s ../moved sub": "sub/b", "touch a other": "",
 	} {
 		dir := filepath.Join(t.TempDir(), "work")
@@ -182,7 +183,7 @@ func TestConflicts(t *testing.T) {
 
 func TestRevertKeepsWhatIsNotTheRuns(t *testing.T) {
 	if dir := t.TempDir(); runtime.GOOS != "linux" || !files.SoleCopyFrom(treetest.Must(os.CreateTemp(dir, "")).Name(), 1<<62) {
-		treetest.Missing(t, "a file system that gives the time of birth")
+		testenv.Missing(t, "this test needs a file system that gives the time of birth")
 	}
 	dir := t.TempDir()
 	treetest.Sh(t, dir, `printf 'data/\n*.log\n' >.gitignore; mkdir data; echo 1 >data/one; echo 2 >data/two; sleep 0.03`)

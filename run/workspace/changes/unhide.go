@@ -41,7 +41,9 @@ func (c *comparison) unhide(ctx context.Context) error {
 		switch {
 		case !visible[p.path()]:
 		case p.Mode.IsDir():
-			c.set.leftovers = append(c.set.leftovers, p.path())
+			if !p.kept && !c.periods.byOthers(p, c.begun) {
+				c.set.leftovers = append(c.set.leftovers, p.path())
+			}
 			folders = append(folders, fmt.Sprintf("%q", p.path()))
 		default:
 			p.ignored = false

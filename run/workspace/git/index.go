@@ -5,8 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"fmt"
-	"hash/crc32"
 	"path/filepath"
 	"slices"
 	"sort"
@@ -179,18 +177,4 @@ func (r Repository) Touched() bool {
 		}
 	}
 	return false
-}
-
-// Recorded sums up what a repository has staged and where its HEAD has been, to tell later whether either has changed.
-func (r Repository) Recorded() uint32 {
-	if r.Dir == "" {
-		return 0
-	}
-	sum := crc32.NewIEEE()
-	for _, entry := range ReadIndex(r.Dir).Entries {
-		fmt.Fprint(sum, entry.Path, entry.record[min(objectAt, len(entry.record)):])
-	}
-	log, _ := files.Lstat(filepath.Join(r.Dir, "logs", "HEAD"))
-	fmt.Fprint(sum, log.Size)
-	return sum.Sum32()
 }

@@ -49,3 +49,20 @@ func (r Repository) OtherWorktrees() []string {
 	}
 	return slices.DeleteFunc(dirs, func(dir string) bool { return dir == r.Dir })
 }
+
+// PackedRefsWithout returns the text of a packed-refs file without the refs in drop, and without lines that git would refuse.
+func PackedRefsWithout(packed string, drop map[string]bool) string {
+	var kept strings.Builder
+	keep := false
+	for line := range strings.Lines(packed) {
+		// A line with a caret belongs to the tag before it.
+		if target, peeled := strings.CutPrefix(line, "^"); !peeled || !isID(strings.TrimSpace(target)) {
+			_, name, ok := packedRef(line)
+			keep = ok && !drop[name] || kept.Len() == 0 && strings.HasPrefix(line, "# pack-refs with:")
+		}
+		if keep {
+			kept.WriteString(line)
+		}
+	}
+	return kept.String()
+}

@@ -27,7 +27,7 @@ func SameStaged(a, b string) bool {
 	for _, hashBytes := range []int{sha1.Size, sha256.Size} {
 		left, _, okLeft := parseIndex(a, hashBytes, nil)
 		right, _, okRight := parseIndex(b, hashBytes, nil)
-		if okLeft && okRight {
+		if (okLeft || a == "") && (okRight || b == "") {
 			return slices.EqualFunc(left, right, sameEntry)
 		}
 	}

@@ -2,6 +2,7 @@ package secret
 
 import (
 	"bytes"
+	"encoding/json"
 	"io"
 	"strings"
 )
@@ -17,10 +18,15 @@ func (m *Masker) Discover(text string) {
 	}
 }
 
-// Disclose notes that the model wrote text itself. A made-up token in it is then not taken for a secret
-// when it comes back in a file or in output. What is already known stays masked.
-func (m *Masker) Disclose(text string) {
-	if m != nil {
+// Disclose notes that the model itself wrote the strings in a call's JSON arguments. A made-up token among them
+// is then not taken for a secret when it comes back in a file or in output. What is already known stays masked.
+func (m *Masker) Disclose(arguments string) {
+	if m == nil {
+		return
+	}
+	decoder := json.NewDecoder(strings.NewReader(arguments))
+	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
+		text, _ := token.(string)
 		candidates(text, func(_, value string) {
 			m.mu.Lock()
 			defer m.mu.Unlock()

@@ -90,7 +90,7 @@ func TestOrdinaryCodeIsLeftAlone(t *testing.T) {
 	if m.Discover(code); m.Mask(code) != code {
 		t.Errorf("got %s", m.Mask(code))
 	}
-	m.Disclose("token = '" + githubToken + "'")
+	m.Disclose(`{"content": "token = '` + githubToken + `'"}`)
 	if m.Discover(githubToken + " " + slackHook); m.Mask(githubToken) != githubToken || m.Mask(slackHook) == slackHook || m.Known([]byte(slackHook)) != nil {
 		t.Errorf("got %s", m.Mask(githubToken+" "+slackHook))
 	}

@@ -15,7 +15,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/errand/errand/run/workspace/internal/treetest"
+	"github.com/errand/errand/run/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -104,7 +104,7 @@ func TestOutsideGit(t *testing.T) {
 	plant(home, map[string]string{".config/git/ignore": "*.swp"})
 	plant(root, map[string]string{".gitignore": "*.log\nbuild/", "src/a": "", "src/a.log": "", "src/a.swp": "", "build/b.log": ""})
 	if err := os.Symlink("..", filepath.Join(root, "src", "up")); err != nil {
-		treetest.Missing(t, "git")
+		testenv.Missing(t, "this test needs git")
 	}
 	for dir, want := range map[string][]string{"": {".gitignore", "src/a", "src/up"}, "src": {"a", "up"}, "build": {"b.log"}} {
 		if got := listed(t, root, filepath.Join(root, dir)); !slices.Equal(got, want) {

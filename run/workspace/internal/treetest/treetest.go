@@ -180,12 +180,3 @@ func GitApply(t Failer, write func(io.Writer) error, dir string) {
 		}
 	}
 }
-
-// Missing skips a test that lacks something, or fails it if CI is true, where every test must run.
-func Missing(t testing.TB, what string) {
-	t.Helper()
-	if os.Getenv("CI") == "true" {
-		t.Fatalf("this test needs %s", what)
-	}
-	t.Skipf("this test needs %s", what)
-}

@@ -23,8 +23,8 @@ const (
 	maxLooseObjects = 5000
 )
 
-// lend returns those of the files whose exact bytes git can give back later, so that they need no copy.
-func (r *repository) lend(ctx context.Context, places []place) []place {
+// storedInGit returns those of the files whose exact bytes git can give back later, so that they need no copy.
+func (r *repository) storedInGit(ctx context.Context, places []place) []place {
 	places = slices.DeleteFunc(places, func(p place) bool { return p.IsLink() || !r.index.Describes(p.indexed, p.Stamp) })
 	if len(places) == 0 {
 		return nil
@@ -33,7 +33,11 @@ func (r *repository) lend(ctx context.Context, places []place) []place {
 	if err != nil {
 		return nil
 	}
-	loose := r.looseObjects()
+	var loose map[string]bool
+	if r.kept == nil {
+		loose = r.looseObjects()
+		r.holdPacks()
+	}
 	places = slices.DeleteFunc(places, func(p place) bool {
 		return loose[p.indexed.Object()] || slices.ContainsFunc(rewritten, func(glob string) bool {
 			matched, err := path.Match(glob, strings.ToLower(p.Name))
@@ -43,7 +47,6 @@ func (r *repository) lend(ctx context.Context, places []place) []place {
 	if lineEndings {
 		places = r.storedAtFullSize(ctx, places)
 	}
-	r.holdPacks()
 	return places
 }
 

@@ -1,0 +1,57 @@
+package output
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/spec"
+	"github.com/errand/errand/run/workspace/git"
+)
+
+const (
+	// A result that is redirected to a file is written within this time of the last note.
+	resultDelay = 2 * time.Second
+	noteAge     = 90 * 24 * time.Hour
+)
+
+// notePath returns the empty file whose time says when errand last had path as an output.
+func notePath(settings *config.Settings, path string) string {
+	sum := sha256.Sum256([]byte(path))
+	return filepath.Join(settings.InConfigDir(spec.OutputsName), hex.EncodeToString(sum[:16]))
+}
+
+// NoteWritten remembers that files or folders in the workspace's repository are errand's outputs, so that errand commit leaves them out.
+// A failure goes unreported, because the commit names all that it takes.
+func NoteWritten(settings *config.Settings, paths []string) {
+	dir := settings.InConfigDir(spec.OutputsName)
+	if len(paths) == 0 || dir == "" {
+		return
+	}
+	top := git.Locate(settings.Dir).Top
+	for _, path := range paths {
+		if path = files.Real(path); top != "" && files.Within(top, path) && os.MkdirAll(dir, 0o700) == nil {
+			if !files.Exists(notePath(settings, path)) {
+				files.RemoveOlder(dir, noteAge)
+			}
+			_ = os.WriteFile(notePath(settings, path), nil, 0o600)
+		}
+	}
+}
+
+// IsWritten reports whether a file is one of errand's outputs, or lies directly in a folder of them, and nobody has reused its name.
+func IsWritten(settings *config.Settings, path string) bool {
+	file, err := os.Lstat(path)
+	if err != nil || settings.ConfigDir == "" {
+		return false
+	}
+	return slices.ContainsFunc([]string{path, filepath.Dir(path)}, func(noted string) bool {
+		note, err := os.Stat(notePath(settings, noted))
+		return err == nil && (file.ModTime().Before(note.ModTime().Add(resultDelay)) || IsReplaceable(path))
+	})
+}

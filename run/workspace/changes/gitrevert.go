@@ -1,0 +1,124 @@
+package changes
+
+import (
+	"errors"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/workspace/git"
+	"github.com/errand/errand/schemas"
+)
+
+// gitChanges is how one git folder differs from the baseline.
+type gitChanges struct {
+	dir string // from the workspace, or absolute if it lies outside
+	*Set
+}
+
+// isState reports whether a file says what is committed, checked out or staged. Git's other files only support those.
+func isState(name string) bool {
+	return isRef(name) || isIndex(name) || path.Base(name) == "HEAD" && !strings.Contains(name, "logs/")
+}
+
+func (g gitChanges) list() (list []schemas.Change) {
+	for _, file := range g.Files {
+		if isState(file.Path) {
+			list = append(list, schemas.Change{Path: path.Join(g.dir, file.Path), Action: file.Action()})
+		}
+	}
+	if list == nil {
+		list = []schemas.Change{{Path: g.dir, Action: "modified"}}
+	}
+	return list
+}
+
+// conflicts lists the refs, HEADs and indexes that are neither as the run left them nor as it found them.
+func (g gitChanges) conflicts(workspace string) (conflicts []string) {
+	dir := files.Join(workspace, g.dir)
+	refs := git.Refs(dir)
+	for _, file := range g.Files {
+		if !isState(file.Path) {
+			continue
+		}
+		now := refImage(refs, file.Path)
+		if !isRef(file.Path) {
+			now = &Image{data: []byte(git.ReadFile(dir, file.Path))}
+		}
+		same := func(image *Image) bool {
+			return isIndex(file.Path) && sameStaged(image, now) || sameBytes(image.Open(), now.Open())
+		}
+		if !same(file.After) && !same(file.Before) {
+			conflicts = append(conflicts, path.Join(g.dir, file.Path))
+		}
+	}
+	return conflicts
+}
+
+// undo restores the git folder. Objects come first, so that an undo that is cut short leaves no ref without its commit.
+func (g gitChanges) undo(workspace string, aside *Aside) (spared []string, err error) {
+	base, prefix := workspace, g.dir
+	if filepath.IsAbs(g.dir) {
+		base, prefix = filepath.Dir(g.dir), filepath.Base(g.dir)
+	}
+	objects, rest := &Set{}, &Set{}
+	for _, f := range g.folders {
+		f.path = prefix + "/" + f.path
+		rest.folders = append(rest.folders, f)
+	}
+	for _, file := range g.Files {
+		name := file.Path
+		switch file.Path = prefix + "/" + name; {
+		case isObject(name):
+			objects.Files = append(objects.Files, file)
+		case isState(name):
+			rest.Files = append(rest.Files, file)
+		default:
+			rest.ignored = append(rest.ignored, file)
+		}
+	}
+	err = errors.Join(clearWayTo(base, prefix, aside), objects.revert(base, "restore", aside), g.unpackRefs(base, prefix, aside))
+	spared, failure := rest.Undo(base, aside)
+	return spared, errors.Join(err, failure)
+}
+
+// clearWayTo removes a file or link that stands in the git folder's place.
+func clearWayTo(base, name string, aside *Aside) error {
+	root, err := os.OpenRoot(base)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if firstNonFolder(base, name) != name || !files.Exists(filepath.Join(base, name)) {
+		return nil
+	}
+	if err := aside.Keep(root, name); err != nil {
+		return err
+	}
+	return root.Remove(name)
+}
+
+// unpackRefs takes the refs that the run made out of packed-refs, and whatever else there is no ref.
+func (g gitChanges) unpackRefs(base, prefix string, aside *Aside) error {
+	made := map[string]bool{}
+	for _, file := range g.Files {
+		made[file.Path] = file.Before == nil
+	}
+	name := prefix + "/packed-refs"
+	packed := git.ReadFile(base, name)
+	kept := git.PackedRefsWithout(packed, made)
+	if kept == packed || firstNonFolder(base, prefix) != "" {
+		return nil
+	}
+	root, err := os.OpenRoot(base)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if err := aside.Keep(root, name); err != nil {
+		return err
+	}
+	return files.WriteIn(root, name, []byte(kept))
+}

@@ -1,0 +1,62 @@
+package changes
+
+import (
+	"errors"
+	"slices"
+	"sync"
+)
+
+// Revert is Undo for a tree whose changes nobody needs, such as a copy.
+func (s *Set) Revert(dir string) error {
+	_, err := s.Undo(dir, nil)
+	return err
+}
+
+// Undo puts the tree in dir back as the run found it, and gives aside every file that it removes or replaces.
+// It returns the files that it left alone: those that someone else changed during the run, and the ignored
+// ones that have changed since. Their old content goes to aside, under names that end in .before.
+// It does all that it can, its error names the rest, and it can be run again. It does not look for Conflicts.
+func (s *Set) Undo(dir string, aside *Aside) (spared []string, err error) {
+	plan := *s
+	plan.Files, plan.ignored, plan.gits = nil, nil, nil
+	edited := map[string]bool{}
+	for _, name := range s.editedSince(dir, s.ignored) {
+		edited[name] = true
+	}
+	for i, file := range slices.Concat(s.Files, s.ignored) {
+		if !file.byOthers && (i < len(s.Files) || !edited[file.Path]) {
+			file.keepTime = i >= len(s.Files)
+			plan.Files = append(plan.Files, file)
+		} else if i < len(s.Files) || file.Before != nil {
+			spared = append(spared, file.Path)
+			err = errors.Join(err, aside.keepImage(file.Path+".before", file.Before))
+		}
+	}
+	err = errors.Join(err, plan.revert(dir, "restore", aside))
+	for _, g := range s.gits {
+		more, failure := g.undo(dir, aside)
+		spared, err = append(spared, more...), errors.Join(err, failure)
+	}
+	return spared, err
+}
+
+// Conflicts lists the paths in dir that are neither as the run left them nor as it found them, where a revert would undo later work.
+func (s *Set) Conflicts(dir string) []string {
+	conflicts := s.editedSince(dir, slices.DeleteFunc(slices.Clone(s.Files), func(f File) bool { return f.byOthers }))
+	for _, g := range s.gits {
+		conflicts = append(conflicts, g.conflicts(dir)...)
+	}
+	return conflicts
+}
+
+// editedSince returns those of the Set's files that are in neither state. One that is as the run found it has been reverted already.
+func (s *Set) editedSince(dir string, among []File) (edited []string) {
+	all := &Set{Files: slices.Concat(s.Files, s.ignored), folders: s.folders, leftovers: s.leftovers}
+	left, found := all.made(), sync.OnceValue(func() map[string]bool { return all.Inverse().made() })
+	for _, file := range among {
+		if !file.standsAsLeft(dir, left) && !(File{Path: file.Path, After: file.Before}).standsAsLeft(dir, found()) {
+			edited = append(edited, file.Path)
+		}
+	}
+	return edited
+}
