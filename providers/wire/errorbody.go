@@ -128,7 +128,7 @@ var (
 	overflowSubject = pattern(`context|prompt|input|messages|conversation|sequence|max_model_len|max_seq|n_ctx|too many (total )?(text )?tokens|token (limit|count)|current length`)
 	overflowMeasure = pattern(`token|length|too long|context[ _]?(window|size|limit)|n_ctx`)
 	overflowExcess  = pattern(`exceed|overflow|too (long|large|big|many)|(longer|larger|greater|more) than|is only|only \d|not fit|must be <=|must have less|limit is|is full|(maximum|max) (context|prompt|input) (length|size)|reduce the length`)
-	unknownModel    = pattern(`\b(model|deployment)\b.{0,120}\b(does not exist|doesn't exist|not exist|not found|is not available|decommissioned|retired|deprecated and|end of (its )?life|no longer (available|supported)|is not a valid|identifier is invalid)|(invalid|unknown|unsupported|no such|not a valid) model\b|no endpoints found for|no healthy deployments|on-demand throughput isn`)
+	unknownModel    = pattern(`\b(model|deployment)\b:? ([^\s,]+ ){0,3}(does not exist|doesn't exist|not exist|not found|is not available|decommissioned|retired|deprecated and|end of (its )?life|no longer (available|supported)|is not a valid|identifier is invalid)|(invalid|unknown|unsupported|no such|not a valid) model(\b[^ ]| name| id|$| [^a-z])|no endpoints found for|no healthy deployments|on-demand throughput isn`)
 )
 
 // overflow recognises a conversation that is too long by the parts of the message, since every server words it differently.

@@ -116,6 +116,7 @@ func TestWordings(t *testing.T) {
 			"The maximum tokens you requested exceeds the model limit of 4096", "thinking.budget_tokens: Input should be greater than or equal to 1024",
 			"Invalid 'input[3].call_id': string too long. Expected a string with maximum length 64, but got a string with length 80 instead.",
 			"messages.0.content.1.image.source.base64: image exceeds 5 MB maximum", "max_tokens: 64000 > 8192, which is the maximum allowed number of output tokens",
+			"For this model, temperature is no longer supported", "Unsupported model parameter: top_k",
 			"Unsupported parameter: 'temperature' is not supported with this model.", "upstream prompt failed after 3 tokens: context deadline exceeded",
 		},
 	} {
