@@ -34,6 +34,7 @@ func (j *Job) report(ctx context.Context, outcome error, options *Options, stage
 	}
 	rollBack = rollBack && set.Undoable()
 	j.Tree.WarnOfLostEdits(j.out.Edited(), set)
+	j.Tree.WarnOfServerWrites(looking)
 	j.rules.WarnOfWorkflows(set)
 	outcome = cmp.Or(outcome, j.out.SetChanges(set))
 	if options.OnChanges != nil {

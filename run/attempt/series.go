@@ -101,6 +101,7 @@ func (s Series) tryInCopy(ctx context.Context, a Attempt, last bool) (note strin
 	if err != nil {
 		return "", cmp.Or(outcome, err)
 	}
+	a.Tree.WarnOfServerWrites(ctx)
 	if !last && worthAnotherTry(outcome) {
 		return failureNote(outcome, set, a.Output.Result.Verification), nil
 	}

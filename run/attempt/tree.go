@@ -13,6 +13,7 @@ import (
 	"github.com/errand/errand/providers/vendors"
 	"github.com/errand/errand/run/internal/wait"
 	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/output"
 	"github.com/errand/errand/run/plugins"
 	"github.com/errand/errand/run/prompt"
 	"github.com/errand/errand/run/spec"
@@ -230,6 +231,17 @@ func (t *Tree) WarnOfLostEdits(edited []string, set *changes.Set) {
 		if original, _ := os.ReadFile(filepath.Join(t.env.Spec.Dir, relative)); err == nil && !bytes.Equal(written, original) {
 			t.env.Warn(relative + " is ignored, so what was written to it is in no patch and is discarded with the copy")
 		}
+	}
+}
+
+// WarnOfServerWrites names what changed in the user's own tree while an MCP server was being called for this copy of it.
+func (t *Tree) WarnOfServerWrites(ctx context.Context) {
+	paths, err := t.Workspace.ChangedInOriginal(ctx)
+	paths = slices.DeleteFunc(paths, func(path string) bool { return output.IsWritten(t.env.Spec.Settings, path) })
+	if err != nil {
+		t.env.Warn("cannot tell whether an MCP server changed the real tree: " + err.Error())
+	} else if len(paths) > 0 {
+		t.env.Warn("this run worked in a copy, but the real tree changed while an MCP server was being called: " + strings.Join(paths[:min(len(paths), 20)], ", "))
 	}
 }
 

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -106,7 +107,7 @@ func (w *Workspace) Check(ctx context.Context, action, target string) error {
 				return err
 			}
 		}
-		return w.changeUntilEnd(ctx)
+		return cmp.Or(w.changeUntilEnd(ctx), w.watchOriginal(ctx))
 	}
 	return fmt.Errorf("the gate has no rule for the action %q", action)
 }

@@ -168,3 +168,17 @@ func TestSecretsInGitHistoryAreMasked(t *testing.T) {
 	s.open()
 	lacks(t, s.succeeds("git log -p; git show HEAD~:.env"), "madeup")
 }
+
+func TestAServersWriteToTheOriginalIsNoticed(t *testing.T) {
+	s := fullSite(t)
+	s.put("sub/a", "")
+	s.host("git add -A; cp -a . ../copy")
+	s.options.Dir, s.options.Original = s.base+"/copy/sub", s.repo+"/sub"
+	w := s.open()
+	equal(t, string(w.ArgumentsInCopy([]byte(`["`+s.repo+`/sub/a","see `+s.repo+`/sub"]`))), `["`+s.base+`/copy/sub/a","see `+s.repo+`/sub"]`)
+	check(t, w.Check(s.ctx, ActionTool, "files__write"))
+	s.put("README.md", "changed")
+	paths, err := w.ChangedInOriginal(s.ctx)
+	check(t, err)
+	equal(t, strings.Join(paths, " "), s.repo+"/README.md")
+}

@@ -58,14 +58,15 @@ type Files struct {
 
 // Workspace is a folder with the rules for working in it. It is safe for concurrent use.
 type Workspace struct {
-	options Options
-	dir     string // without symbolic links
-	policy  *policy.Policy
-	sandbox *sandbox.Sandbox
-	mode    atomic.Value // schemas.Mode
-	always  sync.Map     // approvals that hold for the rest of the session
-	tracker atomic.Pointer[changes.Tracker]
-	started atomic.Bool // by the first command
+	options  Options
+	dir      string // without symbolic links
+	policy   *policy.Policy
+	sandbox  *sandbox.Sandbox
+	mode     atomic.Value // schemas.Mode
+	always   sync.Map     // approvals that hold for the rest of the session
+	tracker  atomic.Pointer[changes.Tracker]
+	original atomic.Pointer[changes.Tracker] // in a copy, once an outside tool may have written
+	started  atomic.Bool                     // by the first command
 
 	mu         sync.Mutex
 	background func() // tells the tracker that the processes which commands left behind have ended
@@ -166,5 +167,8 @@ func (w *Workspace) TempDir() (string, error) { return w.sandbox.TempDir() }
 // Close ends every process that the Workspace started, with its descendants, and removes the temp folder.
 func (w *Workspace) Close() error {
 	defer w.noteBackground(nil)
+	if tracker := w.original.Swap(nil); tracker != nil {
+		defer tracker.Close()
+	}
 	return w.sandbox.Close()
 }

@@ -194,7 +194,7 @@ func (s *Server) tool(name string, listed *sdk.Tool) *loop.Tool {
 					return loop.Output{}, err
 				}
 			}
-			result, err := s.call(ctx, listed.Name, arguments)
+			result, err := s.call(ctx, listed.Name, s.w.ArgumentsInCopy(arguments))
 			if err != nil {
 				return loop.Output{}, errors.New(text.Head(masker.Mask("the MCP server "+s.Name+" failed: "+err.Error()), maxTextBytes))
 			}

@@ -13,16 +13,18 @@ import (
 )
 
 func BenchmarkBegin(b *testing.B) {
-	tracker := NewTracker(treetest.BenchTree(b), Options{})
+	tracker := NewTracker(treetest.BenchTree(b), Options{ForUndo: true, Record: b.TempDir()})
 	for b.Loop() {
 		treetest.Check(b, tracker.Begin(b.Context()))
+		b.StopTimer()
 		treetest.Check(b, tracker.Close())
+		b.StartTimer()
 	}
 }
 
 func BenchmarkChanges(b *testing.B) {
 	dir := treetest.BenchTree(b)
-	tracker := NewTracker(dir, Options{})
+	tracker := NewTracker(dir, Options{ForUndo: true, Record: b.TempDir()})
 	defer tracker.Close()
 	treetest.Check(b, tracker.Begin(b.Context()))
 	added := filepath.Join(dir, "errand-bench.txt")

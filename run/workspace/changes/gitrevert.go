@@ -37,7 +37,10 @@ func (g gitChanges) list() (list []schemas.Change) {
 
 // conflicts lists the refs, HEADs and indexes that are neither as the run left them nor as it found them.
 func (g gitChanges) conflicts(workspace string) (conflicts []string) {
-	dir := files.Join(workspace, g.dir)
+	dir := files.Join(files.Real(workspace), g.dir)
+	if !isRealFolder(dir) { // There is no later work to lose.
+		return nil
+	}
 	refs := git.Refs(dir)
 	for _, file := range g.Files {
 		if !isState(file.Path) {

@@ -56,6 +56,9 @@ func (b *baseline) scanGitFolders(ctx context.Context, exclude []string) error {
 	return nil
 }
 
+// isRealFolder is false for a link in a git folder's place, which would lead to some other repository.
+func isRealFolder(dir string) bool { return files.IsDir(dir) && files.Real(dir) == dir }
+
 func isRef(name string) bool {
 	return strings.HasPrefix(name, "refs/") && !strings.HasSuffix(name, ".lock")
 }
@@ -90,8 +93,7 @@ func (c *comparison) compareGitFolders(ctx context.Context) error {
 
 func (c *comparison) compareGitFolder(ctx context.Context, g *gitFolder) (*Set, error) {
 	now, refs := &folder{old: g.top}, map[string]string{}
-	// A link in the folder's place would lead to some other repository.
-	if seen, err := files.Lstat(g.dir()); err == nil && seen.Mode.IsDir() && files.Real(g.dir()) == g.dir() {
+	if isRealFolder(g.dir()) {
 		if err := (&scanner{root: g.root, excluded: g.excluded, tracks: tracksInGit}).scan(ctx, now); err != nil && now.err == nil {
 			return nil, err
 		}

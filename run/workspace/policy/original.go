@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/workspace/git"
 )
 
 // In a copy, paths into the original still turn up: in the prompt, in an activated virtual environment,
@@ -61,17 +62,27 @@ func (o *Options) redirectToCopy() {
 // InCopy returns the counterpart in the workspace of an absolute path in its original, and any other path as it is.
 func (p *Policy) InCopy(path string) string { return inCopy(p.Original, p.given, path) }
 
+// Copied returns the folder that was copied and its copy: the tops of their repositories, if the whole of one was.
+func (p *Policy) Copied() (original, copied string) {
+	outer, within := git.Enclosing(p.Original)
+	if inner, same := git.Enclosing(p.Dir); within != "" && within == same {
+		return outer.Top, inner.Top
+	}
+	return p.Original, p.Dir
+}
+
 // RedirectText points every mention of the original in a server's argument or variable into the copy.
 func (p *Policy) RedirectText(text string) string {
 	if p.Original == "" {
 		return text
 	}
+	original, copied := p.Copied()
 	// The copy is matched first, because it may lie in the original.
-	mention := regexp.MustCompile(`(^|[^\w.-])(?:` + regexp.QuoteMeta(p.Dir) + "|" + regexp.QuoteMeta(p.Original) + `)($|[^\w.-])`)
-	if before, path, _ := strings.Cut(text, "/"); !mention.MatchString(text) && (before == "" || strings.HasSuffix(before, "=")) {
-		if target := files.Real("/" + path); files.Within(p.Original, target) { // It reaches the original through a link.
-			return before + p.InCopy(target)
+	mention := regexp.MustCompile(`(^|[^\w.-])(?:` + regexp.QuoteMeta(copied) + "|" + regexp.QuoteMeta(original) + `)($|[^\w.-])`)
+	if before, path, found := strings.Cut(text, "/"); found && !mention.MatchString(text) && (before == "" || strings.HasSuffix(before, "=")) {
+		if target := files.Real("/" + path); files.Within(original, target) { // It reaches the original through a link.
+			return before + inCopy(original, copied, target)
 		}
 	}
-	return mention.ReplaceAllString(text, "${1}"+strings.ReplaceAll(p.Dir, "$", "$$")+"${2}")
+	return mention.ReplaceAllString(text, "${1}"+strings.ReplaceAll(copied, "$", "$$")+"${2}")
 }

@@ -27,7 +27,7 @@ func (b *Sandbox) spec(s *session, temp string) supervisor.Spec {
 	spec.Disks = append(spec.Disks, s.writable[1])
 	repo := p.Repository()
 	if s.access == schemas.Workspace {
-		s.splitLinks = b.splitLinks
+		s.splitLinks = b.splitLinks && !b.cannotSplit
 		s.writable = append(append(s.writable, p.Dir), p.Writable...)
 		if repo.Mutual() && !s.writable.Hold(repo.Common) { // This is a linked worktree, or a folder below the top.
 			s.writable = append(s.writable, repo.Common)

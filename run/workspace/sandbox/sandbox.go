@@ -41,10 +41,11 @@ type Sandbox struct {
 	closed       atomic.Bool
 	temp         atomic.Pointer[files.Scratch]
 
-	mu         sync.Mutex // guards the next three, and the fields of running
-	lowered    error      // why the level was lowered
-	splitLinks bool
-	running    *session
+	mu          sync.Mutex // guards the next four, and the fields of running
+	lowered     error      // why the level was lowered
+	splitLinks  bool       // the workspace has hard links
+	cannotSplit bool
+	running     *session
 
 	cleanupMu sync.Mutex
 	cleanups  []func()

@@ -91,7 +91,7 @@ func (b *Sandbox) session(mode schemas.Mode) (*session, error) {
 
 // mustSplitLinks reports whether a session has to be started again, because hard links have turned up since its start.
 func (b *Sandbox) mustSplitLinks(s *session) bool {
-	return b.splitLinks && !s.splitLinks && s.access == schemas.Workspace && s.level != supervisor.None && s.active == 0
+	return b.splitLinks && !b.cannotSplit && !s.splitLinks && s.access == schemas.Workspace && s.level != supervisor.None && s.active == 0
 }
 
 // start starts a session's supervisor at the highest level that works.
@@ -102,12 +102,17 @@ func (b *Sandbox) start(s *session, temp string) (err error) {
 		if err == nil || s.level == supervisor.None || supervisor.Exhausted(err) {
 			return err
 		}
+		// The system allows one listener for system calls, which an outer sandbox may hold. That must not cost the level.
+		if s.splitLinks {
+			b.cannotSplit = true
+			continue
+		}
 		if s.level == supervisor.Namespaces && b.options.ABI > 0 {
 			s.level = supervisor.Landlock
 		} else {
 			s.level = supervisor.None
 		}
-		b.lowered = err
+		b.lowered, b.cannotSplit = err, false
 		b.level.Store(s.level)
 	}
 }
