@@ -13,8 +13,8 @@ import (
 const (
 	// Piped or attached text goes into the prompt up to maxInlineBytes in all, or up to a quarter of the model's window.
 	maxInlineBytes = 200_000
-	// Of a text that does not fit, up to excerptBytes are shown.
-	excerptBytes = 30_000
+	// Of a text that does not fit, up to excerptBytes are shown. Many texts share that room.
+	excerptBytes, leastExcerptBytes = 30_000, 1000
 )
 
 // canReadFiles reports whether a model with these tools can get at what errand saves for it.
@@ -26,8 +26,17 @@ func canReadFiles(offered []*loop.Tool) bool {
 func (a Attempt) message(turn Turn) (*providers.Message, error) {
 	// A token is about four bytes, so a quarter of the window is as many bytes as the window has tokens.
 	room := min(maxInlineBytes, cmp.Or(a.Model.Profile.ContextWindow, maxInlineBytes))
-	shown := min(excerptBytes, room/2) / max(1, len(turn.given)/2)
-	given, changed := slices.Clone(turn.given), false
+	shown := max(min(excerptBytes, room/2)/max(1, len(turn.given)/2), leastExcerptBytes)
+	prompt, given, changed := turn.prompt, slices.Clone(turn.given), false
+	shorten := func(name, content string, limit int) string {
+		changed = true
+		a.Output.Warn(fmt.Sprintf("%s has %d bytes, so the model got an excerpt and a file to search", name, len(content)))
+		return promptText("large_input", len(content), fold.Text(a.Tree.Workspace, a.Output.Masker.Mask(content), limit))
+	}
+	// Any line of the prompt itself may be an instruction, so it is cut only where it would all but fill the window.
+	if window := a.Model.Profile.ContextWindow; window > 0 && len(prompt) > max(3*window, maxInlineBytes) {
+		prompt = shorten("the prompt", prompt, shown)
+	}
 	for i, item := range given {
 		if item.MIME != "" {
 			continue
@@ -36,12 +45,10 @@ func (a Attempt) message(turn Turn) (*providers.Message, error) {
 			room -= len(item.Data)
 			continue
 		}
-		excerpt := fold.Text(a.Tree.Workspace, a.Output.Masker.Mask(string(item.Data)), shown)
-		given[i].Data, changed = []byte(promptText("large_input", len(item.Data), excerpt)), true
-		a.Output.Warn(fmt.Sprintf("%s has %d bytes, so the model got an excerpt and a file to search", cmp.Or(item.Name, "the piped input"), len(item.Data)))
+		given[i].Data = []byte(shorten(cmp.Or(item.Name, "the piped input"), string(item.Data), shown))
 	}
 	if !changed {
 		return turn.Message, nil
 	}
-	return Compose(turn.prompt, given)
+	return Compose(prompt, given)
 }

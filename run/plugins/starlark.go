@@ -77,7 +77,7 @@ func (s *Script) bindHooks() (bound bool) {
 		case afterResponse:
 			s.AfterResponse = s.observe
 		case beforeTool:
-			s.BeforeTool = s.vet
+			s.BeforeTool = s.askBeforeTool
 		default:
 			continue
 		}
@@ -154,7 +154,7 @@ type callView struct {
 	Arguments json.RawMessage `json:"arguments"`
 }
 
-func (s *Script) vet(ctx context.Context, name string, arguments json.RawMessage) (veto string, err error) {
+func (s *Script) askBeforeTool(ctx context.Context, name string, arguments json.RawMessage) (veto string, err error) {
 	err = s.call(ctx, hookTimeout, &veto, beforeTool, callView{name, arguments})
 	return veto, err
 }

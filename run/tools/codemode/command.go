@@ -17,7 +17,7 @@ func (r *request) run(ctx context.Context) (any, error) {
 	if r.Script == "" && len(r.Argv) == 0 {
 		return nil, errors.New("the command is empty")
 	}
-	if err := r.vet(ctx, "bash", map[string]string{"command": command.String()}); err != nil {
+	if err := r.askVeto(ctx, "bash", map[string]string{"command": command.String()}); err != nil {
 		return nil, err
 	}
 	words := func(argv ...string) string { return workspace.Command{Argv: argv}.String() }

@@ -37,7 +37,7 @@ func unreported(ctx context.Context) context.Context {
 }
 
 func (r *request) read(ctx context.Context, path string) ([]byte, error) {
-	if err := r.vet(ctx, "read", map[string]string{"path": r.Workspace.Rel(path)}); err != nil {
+	if err := r.askVeto(ctx, "read", map[string]string{"path": r.Workspace.Rel(path)}); err != nil {
 		return nil, err
 	}
 	return r.Workspace.ReadFile(ctx, path, maxDataBytes)
@@ -95,8 +95,8 @@ func (r *request) write(ctx context.Context, path string, data []byte, appending
 
 func (r *request) store(ctx context.Context, path string, data []byte, appending bool) error {
 	w := r.Workspace
-	if r.Vet != nil {
-		if err := r.vet(ctx, "write", map[string]string{"path": w.Rel(path), "content": string(data)}); err != nil {
+	if r.Veto != nil {
+		if err := r.askVeto(ctx, "write", map[string]string{"path": w.Rel(path), "content": string(data)}); err != nil {
 			return err
 		}
 	}

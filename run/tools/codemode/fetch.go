@@ -80,7 +80,7 @@ func (r *request) admit(ctx context.Context, next *http.Request) error {
 	if (address.Scheme != "http" && address.Scheme != "https") || address.Host == "" {
 		return errors.New("the URL must start with http:// or https://")
 	}
-	if err := r.vet(ctx, "requests", map[string]string{"method": next.Method, "url": address.String()}); err != nil {
+	if err := r.askVeto(ctx, "requests", map[string]string{"method": next.Method, "url": address.String()}); err != nil {
 		return err
 	}
 	return r.Workspace.Check(ctx, workspace.ActionNetwork, address.Scheme+"://"+address.Host)

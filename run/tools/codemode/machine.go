@@ -38,8 +38,8 @@ type Host struct {
 	Env []string
 	// Editor says that text is written through an editor.
 	Editor bool
-	// Vet, if set, may refuse an operation. It is shown the call of the tool that would do the same.
-	Vet func(ctx context.Context, tool string, arguments json.RawMessage) error
+	// Veto, if set, may refuse an operation. It is shown the call of the tool that would do the same.
+	Veto func(ctx context.Context, tool string, arguments json.RawMessage) error
 	// Tools are those that scripts may call, and Withheld may refuse a name that is not among them.
 	Tools    []*loop.Tool
 	Withheld func(ctx context.Context, name string) error
@@ -244,12 +244,12 @@ func (r *request) dispatch(ctx context.Context) (_ any, err error) {
 	return nil, fmt.Errorf("there is no service %q", r.op)
 }
 
-func (r *request) vet(ctx context.Context, tool string, arguments map[string]string) error {
-	if r.Vet == nil {
+func (r *request) askVeto(ctx context.Context, tool string, arguments map[string]string) error {
+	if r.Veto == nil {
 		return nil
 	}
 	encoded, _ := json.Marshal(arguments) // strings
-	return r.Vet(ctx, tool, encoded)
+	return r.Veto(ctx, tool, encoded)
 }
 
 func (r *request) timeout() time.Duration {

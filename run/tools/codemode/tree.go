@@ -54,7 +54,7 @@ func (r *request) link(ctx context.Context, path string) (fs.FileInfo, string) {
 // list returns each name in a folder with its kind, but for those that are closed.
 func (r *request) list(ctx context.Context) (any, error) {
 	path := r.abs(r.Path)
-	if err := r.vet(ctx, "glob", map[string]string{"path": r.Workspace.Rel(path), "pattern": "*"}); err != nil {
+	if err := r.askVeto(ctx, "glob", map[string]string{"path": r.Workspace.Rel(path), "pattern": "*"}); err != nil {
 		return nil, err
 	}
 	folder, err := r.Workspace.Open(ctx, path)
@@ -105,7 +105,7 @@ func (r *request) chdir(ctx context.Context) (any, error) {
 // writable passes the gate for a change at path: to what a link there leads to if follow is set, else to the entry itself.
 func (r *request) writable(ctx context.Context, path string, follow bool) (*os.Root, string, error) {
 	path = r.abs(path)
-	if err := r.vet(ctx, "write", map[string]string{"path": r.Workspace.Rel(path), "content": ""}); err != nil {
+	if err := r.askVeto(ctx, "write", map[string]string{"path": r.Workspace.Rel(path), "content": ""}); err != nil {
 		return nil, "", err
 	}
 	if follow {

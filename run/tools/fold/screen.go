@@ -24,7 +24,12 @@ type screenLine struct {
 }
 
 func hasControls(s string) bool {
-	return strings.IndexByte(s, '\x1b') >= 0 || strings.IndexByte(s, '\b') >= 0 || strings.Count(s, "\r") > strings.Count(s, "\r\n")
+	for i := range len(s) {
+		if c := s[i]; c < ' ' && (c == '\x1b' || c == '\b' || c == '\r' && !strings.HasPrefix(s[i:], "\r\n")) {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *screen) add(raw string, number int) {

@@ -135,7 +135,7 @@ func (r *Registry) Offer(ctx context.Context, request Request) (*Offer, error) {
 	}
 	if at := slices.IndexFunc(offer.Tools, named(codemode.ToolName)); scripts.Enabled && at >= 0 {
 		host := r.ScriptHost()
-		host.Vet, host.Withheld, host.Tools = request.Veto, offer.Withheld, slices.Delete(callable, at, at+1)
+		host.Veto, host.Withheld, host.Tools = request.Veto, offer.Withheld, slices.Delete(callable, at, at+1)
 		offer.Tools[at] = withVeto(r.repl.Tool(host, scripts, offer.Unlisted), request.Veto)
 	} else if offer.Unlisted != nil {
 		offer.Tools = append(offer.Tools, lookupTools(slices.Clone(offer.Unlisted))...)

@@ -86,6 +86,10 @@ func TestALargeInputBecomesAFile(t *testing.T) {
 		t.Errorf("got %+v with %q", result.Error, result.Warnings)
 	}
 	s.wasSent(model, "4243:12:00:01 step 4242 ok", "99002:Error: no access with [masked:")
+	alone := s.errand(model)
+	alone.Stdin = strings.NewReader("Why did it fail?\n" + log.String())
+	s.result(alone)
+	s.wasSent(model, "Why did it fail?", "Error: no access", "Whole output")
 	if first := model.Requests()[0].Body; len(first) > 45_000 || !bytes.Contains(first, []byte("Error: no access with [masked:")) {
 		t.Errorf("the first request has %d bytes, or lacks the error", len(first))
 	}
