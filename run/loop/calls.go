@@ -165,7 +165,7 @@ func (c *calls) finish(call *call, result *providers.Part) error {
 	for _, denial := range denials {
 		l.Emit(schemas.Event{Type: schemas.Denied, Denial: &denial})
 	}
-	l.doubts.sawCall(call.tool, result.Failed, call.tool == nil || errors.Is(err, errBadArguments), len(denials) > 0)
+	l.doubts.sawCall(call.tool, result.Failed, len(denials) > 0)
 	c.waited = c.waited || output.Waited
 	l.doubts.hindered = l.doubts.hindered || output.Hindered
 	l.doubts.editFailed = l.doubts.editFailed || (call.Name == textcalls.Malformed && l.mentionsEdit(call.Arguments))

@@ -22,9 +22,9 @@ var (
 	// workDone matches a claim that something was changed or now works.
 	workDone = sync.OnceValue(func() *regexp.Regexp {
 		const did = `(set|fixed|changed|updated|created|added|removed|deleted|renamed|replaced|wrote|written|rewrote|edited|modified|moved|applied|implemented|` +
-			`installed|committed|pushed|bumped|upgraded|generated|refactored|migrated|patched|saved|resolved|corrected|built|formatted|converted|merged|deployed|made)`
+			`installed|committed|pushed|bumped|upgraded|generated|refactored|migrated|patched|saved|resolved|corrected|built|formatted|converted|merged|deployed|made|done)`
 		return regexp.MustCompile(`(?im)\b(i|i've|i have|we|we've|has been|have been|is now|are now|was|were|successfully)( (now|also|just|successfully))? ` + did + `\b|` +
-			`(^|[.!] +)(- )?` + did + `\b|\b(tests?|build|checks?|suite|everything|it) (now |all |should now )?(pass|passes|passed|succeeds|succeeded|works|(is|are) (now )?(passing|green|fixed))\b`)
+			`\b(is|are) now\b|(^|[.!] +)(- )?` + did + `\b|\b(tests?|build|checks?|suite|everything|it) (now |all |should now )?(pass|passes|passed|succeeds|succeeded|works|(is|are) (now )?(passing|green|fixed))\b`)
 	})
 	sentenceEnd = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[.!?]\s+|\n`) })
 )

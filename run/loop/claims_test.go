@@ -27,7 +27,7 @@ func TestAnnouncedSteps(t *testing.T) {
 
 func TestClaimsOfWork(t *testing.T) {
 	for reply, want := range map[string]bool{
-		"I set x to 2.": true, "Fixed f0.": true, "The file has been updated.": true, "All tests now pass.": true, "Done. Renamed it.": true,
+		"I set x to 2.": true, "Fixed f0.": true, "The file has been updated.": true, "All tests now pass.": true, "Done.": true, "x is now 2.": true,
 		"Two tests fail: a and b.": false, "There is no such file.": false, "I could not change it.": false, "No match was found.": false,
 	} {
 		if claimsWork(reply) != want {

@@ -53,28 +53,28 @@ const maxRejections = 6
 // doubts holds the reasons not to take "done" at its word.
 type doubts struct {
 	denied, editFailed, hindered bool
-	asked                        bool // for a verdict, with no call since
-	// lastNotRun is true if the latest call was to no tool or had bad arguments, and lastFailed if it ran and failed.
-	// A call that only looks does not make up for one that was meant to act.
-	lastNotRun, lastFailed bool
-	worked                 bool // a call ran that could change something
-	acted                  bool // Such a call was tried.
-	idle                   bool // no call since the last rejection
-	rejections             int
+	// asked is why the model was asked for a verdict, if it has made no call since.
+	asked string
+	// lastFailed is true if the latest call failed or named no tool. Once the model has tried
+	// to act, a call that only looks makes no difference to it.
+	lastFailed, triedToAct bool
+	// worked is true once a call has run that could change something.
+	worked bool
+	// idle is true if there has been no call since the last rejection.
+	idle       bool
+	rejections int
 }
 
-func (d *doubts) sawCall(tool *Tool, failed, notRun, denied bool) {
-	if tool == nil || !tool.ReadOnly {
-		d.lastNotRun, d.lastFailed, d.acted = notRun, failed, true
-	} else if !d.acted {
-		d.lastFailed = failed
+func (d *doubts) sawCall(tool *Tool, failed, denied bool) {
+	if acts := tool == nil || !tool.ReadOnly; acts || !d.triedToAct {
+		d.lastFailed, d.triedToAct = failed, acts
 	}
 	d.denied = d.denied || denied
 	if tool != nil && tool.Kind == Edit {
 		d.editFailed = failed
 	}
 	d.worked = d.worked || (tool != nil && !tool.ReadOnly && !failed)
-	d.asked, d.idle = false, false
+	d.asked, d.idle = "", false
 }
 
 // doubtOf returns the reason not to take a reply that has no call for a finished task, or "".
@@ -85,30 +85,31 @@ func (l *Loop) doubtOf(reply string) string {
 		return "An action was denied"
 	case d.editFailed:
 		return "Your last edit failed"
-	case l.Checked:
-		return ""
-	case d.lastNotRun:
-		return "Your last call did not run"
-	case d.lastFailed && claimsWork(reply):
+	case d.asked != "" && l.Checked:
+	case d.asked != "":
+		return d.asked
+	case d.lastFailed && !l.Checked && claimsWork(reply):
 		return "Your last call failed"
+	case announcesStep(reply):
+		return onlyAnnounced
 	}
 	return ""
 }
 
+const onlyAnnounced = "Your reply only announced a step"
+
 // judgeText weighs a reply that has text and no call.
 func (l *Loop) judgeText(ctx context.Context) (bool, error) {
-	reason := l.doubtOf(l.Verdict.Answer)
-	notice := prompt("verdict_needed", reason)
-	if reason == "" && announcesStep(l.Verdict.Answer) && (!l.Checked || !l.doubts.asked) {
-		reason, notice = "Your reply only announced a step", prompt("announced")
-	}
-	if reason != "" {
-		if l.doubts.asked {
+	if reason := l.doubtOf(l.Verdict.Answer); reason != "" {
+		if l.doubts.asked != "" {
 			return false, schemas.Fail(schemas.Blocked, "no_verdict", "%s, and the model did not say that the task is done",
 				strings.Replace(strings.ToLower(reason), "your", "the", 1)).Fix("read the answer, and any flags under denied")
 		}
-		l.doubts.asked = true
-		l.tell(notice)
+		if l.doubts.asked = reason; reason == onlyAnnounced {
+			l.tell(prompt("announced"))
+		} else {
+			l.tell(prompt("verdict_needed", reason))
+		}
 		return false, nil
 	}
 	if l.doubts.hindered { // only a guess, so it is worth one question and no more
@@ -178,7 +179,7 @@ func (l *Loop) accept(ctx context.Context, output json.RawMessage) (feedback str
 	if l.doubts.rejections++; l.doubts.idle {
 		l.doubts.rejections++
 	}
-	l.doubts.idle, l.doubts.asked = true, false
+	l.doubts.idle, l.doubts.asked = true, ""
 	if l.doubts.rejections >= maxRejections {
 		return rejection.Feedback, rejection.Outcome
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -67,14 +66,12 @@ type Output struct {
 	Edits  []schemas.Edit
 }
 
-var errBadArguments = errors.New("bad arguments")
-
 // Typed adapts a function on a struct of arguments to Tool.Run.
 func Typed[Arguments any](run func(context.Context, Arguments) (Output, error)) func(context.Context, json.RawMessage) (Output, error) {
 	return func(ctx context.Context, raw json.RawMessage) (Output, error) {
 		var arguments Arguments
 		if err := json.Unmarshal(raw, &arguments); err != nil {
-			return Output{}, fmt.Errorf("%w: %w", errBadArguments, err)
+			return Output{}, fmt.Errorf("bad arguments: %w", err)
 		}
 		return run(ctx, arguments)
 	}
@@ -115,7 +112,7 @@ func (t *Tool) decode(arguments string, into any) error {
 		err = json.Unmarshal(text, into)
 	}
 	if err != nil {
-		return fmt.Errorf("%w for %s, so it was not run: %w", errBadArguments, t.Name, err)
+		return fmt.Errorf("bad arguments for %s, so it was not run: %w", t.Name, err)
 	}
 	return nil
 }
