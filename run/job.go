@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"encoding/json"
 	"path/filepath"
 	"slices"
 
@@ -42,6 +43,8 @@ type Job struct {
 	noModel error
 	// checked is true once the work has applied the checks itself, as a task's attempts do.
 	checked bool
+	// kept is true once the work has said that its changes stay.
+	kept bool
 }
 
 func (s *Session) newJob(next spec.Spec, out *output.Run) (_ *Job, err error) {
@@ -156,6 +159,12 @@ func (j *Job) Tools(ctx context.Context) (*registry.Offer, error) {
 	}
 	return j.Tree.Tools.For(j.As(ctx, "plugin"), &j.profile, false)
 }
+
+// SetOutput gives the result an output that stays even if the job fails, for work that may succeed in part.
+func (j *Job) SetOutput(output json.RawMessage) { j.out.FixedOutput = output }
+
+// KeepChanges lets the changes stay in spite of --rollback-on-failure, whatever fails from now on.
+func (j *Job) KeepChanges() { j.kept = true }
 
 // Emit adds an event to the job's stream. A warning or a denial also goes into the result.
 func (j *Job) Emit(event schemas.Event) { j.out.Emit(event) }

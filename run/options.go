@@ -87,6 +87,8 @@ type Shared struct {
 	Batches *batches.Pool
 	// Copy is a copy of the workspace to work in, which the caller has made and set up. Runs there are dry runs.
 	Copy *copies.Copy
+	// CopySetup, if set, is how the setup command went in Copy. The first run reports it.
+	CopySetup *schemas.SetupRun
 	// Prompts lets sessions that start from the same tree write their system prompt once.
 	Prompts *attempt.Prompts
 }

@@ -61,6 +61,7 @@ func (s *Session) Needs(ctx context.Context, task Task) (needs Needs, err error)
 	if strings.TrimSpace(task.Prompt) == "" && task.PromptFile == "" && task.Resume == "" {
 		return needs, attempt.ErrNoPrompt.Fix("give the task a prompt or a prompt_file")
 	}
+	task.Findings, task.SARIF, task.CodeQuality = task.Findings || task.SARIF+task.CodeQuality != "", "", ""
 	task.DryRun, task.Events, task.Diff, task.Report, task.Record = false, "", "", "", ""
 	next, err := spec.Resolve(s.caller, task, s.spec.Settings)
 	if err != nil {

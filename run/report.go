@@ -21,7 +21,7 @@ const reportWait = 2 * time.Minute
 func (j *Job) report(ctx context.Context, outcome error, options *Options, stages Stages, last bool) error {
 	result, w := j.Result, j.Tree.Workspace
 	result.Usage, result.Config.Sandbox = j.Budget.Usage(), w.Sandbox()
-	rollBack := outcome != nil && j.Spec.RollbackOnFailure
+	rollBack := outcome != nil && j.Spec.RollbackOnFailure && !j.kept
 	if last || rollBack {
 		outcome = cmp.Or(outcome, w.Quiesce())
 	}
@@ -59,7 +59,8 @@ func (j *Job) report(ctx context.Context, outcome error, options *Options, stage
 	}
 	result.Run.RolledBack = rollBack
 	j.models.End(outcome)
-	j.out.WriteReport(options.Report, outcome, j.conversation.Prompt(), set)
+	j.out.Prompt = j.conversation.Prompt()
+	j.out.WriteReport(options.Report, outcome, set)
 	if rollBack {
 		j.rollBack(set)
 	}

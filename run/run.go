@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -137,8 +138,15 @@ func (s *Session) run(ctx context.Context, next spec.Spec, out *output.Run, stag
 	s.conversation.StartRun(working, next, s.tree.IsCopy(), stages.NotResumable)
 
 	setUp := func(ctx context.Context, _ *Job) (err error) {
-		if !s.setUp && next.Setup != "" && s.options.Copy == nil {
-			err = s.tree.Setup(ctx, next.Setup)
+		if s.setUp {
+			return nil
+		}
+		report := s.options.CopySetup
+		if next.Setup != "" && s.options.Copy == nil {
+			report, err = s.tree.RunSetup(ctx, next.Setup)
+		}
+		if report != nil {
+			out.Emit(schemas.Event{Type: schemas.SetUp, Setup: report})
 		}
 		s.setUp = err == nil
 		return err
@@ -226,6 +234,9 @@ func recovered(work func() error) (err error) {
 // newOutput starts a result with what is known before the settings are loaded.
 func newOutput(options Options, task Task, masker *secret.Masker) *output.Run {
 	out := output.New(masker, options.OnEvent)
+	if out.Env = options.Env; out.Env == nil {
+		out.Env = os.Environ()
+	}
 	if !options.Started.IsZero() {
 		out.Result.Run.StartedAt = options.Started.UTC()
 	}

@@ -86,7 +86,7 @@ func (s *Session) openTree(ctx context.Context, masker *secret.Masker) (err erro
 	options := &s.options
 	in := options.Copy
 	if in == nil && s.spec.DryRun {
-		s.dryRun = copies.NewPool(options.Settings.Dir, copies.Options{Exclude: s.spec.PrivatePaths()})
+		s.dryRun = copies.NewPool(s.spec.Root, copies.Options{Exclude: s.spec.PrivatePaths()})
 		if in, err = s.dryRun.Get(ctx); ctx.Err() != nil {
 			return wait.Cause(ctx)
 		} else if err != nil {

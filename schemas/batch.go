@@ -9,8 +9,8 @@ const Incomplete = "incomplete"
 type BatchSummary struct {
 	SchemaVersion int `json:"schema_version" jsonschema:"enum=1"`
 	// Completed only if every task did.
-	Status   string `json:"status" jsonschema:"enum=completed,enum=incomplete,enum=setup_error,enum=budget_exhausted,enum=internal_error,enum=interrupted"`
-	ExitCode int    `json:"exit_code" jsonschema:"enum=0,enum=1,enum=2,enum=3,enum=70,enum=130,enum=143"`
+	Status   string `json:"status" jsonschema:"enum=completed,enum=incomplete,enum=setup_error,enum=budget_exhausted,enum=provider_error,enum=internal_error,enum=interrupted"`
+	ExitCode int    `json:"exit_code" jsonschema:"enum=0,enum=1,enum=2,enum=3,enum=4,enum=70,enum=130,enum=143"`
 	// Null exactly when the status is completed.
 	Error *Error `json:"error" jsonschema:"nullable"`
 	// The tasks of this shard: the sum of completed, failed and not_run.
@@ -27,6 +27,8 @@ type BatchSummary struct {
 	ByStatus map[Status]int `json:"by_status"`
 	// The first hundred lines that kept the batch from starting.
 	BadLines []BadLine `json:"bad_lines"`
+	// The first hundred files that more than one completed task changed.
+	Overlaps []Overlap `json:"overlaps"`
 	// What this run spent; for a merge, what all the results cost.
 	Usage Usage `json:"usage"`
 	// I/N, or null for the whole file.
@@ -46,6 +48,16 @@ type BadLine struct {
 	Error
 }
 
+// Overlap is a file that several tasks changed, each without seeing the others' work.
+type Overlap struct {
+	// From the workspace.
+	Path string `json:"path"`
+	// How many tasks changed it.
+	Tasks int `json:"tasks"`
+	// The first hundred of them.
+	IDs []string `json:"ids"`
+}
+
 // BatchRun says when a batch ran.
 type BatchRun struct {
 	StartedAt  time.Time `json:"started_at"`
@@ -58,7 +70,7 @@ type BatchRun struct {
 // NewBatchSummary returns the summary of a batch that starts now, with every list empty and not null.
 func NewBatchSummary() *BatchSummary {
 	return &BatchSummary{
-		SchemaVersion: 1, ByStatus: map[Status]int{}, BadLines: []BadLine{}, Usage: NewResult().Usage, Warnings: []string{},
+		SchemaVersion: 1, ByStatus: map[Status]int{}, BadLines: []BadLine{}, Overlaps: []Overlap{}, Usage: NewResult().Usage, Warnings: []string{},
 		Run: BatchRun{StartedAt: time.Now().UTC(), Version: Version()},
 	}
 }

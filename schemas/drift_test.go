@@ -15,7 +15,7 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the committed schemas from the Go types")
 
-var formats = map[string]any{"task": Task{}, "result": Result{}, "event": Event{}, "config": Config{}, "workflow": Workflow{}, "batch": BatchSummary{}}
+var formats = map[string]any{"task": Task{}, "result": Result{}, "event": Event{}, "config": Config{}, "workflow": Workflow{}, "batch": BatchSummary{}, "findings": Findings{}}
 
 func TestCommittedSchemasMatchTheGoTypes(t *testing.T) {
 	for name, value := range formats {

@@ -11,6 +11,7 @@ type EventType string
 // The types of event. eventFields says which keys each one has.
 const (
 	RunStarted     EventType = "run_started"
+	SetUp          EventType = "setup"
 	AttemptStarted EventType = "attempt_started"
 	StepStarted    EventType = "step_started"
 	Text           EventType = "text"
@@ -31,6 +32,7 @@ const (
 
 var eventFields = map[EventType][]string{
 	RunStarted:     nil,
+	SetUp:          {"setup"},
 	AttemptStarted: {"attempt", "model"},
 	StepStarted:    {"step"},
 	Text:           {"text"},
@@ -74,12 +76,21 @@ type Event struct {
 	DelayMS int64 `json:"delay_ms,omitempty"`
 	// What one request used.
 	Usage        *Tokens       `json:"usage,omitempty"`
+	Setup        *SetupRun     `json:"setup,omitempty"`
 	Call         *Call         `json:"call,omitempty"`
 	Outcome      *Outcome      `json:"outcome,omitempty"`
 	Denial       *Denial       `json:"denial,omitempty"`
 	Verification *Verification `json:"verification,omitempty"`
 	Judgement    *Judgement    `json:"judgement,omitempty"`
 	Result       *Result       `json:"result,omitempty"`
+}
+
+// SetupRun is one run of the caller's setup command.
+type SetupRun struct {
+	Command string `json:"command"`
+	CheckRun
+	StartedAt  time.Time `json:"started_at"`
+	DurationMS int64     `json:"duration_ms"`
 }
 
 // Call is a tool call by the model.

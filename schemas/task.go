@@ -30,6 +30,8 @@ type Task struct {
 
 	// A JSON Schema that output must match: the schema itself, or a file in the workspace.
 	OutputSchema SchemaOrPath `json:"output_schema,omitempty"`
+	// Return findings in output, each at lines that exist.
+	Findings bool `json:"findings,omitempty"`
 	// A command that must pass on the final tree, besides the caller's.
 	Verify string `json:"verify,omitempty"`
 	// Let the changes alter the tests and check files that were there. A task may set it only for a check of its own.
@@ -87,6 +89,10 @@ type Task struct {
 	Diff string `json:"diff,omitempty"`
 	// A file in the workspace for the HTML report.
 	Report string `json:"report,omitempty"`
+	// A file in the workspace for the findings as SARIF 2.1.0. It implies findings.
+	SARIF string `json:"sarif,omitempty"`
+	// A file in the workspace for the findings as GitLab's code quality report. It implies findings.
+	CodeQuality string `json:"code_quality,omitempty"`
 	// A file in the workspace to keep the model's replies in.
 	Record string `json:"record,omitempty"`
 	// A recording in the workspace to take the model's replies from.

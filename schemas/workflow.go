@@ -23,9 +23,13 @@ type Argument struct {
 // Step is one step of a workflow.
 type Step struct {
 	ID   string `json:"id" jsonschema:"pattern=^[A-Za-z0-9_-]+$"`
-	Type string `json:"type" jsonschema:"enum=prompt,enum=shell,enum=command,enum=condition,enum=output"`
-	// What a prompt step asks the model, or an output step says.
+	Type string `json:"type" jsonschema:"enum=prompt,enum=shell,enum=command,enum=condition,enum=output,enum=review"`
+	// What a prompt step asks the model, or an output step says. For a review step, more instructions.
 	Message string `json:"message,omitempty"`
+	// Have a review step read all that has changed since this branch or commit was left.
+	Base string `json:"base,omitempty"`
+	// Have a review step read this one commit. With neither key, it reads the uncommitted work.
+	Commit string `json:"commit,omitempty"`
 	// A shell step's script, or a command step's /NAME and arguments.
 	Command Scalar `json:"command,omitempty"`
 	// A name for the step's output.

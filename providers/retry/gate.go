@@ -32,6 +32,18 @@ func (g *Gate) close(model string, delay time.Duration, cause *providers.Error) 
 	}
 }
 
+// Refusing returns how long the gate stays closed to some model, if that is too long for a request to wait. Otherwise it returns 0.
+func (g *Gate) Refusing() (longest time.Duration) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	for _, closed := range g.closed {
+		if delay := time.Until(closed.until); delay > maxWait {
+			longest = max(longest, delay)
+		}
+	}
+	return longest
+}
+
 func (g *Gate) wait(ctx context.Context, model string) error {
 	for {
 		g.mutex.Lock()
@@ -40,6 +52,9 @@ func (g *Gate) wait(ctx context.Context, model string) error {
 		delay := time.Until(closed.until)
 		if delay <= 0 {
 			return nil
+		}
+		if delay > maxWait {
+			return final(closed.cause, "it asks for a wait of %s", delay.Round(time.Second))
 		}
 		if !fits(ctx, delay) {
 			return final(closed.cause, "a wait of %s would pass the run's time limit", delay.Round(time.Millisecond))

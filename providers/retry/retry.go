@@ -76,14 +76,14 @@ func New(model providers.Model, name string, policy Policy) providers.Model {
 			if failure.RetryAfter > 0 {
 				delay = max(failure.RetryAfter, first/5)
 			}
+			if failure.Failure == providers.RateLimit || delay > maxWait {
+				gate.close(name, delay, failure)
+			}
 			if delay > maxWait {
 				return nil, final(failure, "it asks for a wait of %s", delay.Round(time.Second))
 			}
 			if !fits(ctx, delay) {
 				return nil, final(failure, "a retry in %s would pass the run's time limit", delay.Round(time.Millisecond))
-			}
-			if failure.Failure == providers.RateLimit {
-				gate.close(name, delay, failure)
 			}
 			progress(providers.Progress{Retry: &providers.Retry{Attempt: attempt, Delay: delay, Cause: failure}})
 			if err := sleep(ctx, delay); err != nil {

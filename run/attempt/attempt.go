@@ -6,6 +6,7 @@ package attempt
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/providers/vendors"
@@ -50,6 +51,8 @@ type Turn struct {
 	// Message was composed of these, if it came from an Input.
 	prompt string
 	given  []schemas.Given
+
+	checkOutput func(context.Context, Attempt, json.RawMessage) (json.RawMessage, error)
 }
 
 // Child returns an attempt that can only look at a's tree, and starts from an empty history that is not stored.
@@ -79,6 +82,11 @@ func (a Attempt) Run(ctx context.Context, turn Turn) (loop.Verdict, error) {
 		}
 	}
 	l.Output, l.Check, l.Checked = turn.Output, turn.Check, a.Spec.Verify != "" && a.Parent == ""
+	if turn.checkOutput != nil {
+		l.CheckOutput = func(ctx context.Context, output json.RawMessage) (json.RawMessage, error) {
+			return turn.checkOutput(ctx, a, output)
+		}
+	}
 	news := a.Conversation.StartTurn(turn.Message, a.mode(), a.Spec.Plan, a.Tree.IsCopy())
 	if moved && a.Tree.IsCopy() {
 		news = append(news, promptText("directory", a.Tree.Workspace.Dir()))

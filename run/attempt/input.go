@@ -95,6 +95,10 @@ func (in Input) Turn(ctx context.Context, model string, begun bool) (turn Turn, 
 	if in.Spec.Plan {
 		turn.Notes = []string{prompt.PlanNote()}
 	}
+	if in.Spec.Findings {
+		turn.AskForFindings(nil)
+		return turn, nil
+	}
 	schema, validator, err := in.outputSchema(ctx)
 	if turn.Output = validator; validator != nil {
 		turn.Notes = append(turn.Notes, prompt.OutputNote(schema))

@@ -9,11 +9,13 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/errand/errand/providers/vendors"
 	"github.com/errand/errand/run/internal/wait"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/output"
+	"github.com/errand/errand/run/output/trace"
 	"github.com/errand/errand/run/plugins"
 	"github.com/errand/errand/run/prompt"
 	"github.com/errand/errand/run/spec"
@@ -87,11 +89,11 @@ func (e *Environment) WorkspaceOptions(in *copies.Copy) workspace.Options {
 	s, settings := e.Spec, e.Spec.Settings
 	options := workspace.Options{
 		Dir: s.Dir, Permissions: s.Allowed, Env: settings.Env, Masker: e.Masker, CacheDir: settings.CacheDir,
-		Approver: e.Approver, Files: e.Files, SecretNames: vendors.KeyVariables(), Private: s.PrivatePaths(),
+		Approver: e.Approver, Files: e.Files, SecretNames: slices.Concat(vendors.KeyVariables(), trace.HeaderVariables), Private: s.PrivatePaths(),
 		Settings: slices.Concat(settings.Files, e.Outputs), Discarded: settings.InConfigDir(spec.DiscardedName),
 	}
 	if in != nil {
-		below, _ := filepath.Rel(settings.Dir, s.Dir)
+		below, _ := filepath.Rel(s.Root, s.Dir)
 		options.Dir, options.Original, options.Files = filepath.Join(in.Dir, below), s.Dir, workspace.Files{}
 	}
 	allowed := &options.Permissions
@@ -133,7 +135,7 @@ func (t *Tree) Copies() *copies.Pool {
 		return t.copy.Copies(options)
 	}
 	if t.copies == nil {
-		t.copies = copies.NewPool(s.Settings.Dir, options)
+		t.copies = copies.NewPool(s.Root, options)
 	}
 	return t.copies
 }
@@ -207,17 +209,27 @@ func (t *Tree) ForChecks() verify.Tree {
 
 // Setup runs a --setup command.
 func (t *Tree) Setup(ctx context.Context, command string) error {
+	_, err := t.RunSetup(ctx, command)
+	return err
+}
+
+// RunSetup is Setup that also says how the command went, whether or not it passed.
+func (t *Tree) RunSetup(ctx context.Context, command string) (*schemas.SetupRun, error) {
+	report := &schemas.SetupRun{Command: t.Workspace.Masker().Mask(command), StartedAt: time.Now().UTC()}
 	outcome, err := t.Workspace.Run(ctx, workspace.Command{Script: verify.EveryLine(command), Origin: workspace.Unconfined, Limit: 4000})
+	if report.DurationMS = time.Since(report.StartedAt).Milliseconds(); outcome != nil {
+		report.Output, report.Passed = outcome.Output, err == nil && outcome.ExitCode == 0
+	}
 	switch {
 	case ctx.Err() != nil:
-		return wait.Cause(ctx)
+		return report, wait.Cause(ctx)
 	case err != nil:
-		return schemas.Setup("setup_failed", "cannot run --setup: %v", err)
+		return report, schemas.Setup("setup_failed", "cannot run --setup: %v", err)
 	case outcome.ExitCode != 0:
-		return schemas.Setup("setup_failed", "--setup failed with exit %d: %s", outcome.ExitCode, strings.TrimSpace(outcome.Output)).
+		return report, schemas.Setup("setup_failed", "--setup failed with exit %d: %s", outcome.ExitCode, strings.TrimSpace(outcome.Output)).
 			Fix("run the command by hand in the workspace to see why")
 	}
-	return nil
+	return report, nil
 }
 
 // WarnOfLostEdits names the files among edited that no patch holds because they are ignored. They are dropped with a copy.

@@ -165,6 +165,9 @@ func (l *Loop) finish(ctx context.Context, arguments string, siblingFailed bool)
 // accept runs the checks on a task said to be done. With neither feedback nor an error, it is.
 func (l *Loop) accept(ctx context.Context, output json.RawMessage) (feedback string, err error) {
 	output, err = l.checkOutput(output)
+	if err == nil && l.CheckOutput != nil {
+		output, err = l.CheckOutput(ctx, output)
+	}
 	if err == nil && l.Check != nil {
 		err = l.Check(ctx, l.Verdict.Answer)
 	}

@@ -4,6 +4,7 @@ package loop
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"slices"
 	"strings"
@@ -32,6 +33,8 @@ type Loop struct {
 	Compactor   Compactor
 	// Output, if set, is the schema that the verdict's output must match.
 	Output *schemas.Validator
+	// CheckOutput, if set, takes an output that matches the schema, and returns the one to keep or a *Rejection.
+	CheckOutput func(ctx context.Context, output json.RawMessage) (json.RawMessage, error)
 	// Check, if set, runs when the model says that it is done. A *Rejection goes back to the model.
 	Check func(ctx context.Context, answer string) error
 	// Checked is true if Check runs a command that tests the work.

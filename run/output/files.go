@@ -25,7 +25,7 @@ const pipeWait = 30 * time.Second
 
 // outputFiles are what a run writes besides its result. They are opened before anything is spent.
 type outputFiles struct {
-	events, diff, report, record *os.File
+	events, diff, report, record, sarif, codeQuality *os.File
 	// placeholders were made only to prove that they can be.
 	placeholders []string
 	// err is the first failure to write.
@@ -35,7 +35,9 @@ type outputFiles struct {
 // open opens the files that a task's keys name, unless they are open already.
 func (f *outputFiles) open(task schemas.Task) error {
 	for _, output := range spec.Outputs(task) {
-		file := map[string]**os.File{"events": &f.events, "diff": &f.diff, "report": &f.report, "record": &f.record}[output.Key]
+		file := map[string]**os.File{
+			"events": &f.events, "diff": &f.diff, "report": &f.report, "record": &f.record, "sarif": &f.sarif, "code_quality": &f.codeQuality,
+		}[output.Key]
 		if *file != nil {
 			continue
 		}
@@ -45,7 +47,7 @@ func (f *outputFiles) open(task schemas.Task) error {
 			*file, err = f.create(path, output.Key)
 		}
 		if err != nil {
-			return schemas.Setup("output", "cannot write --%s %s: %v", output.Key, output.Path, config.Cause(err)).Fix("choose another path")
+			return schemas.Setup("output", "cannot write %s %s: %v", spec.FlagOf(output.Key), output.Path, config.Cause(err)).Fix("choose another path")
 		}
 	}
 	return nil
@@ -102,7 +104,7 @@ func (f *outputFiles) dropPlaceholders(keep *os.File) {
 }
 
 func (f *outputFiles) all() []*os.File {
-	return slices.DeleteFunc([]*os.File{f.events, f.diff, f.report, f.record}, func(file *os.File) bool { return file == nil })
+	return slices.DeleteFunc([]*os.File{f.events, f.diff, f.report, f.record, f.sarif, f.codeQuality}, func(file *os.File) bool { return file == nil })
 }
 
 func (f *outputFiles) paths() (paths []string) {
@@ -175,6 +177,9 @@ func IsReplaceable(path string) bool {
 	start, _ := io.ReadAll(io.LimitReader(file, 1024))
 	text := strings.ToLower(string(start))
 	starts := func(prefix string) bool { return strings.HasPrefix(text, prefix) }
+	if starts(`[{"check_name":"errand/`) || text == "[]\n" || (starts(`{"$schema":`) && strings.Contains(text, `sarif-schema-2.1.0.json","runs":[{"invocations"`)) {
+		return true
+	}
 	return text == "" || starts(`{"v":1,`) || starts(`{"errand_recording"`) || starts("diff --git ") || (starts("<!doctype html") && strings.Contains(text, "errand"))
 }
 

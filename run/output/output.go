@@ -4,13 +4,19 @@ package output
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"maps"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/output/findings"
+	"github.com/errand/errand/run/output/trace"
 	"github.com/errand/errand/run/spec"
 	"github.com/errand/errand/run/workspace"
+	"github.com/errand/errand/run/workspace/git"
 	"github.com/errand/errand/run/workspace/secret"
 	"github.com/errand/errand/schemas"
 )
@@ -22,6 +28,13 @@ type Run struct {
 	Masker *secret.Masker
 	// ResumeHint says how to go on if the run is left unfinished.
 	ResumeHint string
+	// Env says whether the run is traced. Describe replaces it with that of the settings.
+	Env config.Env
+	// Prompt is the run's first, for the report and the trace.
+	Prompt string
+	// FixedOutput, if set, is the result's output however the run ends.
+	FixedOutput json.RawMessage
+	Findings    findings.Checker
 
 	files     outputFiles
 	log       *Log
@@ -29,6 +42,7 @@ type Run struct {
 
 	mu      sync.Mutex
 	onEvent func(schemas.Event)
+	trace   *trace.Trace // It is nil unless the run is traced.
 	seq     int
 	step    int
 	kept    []schemas.Event // These are kept only for a report.
@@ -46,7 +60,13 @@ func (r *Run) Open(task schemas.Task) error { return r.files.open(task) }
 // Describe puts the Spec in the result, and starts logging. sessionID returns the id of the run's session, or "".
 func (r *Run) Describe(s spec.Spec, sessionID func() string) {
 	r.log, r.sessionID = OpenLog(s.Settings), sessionID
-	r.Result.Run.Cwd = s.Dir
+	r.Result.Run.Cwd, r.Env = s.Dir, s.Settings.Env
+	if clone, _ := filepath.Rel(s.Settings.Dir, s.Root); clone != "." {
+		r.Result.Run.Repository = new(filepath.ToSlash(clone))
+	}
+	if s.SARIF != "" || s.CodeQuality != "" {
+		_, r.Findings.Within = git.Enclosing(s.Dir)
+	}
 	config := &r.Result.Config
 	config.Permissions, config.Files = s.Permissions, append(config.Files, s.Settings.Files...)
 	config.Limits = schemas.Budgets{
@@ -66,9 +86,7 @@ func nilIfZero[T int | float64](value T) *T {
 func (r *Run) Emit(event schemas.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.seq == 0 {
-		r.send(schemas.Event{Type: schemas.RunStarted, SessionID: r.sessionID(), Model: *cmp.Or(r.Result.Config.Model, new(""))})
-	}
+	r.start()
 	switch event.Type {
 	case schemas.StepStarted:
 		if event.Parent == "" {
@@ -104,6 +122,35 @@ func (r *Run) Emit(event schemas.Event) {
 	r.send(event)
 }
 
+// start opens the stream and the trace, unless they are open.
+func (r *Run) start() {
+	if r.seq > 0 {
+		return
+	}
+	var err error
+	r.trace, err = trace.Start(r.Env, r.Result.Run.StartedAt, r.Masker.Mask)
+	r.send(schemas.Event{Type: schemas.RunStarted, SessionID: r.sessionID(), Model: *cmp.Or(r.Result.Config.Model, new(""))})
+	if err != nil {
+		r.Result.Warnings = append(r.Result.Warnings, err.Error())
+		r.send(schemas.Event{Type: schemas.Warning, Text: err.Error()})
+	}
+}
+
+// endTrace exports the last spans. A failure is only a warning, because the work stands all the same.
+func (r *Run) endTrace() {
+	r.mu.Lock()
+	r.start()
+	ended := r.trace
+	r.trace = nil
+	r.mu.Unlock()
+	if ended == nil {
+		return
+	}
+	if err := ended.End(r.Result, r.Prompt); err != nil {
+		r.Warn(err.Error())
+	}
+}
+
 func (r *Run) send(event schemas.Event) {
 	event.V, event.Seq, event.Time = 1, r.seq, time.Now().UTC()
 	r.seq++
@@ -113,6 +160,9 @@ func (r *Run) send(event schemas.Event) {
 	}
 	if r.log != nil {
 		r.log.event(event, r.sessionID, r.Result.Run.Cwd)
+	}
+	if r.trace != nil {
+		r.trace.Add(event)
 	}
 	if r.onEvent != nil {
 		r.onEvent(event)

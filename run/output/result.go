@@ -58,20 +58,24 @@ func (r *Run) SetChanges(set *changes.Set) error {
 }
 
 // WriteReport renders the page of a run that ends with outcome, if one was asked for.
-func (r *Run) WriteReport(render func(io.Writer, Page) error, outcome error, prompt string, set *changes.Set) {
+func (r *Run) WriteReport(render func(io.Writer, Page) error, outcome error, set *changes.Set) {
 	if r.files.report == nil {
 		return
 	}
 	r.conclude(outcome)
 	r.files.write(r.files.report, func(w io.Writer) error {
-		return render(w, Page{r.Masker.Mask(prompt), r.Result, r.kept, set, r.Masker.Mask})
+		return render(w, Page{r.Masker.Mask(r.Prompt), r.Result, r.kept, set, r.Masker.Mask})
 	})
 }
 
 // End finishes the result and the event stream. A run with an output that could not be written is never completed.
 func (r *Run) End(outcome error) *schemas.Result {
+	r.conclude(cmp.Or(outcome, r.files.err))
+	r.files.write(r.files.sarif, func(w io.Writer) error { return r.Findings.WriteSARIF(w, r.Result) })
+	r.files.write(r.files.codeQuality, func(w io.Writer) error { return r.Findings.WriteCodeQuality(w, r.Result) })
 	outcome = cmp.Or(outcome, r.files.err)
 	r.conclude(outcome)
+	r.endTrace()
 	r.Emit(schemas.Event{Type: schemas.RunFinished, Result: r.Result})
 	if err := r.files.close(); outcome == nil && err != nil {
 		r.conclude(err)
@@ -83,6 +87,9 @@ func (r *Run) End(outcome error) *schemas.Result {
 func (r *Run) conclude(outcome error) {
 	result := r.Result.End(outcome)
 	r.mask(&result.Answer)
+	if result.Error != nil || r.FixedOutput != nil {
+		result.Output = r.FixedOutput
+	}
 	for i := range result.Questions {
 		r.mask(&result.Questions[i])
 	}
@@ -100,5 +107,5 @@ func (r *Run) conclude(outcome error) {
 		failure.Hint = strings.TrimPrefix(failure.Hint+"; "+r.ResumeHint, "; ")
 	}
 	r.mask(&failure.Message, &failure.Hint)
-	result.Error, result.Output = &failure, nil
+	result.Error = &failure
 }

@@ -94,6 +94,9 @@ func (r *resolver) resolveRunKeys() {
 	r.output("diff", &r.Diff, task.Diff)
 	r.output("report", &r.Report, task.Report)
 	r.output("record", &r.Record, task.Record)
+	r.output("sarif", &r.SARIF, task.SARIF)
+	r.output("code_quality", &r.CodeQuality, task.CodeQuality)
+	r.Findings = first(r, "findings", &r.Findings, task.Findings) || r.SARIF != "" || r.CodeQuality != ""
 }
 
 // checkCombinations refuses keys that cannot be obeyed together.
@@ -103,6 +106,8 @@ func (r *resolver) checkCombinations() {
 		r.fail(schemas.Setup("bad_flag", "there is both a prompt and a prompt file").Fix("give one, and pass more text with --attach"))
 	case r.Plan && r.OutputSchema != nil:
 		r.fail(schemas.Setup("bad_flag", "--plan has an output of its own").Fix("leave out --plan or --output-schema"))
+	case r.Findings && (r.Plan || r.OutputSchema != nil):
+		r.fail(schemas.Setup("bad_flag", "findings are an output of their own").Fix("leave out --plan and --output-schema"))
 	case r.FromSummary && r.Resume == "":
 		r.fail(schemas.Setup("bad_flag", "--from-summary has no session to summarize").Fix("add --resume"))
 	case (r.ExpectFix || r.Holdout != "") && r.QuickVerify:
@@ -139,7 +144,7 @@ func (r *resolver) cwd() {
 		dir, err = config.ResolveDir(dir)
 	}
 	if r.fail(err); err == nil {
-		r.Dir, r.Cwd, r.origins["cwd"] = dir, dir, Task
+		r.Dir, r.Cwd, r.Root, r.origins["cwd"] = dir, dir, RootOf(r.Settings.Dir, dir), Task
 	}
 }
 

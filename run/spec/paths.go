@@ -8,6 +8,7 @@ import (
 	"github.com/errand/errand/providers/auth"
 	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/workspace/git"
 	"github.com/errand/errand/schemas"
 )
 
@@ -42,6 +43,16 @@ func Confine(dir, key, path string) (string, error) {
 			Fix("use a path inside the workspace, or pass it as %s", FlagOf(key))
 	}
 	return resolved, nil
+}
+
+// RootOf returns the clone inside the workspace that holds dir, or else the workspace. A submodule is part of the repository around it.
+func RootOf(workspace, dir string) string {
+	for repo := git.Locate(dir); repo.Top != "" && repo.Top != workspace && files.Within(workspace, repo.Top); repo = git.Locate(filepath.Dir(repo.Top)) {
+		if outer := git.Locate(filepath.Dir(repo.Top)); outer.Dir == "" || !files.Within(filepath.Join(outer.Dir, "modules"), repo.Dir) {
+			return repo.Top
+		}
+	}
+	return workspace
 }
 
 // StorePaths returns the files of the session store.

@@ -44,6 +44,8 @@ type Spec struct {
 	CallerMode schemas.Mode
 	// Checks are the commands that must pass: the caller's first, then the task's. Verify joins them.
 	Checks []Check
+	// Root is the folder that a copy is made of: the caller's workspace, or the clone in it that holds Dir.
+	Root string
 	// Dir is the workspace as the user knows it, absolute and with links resolved.
 	Dir                    string
 	BaseURL, Setup, DBPath string
@@ -66,7 +68,8 @@ type Check struct {
 // Resolve combines the three sources. It refuses a task that asks for more than the caller allows.
 func Resolve(caller Caller, task schemas.Task, settings *config.Settings) (Spec, error) {
 	r := resolver{task: task, Spec: Spec{
-		Task: caller.Flags, Allowed: settings.Permissions, Dir: settings.Dir, Settings: settings, Attended: caller.Attended, Literal: caller.Literal,
+		Task: caller.Flags, Allowed: settings.Permissions, Root: settings.Dir, Dir: settings.Dir, Settings: settings,
+		Attended: caller.Attended, Literal: caller.Literal,
 		BaseURL: cmp.Or(caller.BaseURL, settings.Env.Get("ERRAND_BASE_URL")), Setup: cmp.Or(caller.Setup, settings.Setup),
 		DBPath: settings.DBPath(caller.DBPath), origins: map[string]Origin{},
 	}}
@@ -90,7 +93,10 @@ type Output struct{ Key, Path string }
 
 // Outputs lists the files that a task's keys ask for.
 func Outputs(task schemas.Task) []Output {
-	all := []Output{{"events", task.Events}, {"diff", task.Diff}, {"report", task.Report}, {"record", task.Record}}
+	all := []Output{
+		{"events", task.Events}, {"diff", task.Diff}, {"report", task.Report}, {"record", task.Record},
+		{"sarif", task.SARIF}, {"code_quality", task.CodeQuality},
+	}
 	return slices.DeleteFunc(all, func(output Output) bool { return output.Path == "" })
 }
 

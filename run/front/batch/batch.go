@@ -62,6 +62,8 @@ type Batch struct {
 	tasks   *taskFile
 	results *resultsFile
 	copies  *trees
+	// hasClones is true if some task works in a clone inside the workspace.
+	hasClones bool
 }
 
 // New returns a batch that has done nothing yet.
@@ -125,7 +127,11 @@ func (b *Batch) run(ctx context.Context) (err error) {
 	defer b.copies.close()
 	output.NoteWritten(b.options.Run.Settings, b.own)
 	defer output.NoteWritten(b.options.Run.Settings, b.own)
-	return cmp.Or(b.dispatch(ctx), b.writeOverviews([]*os.File{b.results.file}))
+	results := []*os.File{b.results.file}
+	if err = b.dispatch(ctx); b.tally.summary.PatchDir != nil {
+		err = cmp.Or(err, b.findOverlaps(results, b.options.Run.Settings.Dir))
+	}
+	return cmp.Or(err, b.writeOverviews(results))
 }
 
 // check loads the settings, and finds all that would keep a task from starting.
@@ -161,6 +167,7 @@ func (b *Batch) check(ctx context.Context) (err error) {
 		if err == nil && (needs.MayWrite || b.options.EventsDir != "") {
 			err = checkFileName(task.ID)
 		}
+		b.hasClones = b.hasClones || (err == nil && needs.Spec.Root != shared.Settings.Dir)
 		return entry{mayWrite: needs.MayWrite, hash: hashTask(task, &needs.Spec)}, err
 	}
 	lines := checker{tally: b.tally, shard: b.options.Shard, validate: validate}

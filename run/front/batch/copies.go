@@ -7,65 +7,129 @@ import (
 	"time"
 
 	"github.com/errand/errand/run"
+	"github.com/errand/errand/run/spec"
 	"github.com/errand/errand/run/workspace/copies"
 	"github.com/errand/errand/schemas"
 )
 
-// trees gives each task the tree to work in.
+// trees gives each task the tree to work in: a copy of the workspace, or of the one clone in it that the task is about.
 type trees struct {
-	options  run.Options
-	setup    string
-	pool     *copies.Pool
-	sessions []*run.Session // in which --setup ran, and may have left a server
+	options run.Options
+	setup   string
+	exclude []string
+	// settingUp is held while --setup runs, because package managers share their caches across repositories.
+	settingUp sync.Mutex
+
+	mu    sync.Mutex
+	roots map[string]*root
+}
+
+// root is a folder that copies are made of.
+type root struct {
+	dir  string
+	pool *copies.Pool
+	// waiting counts the tasks that have yet to end. A clone's copies are removed after the last.
+	waiting  int
+	sessions []*run.Session // --setup ran in these, and may have left a server.
+	// setups holds each run of --setup until a task reports it.
+	setups map[*copies.Copy]*schemas.SetupRun
 
 	once      sync.Once
-	shared    *copies.Copy // for the tasks that only read
+	shared    *copies.Copy // The tasks that only read share it.
 	sharedErr error
 }
 
 func newTrees(options run.Options, setup string, exclude []string) *trees {
-	c := &trees{options: options, setup: setup}
-	pool := copies.Options{Exclude: exclude}
-	if setup != "" {
-		pool.Prepare = c.setUp
-	}
-	c.pool = copies.NewPool(options.Settings.Dir, pool)
-	return c
+	return &trees{options: options, setup: setup, exclude: exclude, roots: map[string]*root{}}
 }
 
-// get returns the tree for a task to work in, or nil if the caller's own will do, and the way to give it back.
-func (c *trees) get(ctx context.Context, mayWrite bool) (tree *copies.Copy, release func(), err error) {
+// rootOf returns the root of a task that has been checked.
+func (c *trees) rootOf(task run.Task) *root {
+	dir := c.options.Settings.Dir
+	if task.Cwd != "" {
+		if cwd, err := spec.Confine(dir, "cwd", task.Cwd); err == nil {
+			dir = spec.RootOf(dir, cwd)
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.roots[dir] == nil {
+		r, options := &root{dir: dir, setups: map[*copies.Copy]*schemas.SetupRun{}}, copies.Options{Exclude: c.exclude}
+		if c.setup != "" {
+			options.Prepare = func(ctx context.Context, tree *copies.Copy) error { return c.setUp(ctx, r, tree) }
+		}
+		r.pool = copies.NewPool(dir, options)
+		c.roots[dir] = r
+	}
+	return c.roots[dir]
+}
+
+func (c *trees) isClone(r *root) bool { return r.dir != c.options.Settings.Dir }
+
+// get gives options the tree for a task to work in, or none if the caller's own will do. Call release in every case.
+func (c *trees) get(ctx context.Context, r *root, mayWrite bool, options *run.Options) (release func(), err error) {
+	var tree *copies.Copy
 	if mayWrite {
-		tree, err = c.pool.Get(ctx)
-		return tree, tree.Release, err
+		tree, err = r.pool.Get(ctx)
+	} else if c.setup != "" {
+		r.once.Do(func() { r.shared, r.sharedErr = r.pool.Get(ctx) })
+		tree, err = r.shared, r.sharedErr
 	}
-	if c.setup != "" {
-		c.once.Do(func() { c.shared, c.sharedErr = c.pool.Get(ctx) })
-	}
-	return c.shared, func() {}, c.sharedErr
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	options.Copy, options.CopySetup = tree, r.setups[tree]
+	delete(r.setups, tree)
+	return func() {
+		if mayWrite && tree != nil {
+			tree.Release()
+		}
+		c.mu.Lock()
+		r.waiting--
+		last := r.waiting == 0 && c.isClone(r)
+		c.mu.Unlock()
+		if last {
+			r.close()
+		}
+	}, err
 }
 
 func (c *trees) close() {
+	for _, r := range c.roots {
+		r.close()
+	}
+}
+
+func (r *root) close() {
 	var closing sync.WaitGroup
-	for _, session := range c.sessions {
+	for _, session := range r.sessions {
 		closing.Go(func() { session.Close() })
 	}
 	closing.Wait()
-	c.pool.Close()
+	r.sessions = nil
+	r.pool.Close()
 }
 
-func (c *trees) setUp(ctx context.Context, tree *copies.Copy) error {
-	options := c.options
-	options.Copy, options.Flags.NoSession = tree, true
+func (c *trees) setUp(ctx context.Context, r *root, tree *copies.Copy) error {
+	c.settingUp.Lock()
+	defer c.settingUp.Unlock()
+	options, settings := c.options, *c.options.Settings
+	settings.Dir = r.dir
+	options.Settings, options.Copy, options.Flags.NoSession = &settings, tree, true
 	session, err := run.Open(ctx, options)
 	if err != nil {
 		return err
 	}
-	c.sessions = append(c.sessions, session)
+	r.sessions = append(r.sessions, session)
 	limit := timeout(options)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, schemas.Setup("setup_failed", "--setup did not end within %s", limit).Fix("raise --timeout"))
 	defer cancel()
-	return session.Tree().Setup(ctx, c.setup)
+	report, err := session.Tree().RunSetup(ctx, c.setup)
+	if err == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		r.setups[tree] = report
+	}
+	return err
 }
 
 // timeout is each task's time budget, which also bounds the waits that come before any task.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/run"
@@ -18,6 +19,17 @@ import (
 // dispatch runs the tasks that have no completed result, and returns what stopped the batch, if anything did.
 // A stop keeps more tasks from starting. Only the end of ctx cuts short those in flight, which are partly paid for.
 func (b *Batch) dispatch(ctx context.Context) error {
+	if b.hasClones {
+		err := b.tasks.eachTask(func(task run.Task) bool {
+			if b.isDue(task) {
+				b.copies.rootOf(task).waiting++
+			}
+			return true
+		})
+		if err != nil {
+			return err
+		}
+	}
 	starting, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var workers sync.WaitGroup
@@ -30,7 +42,7 @@ func (b *Batch) dispatch(ctx context.Context) error {
 		}
 	}
 	err := b.tasks.eachTask(func(task run.Task) bool {
-		if entry, mine := b.tally.find(keyOf(task.ID)); !mine || entry.status == completed {
+		if !b.isDue(task) {
 			return starting.Err() == nil
 		}
 		if started < b.options.Jobs {
@@ -49,6 +61,12 @@ func (b *Batch) dispatch(ctx context.Context) error {
 	return cmp.Or(context.Cause(ctx), context.Cause(starting), err)
 }
 
+// isDue reports whether a task is this shard's, and has no completed result.
+func (b *Batch) isDue(task run.Task) bool {
+	entry, mine := b.tally.find(keyOf(task.ID))
+	return mine && entry.status != completed
+}
+
 // start runs a task and keeps its result, unless starting ends first. Its error is a reason to stop the batch.
 func (b *Batch) start(ctx, starting context.Context, task run.Task) (err error) {
 	defer loop.Recover(&err)
@@ -58,15 +76,16 @@ func (b *Batch) start(ctx, starting context.Context, task run.Task) (err error) 
 	}
 	defer spending.close()
 	entry, _ := b.tally.find(keyOf(task.ID))
-	tree, release, err := b.copies.get(starting, entry.mayWrite)
-	if err != nil || starting.Err() != nil {
-		return err
-	}
+	options, root := b.options.Run, b.copies.rootOf(task)
+	release, noTree := b.copies.get(starting, root, entry.mayWrite, &options)
 	defer release()
+	// What keeps one clone from being set up says nothing of the others.
+	if starting.Err() != nil || (noTree != nil && !b.copies.isClone(root)) {
+		return noTree
+	}
 
-	options := b.options.Run
 	options.GoOn, options.TaskHash = "run the batch again", entry.hash.String()
-	options.Copy, task.DryRun = tree, false
+	task.DryRun = false
 	options.OnCost = func(float64) error { return spending.ask(ctx) }
 	options.OnEvent = func(event schemas.Event) {
 		if event.Type == schemas.UsageReported && event.Usage.CostUSD != nil {
@@ -80,13 +99,19 @@ func (b *Batch) start(ctx, starting context.Context, task run.Task) (err error) 
 		options.Flags.Events = filepath.Join(dir, task.ID+eventsSuffix)
 	}
 	var result *schemas.Result
-	if entry.mayWrite {
+	switch {
+	case noTree != nil:
+		result = run.Failed(options, task, noTree)
+	case entry.mayWrite:
 		result = b.runWithPatch(ctx, options, task)
-	} else {
+	default:
 		result = run.Once(ctx, options, task)
 	}
 	if err := b.keep(task.ID, entry.hash, result); err != nil {
 		return err
+	}
+	if wait := options.Gate.Refusing(); wait > 0 && result.Status == schemas.ProviderError {
+		return result.Error.Fix("run the batch again in %s", wait.Round(time.Minute))
 	}
 	return commonFailure(task, result.Error)
 }

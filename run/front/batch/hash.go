@@ -55,5 +55,8 @@ func hashTask(task run.Task, s *spec.Spec) taskHash {
 	}
 	h.checks = hashOf(s.Verify, s.Protect, s.ExpectChanges, s.FailOnDenied, s.AllowTestChanges, s.QuickVerify, s.ExpectFix, s.Holdout != "", s.Judge,
 		s.OutputSchema, read("output_schema", schemaFile), read("prompt_file", s.PromptFile))
+	if s.Findings {
+		h.checks = hashOf(h.checks, "findings")
+	}
 	return h
 }

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -49,7 +50,8 @@ func (b *Batch) merge(ctx context.Context, paths []string) error {
 		return cannotWrite("--out", b.options.Out, err)
 	}
 	b.tally.update(func() { b.tally.summary.Out = &b.options.Out })
-	return b.writeOverviews(files)
+	dir, _ := config.ResolveDir(".") // Without it, paths are absolute.
+	return cmp.Or(b.findOverlaps(files, dir), b.writeOverviews(files))
 }
 
 func (b *Batch) takeIn(file *os.File, index int) error {

@@ -235,6 +235,8 @@ func checkIsolated(task run.Task) error {
 		{"diff", task.Diff, "each task's patch is in --patch-dir"},
 		{"events", task.Events, "pass --events-dir"},
 		{"report", task.Report, "--report gives an overview, and errand session show a task's whole story"},
+		{"sarif", task.SARIF, "set findings, and read them from the task's result"},
+		{"code_quality", task.CodeQuality, "set findings, and read them from the task's result"},
 		{"record", task.Record, "record the task on its own, with errand --task"},
 	} {
 		if output.path != "" {

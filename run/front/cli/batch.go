@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v3"
 	"golang.org/x/term"
 
+	"github.com/errand/errand/run"
 	"github.com/errand/errand/run/front/batch"
 	"github.com/errand/errand/schemas"
 )
@@ -59,6 +60,11 @@ func (a *app) batchCommands() []*cli.Command {
 			Name: "merge", ArgsUsage: "TASKS.jsonl RESULTS.jsonl...", Usage: "join the results of shards into --out, one line for each task",
 			Description: "It runs nothing. Exit 0 means that every task has a completed result. It also takes --junit and --report.",
 			Action:      c.merge, Metadata: printsSummary,
+		}, {
+			Name: "apply", ArgsUsage: "RESULTS.jsonl", Usage: "merge the completed tasks' patches into the workspace",
+			Description: "Exit 1 names the patches that conflict, and the rest stay applied. If --verify fails on the whole, nothing is applied.",
+			Flags:       []cli.Flag{textFlag(&o.PatchDir, "patch-dir", "read the patches from `DIR` (beside the results)")},
+			Action:      c.apply, Metadata: printsResult,
 		}},
 	}}
 }
@@ -91,6 +97,19 @@ func (c *batchCommand) merge(ctx context.Context, command *cli.Command) error {
 		return err
 	}
 	c.await(ctx, b, func() *schemas.BatchSummary { return b.Merge(ctx, args[1:]) })
+	return nil
+}
+
+func (c *batchCommand) apply(ctx context.Context, command *cli.Command) error {
+	args, err := arguments(command, 1, 1)
+	if err != nil {
+		return err
+	}
+	if c.batch.Out != "" || c.batch.JUnit != "" {
+		return schemas.Setup("bad_flag", "errand batch apply takes no --out or --junit").Fix("name the results as the argument")
+	}
+	c.options.Flags.RollbackOnFailure = true
+	c.do(ctx, run.Task{}, batch.Apply(args[0], c.batch.PatchDir))
 	return nil
 }
 

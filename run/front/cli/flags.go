@@ -22,6 +22,7 @@ const (
 	groupChecks   = "What completed requires"
 	groupSafety   = "Safety"
 	groupOutput   = "Output"
+	groupFindings = "Findings"
 	groupChanges  = "Changes"
 	groupSessions = "Sessions"
 	groupSettings = "Settings"
@@ -79,6 +80,10 @@ func (a *app) flags() []cli.Flag {
 		switchFlag(&a.quiet, "quiet", "show no progress on stderr", "q"),
 		switchFlag(&a.verbose, "verbose", "also show reasoning and tool output"),
 		switchFlag(&a.debug, "debug", "show every event as JSON"),
+	), group(groupFindings,
+		switchFlag(&f.Findings, "findings", "return findings in output, each at lines that exist"),
+		textFlag(&f.SARIF, "sarif", "write the findings to `FILE` as SARIF 2.1.0"),
+		textFlag(&f.CodeQuality, "code-quality", "write the findings to `FILE` as GitLab's code quality report"),
 	), group(groupChanges,
 		switchFlag(&f.DryRun, "dry-run", "work on a copy, and report the changes"),
 		switchFlag(&f.RollbackOnFailure, "rollback-on-failure", "restore the tree unless the run completes"),

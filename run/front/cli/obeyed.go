@@ -19,9 +19,12 @@ var obeyed = map[string][]string{
 	"":    anyRun,
 	"run": anyRun,
 	"batch": slices.Concat(anyRun, []string{
-		"-task", "-prompt-file", "-stdin", "-diff", "-events", "-record", "-resume", "-from-summary", "-session-name",
+		"-task", "-prompt-file", "-stdin", "-diff", "-events", "-record", "-resume", "-from-summary", "-session-name", "-sarif", "-code-quality",
 	}),
-	"batch merge":  {"report", "format", "no-stdin", "timeout"},
+	"batch merge": {"report", "format", "no-stdin", "timeout"},
+	"batch apply": {
+		"no-stdin", "timeout", "setup", "verify", "allow-test-changes", "quick-verify", "protect", groupSafety, groupOutput, "dry-run", "no-session", "db-path",
+	},
 	"workflow":     inspecting,
 	"workflow run": slices.Concat(anyRun, []string{"-task", "-prompt-file", "-output-schema", "-plan", "-attempts", "-escalate", "-from-summary"}),
 	"acp":          {"db-path", "timeout"},
@@ -47,7 +50,7 @@ var obeyed = map[string][]string{
 }
 
 var (
-	anyRun = []string{groupTask, groupModel, groupBudgets, groupChecks, groupSafety, groupOutput, groupChanges, groupSessions}
+	anyRun = []string{groupTask, groupModel, groupBudgets, groupChecks, groupSafety, groupOutput, groupFindings, groupChanges, groupSessions}
 	// inspecting is for commands that show what a run with the same flags would get.
 	inspecting = []string{"model", "base-url", groupSafety, "db-path", "no-session", "no-stdin"}
 )

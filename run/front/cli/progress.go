@@ -105,6 +105,10 @@ func (p *progress) show(event schemas.Event) {
 
 func (p *progress) showNews(event schemas.Event) {
 	switch event.Type {
+	case schemas.SetUp:
+		if event.Setup.Passed {
+			p.line(dim, "errand: ", fmt.Sprintf("--setup took %s", time.Duration(event.Setup.DurationMS)*time.Millisecond))
+		}
 	case schemas.Denied:
 		p.line(yellow, "  denied: ", oneLine(event.Denial.Action+" "+event.Denial.Target, 120)+" ("+oneLine(event.Denial.Flag, 120)+" would allow it)")
 	case schemas.Retry:

@@ -2,8 +2,10 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"strings"
@@ -94,6 +96,13 @@ func (a *app) withSession(least, most int, act func(context.Context, stored, per
 	})
 }
 
+// sessionRow is a session with the status of its last run, and the cost of all its runs.
+type sessionRow struct {
+	persist.Session
+	Status  string   `json:"status"`
+	CostUSD *float64 `json:"cost_usd"`
+}
+
 func (s stored) list(ctx context.Context, page, pageSize int) error {
 	if pageSize > maxPageSize {
 		return schemas.Setup("bad_flag", "--page-size is at most %d", maxPageSize).Fix("get the rest with --page")
@@ -102,16 +111,30 @@ func (s stored) list(ctx context.Context, page, pageSize int) error {
 	if s.command.Bool("here") {
 		query.Cwd = s.settings.Dir
 	}
-	sessions, err := s.List(ctx, query)
+	found, err := s.List(ctx, query)
 	if err != nil {
 		return err
+	}
+	sessions := make([]sessionRow, len(found))
+	for i, session := range found {
+		state, err := s.State(ctx, session.ID)
+		if err != nil {
+			return err
+		}
+		sessions[i] = sessionRow{session, cmp.Or(string(state.Status), "unfinished"), state.Usage.CostUSD}
 	}
 	if s.command.Bool("json") {
 		return printJSON(sessions)
 	}
-	rows := [][]string{{"ID", "NAME", "LAST ACTIVE", "WORKSPACE", "TITLE"}}
+	rows := [][]string{{"ID", "NAME", "LAST ACTIVE", "STATUS", "COST", "WORKSPACE", "TITLE"}}
 	for _, session := range sessions {
-		rows = append(rows, []string{session.ID, session.Name, session.Updated.Local().Format(time.DateTime), session.Cwd, oneLine(session.Title, 50)})
+		cost := "unknown"
+		if session.CostUSD != nil {
+			cost = fmt.Sprintf("$%.4f", *session.CostUSD)
+		}
+		rows = append(rows, []string{
+			session.ID, session.Name, session.Updated.Local().Format(time.DateTime), session.Status, cost, session.Cwd, oneLine(session.Title, 50),
+		})
 	}
 	return printTable(rows)
 }

@@ -5,6 +5,7 @@ package report
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"embed"
 	"encoding/json"
 	"errors"
@@ -38,9 +39,13 @@ func Run(w io.Writer, page run.Page) error {
 		*schemas.Result
 		Prompt, Structured        string
 		Files                     []fileView
+		Setup                     *schemas.SetupRun
 		Steps                     []*step
 		Added, Removed, MoreFiles int
 	}{Result: page.Result, Prompt: page.Prompt, Files: fileViews(page.Result.Changes, page.Changes, page.Mask), Steps: timeline(page.Events)}
+	for _, event := range page.Events {
+		view.Setup = cmp.Or(view.Setup, event.Setup)
+	}
 	var output bytes.Buffer
 	if json.Indent(&output, view.Output, "", "  ") == nil && output.String() != "null" {
 		view.Structured = output.String()

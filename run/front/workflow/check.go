@@ -55,7 +55,9 @@ func checkKeys(step schemas.Step) (string, error) {
 		types    string
 		required bool
 	}{
-		{"message", strings.TrimSpace(step.Message) != "", "prompt output", true},
+		{"message", strings.TrimSpace(step.Message) != "", "prompt output review", step.Type != "review"},
+		{"base", step.Base != "", "review", false},
+		{"commit", step.Commit != "", "review", false},
 		{"command", strings.TrimSpace(string(step.Command)) != "", "shell command", true},
 		{"continue_on_error", step.ContinueOnError, "shell", false},
 		{"fail", step.Fail, "output", false},
@@ -86,6 +88,7 @@ func checkJumps(step schemas.Step, targets []string) (string, error) {
 
 func checkTemplates(step schemas.Step, names []string) (string, error) {
 	for _, template := range [][2]string{
+		{"base", step.Base}, {"commit", step.Commit},
 		{"message", step.Message}, {"command", string(step.Command)}, {"if", step.If}, {"loop_until", step.LoopUntil}, {"max_iterations", string(step.MaxIterations)},
 	} {
 		key, text := template[0], template[1]

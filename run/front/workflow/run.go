@@ -12,6 +12,7 @@ import (
 
 	"github.com/errand/errand/run"
 	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/output/findings"
 	"github.com/errand/errand/run/prompt"
 	"github.com/errand/errand/run/verify"
 	"github.com/errand/errand/run/workspace"
@@ -39,13 +40,23 @@ func Run(name string, words []string) run.Stages {
 			if err != nil {
 				return err
 			}
+			if job.Spec.Findings && !slices.ContainsFunc(workflow.Steps, func(step schemas.Step) bool { return step.Type == "review" }) {
+				return schemas.Setup("bad_flag", "the workflow %s has no review step, and so gives no findings", name).
+					Fix("leave out --findings, --sarif and --code-quality")
+			}
 			r.job, r.steps = job, workflow.Steps
 			if r.values, err = prompt.Bind("the workflow "+name, workflow.Inputs, words); err != nil {
 				return err
 			}
 			return r.prepare(ctx)
 		},
-		Work: func(ctx context.Context, _ *run.Job) error { return r.run(ctx) },
+		Work: func(ctx context.Context, job *run.Job) error {
+			err := r.run(ctx)
+			if r.reviewed || job.Spec.Findings {
+				job.Result.Output, _ = json.Marshal(findings.Join(r.found))
+			}
+			return err
+		},
 	}
 }
 
@@ -55,6 +66,9 @@ type runner struct {
 	values map[string]string
 	visits map[string]int
 	calls  int
+	// found holds the findings of all review steps so far.
+	found    []schemas.Finding
+	reviewed bool
 }
 
 // prepare finds what would stop a later step, before the first has had any effect.
@@ -66,7 +80,7 @@ func (r *runner) prepare(ctx context.Context) error {
 		}
 	}
 	for _, step := range r.steps {
-		if step.Type == "prompt" || step.Type == "command" {
+		if step.Type == "prompt" || step.Type == "command" || step.Type == "review" {
 			if _, err := r.job.Attempt(); err != nil {
 				return err
 			}
@@ -169,6 +183,9 @@ func (r *runner) perform(ctx context.Context, step schemas.Step) (output string,
 	switch step.Type {
 	case "shell":
 		return r.shell(ctx, step)
+	case "review":
+		output, err = r.review(ctx, step)
+		return output, 0, err
 	case "output":
 		text = r.job.Tree.Workspace.Masker().Mask(strings.TrimSpace(text))
 		r.job.Result.Answer = strings.TrimSpace(r.job.Result.Answer + "\n\n" + text)

@@ -3,6 +3,7 @@ package changes
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -34,7 +35,7 @@ func (b *baseline) compare(ctx context.Context) (*Set, error) {
 		return nil, err
 	}
 	c := &comparison{baseline: b, periods: b.record.periods()}
-	c.set = &Set{Warnings: slices.Clone(b.warnings), within: b.within, hashBytes: b.hashBytes(), begun: b.begun}
+	c.set = &Set{Warnings: slices.Clone(b.warnings), dir: filepath.Clean(b.root), within: b.within, hashBytes: b.hashBytes(), begun: b.begun}
 	c.folders(ctx, b.top, top)
 	if err := c.fetchFromGit(ctx); err != nil {
 		return nil, err

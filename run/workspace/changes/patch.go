@@ -12,13 +12,17 @@ import (
 )
 
 // Patch writes the changes for git apply. As in git's own patches, paths start at the top of the
-// repository, and the only mode is the owner's right to execute. If content is Missing, Patch
-// writes the other files and returns an error that names those left out.
+// repository, line ends are as git stores them, and the only mode is the owner's right to execute.
+// If content is Missing, Patch writes the other files and returns an error that names those left out.
 func (s *Set) Patch(w io.Writer) error {
 	out := &patchWriter{Writer: bufio.NewWriter(w), hashBytes: max(s.hashBytes, sha1.Size)}
+	converted := s.storedWithLF()
 	for _, file := range s.Files {
 		if file.Missing() != "" {
 			continue
+		}
+		if converted[file.Path] {
+			file.Before, file.After = file.Before.withLF(), file.After.withLF()
 		}
 		file.Path = s.within + file.Path
 		parts := []File{file}

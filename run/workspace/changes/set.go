@@ -27,6 +27,7 @@ type Set struct {
 	replaced     []uint64 // the old inodes of unchanged files that have a new one, as after sed -i.bak
 	within       string   // the way from the top of the repository down to the workspace
 	beside       string   // the folder with the large files of a decoded Set
+	dir          string   // It is the workspace, unless the Set was stored.
 	hashBytes    int
 	begun, taken int64
 }

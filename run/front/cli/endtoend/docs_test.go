@@ -77,6 +77,8 @@ func obligingModel(request *scripted.Request) scripted.Reply {
 		return scripted.Reply{Text: "Mend the median"}
 	case strings.Contains(said, "Only plan") && !strings.Contains(said, "Planning is over"):
 		return finish(map[string]any{"operations": []any{}})
+	case strings.Contains(said, "as a finding"):
+		return finish(map[string]any{"findings": []any{}})
 	case strings.Contains(said, "verdict"):
 		return finish(map[string]any{"verdict": "approve"})
 	case last["content"].([]any)[0].(map[string]any)["type"] == "tool_result" && strings.Contains(strings.Join(request.Results(), ""), "mended"):

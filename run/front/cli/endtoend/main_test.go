@@ -67,11 +67,24 @@ func TestScripts(t *testing.T) {
 			return errors.Join(os.MkdirAll(home, 0o755), os.MkdirAll(env.Cd, 0o755),
 				os.WriteFile(filepath.Join(home, ".gitconfig"), []byte("[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"), 0o644))
 		},
+		Condition: isMissing,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"model": serveModel, "files": serveFiles, "commit": commitAll, "run": runErrand, "result": checkResult, "json": checkJSON, "save": saveValue,
 			"events": checkEvents, "requests": countRequests, "sent": checkSent, "sql": runSQL,
 		},
 	})
+}
+
+// isMissing is the condition [missing:NAME], for a program or a path in this repository. With CI=true, nothing may be.
+func isMissing(condition string) (bool, error) {
+	name, known := strings.CutPrefix(condition, "missing:")
+	_, noProgram := exec.LookPath(name)
+	_, noPath := os.Stat(name)
+	missing := noProgram != nil && noPath != nil
+	if !known || (missing && os.Getenv("CI") == "true") {
+		return false, fmt.Errorf("the script cannot run: %s", condition)
+	}
+	return missing, nil
 }
 
 const testKey = "sk-test-0123456789abcdefghijklmnop"

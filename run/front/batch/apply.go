@@ -1,0 +1,194 @@
+package batch
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/errand/errand/run"
+	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/internal/text"
+	"github.com/errand/errand/run/spec"
+	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/schemas"
+)
+
+// patch is the work of one completed task.
+type patch struct {
+	id, file string
+	// repository is the clone that it applies in, from the workspace, or "" for the workspace itself.
+	repository string
+	// paths and conflict are filled in as it is merged.
+	paths    []string
+	conflict *conflict
+}
+
+type conflict struct {
+	ID string `json:"id"`
+	// Paths are the files that did not merge, from the top of the patch's repository.
+	Paths  []string `json:"paths"`
+	Reason string   `json:"reason"`
+}
+
+// Apply is the work of applying the patches of a batch's completed tasks, in the order of their results.
+// Run it with rollback_on_failure, so that nothing stays if the checks fail. patchDir may be empty.
+func Apply(results, patchDir string) run.Stages {
+	var patches []*patch
+	return run.Stages{
+		NoJudge: true, NotResumable: true,
+		Validate: func(_ context.Context, job *run.Job) (err error) {
+			patches, err = readPatches(job, results, cmp.Or(patchDir, defaultPatchDir(results)))
+			return err
+		},
+		Work: func(ctx context.Context, job *run.Job) error {
+			err := applyPatches(ctx, job, patches)
+			reportPatches(job, patches, false)
+			return err
+		},
+		AfterChecks: func(_ context.Context, job *run.Job) error {
+			job.KeepChanges()
+			if conflicting := reportPatches(job, patches, true); conflicting != nil {
+				return schemas.Fail(schemas.Blocked, "conflict", "the patches of these tasks conflict, and only the others were applied: %s", text.List(conflicting, 100)).
+					Fix("run those tasks again on the tree as it now is, with a new --out; output.conflicts names their files")
+			}
+			return nil
+		},
+	}
+}
+
+// reportPatches sets the job's output, and returns the ids of the patches that conflict.
+func reportPatches(job *run.Job, patches []*patch, kept bool) (conflicting []string) {
+	applied, conflicts := []string{}, []*conflict{}
+	for _, p := range patches {
+		if p.conflict != nil {
+			conflicts, conflicting = append(conflicts, p.conflict), append(conflicting, p.id)
+		} else if kept {
+			applied = append(applied, p.id)
+		}
+	}
+	output, _ := json.Marshal(map[string]any{"applied": applied, "conflicts": conflicts})
+	job.SetOutput(job.Tree.Workspace.Masker().MaskJSON(output))
+	job.Result.Answer = "Applied the changes of " + text.Count(len(applied), "task") + "."
+	return conflicting
+}
+
+// readPatches returns the patches of the results that count. It refuses if any is missing.
+func readPatches(job *run.Job, path, dir string) (patches []*patch, err error) {
+	if job.Spec.Permissions == schemas.ReadOnly || job.Spec.Permissions == schemas.Ask {
+		return nil, schemas.Setup("bad_flag", "patches cannot be applied with the permissions %s", job.Spec.Permissions).Fix("pass --permissions workspace")
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, schemas.Setup("bad_input", "the results %s are not an ordinary file", path).Fix("name the file that errand batch wrote")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, schemas.Setup("bad_input", "cannot read the results %s: %v", path, config.Cause(err)).Fix("check the path")
+	}
+	defer file.Close()
+	counted := newTally()
+	var ids []string
+	err = scanResults(file, func(result outcome, at place) {
+		id := keyOf(result.ID)
+		known, seen := counted.find(id)
+		if !seen {
+			ids = append(ids, result.ID)
+		}
+		known.hash = result.Run.TaskHash // The latest version of a task is the one whose patch is there.
+		counted.entries[id] = known
+		counted.record(id, result.Status, result.Run.TaskHash, at)
+	}, func(warning string) { job.Emit(schemas.Event{Type: schemas.Warning, Text: warning}) })
+	if err == nil && ids == nil {
+		err = schemas.Setup("bad_results", "%s holds no results", path).Fix("name the file that errand batch wrote")
+	}
+	if failed := counted.summary.Failed; failed > 0 {
+		job.Emit(schemas.Event{Type: schemas.Warning, Text: "left out: " + text.Count(failed, "task") + " that did not complete"})
+	}
+	for _, id := range ids {
+		if entry, _ := counted.find(keyOf(id)); entry.status == completed && err == nil {
+			var p *patch
+			if p, err = readPatch(job.Spec.Dir, file, entry.place, id, dir); p != nil {
+				patches = append(patches, p)
+			}
+		}
+	}
+	return patches, err
+}
+
+// readPatch returns nil for a task that changed nothing.
+func readPatch(workspace string, results *os.File, at place, id, dir string) (*patch, error) {
+	var result changed
+	line, err := readLine([]*os.File{results}, at)
+	if err := cmp.Or(err, json.Unmarshal(line, &result)); err != nil {
+		return nil, schemas.Setup("bad_results", "the result of %q cannot be read: %v", id, err).Fix("name a file that errand batch wrote")
+	}
+	if len(result.Changes) == 0 {
+		return nil, nil
+	}
+	p := &patch{id: id, repository: result.Run.Repository}
+	p.file, _ = filepath.Abs(filepath.Join(dir, id+patchSuffix))
+	if err := checkFileName(id); err != nil {
+		return nil, err
+	}
+	if info, err := os.Stat(p.file); err != nil || !info.Mode().IsRegular() {
+		return nil, schemas.Setup("bad_input", "the task %q changed files, and there is no patch %s", id, p.file).Fix("name the batch's folder of patches with --patch-dir")
+	}
+	if p.repository == "" {
+		return p, nil
+	}
+	if clone, err := spec.Confine(workspace, "cwd", p.repository); err != nil || clone != filepath.Join(workspace, p.repository) || !files.IsDir(clone) {
+		return nil, schemas.Setup("bad_input", "the task %q is for the clone %s, which is not in %s", id, p.repository, workspace).Fix("run this in the folder of clones")
+	}
+	return p, nil
+}
+
+// applyPatches merges the patches in a copy, so that the tree itself never holds half of one or a conflict's markers.
+func applyPatches(ctx context.Context, job *run.Job, patches []*patch) error {
+	if len(patches) == 0 {
+		return nil
+	}
+	tree, err := job.Tree.Copies().Get(ctx)
+	if err != nil {
+		return err
+	}
+	defer tree.Release()
+	tracker := tree.NewTracker(tree.Dir, changes.Options{})
+	defer tracker.Close()
+	if err := cmp.Or(tracker.Begin(ctx), job.Tree.BeginChange(ctx)); err != nil {
+		return err
+	}
+	byRepository := map[string][]*patch{}
+	for _, p := range patches {
+		byRepository[p.repository] = append(byRepository[p.repository], p)
+	}
+	for repository, some := range byRepository {
+		if err := mergePatches(ctx, filepath.Join(job.Spec.Dir, repository), filepath.Join(tree.Dir, repository), some); err != nil {
+			return cmp.Or(context.Cause(ctx), error(schemas.Setup("apply_failed", "cannot merge the patches: %v", err).Fix("git 2.32 or later is needed")))
+		}
+	}
+	set, err := tracker.Changes(ctx)
+	if err != nil {
+		return err
+	}
+	w := job.Tree.Workspace
+	for _, file := range set.Files {
+		// The gate says whether a model could have written there, which is where a patch comes from.
+		root, _, err := w.Entry(job.As(ctx, "apply"), file.Path)
+		if err != nil {
+			return schemas.Fail(schemas.Blocked, "denied", "nothing was applied: %v", err).Fix("denied names the flag that would allow it")
+		}
+		root.Close()
+	}
+	if edited := set.ApplyConflicts(w.Dir()); len(edited) > 0 {
+		slices.Sort(edited)
+		return schemas.Fail(schemas.Blocked, "edited_since", "nothing was applied, because these files changed meanwhile: %s", strings.Join(edited, ", ")).Fix("run it again")
+	}
+	if err := set.Apply(w.Dir()); err != nil {
+		return schemas.Setup("apply_failed", "cannot write the changes: %v", err).Fix("check that the disk has room")
+	}
+	return nil
+}

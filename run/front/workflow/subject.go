@@ -1,0 +1,140 @@
+package workflow
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/output/findings"
+	"github.com/errand/errand/run/workspace"
+	"github.com/errand/errand/run/workspace/git"
+	"github.com/errand/errand/schemas"
+)
+
+// maxDiffBytes is the size of the largest diff to review, binary files included.
+const maxDiffBytes = 256 << 20
+
+// subject is the changes that a review is about.
+type subject struct {
+	name, diff string
+	// within is the way from the top of the repository, where the diff's paths start, down to the workspace.
+	within string
+	// commit and source are set if the lines are those of a commit, and not of the tree.
+	commit string
+	source findings.Source
+}
+
+// readSubject returns one commit, or else the tree's changes since it left base, or else those that are not committed.
+func readSubject(ctx context.Context, w *workspace.Workspace, base, commit string) (s subject, err error) {
+	repo, within := git.Enclosing(w.Dir())
+	switch s.within = within; {
+	case repo.Dir == "":
+		return s, schemas.Setup("no_repository", "a review needs a git repository, and %s is in none", w.Dir()).Fix("use --findings with a prompt")
+	case base != "" && commit != "":
+		return s, schemas.Setup("bad_argument", "a review takes a base or a commit, and not both").Fix("leave one out")
+	}
+	ask := func(args ...string) string {
+		said, _ := git.Command(ctx, w.Dir(), args...).Output() // No answer is the sign of failure.
+		return strings.TrimSuffix(string(said), "\n")
+	}
+	named := cmp.Or(commit, base, "HEAD")
+	id, from := ask("rev-parse", "--verify", "--quiet", "--end-of-options", named+"^{commit}"), ""
+	nothing := func() string { return ask("hash-object", "-t", "tree", "--stdin") }
+	switch {
+	case id == "" && named != "HEAD":
+		return s, cmp.Or(context.Cause(ctx), error(schemas.Setup("bad_argument", "git knows no commit %q", named).Fix("check the name, or fetch it first")))
+	case commit != "":
+		s.name, s.commit = "the commit "+commit, id
+		s.source = func(ctx context.Context, path string) ([]byte, error) { return fileAt(ctx, w, id, path) }
+		header, _, _ := strings.Cut(ask("cat-file", "commit", id), "\n\n")
+		if from = ask("rev-parse", "--verify", "--quiet", id+"^"); !strings.Contains(header, "\nparent ") {
+			from = nothing()
+		}
+	case base != "" && base != "HEAD":
+		s.name, from = "the changes since "+base, ask("merge-base", id, "HEAD")
+	default:
+		if s.name, from = "the uncommitted changes", id; id == "" {
+			from = nothing()
+		}
+	}
+	if from == "" {
+		return s, schemas.Setup("bad_argument", "the history does not show where %s begin", strings.Replace(s.name, "the commit", "the changes of", 1)).
+			Fix("fetch more of it, as git fetch --unshallow does")
+	}
+	// With --text, the changes cannot hide a file by calling it binary in .gitattributes.
+	args := strings.Fields("diff --text --find-renames --unified=5 " + from + " " + s.commit + " -- .")
+	diff := &limitedText{}
+	if err := gitText(ctx, w, diff, args...); err != nil {
+		return s, cmp.Or(context.Cause(ctx), error(schemas.Setup("bad_input", "cannot read the diff: %v", err)))
+	}
+	if commit == "" {
+		for path := range strings.FieldsFuncSeq(ask("ls-files", "-z", "--others", "--exclude-standard"), func(r rune) bool { return r == 0 }) {
+			addUntracked(ctx, w, diff, within, path)
+		}
+	}
+	if diff.over {
+		return s, schemas.Setup("bad_input", "the diff is larger than the limit of %d MiB", maxDiffBytes>>20).Fix("review one folder at a time, with --cwd")
+	}
+	s.diff = diff.buffer.String()
+	return s, context.Cause(ctx)
+}
+
+// addUntracked adds a file that git does not know yet. Closed files and errand's own outputs are no part of the work.
+func addUntracked(ctx context.Context, w *workspace.Workspace, diff *limitedText, within, path string) {
+	if info, err := os.Lstat(w.Abs(path)); err != nil || !info.Mode().IsRegular() || info.Size() == 0 || w.Hidden(w.Abs(path), false) {
+		return
+	}
+	fmt.Fprintf(diff, "diff --git %q %[1]q\nnew file\n", "b/"+within+path)
+	content, err := w.ReadFile(ctx, path, findings.MaxFileBytes)
+	if err != nil {
+		fmt.Fprintf(diff, "[it cannot be read: %v]\n", config.Cause(err))
+		return
+	}
+	fmt.Fprint(diff, "@@ -0,0 +1 @@\n")
+	for line := range strings.Lines(w.Masker().Mask(string(content))) {
+		fmt.Fprintf(diff, "+%s\n", strings.TrimSuffix(line, "\n"))
+	}
+}
+
+func fileAt(ctx context.Context, w *workspace.Workspace, commit, path string) ([]byte, error) {
+	if kind, _ := git.Command(ctx, w.Dir(), "cat-file", "-t", commit+":./"+path).Output(); string(kind) != "blob\n" {
+		return nil, errors.New("the commit has no such file")
+	}
+	content := &limitedText{}
+	err := gitText(ctx, w, content, "show", commit+":./"+path)
+	return content.buffer.Bytes(), err
+}
+
+// gitText runs git as the model's own tool does, so that closed files and secrets stay out of the text.
+func gitText(ctx context.Context, w *workspace.Workspace, into *limitedText, args ...string) error {
+	outcome, err := w.Git(ctx, args, into)
+	if err == nil && outcome.ExitCode != 0 {
+		err = errors.New(strings.TrimSpace(outcome.Output))
+	}
+	return err
+}
+
+// limitedText keeps text up to maxDiffBytes.
+type limitedText struct {
+	mu     sync.Mutex
+	buffer bytes.Buffer
+	over   bool
+}
+
+func (t *limitedText) Write(data []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.over = t.over || t.buffer.Len()+len(data) > maxDiffBytes; !t.over {
+		t.buffer.Write(data)
+	}
+	return len(data), nil
+}
+
+// Show returns the end of the text, which says why a command failed.
+func (t *limitedText) Show(bool) string { return string(t.buffer.Bytes()[max(0, t.buffer.Len()-500):]) }
