@@ -24,6 +24,7 @@ jobs:
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
+          cache: false # It would be saved after the model has run.
       - run: gh run view "$RUN" --log-failed | tail -n 300 >"$RUNNER_TEMP/failure.log"
         env:
           GH_TOKEN: ${{ github.token }}
@@ -59,12 +60,8 @@ jobs:
         with:
           name: errand
           path: ${{ runner.temp }}/errand
-      - run: |
-          git switch -c "errand/fix-$GITHUB_RUN_ID"
-          git apply --index "$RUNNER_TEMP/errand/changes.patch"
-          git -c user.name=errand -c user.email=errand@example.invalid commit -m "Fix the build"
-          git push -u origin HEAD
-          jq -r '"<pre>\(.answer[:10000] | @html)</pre>"' "$RUNNER_TEMP/errand/result.json" |
-            gh pr create --base main --title "Fix the build" --body-file -
-        env:
-          GH_TOKEN: ${{ github.token }}
+      - uses: OWNER/errand/.github/actions/post@main
+        with:
+          as: pull-request
+          folder: ${{ runner.temp }}/errand
+          title: Fix the build

@@ -6,6 +6,11 @@ inputs:
     description: What to do.
   prompt-file:
     description: A file that says what to do, in place of prompt.
+  workflow:
+    description: A workflow to run in place of a prompt, such as review. Its inputs go in args, as key=value.
+  findings:
+    description: Return findings, and write them as SARIF too.
+    default: "false"
   attach:
     description: Files to show the model, one to a line. Pass other people's text this way.
   model:
@@ -92,6 +97,9 @@ outputs:
   report-file:
     description: The path of the HTML report.
     value: ${{ steps.run.outputs.report-file }}
+  sarif-file:
+    description: The path of the findings as SARIF, if findings is true.
+    value: ${{ steps.run.outputs.sarif-file }}
 
 # No expression stands in a script: inputs travel in variables, which the shell does not read as code.
 runs:
@@ -125,6 +133,8 @@ runs:
       env:
         INPUT_PROMPT: ${{ inputs.prompt }}
         INPUT_PROMPT_FILE: ${{ inputs.prompt-file }}
+        INPUT_WORKFLOW: ${{ inputs.workflow }}
+        INPUT_FINDINGS: ${{ inputs.findings }}
         INPUT_ATTACH: ${{ inputs.attach }}
         INPUT_MODEL: ${{ inputs.model }}
         INPUT_BASE_URL: ${{ inputs.base-url }}

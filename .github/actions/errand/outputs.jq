@@ -14,6 +14,7 @@
   folder: $folder,
   "result-file": "\($folder)/result.json",
   "patch-file": "\($folder)/changes.patch",
+  "sarif-file": "\($folder)/findings.sarif",
   "report-file": "\($folder)/report.html"
 }
 | to_entries[]

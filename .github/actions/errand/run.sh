@@ -46,13 +46,20 @@ lines --attach= "${INPUT_ATTACH:-}"
 lines --protect= "${INPUT_PROTECT:-}"
 if enabled isolated "${INPUT_ISOLATED:-}"; then args+=(--isolated); fi
 if enabled expect-changes "${INPUT_EXPECT_CHANGES:-}"; then args+=(--expect-changes); fi
+if enabled findings "${INPUT_FINDINGS:-}"; then args+=("--sarif=$folder/findings.sarif"); fi
 strict=false
 if enabled fail-on-error "${INPUT_FAIL_ON_ERROR:-true}"; then strict=true; fi
 lines '' "${INPUT_ARGS:-}"
 if [ -n "${INPUT_PROMPT:-}" ]; then args+=(-- "$INPUT_PROMPT"); fi
+command=(run)
+if [ -n "${INPUT_WORKFLOW:-}" ]; then command=(workflow run "$INPUT_WORKFLOW"); fi
+
+# The post action needs to know which commit the findings or the patch are for.
+jq -n --arg commit "$(git rev-parse --verify --quiet HEAD 2>/dev/null)" --arg prefix "$(git rev-parse --show-prefix 2>/dev/null)" \
+  '{version: 1, commit: $commit, prefix: $prefix}' >"$folder/checkout.json"
 
 # A cancelled job signals only this shell. Passed on, the signal still gets a result.
-errand run "${args[@]}" >"$folder/result.json" &
+errand "${command[@]}" "${args[@]}" >"$folder/result.json" &
 pid=$!
 trap 'kill -TERM "$pid" 2>/dev/null || true' INT TERM
 while kill -0 "$pid" 2>/dev/null; do wait "$pid" || true; done

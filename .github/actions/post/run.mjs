@@ -1,0 +1,36 @@
+// @ts-check
+import { existsSync, readFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+
+/**
+ * @typedef {{path: string, line: number, end_line: number, severity: string, title: string, body: string, suggestion?: string}} Finding
+ * @typedef {{command: string, passed: boolean, clean: boolean, output: string, before: {passed: boolean} | null, test_changes: string[]}} Verification
+ * @typedef {object} Result The keys of errand's result that are posted.
+ * @property {string} status
+ * @property {string} answer
+ * @property {string[]} questions
+ * @property {{code: string, message: string} | null} error
+ * @property {{findings?: Finding[]} | null} output
+ * @property {Verification | null} verification
+ * @property {{model: string, passed: boolean} | null} judgement
+ * @property {{steps: number, input_tokens: number, output_tokens: number, cost_usd: number | null}} usage
+ * @property {{model: string | null}} config
+ * @typedef {object} Run
+ * @property {Result} result
+ * @property {string} patch The path of the patch.
+ * @property {string} commit The commit that the run started from.
+ * @property {string} prefix The way from the top of the repository down to the run's workspace.
+ */
+
+/** @type {(folder: string) => Run} */
+export function readRun(folder) {
+  /** @type {(name: string) => any} */
+  const read = (name) => {
+    if (!existsSync(join(folder, name))) throw new Error(`${folder} has no ${name}. Download the artifact of the errand action there first.`);
+    return JSON.parse(readFileSync(join(folder, name), "utf8"));
+  };
+  const { version, commit, prefix } = read("checkout.json");
+  if (version !== 1) throw new Error("The artifact is from another version of the errand action. Pin both actions to one commit.");
+  if (!/^[0-9a-f]{40,64}$/.test(commit)) throw new Error("The run was not in a git checkout. Add actions/checkout before it.");
+  return { result: read("result.json"), patch: resolve(folder, "changes.patch"), commit, prefix };
+}

@@ -1,0 +1,49 @@
+// @ts-check
+// Holds requests and responses to GitHub's own OpenAPI description.
+import { readFileSync } from "node:fs";
+import Ajv from "ajv";
+
+const file = new URL("node_modules/@octokit/openapi/generated/api.github.com.json", import.meta.url);
+const description = JSON.parse(readFileSync(file, "utf8"));
+const ajv = new Ajv({ strict: false, validateFormats: false, code: { optimize: false } });
+
+/** @type {(node: any) => any} */
+const follow = (node) => (node?.$ref ? node.$ref.split("/").slice(1).reduce((/** @type {any} */ at, /** @type {string} */ key) => at[key], description) : node);
+
+/**
+ * Returns a JSON Schema for the keys that a value has. It refuses any key that the description does not list.
+ * @type {(node: any, value: any) => any}
+ */
+function strict(node, value) {
+  const { nullable, properties, items, ...schema } = follow(node);
+  if (nullable && value === null) return {};
+  for (const key of ["oneOf", "anyOf", "allOf"]) schema[key] &&= schema[key].map((/** @type {any} */ part) => strict(part, value));
+  if (items && Array.isArray(value) && value.length > 0) return { ...schema, items: value.map((item) => strict(items, item)) };
+  if (!properties) return schema;
+  const present = Object.keys(value ?? {}).filter((key) => key in properties);
+  return { ...schema, additionalProperties: false, properties: Object.fromEntries(present.map((key) => [key, strict(properties[key], value[key])])) };
+}
+
+/** @type {(node: any, value: any, partial?: boolean) => void} */
+function check(node, value, partial = false) {
+  const schema = JSON.parse(JSON.stringify(strict(node, value), (key, part) => (partial && key === "required" ? undefined : part)));
+  if (!ajv.validate(schema, value)) throw new Error(`${ajv.errorsText()} in ${JSON.stringify(value)}`);
+}
+
+/**
+ * Returns the operation that a request is for, once the request has passed. A response may leave keys out, but invent none.
+ * @type {(method: string, url: URL, body: unknown) => {id: string, status: number, checkResponse: (value: unknown) => void}}
+ */
+export function operationFor(method, url, body) {
+  const path = url.pathname.replace(/^\/api\/v3/, "");
+  const template = Object.keys(description.paths).find((known) => new RegExp(`^${known.replace(/{\w+_number}/g, "\\d+").replace(/{[^}]+}/g, "[^/]+")}$`).test(path));
+  const operation = description.paths[template ?? ""]?.[method.toLowerCase()];
+  if (!operation) throw new Error(`GitHub has no ${method} ${path}`);
+  for (const name of url.searchParams.keys()) {
+    if (!operation.parameters.some((/** @type {any} */ known) => follow(known).name === name)) throw new Error(`${path} takes no ${name}`);
+  }
+  if (operation.requestBody) check(operation.requestBody.content["application/json"].schema, body);
+  const status = Object.keys(operation.responses)[0];
+  const response = follow(operation.responses[status]).content["application/json"].schema;
+  return { id: operation.operationId, status: Number(status), checkResponse: (value) => check(response, value, true) };
+}
