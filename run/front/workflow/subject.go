@@ -85,7 +85,7 @@ func readSubject(ctx context.Context, w *workspace.Workspace, base, commit strin
 	return s, context.Cause(ctx)
 }
 
-// addUntracked adds a file that git does not know yet. Closed files and errand's own outputs are no part of the work.
+// addUntracked adds a file that git does not know yet. An empty one is left out, since it is often where the result goes.
 func addUntracked(ctx context.Context, w *workspace.Workspace, diff *limitedText, within, path string) {
 	if info, err := os.Lstat(w.Abs(path)); err != nil || !info.Mode().IsRegular() || info.Size() == 0 || w.Hidden(w.Abs(path), false) {
 		return
