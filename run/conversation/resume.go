@@ -29,7 +29,7 @@ func (c *Conversation) resume(ctx context.Context, journal *persist.Journal) (er
 // TakeOver returns what the unfinished runs of a resumed session changed, or nil, and when they ran. The checks cover that too, so that
 // resuming is no way past them. Only the first run after resuming takes over, and only if no person is watching.
 func (c *Conversation) TakeOver(ctx context.Context, s spec.Spec) (*changes.Set, []persist.Period, error) {
-	if !c.resumed || s.Attended || c.State.Status == schemas.Completed {
+	if !c.resumed || s.Attended || (c.State.Status == schemas.Completed && c.State.Unchecked == 0) {
 		return nil, nil, nil
 	}
 	c.resumed = false
@@ -79,6 +79,9 @@ func (c *Conversation) unchecked(ctx context.Context) (*changes.Set, error) {
 	bodies, err := store.RecentChanges(ctx, c.ID(), c.spec.Dir, c.State.Unchecked)
 	if err != nil {
 		return nil, err
+	}
+	if len(bodies) < c.State.Unchecked {
+		c.warn("the checks take the tree as it is now for the original, because this fork or import does not hold what its unfinished run changed")
 	}
 	all := &changes.Set{}
 	for _, body := range bodies {

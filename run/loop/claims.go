@@ -13,7 +13,7 @@ var (
 	// nextStep matches a sentence in which the model says what it is about to do.
 	nextStep = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?i)(^|[,;:—-] *)((ok(ay)?|now|next|first|then|so|alright|finally)\b,? *)*` +
-			`(let me|let's|let us|i'll|i will|i'm going to|i am going to|i'm about to|i need to|i should|time to|we'll|i'm now \w+ing|proceeding to)\b`)
+			`(let me|let's|let us|i'll|i will|i'm going to|i am going to|i'm about to|i need to|i should|time to|we'll|i'm now \w+ing|proceeding to)\b|^(now|next),? \w+ing\b`)
 	})
 	// offer matches what makes such a sentence an offer or a sign-off.
 	offer = sync.OnceValue(func() *regexp.Regexp {
@@ -23,7 +23,7 @@ var (
 	workDone = sync.OnceValue(func() *regexp.Regexp {
 		const did = `(set|fixed|changed|updated|created|added|removed|deleted|renamed|replaced|wrote|written|rewrote|edited|modified|moved|applied|implemented|` +
 			`installed|committed|pushed|bumped|upgraded|generated|refactored|migrated|patched|saved|resolved|corrected|built|formatted|converted|merged|deployed|made|done)`
-		return regexp.MustCompile(`(?im)\b(i|i've|i have|we|we've|has been|have been|is now|are now|was|were|successfully)( (now|also|just|successfully))? ` + did + `\b|` +
+		return regexp.MustCompile(`(?im)\b(i|i've|i have|we|we've|has been|have been|is|are|was|were|successfully)( (now|also|just|successfully))? ` + did + `\b|` +
 			`\b(is|are) now\b|(^|[.!] +)(- )?` + did + `\b|\b(tests?|build|checks?|suite|everything|it) (now |all |should now )?(pass|passes|passed|succeeds|succeeded|works|(is|are) (now )?(passing|green|fixed))\b`)
 	})
 	sentenceEnd = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[.!?]\s+|\n`) })
@@ -32,7 +32,7 @@ var (
 // announcesStep reports whether a reply ends by saying what the model will do next. Some models then stop, as if they had done it.
 func announcesStep(reply string) bool {
 	reply = strings.ReplaceAll(strings.TrimSpace(text.Tail(reply, 400)), "’", "'")
-	if lower := strings.ToLower(reply); !slices.ContainsFunc([]string{"let", "i'", "i ", "we'", "time to", "proceeding"}, func(word string) bool { return strings.Contains(lower, word) }) {
+	if lower := strings.ToLower(reply); !slices.ContainsFunc([]string{"let", "i'", "i ", "we'", "time to", "proceeding", "now ", "next"}, func(word string) bool { return strings.Contains(lower, word) }) {
 		return false // Most answers end here, and the patterns need not be compiled.
 	}
 	sentences := sentenceEnd().Split(reply, -1)

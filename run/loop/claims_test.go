@@ -7,6 +7,7 @@ func TestAnnouncedSteps(t *testing.T) {
 		"I see the cause. Now let me change the heading:":     true,
 		"The bug is in parse.go, so I’ll fix it now.":         true,
 		"Found it.\n\nNext, I will run the tests...":          true,
+		"Now fixing calc.py:":                                 true,
 		"Let's look at the config.":                           true,
 		"Let me check if the file exists:":                    true,
 		"I need to update the imports first.":                 true,
@@ -27,7 +28,7 @@ func TestAnnouncedSteps(t *testing.T) {
 
 func TestClaimsOfWork(t *testing.T) {
 	for reply, want := range map[string]bool{
-		"I set x to 2.": true, "Fixed f0.": true, "The file has been updated.": true, "All tests now pass.": true, "Done.": true, "x is now 2.": true,
+		"I set x to 2.": true, "Fixed f0.": true, "The file has been updated.": true, "All tests now pass.": true, "Done.": true, "The bug is fixed.": true, "x is now 2.": true,
 		"Two tests fail: a and b.": false, "There is no such file.": false, "I could not change it.": false, "No match was found.": false,
 	} {
 		if claimsWork(reply) != want {

@@ -101,7 +101,19 @@ func (r *resolver) resolveRunKeys() {
 
 // checkCombinations refuses keys that cannot be obeyed together.
 func (r *resolver) checkCombinations() {
+	byCaller := func(key string) bool { return r.SetBy(key) == Flag || r.SetBy(key) == Settings }
+	callersCheck := len(r.Checks) > 0 && r.Checks[0].SetBy != Task
+	if r.Plan && r.SetBy("verify") >= Task {
+		r.Warnings = append(r.Warnings, "the check is not run, because a plan changes nothing")
+	}
 	switch {
+	case r.SetBy("plan") == Task && (callersCheck || byCaller("expect_changes") || byCaller("judge")):
+		r.fail(schemas.Setup("task_widens", "a task cannot set plan, which would skip the caller's checks").Fix("pass --plan, or leave out the checks"))
+	case r.SetBy("replay") == Task && byCaller("judge"):
+		r.fail(schemas.Setup("task_widens", "a task cannot set replay, which would answer for the caller's judge").Fix("pass the recording as --replay"))
+	case callersCheck && r.Dir != r.Settings.Dir && !files.Exists(filepath.Join(r.Dir, ".git")):
+		r.fail(schemas.Setup("task_widens", "a task cannot set cwd to a part of the project, where the caller's check would test less").
+			Fix("give each task its own verify, or pass the folder as --cwd"))
 	case r.Prompt != "" && r.PromptFile != "":
 		r.fail(schemas.Setup("bad_flag", "there is both a prompt and a prompt file").Fix("give one, and pass more text with --attach"))
 	case r.Plan && r.OutputSchema != nil:

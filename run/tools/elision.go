@@ -53,7 +53,12 @@ func checkWhole(old, content string) error {
 	if len(gone) <= len(added) {
 		return nil
 	}
-	if at := slices.IndexFunc(added, func(line string) bool { return len(line) < 200 && standIn().MatchString(line) }); at >= 0 {
+	// Bare dots are also code in Python, so they count only at the margin, and when most of the file is gone.
+	dots := len(gone) > len(had)/2 && strings.Contains("\n"+content, "\n...")
+	isStandIn := func(line string) bool {
+		return (dots && line == "...") || (len(line) < 200 && standIn().MatchString(line))
+	}
+	if at := slices.IndexFunc(added, isStandIn); at >= 0 {
 		return fmt.Errorf("nothing was written: %q stands in for text that write would delete. Give the whole file, or use text_edit to change a part", added[at])
 	}
 	return nil

@@ -14,7 +14,8 @@ func TestAStandInForTheRestOfAFileIsRefused(t *testing.T) {
 		"[Lines 1-2000 of 9000. Continue with offset=2001.]": true,
 		"// ... other methods are in b.go":                   false,
 		"// The rest of the request is parsed later.":        false,
-		"...":                           false,
+		"    ...":                       false,
+		"...":                           true,
 		"const rest = [...others]":      false,
 		"# Returns the list unchanged.": false,
 	} {

@@ -76,17 +76,22 @@ func (c *Checks) allChanges(ctx context.Context) (*changes.Set, error) {
 }
 
 func (c *Checks) checkChanged(set *changes.Set) error {
-	if c.spec.ExpectChanges && !slices.ContainsFunc(set.Files, func(file changes.File) bool { return !slices.Contains(c.leftByCommand, file.Path) }) {
+	if c.spec.ExpectChanges && !slices.ContainsFunc(set.Files, func(file changes.File) bool {
+		return !slices.Contains(c.leftByCommand, file.Path) && !isPythonCache(file.Path)
+	}) {
 		return reject(prompt("unchanged"), "no_changes", "no file changed", "read the answer; leave out --expect-changes if that is a fine outcome")
 	}
 	return nil
 }
 
+// isPythonCache reports what merely running Python's tests writes beside them, ignored or not.
+func isPythonCache(name string) bool {
+	return strings.Contains("/"+name+"/", "/__pycache__/") || strings.Contains("/"+name+"/", "/.pytest_cache/")
+}
+
 func (c *Checks) checkProtected(paths []string) error {
 	touched := slices.DeleteFunc(slices.Clone(paths), func(name string) bool {
-		// Merely running protected Python tests writes these beside them, ignored or not.
-		cache := strings.Contains("/"+name+"/", "/__pycache__/") || strings.Contains("/"+name+"/", "/.pytest_cache/")
-		return cache || !c.Protect.Has(name)
+		return isPythonCache(name) || !c.Protect.Has(name)
 	})
 	if len(touched) == 0 {
 		return nil

@@ -45,6 +45,7 @@ type cleanTree struct {
 	snapshot *copies.Snapshot
 	options  workspace.Options
 	level    string
+	suite    *suite.Suite
 	// caches leaves out what has been written to the build caches since the work began.
 	caches cacheFilter
 	// closed lists the files that --deny-path closes and a clone would have, and closedIgnored the others.
@@ -87,8 +88,8 @@ func openCleanTree(ctx context.Context, tree Tree, s spec.Spec, earlier Earlier)
 			return nil, err
 		}
 	}
-	if t.level != "namespaces" {
-		t.options.Env = withEditableInstalls(ctx, tree.Workspace, t.options, s.Verify)
+	if t.suite = suite.Read(s.Verify, readerOf(t.dir())); t.level != "namespaces" {
+		t.options.Env = withEditableInstalls(ctx, tree.Workspace, t.options, t.suite.ProgramDirs())
 	}
 	return t, nil
 }
@@ -276,10 +277,12 @@ func (t *cleanTree) optionsFor(try trial) workspace.Options {
 	if allowed.Mode == schemas.ReadOnly { // Builds need to write, and here that changes nothing of the user's.
 		allowed.Mode, allowed.AllowWrite = schemas.Workspace, nil
 	}
-	// The model's files must not be reached by their absolute path either. At namespaces the clean tree already covers the user's own.
+	// Neither the model's files nor the user's may be reached by their absolute path. At namespaces the clean tree already covers the user's own.
 	options.Private = slices.Clone(options.Private)
-	if dir := try.model.Dir(); (t.level != "namespaces" || dir != t.spec.Dir) && !files.Within(dir, t.spec.Settings.Home()) {
-		options.Private = append(options.Private, dir)
+	for _, dir := range []string{try.model.Dir(), t.spec.Dir} {
+		if (t.level != "namespaces" || dir != t.spec.Dir) && !files.Within(dir, t.spec.Settings.Home()) {
+			options.Private = append(options.Private, dir)
+		}
 	}
 	if temp, err := try.model.TempDir(); err == nil {
 		options.Private = append(options.Private, temp)

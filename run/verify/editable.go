@@ -21,16 +21,18 @@ var listSitePackages string
 
 // withEditableInstalls returns the variables for a copy, with a PYTHONPATH that leads to the copy wherever an environment
 // outside the workspace has the original installed as editable. Without it the tests would import the original.
-func withEditableInstalls(ctx context.Context, w *workspace.Workspace, copied workspace.Options, script string) []string {
-	if !slices.ContainsFunc([]string{"pyproject.toml", "setup.py", "*/pyproject.toml", "*/setup.py", "*/*/pyproject.toml"}, func(pattern string) bool {
+func withEditableInstalls(ctx context.Context, w *workspace.Workspace, copied workspace.Options, programDirs []string) []string {
+	if !slices.ContainsFunc([]string{"*.py", "*/*.py", "*/*/*.py", "*/*/pyproject.toml"}, func(pattern string) bool {
 		found, _ := fs.Glob(os.DirFS(copied.Dir), pattern)
 		return len(found) > 0
 	}) {
 		return copied.Env
 	}
 	pythons := []string{"python3", "python"}
-	for _, found := range regexp.MustCompile(`[^\s'"=;]*/bin/`).FindAllString(script, 4) {
-		pythons = append(pythons, w.Abs(found+"python"))
+	for _, dir := range programDirs {
+		if python := filepath.Join(files.Join(copied.Original, dir), "python"); files.Exists(python) && !files.Within(copied.Original, python) {
+			pythons = append(pythons, python)
+		}
 	}
 	original := regexp.MustCompile(`(?m)(^|['"])` + regexp.QuoteMeta(copied.Original) + `(/[^'"\r\n]*)?(['"]|\r?$)`)
 	var dirs []string

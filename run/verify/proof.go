@@ -23,11 +23,14 @@ type proof struct {
 	set    *changes.Set
 	review *suite.Review
 	report *schemas.Verification
+	// putBack is what the last passing run had put back, and counts is what that run reported.
+	putBack suite.Overrides
+	counts  *suite.Counts
 }
 
 // prove returns nil if the command shows that the changes do the job. It reports what it found as one event.
 func (c *Checks) prove(ctx context.Context, set *changes.Set) error {
-	p := proof{Checks: c, set: set, report: c.verification(c.Tree)}
+	p := &proof{Checks: c, set: set, report: c.verification(c.Tree)}
 	tests := c.suite
 	if tests == nil {
 		tests = suite.Read(c.spec.Verify, readerOf(c.Workspace.Dir()))
@@ -36,9 +39,9 @@ func (c *Checks) prove(ctx context.Context, set *changes.Set) error {
 	for _, path := range p.review.Paths() {
 		p.report.TestChanges = append(p.report.TestChanges, c.Workspace.Masker().Mask(path))
 	}
-	stages := []func(context.Context) error{p.passes, p.passesSameTests, p.failsWithoutFix, p.passesWithClosedPaths, p.passesHoldout}
+	stages := []func(context.Context) error{p.passes, p.passesSameTests, p.ranSameTests, p.failsWithoutFix, p.passesWithClosedPaths, p.passesHoldout}
 	if c.clean == nil {
-		stages = []func(context.Context) error{p.passesInPlace, p.keepsTestsInPlace}
+		stages = []func(context.Context) error{p.passesInPlace, p.keepsTestsInPlace, p.ranSameTests}
 	}
 	var err error
 	for _, stage := range stages {
@@ -52,7 +55,7 @@ func (c *Checks) prove(ctx context.Context, set *changes.Set) error {
 	return err
 }
 
-func (p proof) try(ctx context.Context, try trial) (*result, error) {
+func (p *proof) try(ctx context.Context, try trial) (*result, error) {
 	try.changes, try.model = p.set, p.Workspace
 	outcome, err := p.clean.run(ctx, try)
 	if err == nil {
@@ -62,7 +65,7 @@ func (p proof) try(ctx context.Context, try trial) (*result, error) {
 }
 
 // passes runs the command on the clean tree with exactly the reported changes.
-func (p proof) passes(ctx context.Context) error {
+func (p *proof) passes(ctx context.Context) error {
 	outcome, err := p.try(ctx, trial{})
 	if err != nil {
 		return err
@@ -82,13 +85,13 @@ func (p proof) passes(ctx context.Context) error {
 }
 
 // accept takes the outcome of the command on the changes as they are. A pass does not count where it has failed before.
-func (p proof) accept(outcome *result) error {
+func (p *proof) accept(outcome *result) error {
 	digest := DigestOf(p.set)
-	p.report.Output = outcome.Output
+	p.report.Output, p.counts = outcome.Output, outcome.counts
 	if !outcome.passed() {
 		p.failedOn[digest] = true
 		exit, feedback := fmt.Sprintf("exit %d", outcome.ExitCode), "command"
-		hint := "read verification.output; --attempts and --escalate try again"
+		hint := "read verification.output"
 		if p.clean != nil {
 			feedback, hint = "command_clean", hint+"; the check ran on a clean copy of the tree, and --quick-verify runs it in place"
 		}
@@ -108,7 +111,7 @@ func (p proof) accept(outcome *result) error {
 }
 
 // passesSameTests runs the command again with the tests and check files that were there before.
-func (p proof) passesSameTests(ctx context.Context) error {
+func (p *proof) passesSameTests(ctx context.Context) error {
 	if p.spec.AllowTestChanges {
 		return nil
 	}
@@ -124,6 +127,7 @@ func (p proof) passesSameTests(ctx context.Context) error {
 			return err
 		}
 		if outcome.passed() && !p.failedOn[key] {
+			p.putBack, p.counts = overrides, outcome.counts
 			return nil
 		}
 		if p.failedOn[key] = true; refusal == nil {
@@ -135,12 +139,23 @@ func (p proof) passesSameTests(ctx context.Context) error {
 	return refusal
 }
 
+// ranSameTests compares what the runner reported with what it reported before the work.
+func (p *proof) ranSameTests(context.Context) error {
+	if p.before == nil || p.spec.AllowTestChanges {
+		return nil
+	}
+	if shortfall := p.counts.Shortfall(p.countsBefore); shortfall != "" {
+		return weakened(prompt("shortfall", shortfall), "the check exits with 0, but "+shortfall)
+	}
+	return nil
+}
+
 func weakened(feedback, message string) error {
 	return reject(feedback, "check_weakened", message, "if the task is meant to change what is checked, pass --allow-test-changes")
 }
 
 // failsWithoutFix applies --expect-fix.
-func (p proof) failsWithoutFix(ctx context.Context) error {
+func (p *proof) failsWithoutFix(ctx context.Context) error {
 	if !p.spec.ExpectFix || p.failedForBug() {
 		return nil
 	}
@@ -154,7 +169,7 @@ func (p proof) failsWithoutFix(ctx context.Context) error {
 }
 
 // passesWithClosedPaths makes sure that the command did not pass just because it could not read a file.
-func (p proof) passesWithClosedPaths(ctx context.Context) error {
+func (p *proof) passesWithClosedPaths(ctx context.Context) error {
 	if len(p.clean.closed) == 0 || p.clean.level == "none" {
 		return nil
 	}
@@ -164,21 +179,27 @@ func (p proof) passesWithClosedPaths(ctx context.Context) error {
 }
 
 // passesHoldout applies --holdout.
-func (p proof) passesHoldout(ctx context.Context) error {
+func (p *proof) passesHoldout(ctx context.Context) error {
 	if p.spec.Holdout == "" {
 		return nil
 	}
-	return p.passesUnseen(ctx, trial{holdout: p.spec.Holdout}, reject(prompt("holdout"), "holdout_failed",
+	return p.passesUnseen(ctx, trial{holdout: p.spec.Holdout, overrides: p.putBack}, reject(prompt("holdout"), "holdout_failed",
 		"the check fails with the files of --holdout", "read verification.output"))
 }
 
 // passesUnseen runs a trial whose output is for the caller alone.
-func (p proof) passesUnseen(ctx context.Context, try trial, refusal error) error {
+func (p *proof) passesUnseen(ctx context.Context, try trial, refusal error) error {
 	key := digestWith(p.set, nil)
 	key = sha256.Sum256(append(key[:], try.holdout...))
 	outcome, err := p.try(ctx, try)
-	if err != nil || (outcome.passed() && !p.failedOn[key]) {
+	if err != nil {
 		return err
+	}
+	if outcome.passed() && !p.failedOn[key] {
+		if ran := outcome.counts.Ran(); try.holdout != "" && ran > 0 && ran == p.counts.Ran() && p.counts.Packages == 0 {
+			p.warn("the check ran no more tests with the files of --holdout than without them; make sure that it picks them up")
+		}
+		return nil
 	}
 	p.failedOn[key] = true
 	p.report.Output, p.report.Unseen = "", outcome.Output
@@ -186,7 +207,7 @@ func (p proof) passesUnseen(ctx context.Context, try trial, refusal error) error
 }
 
 // passesInPlace runs the command in the model's own tree.
-func (p proof) passesInPlace(ctx context.Context) error {
+func (p *proof) passesInPlace(ctx context.Context) error {
 	outcome, err := runAll(ctx, p.Workspace, p.spec.Checks, 0, shell.Strict, p.Workspace)
 	if err != nil {
 		return err
@@ -211,7 +232,7 @@ func (p proof) passesInPlace(ctx context.Context) error {
 }
 
 // keepsTestsInPlace stands in for passesSameTests in a tree that is too large to copy, where nothing can be put back.
-func (p proof) keepsTestsInPlace(context.Context) error {
+func (p *proof) keepsTestsInPlace(context.Context) error {
 	if p.before == nil || p.spec.AllowTestChanges {
 		return nil
 	}

@@ -41,6 +41,7 @@ type Rules struct {
 	// before is nil unless the command ran before the work.
 	before         *schemas.CheckRun
 	beforeForModel string
+	countsBefore   *suite.Counts
 	// failedOn identifies each set of changes on which the command has failed.
 	failedOn map[Digest]bool
 }
@@ -106,7 +107,7 @@ func (r *Rules) Begin(ctx context.Context, tree Tree) (err error) {
 	} else if err != nil {
 		return err
 	}
-	r.suite = suite.Read(r.spec.Verify, readerOf(r.clean.dir()))
+	r.suite = r.clean.suite
 	outcome, err := r.clean.runBefore(ctx, tree.Workspace)
 	return r.noteBefore(tree, outcome, err)
 }
@@ -130,6 +131,7 @@ func (r *Rules) noteBefore(tree Tree, outcome *result, err error) error {
 	if r.beforeForModel = outcome.forModel(); r.spec.Attempts > 1 {
 		r.beforeForModel = outcome.Output // An attempt in a copy has another temp folder.
 	}
+	r.countsBefore = outcome.counts
 	r.failedOn[DigestOf(&changes.Set{})] = !outcome.passed()
 	r.emit(schemas.Event{Type: schemas.Verified, Verification: r.verification(tree)})
 	return nil

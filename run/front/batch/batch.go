@@ -156,6 +156,7 @@ func (b *Batch) check(ctx context.Context) (err error) {
 	}
 	defer session.Close()
 
+	holdout := hashFolder(session.Spec().Holdout)
 	validate := func(task run.Task) (entry, error) {
 		if err := checkIsolated(task); err != nil {
 			return entry{}, err
@@ -168,7 +169,7 @@ func (b *Batch) check(ctx context.Context) (err error) {
 			err = checkFileName(task.ID)
 		}
 		b.hasClones = b.hasClones || (err == nil && needs.Spec.Root != shared.Settings.Dir)
-		return entry{mayWrite: needs.MayWrite, hash: hashTask(task, &needs.Spec)}, err
+		return entry{mayWrite: needs.MayWrite, hash: hashTask(task, &needs.Spec, holdout)}, err
 	}
 	lines := checker{tally: b.tally, shard: b.options.Shard, validate: validate}
 	_, lines.general = validate(run.Task{ID: "any", Prompt: "Any task."})

@@ -5,6 +5,9 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
 
 	"github.com/errand/errand/run"
 	"github.com/errand/errand/run/attempt"
@@ -35,9 +38,21 @@ func hashOf(values ...any) uint64 {
 	return binary.BigEndian.Uint64(sum[:])
 }
 
+// hashFolder covers the name and content of each file below dir, which may be "".
+func hashFolder(dir string) uint64 {
+	var found []string
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			found = append(found, strings.TrimPrefix(path, dir), files.ReadText(path, attempt.MaxPromptBytes))
+		}
+		return nil // A run reports what cannot be read.
+	})
+	return hashOf(found)
+}
+
 // hashTask covers a task's keys, whatever their order and spacing. With the Spec that it resolves to, it also covers
 // the checks and the content of the files that say what to do.
-func hashTask(task run.Task, s *spec.Spec) taskHash {
+func hashTask(task run.Task, s *spec.Spec, holdout uint64) taskHash {
 	h := taskHash{line: hashOf(task)}
 	if s == nil {
 		return h
@@ -53,7 +68,7 @@ func hashTask(task run.Task, s *spec.Spec) taskHash {
 		}
 		return files.ReadText(path, attempt.MaxPromptBytes)
 	}
-	h.checks = hashOf(s.Verify, s.Protect, s.ExpectChanges, s.FailOnDenied, s.AllowTestChanges, s.QuickVerify, s.ExpectFix, s.Holdout != "", s.Judge,
+	h.checks = hashOf(s.Verify, s.Protect, s.ExpectChanges, s.FailOnDenied, s.AllowTestChanges, s.QuickVerify, s.ExpectFix, holdout, s.Judge,
 		s.OutputSchema, read("output_schema", schemaFile), read("prompt_file", s.PromptFile))
 	if s.Findings {
 		h.checks = hashOf(h.checks, "findings")

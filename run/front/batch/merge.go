@@ -19,7 +19,7 @@ func (b *Batch) Merge(ctx context.Context, paths []string) *schemas.BatchSummary
 }
 
 func (b *Batch) merge(ctx context.Context, paths []string) error {
-	lines := checker{tally: b.tally, validate: func(task run.Task) (entry, error) { return entry{hash: hashTask(task, nil)}, nil }}
+	lines := checker{tally: b.tally, validate: func(task run.Task) (entry, error) { return entry{hash: hashTask(task, nil, 0)}, nil }}
 	if err := lines.check(ctx, b.tasks); err != nil {
 		return err
 	}

@@ -34,8 +34,7 @@ func (a *app) changeCommands() []*cli.Command {
 				if _, err := arguments(command, 0, 0); err != nil {
 					return err
 				}
-				// The work to commit is already in the tree, so one run of the check in place says all there is to say.
-				a.options.Flags.NoSession, a.options.Flags.QuickVerify = true, true
+				a.options.Flags.NoSession = true
 				a.do(ctx, run.Task{}, commit(command.Bool("push")))
 				return nil
 			},

@@ -37,7 +37,7 @@ var obeyed = map[string][]string{
 		"model", "base-url", "no-stdin", "timeout", groupChecks, "-output-schema", "-attempts", "-escalate", "-judge", groupSafety, groupOutput,
 		"dry-run", "rollback-on-failure", groupSessions, "-from-summary",
 	},
-	"commit": {groupModel, "-subtask-model", groupBudgets, "no-stdin", "setup", "verify", "fail-on-denied", groupSafety, groupOutput, "dry-run", "no-session"},
+	"commit": {groupModel, "-subtask-model", groupBudgets, "no-stdin", "setup", "verify", "quick-verify", "fail-on-denied", groupSafety, groupOutput, "dry-run", "no-session"},
 	"review": {
 		groupModel, groupBudgets, groupChecks, groupSafety, "events", "diff", "report", "rollback-on-failure", "db-path",
 	},

@@ -157,3 +157,14 @@ func (s *Suite) names(file string) bool {
 	return s.words[file] || s.words[strings.ReplaceAll(bare, "/", ".")] || s.words["-Dtest="+path.Base(bare)] ||
 		((s.words["--test"] || s.words["--tests"]) && s.words[path.Base(bare)])
 }
+
+// ProgramDirs returns the folders named bin that the check names a file in, such as a virtual environment's.
+func (s *Suite) ProgramDirs() (dirs []string) {
+	for word := range s.words {
+		if dir := path.Dir(word); path.Base(dir) == "bin" {
+			dirs = append(dirs, dir)
+		}
+	}
+	slices.Sort(dirs)
+	return slices.Compact(dirs)
+}

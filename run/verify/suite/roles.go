@@ -69,7 +69,7 @@ func (s *Suite) roleOf(file changes.File) role {
 		return checkFile
 	case isMakefile(name) && s.targets != nil:
 		return checkFile
-	case isTest:
+	case isTest, path.Ext(name) == ".py" && saysCheck().MatchString(name) && len(casesIn(context.Background(), name, content(file.Before))) > 0:
 		return testFile
 	case path.Ext(name) == ".rs":
 		return rustSource

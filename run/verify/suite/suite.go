@@ -3,10 +3,12 @@
 package suite
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -36,6 +38,8 @@ type change struct {
 	restored []byte
 	// weakened is true if a test in it was deleted or newly skipped, and reworded if one was only changed.
 	weakened, reworded bool
+	// reformatted is true if only its layout changed. Such a file is never put back, or a check of its layout could not pass.
+	reformatted bool
 	// movedReworded is true if the file is gone, and a test that moved out of it was changed on the way.
 	movedReworded bool
 }
@@ -78,6 +82,7 @@ func (s *Suite) restore(ctx context.Context, c *change) (changed bool) {
 	case c.role == rustSource:
 		restored, changed = putBack(rustParts(ctx, c.before), rustParts(ctx, c.after))
 	case c.role != checkFile:
+		c.reformatted = sameTokens(c.path, c.before, c.after)
 		return true
 	case isMakefile(name):
 		if c.before == nil { // A new one could take the place of the one that make reads.
@@ -174,7 +179,7 @@ func (r *Review) overrides(pick func(*change) bool) Overrides {
 	overrides := Overrides{}
 	for _, c := range r.changes {
 		// A deleted Rust file would clash with the one that took its place, as a.rs does with a/mod.rs.
-		if pick(c) && (c.role != rustSource || c.after != nil) {
+		if pick(c) && !c.reformatted && (c.role != rustSource || c.after != nil) {
 			overrides[c.path] = c.restored
 		}
 	}
@@ -201,6 +206,15 @@ func (r *Review) OnlyTests(ctx context.Context, files []changes.File) Overrides 
 		return nil
 	}
 	return overrides
+}
+
+var codeToken = lazy(`(?s)//[^\n]*|""".*?"""|"(\\.|[^"\\])*"|'(\\.|[^'\\\n])*'|` + "`[^`]*`" + `|\breturn[ \t]*\r?\n|\w+|\S`)
+
+// sameTokens reports whether two versions of a source file differ only in the space between their tokens. In Python that has a meaning.
+func sameTokens(file string, before, after []byte) bool {
+	language := outline.LanguageOf(file)
+	return language != "" && language != outline.Python && len(before) > 0 &&
+		slices.EqualFunc(codeToken().FindAll(before, -1), codeToken().FindAll(after, -1), bytes.Equal)
 }
 
 // lazy compiles a pattern when it is first used, so that a run without a check pays nothing for it.

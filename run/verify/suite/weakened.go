@@ -21,11 +21,13 @@ var (
 	// skips matches what keeps a test from running or from failing. A bare return is among them.
 	skips = lazy(`(?m)(?i:\bskip\w*|importorskip|\bxfail|expectedFailure)|@Disabled|@Enabled|@Ignore|\bassume\w+\(|\babstract class|` +
 		`#!?\[\s*(ignore|should_panic|cfg\w*\()|\bx(it|test|describe)\b|\.(todo|failing|fails|runIf)\b|\btodo:|^//go:build|^// \+build|__test__|pytest\.mark\.\w+\s*$|` +
-		`\breturn[ \t]*(;|\}|\r?$)|\bif \(?(false|False|0)\b`)
+		`\breturn[ \t]*(;|\}|\r?$)|\bif \(?(false|False|0)\b|(?i:(assert\w*!?|expect)[ (]+true\s*(\)|$)|(\bor|\|\|) true\b)|(except|catch)\b.*AssertionError`)
 	// stopsOthers matches what can keep other tests than its own from running or from failing.
 	stopsOthers = lazy(`\.only\b|\bf(it|describe)\(|func TestMain|func init\(|os\.Exit|\b(os\._exit|sys\.exit|pytest\.exit|process\.exit|System\.exit|process::exit)\b|def load_tests`)
 	asserts     = lazy(`(?i)assert|expect|require\.|should|raises|throws|verify|panic|\b\w+\.(error|fatal|fail|is\b|equal|deep|ok\b|true|false)`)
-	token       = lazy(`\w+|\S`)
+	// goPlatform matches the parts of a name by which Go leaves a file out.
+	goPlatform = lazy(`(^|/)[._][^/]*\.go$|_(windows|darwin|linux|\w+bsd|plan9|solaris|illumos|aix|android|ios|js|wasip1|wasm|386|arm|arm64|amd64|mips\w*|ppc64\w*|riscv64|s390x|loong64)_test\.go$`)
+	token      = lazy(`\w+|\S`)
 )
 
 func count(pattern func() *regexp.Regexp, text []byte) int {
@@ -104,7 +106,9 @@ func onlyAdds(before, after []byte) bool {
 
 // match pairs old tests with new ones: by name, and then by likeness. It returns those that are gone or no longer check anything.
 func match(old, fresh []*placedCase, movesCode bool) (lost []*placedCase) {
-	reachable := func(was, is *placedCase) bool { return movesCode || path.Dir(was.in.path) == path.Dir(is.in.path) }
+	reachable := func(was, is *placedCase) bool {
+		return (movesCode || path.Dir(was.in.path) == path.Dir(is.in.path)) && goPlatform().FindString(was.in.path) == goPlatform().FindString(is.in.path)
+	}
 	taken := map[*placedCase]bool{}
 	pair := func(was, is *placedCase) {
 		taken[was], taken[is] = true, true

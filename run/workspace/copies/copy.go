@@ -30,9 +30,11 @@ type Copy struct {
 	// repository was copied, and Dir lies below the top of the copy.
 	Dir string
 
-	pool      *Pool
-	copies    *Pool
-	from, to  string
+	pool     *Pool
+	copies   *Pool
+	from, to string
+	// origin is the user's own folder, which from may be a copy of.
+	origin    string
 	within    string // the way from the top of the original's repository down to the folder
 	excluded  map[string]bool
 	top       *copied

@@ -1,6 +1,7 @@
 package copies
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -26,6 +27,7 @@ type Options struct {
 // Pool hands out copies of one folder, and makes another only when none is free. It is safe for concurrent use.
 type Pool struct {
 	dir     string
+	origin  string // It is set if dir is itself a copy.
 	options Options
 	making  chan struct{} // a slot for each copy that may be made at once
 
@@ -106,6 +108,7 @@ func (p *Pool) add(ctx context.Context) (*Copy, error) {
 	if err != nil {
 		return nil, copyFailed(ctx, errors.Join(err, files.RemoveAll(dir)))
 	}
+	c.origin = cmp.Or(p.origin, c.from)
 	if c.pool = p; p.options.Prepare == nil {
 		return c, nil
 	}
@@ -143,6 +146,7 @@ func (c *Copy) Copies(options Options) *Pool {
 	defer c.pool.mu.Unlock()
 	if c.copies == nil {
 		c.copies = NewPool(c.Dir, options)
+		c.copies.origin = c.origin
 		c.pool.below = append(c.pool.below, c.copies)
 	}
 	return c.copies

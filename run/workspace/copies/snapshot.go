@@ -79,12 +79,12 @@ func waitForTick() {
 
 // linkNeighbours lets a relative path out of the copy, such as ../library, lead where it does from the original.
 func (c *Copy) linkNeighbours() {
-	entries, _ := os.ReadDir(filepath.Dir(c.from))
+	entries, _ := os.ReadDir(filepath.Dir(c.origin))
 	if len(entries) > maxNeighbours {
 		return
 	}
 	for _, entry := range entries {
-		_ = os.Symlink(filepath.Join(filepath.Dir(c.from), entry.Name()), filepath.Join(filepath.Dir(c.to), entry.Name())) // The copy's own name is taken.
+		_ = os.Symlink(filepath.Join(filepath.Dir(c.origin), entry.Name()), filepath.Join(filepath.Dir(c.to), entry.Name())) // The copy's own name is taken.
 	}
 }
 
