@@ -19,7 +19,9 @@ const (
 	maxStoreBytes  = 4 << 30 // all content of one baseline, or of one Set
 	maxMemoryBytes = 2 << 20 // past this a store writes to a temporary file
 	tooLarge       = "larger than 1 GiB"
-	bufferBytes    = 64 << 10
+	// A write for each of many tiny files, such as loose objects, would cost as much as reading them. More of those stay in memory.
+	tinyBytes, maxTinyBytes = 512, 16 << 20
+	bufferBytes             = 64 << 10
 )
 
 // Image is a file or symbolic link at one moment.
@@ -177,7 +179,7 @@ func (s *store) reserve(size int64) (*spill, int64, error) {
 	switch {
 	case size > maxFileBytes:
 		return nil, 0, errors.New(tooLarge)
-	case s.memory+size <= maxMemoryBytes:
+	case s.memory+size <= maxMemoryBytes || size <= tinyBytes && s.memory+size <= maxTinyBytes:
 		s.memory += size
 		return nil, 0, nil
 	case s.spilled+size > maxStoreBytes:
