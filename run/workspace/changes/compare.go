@@ -228,7 +228,7 @@ func (c *comparison) recordIgnored() {
 	}
 	var lost []string
 	for _, p := range c.ignored {
-		file := File{Path: p.path}
+		file := File{Path: p.path, group: c.groupOf(p.path)}
 		if listed[p.path] {
 			continue
 		}
@@ -271,4 +271,19 @@ func (c *comparison) madeByOthers(p place) bool {
 		p.folder.each(func(f *folder, e *entry) { others = others && c.periods.byOthers(place{f, e}, c.begun) })
 	}
 	return others
+}
+
+// groupOf returns the outermost ignored folder that holds a path, or else the database whose journal it is, or else the path.
+func (c *comparison) groupOf(path string) string {
+	for i := range len(path) {
+		if path[i] == '/' {
+			if e := c.top.at(path[:i]); e != nil && e.ignored {
+				return path[:i]
+			}
+		}
+	}
+	for _, ending := range []string{"-wal", "-shm", "-journal"} {
+		path = strings.TrimSuffix(path, ending)
+	}
+	return path
 }

@@ -160,6 +160,7 @@ func (c *codec) file(f *File) {
 	c.image(&before, beside, nil)
 	if c.image(&after, false, nil); !c.first {
 		c.flag(&f.byOthers)
+		c.text(&f.group)
 	}
 	if c.in != nil {
 		f.Before, f.After = before, after

@@ -112,3 +112,15 @@ func FuzzSavedBaseline(f *testing.F) {
 		}
 	})
 }
+
+func TestADatabaseInUseIsNotHalfReverted(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	treetest.Sh(t, dir, "printf 'data\n*.db*\n' >.gitignore; mkdir data; for f in data/a data/b data/c x.db y.db; do echo old >$f; done")
+	set := trackForUndo(t, dir, t.TempDir(), "rm data/c; for f in data/a data/b x.db x.db-wal y.db y.db-wal; do echo the-run >$f; done")
+	treetest.Sh(t, dir, "echo later | tee data/a x.db")
+	revert(t, set, dir)
+	if got := treetest.Sh(t, dir, "cat data/* *.db* | xargs"); got != "later the-run old later the-run old\n" {
+		t.Errorf("got %q", got)
+	}
+}

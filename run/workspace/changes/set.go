@@ -38,8 +38,9 @@ type File struct {
 	Path          string
 	Before, After *Image
 
-	byOthers bool // it was last changed while the run was not acting
-	keepTime bool // a revert also restores its time, which for a source file would hide the change from a build
+	byOthers bool   // it was last changed while the run was not acting
+	group    string // for an ignored file, the ignored folder or the database that it is a part of
+	keepTime bool   // a revert also restores its time, which for a source file would hide the change from a build
 }
 
 // folderChange has a mode of 0 where there was or is no folder.

@@ -23,6 +23,14 @@ func (s *Set) Undo(dir string, aside *Aside) (spared []string, err error) {
 	for _, name := range s.editedSince(dir, s.ignored) {
 		edited[name] = true
 	}
+	// Half of a database is worse than either whole, so files that are still there go with the rest of their group.
+	inUse := map[string]bool{}
+	for _, file := range s.ignored {
+		inUse[file.group] = inUse[file.group] || file.group != "" && file.Before != nil && (file.byOthers || edited[file.Path])
+	}
+	for _, file := range s.ignored {
+		edited[file.Path] = edited[file.Path] || inUse[file.group] && file.After != nil
+	}
 	for i, file := range slices.Concat(s.Files, s.ignored) {
 		if !file.byOthers && (i < len(s.Files) || !edited[file.Path]) {
 			file.keepTime = i >= len(s.Files)

@@ -82,7 +82,14 @@ func (m *Masker) AddSetting(name, value string) {
 
 // identifier reports whether a value reads like a name in a program, such as customer_id, shopFront or app-v2.
 func identifier(value string) bool {
-	return len(value) <= 64 && identifierPattern().MatchString(value)
+	// Most keys have more digits than any name, and compiling the pattern would cost every run a millisecond.
+	count := 0
+	for _, c := range value {
+		if '0' <= c && c <= '9' {
+			count++
+		}
+	}
+	return len(value) <= 64 && count <= 6 && identifierPattern().MatchString(value)
 }
 
 var identifierPattern = lazily(`^_*(?:[A-Z]{1,15}|[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,15})*(?:[A-Z]{2,4}|Id|At|By|On|No)?)\d{0,2}(?:[_.-]+(?:[A-Z]{1,15}\d{0,2}|[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,15})*\d{0,2}|\d{1,4}))*$`)

@@ -30,7 +30,7 @@ type Masker struct {
 	taken     map[string]bool // values and placeholders
 	disclosed map[string]bool // values that the model wrote itself
 	public    func(word string) bool
-	grams     map[uint32][]sighting
+	grams     map[uint32][]gramPlace
 	maybe     [1 << 10]uint64 // a bit for the hash of each key of grams
 }
 
@@ -41,8 +41,8 @@ type entry struct {
 	discovered            bool // known only by its shape
 }
 
-// sighting says that a gram stands at offset in an entry's value.
-type sighting struct {
+// gramPlace says that a gram stands at offset in an entry's value.
+type gramPlace struct {
 	*entry
 	offset int
 }
@@ -54,7 +54,7 @@ type match struct {
 
 // New returns a Masker that knows no values.
 func New() *Masker {
-	return &Masker{taken: map[string]bool{}, disclosed: map[string]bool{}, grams: map[uint32][]sighting{}}
+	return &Masker{taken: map[string]bool{}, disclosed: map[string]bool{}, grams: map[uint32][]gramPlace{}}
 }
 
 // Add records secrets that have no name. It ignores values too short or plain to be secrets.
@@ -121,7 +121,7 @@ func (m *Masker) insert(e entry) {
 	m.entries = append(m.entries, &e)
 	for offset := range stride {
 		key := binary.LittleEndian.Uint32(e.value[offset:])
-		m.grams[key] = append(m.grams[key], sighting{&e, offset})
+		m.grams[key] = append(m.grams[key], gramPlace{&e, offset})
 		m.maybe[hash(key)/64] |= 1 << (hash(key) % 64)
 	}
 }

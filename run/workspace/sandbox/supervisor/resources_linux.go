@@ -27,16 +27,27 @@ func (s *server) watchResources(spec Spec) {
 	disks := slices.Concat(spec.Disks, s.confinement.scratch)
 	reserved := reserves(disks)
 	go func() {
+		// An earlier command may have filled a disk between two looks, and the one that cleans up must be able to run.
+		lowerReserves := func() {
+			for i, now := range reserves(disks) {
+				reserved[i] = min(reserved[i], now)
+			}
+		}
 		for range s.active {
+			lowerReserves()
 			for pause := firstPause; s.busy(); pause = min(2*pause, longestPause) {
 				time.Sleep(pause)
+				select {
+				case <-s.active:
+					lowerReserves()
+				default:
+				}
 				resource := exceeded(spec)
 				if resource == "" && nearlyFull(disks, reserved) {
 					resource = Disk
 				}
-				if resource != "" {
+				if resource != "" && s.busy() {
 					s.killAll(resource)
-					reserved = reserves(disks) // The command that cleans up must be able to run.
 				}
 			}
 		}
