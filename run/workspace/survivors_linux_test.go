@@ -84,7 +84,7 @@ func TestStoppingACommandSparesEarlierServers(t *testing.T) {
 		go func() { n.await(t, 3); cancel() }()
 		out, err := w.Run(ctx, Command{Script: "echo before; " + n.stubborn() + "wait", Origin: ByCaller})
 		equal(t, errors.Is(err, context.Canceled), true)
-		equal(t, *out, Outcome{ExitCode: 143, Output: "before\n"})
+		equal(t, *out, Outcome{ExitCode: 143, Background: true, Output: "before\n"})
 		equal(t, n.count(), 0)
 
 		out, err = w.Run(s.ctx, Command{Script: "trap 'exit 0' TERM; " + n.stubborn() + "wait", Origin: ByCaller, Timeout: 100 * time.Millisecond})
