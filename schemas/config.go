@@ -19,6 +19,8 @@ type Config struct {
 	Thinking    Scalar      `json:"thinking,omitempty"`
 	Limits      Limits      `json:"limits,omitzero"`
 	Permissions Permissions `json:"permissions,omitzero"`
+	// Text for the system prompt, after the instruction files.
+	Instructions string `json:"instructions,omitempty"`
 	// A command that runs first, as the caller and with network.
 	Setup string `json:"setup,omitempty"`
 	// A command that must pass on the final tree.
@@ -47,6 +49,10 @@ type Permissions struct {
 	AllowCommands List `json:"allow_commands,omitempty"`
 	// Let sandboxed commands reach the network.
 	AllowNetwork bool `json:"allow_network,omitempty"`
+	// Hosts that commands may reach, as HOST[:PORT]. A leading *. covers subdomains.
+	AllowHosts List `json:"allow_hosts,omitempty"`
+	// Ports of this machine's loopback that commands may reach.
+	AllowPorts []int `json:"allow_ports,omitempty"`
 	// Paths to open for reading, outside the workspace or closed by default.
 	AllowRead List `json:"allow_read,omitempty"`
 	// Folders outside the workspace to open for writing.

@@ -13,6 +13,8 @@ type Task struct {
 	PromptFile string `json:"prompt_file,omitempty"`
 	// Files in the workspace to show the model: text, images, PDFs, audio or video.
 	Attach List `json:"attach,omitempty"`
+	// Text for the system prompt, after the caller's.
+	Instructions string `json:"instructions,omitempty"`
 	// Given is content that comes with the prompt and is in no file, such as piped input.
 	Given []Given `json:"-"`
 
@@ -59,8 +61,12 @@ type Task struct {
 	Permissions Mode `json:"permissions,omitempty"`
 	// A subset of the commands that the caller allows.
 	AllowCommand List `json:"allow_command,omitempty"`
-	// False closes a network that the caller opened.
+	// False closes the network, and the hosts that the caller opened.
 	AllowNetwork *bool `json:"allow_network,omitempty"`
+	// A subset of the caller's.
+	AllowHost List `json:"allow_host,omitempty"`
+	// A subset of the caller's.
+	AllowPort []int `json:"allow_port,omitempty"`
 	// A subset of the caller's.
 	AllowRead List `json:"allow_read,omitempty"`
 	// A subset of the caller's.

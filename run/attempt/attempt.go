@@ -91,6 +91,7 @@ func (a Attempt) Run(ctx context.Context, turn Turn) (loop.Verdict, error) {
 	if moved && a.Tree.IsCopy() {
 		news = append(news, promptText("directory", a.Tree.Workspace.Dir()))
 	}
+	news = append(news, a.unsaid(a.callersInstructions())...) // A resumed session keeps its system prompt.
 	err = l.Run(ctx, turn.Message, append(news, turn.Notes...)...)
 	if a.Parent == "" {
 		result := a.Output.Result
@@ -174,6 +175,7 @@ func (a Attempt) newLoop(ctx context.Context) (*loop.Loop, error) {
 	if canReadFiles(l.Tools) {
 		l.Compactor.Clearing = a.clearing()
 	}
+	l.News = a.nestedInstructions
 	l.Translate, l.ExpectCommand, l.CallContext = offer.Translate, a.Tree.Workspace.Warm, callContext
 	if a.Parent == "" {
 		config := &a.Output.Result.Config

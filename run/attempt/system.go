@@ -40,7 +40,7 @@ func (a Attempt) writeSystemPrompt(ctx context.Context, serverInstructions strin
 		a.Output.Warn(warning)
 	}
 	if system.err == nil {
-		c.State.System, c.State.Root, c.State.Mode, c.SystemFiles = a.Output.Masker.Mask(system.text+serverInstructions), dir, mode, system.files
+		c.State.System, c.State.Root, c.State.Mode, c.SystemFiles = a.Output.Masker.Mask(system.text+a.callersInstructions()+serverInstructions), dir, mode, system.files
 	}
 	return system.err
 }
@@ -56,7 +56,7 @@ func (a Attempt) usualSystemPrompt(ctx context.Context) systemPrompt {
 	differs := func(key string) bool { return a.Spec.SetBy(key) == spec.Task }
 	shared := a.Tree.env.Prompts
 	if shared == nil || a.Parent != "" || a.Model.Profile.SystemPromptPath != "" ||
-		slices.ContainsFunc([]string{"resume", "deny_path", "allow_read", "allow_network"}, differs) {
+		slices.ContainsFunc([]string{"resume", "deny_path", "allow_read", "allow_network", "allow_host", "allow_port"}, differs) {
 		return write()
 	}
 	once, _ := shared.written.LoadOrStore(promptKey{a.Tree.Workspace.Dir(), a.Model.Profile.Ref, a.mode()}, sync.OnceValue(write))

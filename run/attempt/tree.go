@@ -69,9 +69,7 @@ func (e *Environment) Open(in *copies.Copy) (_ *Tree, err error) {
 	options := e.WorkspaceOptions(in)
 	skills := prompt.FindSkills(s.Settings, options.Dir, e.Warn)
 	for _, skill := range skills {
-		if dir, err := filepath.EvalSymlinks(skill.AbsPath); err == nil {
-			options.Readable = append(options.Readable, dir)
-		}
+		options.Readable = append(options.Readable, skill.Readable...)
 	}
 	if t.Workspace, err = workspace.Open(options); err != nil {
 		return nil, err
@@ -89,7 +87,7 @@ func (e *Environment) WorkspaceOptions(in *copies.Copy) workspace.Options {
 	s, settings := e.Spec, e.Spec.Settings
 	options := workspace.Options{
 		Dir: s.Dir, Permissions: s.Allowed, Env: settings.Env, Masker: e.Masker, CacheDir: settings.CacheDir,
-		Approver: e.Approver, Files: e.Files, SecretNames: slices.Concat(vendors.KeyVariables(), trace.HeaderVariables), Private: s.PrivatePaths(),
+		Warn: e.Warn, Approver: e.Approver, Files: e.Files, SecretNames: slices.Concat(vendors.KeyVariables(), trace.HeaderVariables), Private: s.PrivatePaths(),
 		Settings: slices.Concat(settings.Files, e.Outputs), Discarded: settings.InConfigDir(spec.DiscardedName),
 	}
 	if in != nil {

@@ -5,11 +5,15 @@ package config
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 
+	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/workspace/git"
 	"github.com/errand/errand/schemas"
 )
 
@@ -22,6 +26,8 @@ type Source struct {
 	// File is a settings file that the caller chose, and so trusts.
 	File    string
 	EnvFile string
+	// MCPFiles hold MCP servers in the form of .mcp.json. The caller chose them too.
+	MCPFiles schemas.List
 	// Isolated loads nothing from the checkout or the user's folders.
 	Isolated bool
 	// Trust lets the checkout's settings and plugins do anything, this once.
@@ -67,6 +73,11 @@ func Load(source Source) (*Settings, error) {
 	if err == nil && source.File != "" {
 		err = layers.addFile(source.File)
 	}
+	for _, path := range source.MCPFiles {
+		if err == nil {
+			err = layers.addServers(path)
+		}
+	}
 	if err == nil {
 		err = layers.finish()
 	}
@@ -93,6 +104,9 @@ func Locate(source Source) (*Settings, error) {
 		}
 		settings.EnvFile, _ = filepath.Abs(source.EnvFile)
 	}
+	if err := settings.homeFault(); err != nil {
+		settings.Warnings = append(settings.Warnings, fmt.Sprintf("the home folder %s cannot be used (%v), so nothing is loaded from it or kept in it; set HOME", settings.Home(), Cause(err)))
+	}
 	settings.ConfigDir = settings.userDir("ERRAND_CONFIG_DIR", "XDG_CONFIG_HOME", "AppData", "Library/Application Support", ".config")
 	settings.CacheDir = cmp.Or(
 		settings.userDir("ERRAND_CACHE_DIR", "XDG_CACHE_HOME", "LocalAppData", "Library/Caches", ".cache"),
@@ -118,6 +132,17 @@ func ResolveDir(path string) (string, error) {
 // Home returns the user's home folder, or "".
 func (s *Settings) Home() string { return cmp.Or(s.Env.Get("HOME"), s.Env.Get("USERPROFILE")) }
 
+// homeFault says why the home folder cannot be entered. One that is missing may yet be made.
+func (s *Settings) homeFault() error {
+	if _, err := os.Stat(s.Home() + "/."); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// Folders returns the folders whose settings apply, from the top of the repository down to the workspace.
+func (s *Settings) Folders() []string { return files.Down(git.Root(s.Dir, s.Home()), s.Dir) }
+
 // userDir follows os.UserConfigDir, which reads only the process's own environment. It is "" with no home.
 func (s *Settings) userDir(override, xdg, windows, mac, unix string) string {
 	if dir := s.Env.Get(override); dir != "" {
@@ -127,6 +152,8 @@ func (s *Settings) userDir(override, xdg, windows, mac, unix string) string {
 	base := s.Env.Get(xdg)
 	switch {
 	case filepath.IsAbs(base):
+	case s.homeFault() != nil:
+		return ""
 	case runtime.GOOS == "windows":
 		base = s.Env.Get(windows)
 	case runtime.GOOS == "darwin":

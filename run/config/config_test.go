@@ -147,7 +147,7 @@ func FuzzSettings(f *testing.F) {
 		}
 		(&project{document: document}).needs(nil)
 		merged := layers{settings: &Settings{unsetIn: map[string]error{}}, merged: map[string]any{}}
-		if merged.add(document, true) == nil {
+		if merged.add(document, true, "") == nil {
 			if err := merged.finish(); err != nil {
 				t.Errorf("a file that passed its checks did not load: %v", err)
 			}

@@ -30,16 +30,23 @@ func FileIn(dir string) string {
 }
 
 func (l *layers) addDiscovered(source Source) error {
-	user, own := FileIn(l.settings.ConfigDir), FileIn(l.settings.Dir)
+	user := FileIn(l.settings.ConfigDir)
 	if user != "" && !sameFile(user, source.File) {
 		if err := l.addFile(user); err != nil {
 			return err
 		}
 	}
-	if sameFile(own, source.File) || sameFile(own, user) {
-		own = ""
+	for _, dir := range l.settings.Folders() {
+		if err := l.addProject(dir, source, append([]string{user, source.File}, source.MCPFiles...)); err != nil {
+			return err
+		}
 	}
-	project, err := readProject(l.settings.Dir, own)
+	return nil
+}
+
+// addProject adds the settings of one folder in the checkout, but for the files that the caller has chosen.
+func (l *layers) addProject(dir string, source Source, chosen []string) error {
+	project, err := readProject(l.settings, dir, chosen)
 	if err != nil {
 		return err
 	}
@@ -47,11 +54,22 @@ func (l *layers) addDiscovered(source Source) error {
 	if err != nil {
 		return err
 	}
-	l.settings.ProjectPlugins = project.plugins
-	if project.document == nil {
-		return nil
+	l.settings.ProjectPlugins = append(l.settings.ProjectPlugins, project.plugins...)
+	if project.servers != nil {
+		err = l.add(project.servers, trusted, "")
 	}
-	return l.add(project.document, trusted)
+	if project.document != nil && err == nil {
+		err = l.add(project.document, trusted, dir)
+	}
+	return err
+}
+
+func (l *layers) addServers(path string) error {
+	document, _, err := readServers(path)
+	if err != nil {
+		return schemas.Setup("bad_config", "--mcp-config %v", err).Fix("name a JSON file with an mcpServers object")
+	}
+	return l.add(document, true, "")
 }
 
 func sameFile(a, b string) bool {
@@ -68,7 +86,7 @@ func (l *layers) addFile(path string) error {
 	if err != nil {
 		return err
 	}
-	return l.add(document, true)
+	return l.add(document, true, "")
 }
 
 func readDocument(path string) (*Document, []byte, error) {
@@ -84,7 +102,8 @@ func readDocument(path string) (*Document, []byte, error) {
 	return document, text, err
 }
 
-func (l *layers) add(document *Document, expand bool) error {
+// add merges a document whose relative paths start at folder, or with "" at the workspace.
+func (l *layers) add(document *Document, expand bool, folder string) error {
 	expansion := expansion{document: document, env: l.settings.Env}
 	if expand {
 		expansion.walk(document.Value, nil, func(any) {})
@@ -119,6 +138,9 @@ func (l *layers) add(document *Document, expand bool) error {
 		if profile.SystemPromptPath != "" {
 			list(values["models"])[i].(map[string]any)["systemPromptPath"] = document.resolve(profile.SystemPromptPath)
 		}
+	}
+	if folder != "" && folder != l.settings.Dir {
+		rebase(values, folder, l.settings.Dir)
 	}
 	merge(l.merged, values, "")
 	l.settings.Files = append(l.settings.Files, document.Name)
@@ -174,6 +196,8 @@ func merge(base, over map[string]any, section string) {
 			base[key] = mergeProfiles(list(base[key]), list(value))
 		case (section == "" && key == "protect") || (section == "permissions" && key == "deny_paths"):
 			base[key] = slices.Concat(list(base[key]), list(value))
+		case section == "" && key == "instructions" && base[key] != nil:
+			base[key] = fmt.Sprint(base[key], "\n\n", value)
 		case section == "" && isMap && wasMap && key != "web_search" && key != "fast_edit": // a key belongs with its address
 			merge(earlier, inner, key)
 		default:

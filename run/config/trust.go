@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/schemas"
 )
 
@@ -20,19 +21,33 @@ import (
 type project struct {
 	dir      string
 	document *Document // nil without a settings file
-	text     []byte
+	text     []byte    // of both files
+	split    int       // where the settings end in it
+	servers  *Document // nil without a .mcp.json that names a server
 	plugins  []string
 }
 
-func readProject(dir, file string) (_ *project, err error) {
+// readProject reads what one folder holds, but for the files in skipped.
+func readProject(settings *Settings, dir string, skipped []string) (_ *project, err error) {
 	p := &project{dir: dir}
-	if file != "" {
-		if err := checkOwnFile(dir, file); err != nil {
-			return nil, err
+	read := func(file string, parse func(string) (*Document, []byte, error)) (document *Document) {
+		if err != nil || file == "" || !files.Exists(file) || slices.ContainsFunc(skipped, func(other string) bool { return sameFile(file, other) }) {
+			return nil
 		}
-		if p.document, p.text, err = readDocument(file); err != nil {
-			return nil, err
+		if err = checkOwnFile(settings.Folders()[0], file); err == nil {
+			var text []byte
+			document, text, err = parse(file)
+			p.text = append(p.text, text...)
 		}
+		return document
+	}
+	p.document = read(FileIn(dir), readDocument)
+	p.split = len(p.text)
+	if p.servers = read(filepath.Join(dir, serversFile), readServers); err != nil {
+		return nil, err
+	}
+	if p.servers != nil && len(p.servers.Value.(map[string]any)["mcpServers"].(map[string]any)) == 0 {
+		p.servers = nil
 	}
 	p.plugins, err = PluginFiles(filepath.Join(dir, ".errand", "plugins"))
 	return p, err
@@ -91,6 +106,9 @@ func (p *project) needs(below map[string]any) (needs []string) {
 			}
 		}
 	}
+	if p.servers != nil {
+		needs = append(needs, serversFile)
+	}
 	if len(p.plugins) > 0 {
 		needs = append(needs, ".errand/plugins")
 	}
@@ -100,7 +118,7 @@ func (p *project) needs(below map[string]any) (needs []string) {
 // harmless is the allow-list: keys that run nothing, send nothing anywhere new, and loosen nothing that the user set.
 func harmless(key string, value, earlier any) bool {
 	switch key {
-	case "version", "thinking", "protect", "permissions.deny_paths", "context.knowledge_max_size":
+	case "version", "thinking", "instructions", "protect", "permissions.deny_paths", "context.knowledge_max_size":
 		return true
 	case "permissions.mode":
 		return value == string(schemas.ReadOnly)
@@ -126,7 +144,7 @@ func (p *project) admit(settings *Settings, source Source, below map[string]any)
 		return false, err
 	}
 	var grant grant
-	if text, err := os.ReadFile(grantPath(settings)); err == nil && json.Unmarshal(text, &grant) == nil && grant.Digest == digest {
+	if text, err := os.ReadFile(grantPath(settings, p.dir)); err == nil && json.Unmarshal(text, &grant) == nil && grant.Digest == digest {
 		return true, nil
 	}
 	// A slip in a key's name deserves its own message, and not a request for trust.
@@ -137,7 +155,7 @@ func (p *project) admit(settings *Settings, source Source, below map[string]any)
 		}
 	}
 	if source.AskTrust != nil && source.AskTrust(p.dir, needs) {
-		_ = saveGrant(settings, digest) // at worst the question is asked again
+		_ = saveGrant(settings, p.dir, digest) // at worst the question is asked again
 		return true, nil
 	}
 	state := "is not trusted"
@@ -145,7 +163,7 @@ func (p *project) admit(settings *Settings, source Source, below map[string]any)
 		state = "has changed since it was trusted"
 	}
 	return false, schemas.Setup("untrusted", "the project in %s %s, and it sets: %s", p.dir, state, strings.Join(needs, ", ")).
-		Fix("read its errand.yaml and .errand/plugins, then run errand trust or pass --trust; or leave them out with --isolated")
+		Fix("read its errand.yaml, .mcp.json and .errand/plugins, then run errand trust or pass --trust; or leave them out with --isolated")
 }
 
 // digest covers everything that trust lets run: the settings, their prompt templates and the plugins.
@@ -162,7 +180,7 @@ func (p *project) digest(env Env) (string, error) {
 		}
 	}
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%d %s", len(p.text), p.text)
+	fmt.Fprintf(hash, "%d %s", p.split, p.text)
 	for _, file := range files {
 		var text []byte
 		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
@@ -182,36 +200,44 @@ type grant struct {
 	Digest  string `json:"digest"`
 }
 
-func grantPath(settings *Settings) string {
-	return settings.InConfigDir(filepath.Join("trust", fmt.Sprintf("%x.json", sha256.Sum256([]byte(settings.Dir)))))
+func grantPath(settings *Settings, dir string) string {
+	return settings.InConfigDir(filepath.Join("trust", fmt.Sprintf("%x.json", sha256.Sum256([]byte(dir)))))
 }
 
-func saveGrant(settings *Settings, digest string) error {
-	path := grantPath(settings)
-	text, _ := json.Marshal(grant{1, settings.Dir, digest})
+func saveGrant(settings *Settings, dir, digest string) error {
+	path := grantPath(settings, dir)
+	text, _ := json.Marshal(grant{1, dir, digest})
 	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, text, 0o600)); err != nil {
 		return schemas.Setup("bad_config", "cannot record the trust: %v", err).Fix("set ERRAND_CONFIG_DIR to a folder that you can write to, or pass --trust to each run")
 	}
 	return nil
 }
 
-// Trust records that the project in settings.Dir is trusted as it stands now, and returns what needed that.
+// Trust records that the project in settings.Dir, with the folders above it, is trusted as it stands now. It returns what needed that.
 func Trust(settings *Settings) (needs []string, err error) {
-	project, err := readProject(settings.Dir, FileIn(settings.Dir))
-	if err != nil {
-		return nil, schemas.Setup("bad_config", "%v", err)
+	for _, dir := range settings.Folders() {
+		project, err := readProject(settings, dir, nil)
+		if err != nil {
+			return nil, schemas.Setup("bad_config", "%v", err)
+		}
+		digest, err := project.digest(settings.Env)
+		if err != nil {
+			return nil, schemas.Setup("bad_config", "%v", err)
+		}
+		if err := saveGrant(settings, dir, digest); err != nil {
+			return nil, err
+		}
+		needs = append(needs, project.needs(nil)...)
 	}
-	digest, err := project.digest(settings.Env)
-	if err != nil {
-		return nil, schemas.Setup("bad_config", "%v", err)
-	}
-	return project.needs(nil), saveGrant(settings, digest)
+	return needs, nil
 }
 
-// Distrust takes back the trust in the project in settings.Dir.
+// Distrust takes back what Trust gave.
 func Distrust(settings *Settings) error {
-	if err := os.Remove(grantPath(settings)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return schemas.Setup("bad_config", "cannot take back the trust: %v", err)
+	for _, dir := range settings.Folders() {
+		if err := os.Remove(grantPath(settings, dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return schemas.Setup("bad_config", "cannot take back the trust: %v", err)
+		}
 	}
 	return nil
 }

@@ -41,6 +41,8 @@ type Loop struct {
 	Checked bool
 	// ExpectCommand, if set, is called when the first call that runs a command has arrived, while its reply still streams.
 	ExpectCommand func()
+	// News, if set, returns what to tell the model after the results of its calls.
+	News func(ctx context.Context, calls []providers.Part) []string
 	// Translate, if set, turns a call as the model wrote it into the one to run. The history keeps the former.
 	Translate func(name, arguments string) (string, string)
 	// Withheld, if set, may explain a call to a tool that is not on offer.
@@ -151,6 +153,11 @@ func (l *Loop) act(ctx context.Context, calls *calls, wanted []providers.Part) (
 		l.tell(prompt("repeating"))
 	case repeated >= maxRepeats:
 		return false, errStuck
+	}
+	if l.News != nil {
+		for _, notice := range l.News(ctx, wanted) {
+			l.tell(notice)
+		}
 	}
 	return false, nil
 }

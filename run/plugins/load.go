@@ -26,13 +26,20 @@ func Paths(settings *config.Settings) (paths []string, err error) {
 	if err != nil || len(trusted) == 0 {
 		return paths, err
 	}
-	own, err := Find(filepath.Join(settings.Dir, ".errand", "plugins"))
+	var own []string
+	for _, dir := range settings.Folders() {
+		found, err := Find(filepath.Join(dir, ".errand", "plugins"))
+		if err != nil {
+			return nil, err
+		}
+		own = append(own, found...)
+	}
 	for _, path := range own {
 		if !slices.Contains(trusted, path) && !slices.Contains(trusted, filepath.Join(path, "plugin.star")) {
 			return nil, schemas.Setup("untrusted", "the plugin %s appeared after the project was trusted", path).Fix("read it, then run errand trust")
 		}
 	}
-	return append(paths, own...), err
+	return append(paths, own...), nil
 }
 
 // Load starts the user's and the project's Starlark plugins. stop ends them.

@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -26,7 +27,11 @@ type Command struct {
 	Problem string `json:"problem,omitempty"`
 
 	body string
+	// numbered is true for a command of Claude Code's, in which $1 is an argument and not a sum of money.
+	numbered bool
 }
+
+const claudeCommands = ".claude/commands"
 
 // Commands returns the custom commands by name. A project's hides a user's of the same name.
 func (l *Library) Commands(ctx context.Context) []Command {
@@ -36,6 +41,7 @@ func (l *Library) Commands(ctx context.Context) []Command {
 		_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() && strings.EqualFold(path.Ext(name), ".md") {
 				command := l.readCommand(ctx, filepath.Join(dir, name), name[:len(name)-len(".md")])
+				command.numbered = strings.HasSuffix(filepath.ToSlash(dir), claudeCommands)
 				if !slices.ContainsFunc(commands, func(known Command) bool { return known.Name == command.Name }) {
 					commands = append(commands, command)
 				}
@@ -78,7 +84,7 @@ func (l *Library) Expand(ctx context.Context, prompt, model string) (string, err
 
 	var names []string
 	for _, command := range l.Commands(ctx) {
-		if command.Name == name {
+		if command.Name == name || command.numbered && command.Name == strings.ReplaceAll(name, ":", "/") {
 			expanded, err := l.fill(command, arguments, SplitWords(arguments), model)
 			return l.expandSkills(strings.TrimSpace(expanded + "\n\n" + later)), err
 		}
@@ -122,6 +128,11 @@ func (l *Library) fill(command Command, arguments string, words []string, model 
 	values, err := Bind("/"+command.Name, command.Args, words)
 	if err != nil {
 		return "", err
+	}
+	if command.numbered {
+		for i, word := range slices.Concat(words, make([]string, max(0, 9-len(words)))) {
+			values[strconv.Itoa(i+1)], values["ARGUMENTS["+strconv.Itoa(i)+"]"] = word, word
+		}
 	}
 	takesArguments := len(command.Args) > 0 || Fill(command.body, lookupIn(values)) != command.body
 	if len(command.Args) == 0 {

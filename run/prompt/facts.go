@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,27 +17,13 @@ const (
 	listedChanges = 10
 )
 
-// stacks maps the file that marks a kind of project to its language and usual test command.
-var stacks = [...]struct{ marker, language, test string }{
-	{"go.mod", "Go", "go test ./..."},
-	{"Cargo.toml", "Rust", "cargo test"},
-	{"pnpm-lock.yaml", "JavaScript", "pnpm test"},
-	{"yarn.lock", "JavaScript", "yarn test"},
-	{"package.json", "JavaScript", "npm test"},
-	{"pyproject.toml", "Python", "python3 -m pytest"},
-	{"setup.py", "Python", "python3 -m pytest"},
-	{"requirements.txt", "Python", "python3 -m pytest"},
-	{"pom.xml", "Java", "mvn -q test"},
-	{"gradlew", "Java", "./gradlew test"},
-	{"Gemfile", "Ruby", "bundle exec rake test"},
-	{"CMakeLists.txt", "C/C++", "ctest"},
-}
-
 // facts are what a model would otherwise spend its first steps on.
 func (l *Library) facts(ctx context.Context) string {
 	dir := l.Workspace.Dir()
 	permissions := describeMode(l.Workspace.Mode())
-	if slices.Contains(l.Workspace.Sandbox().Guarantees, "network_closed") {
+	if named, all := l.Workspace.Reachable(); !all && named != "" {
+		permissions += "; no outside network but " + named
+	} else if !all {
 		permissions += "; no outside network"
 	}
 	names, place := l.topLevel(), plain(dir)
@@ -51,14 +36,10 @@ func (l *Library) facts(ctx context.Context) string {
 		"Git: " + l.gitState(ctx),
 		"Files: " + listOf(names, listedFiles),
 	}
-	var languages []string
-	for _, stack := range stacks {
-		if slices.Contains(names, stack.marker) && !slices.Contains(languages, stack.language) {
-			languages = append(languages, stack.language)
-			lines = append(lines, fmt.Sprintf("%s project; tests likely: %s", stack.language, stack.test))
-		}
+	if top := l.Workspace.Top(); top != dir {
+		lines = append(lines, "The repository starts at "+l.shown(top)+", and you can read all of it.")
 	}
-	return strings.Join(lines, "\n")
+	return strings.Join(append(lines, l.stacks(ctx, names)...), "\n")
 }
 
 func (l *Library) topLevel() (names []string) {

@@ -32,7 +32,9 @@ func SplitWords(line string) (words []string) {
 
 var (
 	named       = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z_][\w-]*=`) })
-	placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{\{\s*[\w.-]+\s*\}\}|\$[A-Z][A-Z0-9_]*\b`) })
+	placeholder = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`\{\{\s*[\w.-]+\s*\}\}|\$ARGUMENTS\[\d\]|\$[A-Z][A-Z0-9_]*\b|\$[1-9]\b`)
+	})
 )
 
 // Bind gives each declared argument its value: from a key=value word, else from the other words in

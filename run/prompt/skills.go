@@ -11,9 +11,14 @@ import (
 	"sync"
 
 	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/workspace/git"
 )
 
-const maxSkillName = 64
+const (
+	maxSkillName = 64
+	skillFile    = "SKILL.md"
+)
 
 // Skill is a folder with a SKILL.md that a model reads when it needs to.
 type Skill struct {
@@ -23,6 +28,8 @@ type Skill struct {
 	// Path is the folder as the model is told of it: relative for a project's skill.
 	Path    string `json:"-"`
 	AbsPath string `json:"-"`
+	// Readable is what must be opened outside the repository for the model to read the skill.
+	Readable []string `json:"-"`
 	// Metadata is the whole frontmatter.
 	Metadata map[string]any `json:"-"`
 }
@@ -34,36 +41,54 @@ var (
 	skillMention   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`/skill:` + skillName) })
 )
 
-// FindSkills returns the skills of the project in dir and of the user. A project's hides a user's of the same name.
+// FindSkills returns the skills of the project in dir and of the user. Of two with one name, the nearer to dir hides the other.
 func FindSkills(settings *config.Settings, dir string, warn func(string)) (skills []Skill) {
 	if settings.Isolated {
 		return nil
 	}
-	for _, base := range []string{dir, settings.Home()} {
-		if base == "" {
-			continue
-		}
-		root := filepath.Join(base, ".agents", "skills")
+	top := git.Root(dir, settings.Home())
+	add := func(root string, inProject bool) {
 		entries, _ := os.ReadDir(root)
 		for _, entry := range entries {
-			skill, err := readSkill(filepath.Join(root, entry.Name()))
+			folder := filepath.Join(root, entry.Name())
+			file := files.Real(filepath.Join(folder, skillFile))
+			skill, err := readSkill(folder)
+			// A checkout must not open any other file of the user's by linking to it.
+			if inProject && (skill != nil || err != nil) && !files.Within(top, file) && filepath.Base(file) != skillFile {
+				skill, err = nil, fmt.Errorf("%s leads out of the repository, to a file of another name", filepath.Join(folder, skillFile))
+			}
 			if err != nil {
 				warn(fmt.Sprintf("a skill was left out: %v", err))
 			}
 			if skill == nil || slices.ContainsFunc(skills, func(known Skill) bool { return known.Name == skill.Name }) {
 				continue
 			}
-			if base == dir {
-				skill.Path = "./.agents/skills/" + entry.Name()
+			for _, path := range []string{files.Real(folder), file} {
+				// The folder must be the skill's own, and what is in the repository stays under its rules.
+				if !files.Within(top, path) && (!inProject || path == file || path == filepath.Dir(file)) {
+					skill.Readable = append(skill.Readable, path)
+				}
+			}
+			if relative, _ := filepath.Rel(dir, folder); inProject {
+				if skill.Path = filepath.ToSlash(relative); filepath.IsLocal(relative) {
+					skill.Path = "./" + skill.Path
+				}
 			}
 			skills = append(skills, *skill)
 		}
+	}
+	for _, base := range slices.Backward(files.Down(top, dir)) {
+		add(filepath.Join(base, ".agents", "skills"), true)
+		add(filepath.Join(base, ".claude", "skills"), true)
+	}
+	if home := settings.Home(); home != "" {
+		add(filepath.Join(home, ".agents", "skills"), false)
 	}
 	return skills
 }
 
 func readSkill(dir string) (*Skill, error) {
-	path := filepath.Join(dir, "SKILL.md")
+	path := filepath.Join(dir, skillFile)
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil, nil
 	}
@@ -74,6 +99,9 @@ func readSkill(dir string) (*Skill, error) {
 	skill := Skill{Path: dir, AbsPath: dir}
 	if _, err := splitFrontmatter(path, string(content), &skill, &skill.Metadata); err != nil {
 		return nil, err
+	}
+	if filepath.Base(filepath.Dir(filepath.Dir(dir))) == ".claude" && !validSkillName().MatchString(skill.Name) {
+		skill.Name = filepath.Base(dir) // Claude Code names a skill by its folder.
 	}
 	skill.Description = strings.Join(strings.Fields(skill.Description), " ")
 	switch {

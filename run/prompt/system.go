@@ -4,14 +4,13 @@ package prompt
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/errand/errand/run/config"
-	"github.com/errand/errand/run/tools"
+	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/schemas"
 )
@@ -30,28 +29,21 @@ type Library struct {
 }
 
 // System returns the system prompt for a model, and the files that went into it.
-func (l *Library) System(ctx context.Context, profile *schemas.Profile) (system string, files []string, err error) {
+func (l *Library) System(ctx context.Context, profile *schemas.Profile) (system string, loaded []string, err error) {
 	system = l.builtIn(ctx)
 	if profile.SystemPromptPath != "" {
 		if system, err = l.render(ctx, profile, system); err != nil {
 			return "", nil, err
 		}
-		files = append(files, profile.SystemPromptPath)
+		loaded = append(loaded, profile.SystemPromptPath)
 	}
-	for _, path := range l.instructionFiles() {
-		content, err := l.Read(ctx, path)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			l.Warn(fmt.Sprintf("%s was left out: %v", path, config.Cause(err)))
-		}
-		if content = strings.TrimSpace(content); content == "" {
-			continue
-		}
-		files = append(files, path)
+	found := l.standingInstructions(ctx)
+	for i, content := range found.texts {
 		if !strings.Contains(system, content) { // a template may have included it
-			system += fmt.Sprintf("\n\n# From %s\n\n%s", l.Workspace.Rel(path), content)
+			system += fmt.Sprintf("\n\n# From %s\n\n%s", plain(l.shown(found.paths[i])), content)
 		}
 	}
-	return system, files, nil
+	return system, append(loaded, found.paths...), nil
 }
 
 func (l *Library) builtIn(ctx context.Context) string {
@@ -68,20 +60,6 @@ func (l *Library) builtIn(ctx context.Context) string {
 		system += "\n\n" + strings.Join(lines, "\n")
 	}
 	return system
-}
-
-// instructionFiles lists the user's instructions first, so that the project's override them.
-func (l *Library) instructionFiles() (paths []string) {
-	if l.Settings.Isolated {
-		return nil
-	}
-	if path := l.Settings.InConfigDir("instructions.md"); path != "" {
-		paths = append(paths, path)
-	}
-	for _, name := range []string{"AGENTS.md", ".errand/instructions.md", tools.KnowledgeFile} {
-		paths = append(paths, filepath.Join(l.Workspace.Dir(), name))
-	}
-	return paths
 }
 
 // Read returns the text of a user's or project's file. The project's go through the gate, since a
@@ -106,12 +84,16 @@ func (l *Library) readGated(ctx context.Context, path string) ([]byte, error) {
 	return config.ReadAll(config.Text(file), config.MaxFileBytes)
 }
 
-// Folders returns where commands or workflows are kept, the project's first.
+// Folders returns where commands or workflows are kept, the nearest to the workspace first.
 func (l *Library) Folders(kind string) (dirs []string) {
 	if l.Settings.Isolated {
 		return nil
 	}
-	dirs = append(dirs, filepath.Join(l.Workspace.Dir(), ".errand", kind))
+	for _, dir := range slices.Backward(files.Down(l.Workspace.Top(), l.Workspace.Dir())) {
+		if dirs = append(dirs, filepath.Join(dir, ".errand", kind)); kind == "commands" {
+			dirs = append(dirs, filepath.Join(dir, claudeCommands))
+		}
+	}
 	if dir := l.Settings.InConfigDir(kind); dir != "" {
 		dirs = append(dirs, dir)
 	}

@@ -25,11 +25,13 @@ func (r *resolver) resolveOpeningKeys() {
 	first(r, "no_session", &r.NoSession, task.NoSession)
 	first(r, "session_name", &r.SessionName, task.SessionName)
 
-	allowed.AllowCommands = r.subset("allow_command", &r.AllowCommand, task.AllowCommand, allowed.AllowCommands)
-	allowed.AllowRead = r.subset("allow_read", &r.AllowRead, task.AllowRead, allowed.AllowRead)
-	allowed.AllowWrite = r.subset("allow_write", &r.AllowWrite, task.AllowWrite, allowed.AllowWrite)
-	allowed.PassEnv = r.subset("pass_env", &r.PassEnv, task.PassEnv, allowed.PassEnv)
-	allowed.DenyPaths = r.union("deny_path", &r.DenyPath, task.DenyPath, allowed.DenyPaths)
+	allowed.AllowCommands = subset(r, "allow_command", &r.AllowCommand, task.AllowCommand, allowed.AllowCommands)
+	allowed.AllowHosts = subset(r, "allow_host", &r.AllowHost, task.AllowHost, allowed.AllowHosts)
+	allowed.AllowPorts = subset(r, "allow_port", &r.AllowPort, task.AllowPort, allowed.AllowPorts)
+	allowed.AllowRead = subset(r, "allow_read", &r.AllowRead, task.AllowRead, allowed.AllowRead)
+	allowed.AllowWrite = subset(r, "allow_write", &r.AllowWrite, task.AllowWrite, allowed.AllowWrite)
+	allowed.PassEnv = subset(r, "pass_env", &r.PassEnv, task.PassEnv, allowed.PassEnv)
+	allowed.DenyPaths = union(r, "deny_path", &r.DenyPath, task.DenyPath, allowed.DenyPaths)
 	allowed.RequireSandbox = first(r, "require_sandbox", &r.RequireSandbox, task.RequireSandbox, allowed.RequireSandbox)
 	r.holdout()
 	r.network()
@@ -46,6 +48,9 @@ func (r *resolver) resolveRunKeys() {
 	first(r, "prompt", &r.Prompt, task.Prompt)
 	first(r, "prompt_file", &r.PromptFile, task.PromptFile)
 	firstList(r, "attach", &r.Attach, task.Attach, nil)
+	flagged := r.Instructions
+	first(r, "instructions", &r.Instructions, task.Instructions, settings.Instructions)
+	r.Instructions = strings.Join(slices.DeleteFunc([]string{settings.Instructions, flagged, task.Instructions}, func(text string) bool { return text == "" }), "\n\n")
 	r.Given = slices.Concat(r.Given, task.Given)
 	firstList(r, "output_schema", &r.OutputSchema, task.OutputSchema, nil)
 	first(r, "plan", &r.Plan, task.Plan)
@@ -85,7 +90,7 @@ func (r *resolver) resolveRunKeys() {
 	} else if task.Judge != "" && task.Judge != r.Judge {
 		r.fail(Widens("judge", task.Judge))
 	}
-	r.union("protect", &r.Protect, task.Protect, settings.Protect)
+	union(r, "protect", &r.Protect, task.Protect, settings.Protect)
 	first(r, "expect_changes", &r.ExpectChanges, task.ExpectChanges)
 	first(r, "fail_on_denied", &r.FailOnDenied, task.FailOnDenied)
 	first(r, "rollback_on_failure", &r.RollbackOnFailure, task.RollbackOnFailure)
@@ -183,6 +188,9 @@ func (r *resolver) network() {
 			r.fail(Widens("allow_network", "true"))
 		}
 		open, r.AllowNetwork, r.origins["allow_network"] = open && *asked, asked, Task
+		if !*asked && r.task.AllowHost == nil {
+			r.Allowed.AllowHosts = nil
+		}
 	}
 	r.Allowed.AllowNetwork = open
 }
@@ -196,7 +204,7 @@ func (r *resolver) tools() {
 		return
 	}
 	if r.Tools != nil {
-		r.requireSubset("tools", r.task.Tools, r.Tools)
+		requireSubset(r, "tools", r.task.Tools, r.Tools)
 		r.Allowed.Tools = r.task.Tools
 	}
 	r.Tools, r.origins["tools"] = r.task.Tools, Task

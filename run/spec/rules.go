@@ -52,7 +52,7 @@ func limit[T int | float64 | schemas.Duration](r *resolver, key string, value *T
 }
 
 // union is for restrictions, to which each source adds.
-func (r *resolver) union(key string, value *schemas.List, task, setting schemas.List) schemas.List {
+func union[L ~[]E, E any](r *resolver, key string, value *L, task, setting L) L {
 	switch {
 	case task != nil:
 		r.origins[key] = Task
@@ -66,18 +66,18 @@ func (r *resolver) union(key string, value *schemas.List, task, setting schemas.
 }
 
 // subset is for permissions. The flags add to the settings, and a task may keep only some of the total.
-func (r *resolver) subset(key string, value *schemas.List, task, setting schemas.List) schemas.List {
-	if r.union(key, value, nil, setting); task != nil {
-		r.requireSubset(key, task, *value)
+func subset[L ~[]E, E comparable](r *resolver, key string, value *L, task, setting L) L {
+	if union(r, key, value, nil, setting); task != nil {
+		requireSubset(r, key, task, *value)
 		*value, r.origins[key] = task, Task
 	}
 	return *value
 }
 
-func (r *resolver) requireSubset(key string, asked, allowed schemas.List) {
+func requireSubset[L ~[]E, E comparable](r *resolver, key string, asked, allowed L) {
 	for _, entry := range asked {
 		if !slices.Contains(allowed, entry) {
-			r.fail(Widens(key, entry))
+			r.fail(Widens(key, fmt.Sprint(entry)))
 		}
 	}
 }

@@ -46,8 +46,14 @@ func (f cacheFilter) link(from, to string, private, top bool) (whole bool, err e
 	var old []files.Entry
 	for _, e := range entries {
 		isOld := !inAny(f.periods, e.Changed)
-		if e.Mode.IsDir() {
-			if isOld, err = f.link(filepath.Join(from, e.Name), filepath.Join(to, e.Name), private, false); err != nil {
+		if source, target := filepath.Join(from, e.Name), filepath.Join(to, e.Name); e.Mode.IsDir() {
+			// Gradle takes a result for corrupt if an empty folder is missing from it.
+			if isOld && private && len(files.Entries(source)) == 0 {
+				isOld, err = false, os.MkdirAll(target, 0o700)
+			} else if !isOld || len(files.Entries(source)) > 0 {
+				isOld, err = f.link(source, target, private, false)
+			}
+			if err != nil {
 				return false, err
 			}
 		}
@@ -56,8 +62,10 @@ func (f cacheFilter) link(from, to string, private, top bool) (whole bool, err e
 		}
 	}
 	if whole {
-		// An empty folder may be the model's too, and is no loss.
-		return len(entries) > 0, nil
+		return len(entries) > 0, nil // An empty one that comes here is new.
+	}
+	if len(old) == 0 && !top { // A package manager would take an empty folder for a package that it has unpacked.
+		return false, nil
 	}
 	err = os.MkdirAll(to, 0o700)
 	for _, e := range old {

@@ -292,7 +292,7 @@ func (t *cleanTree) optionsFor(try trial) workspace.Options {
 		allowed.DenyPaths = slices.DeleteFunc(slices.Clone(allowed.DenyPaths), func(glob string) bool {
 			return !strings.HasPrefix(glob, "~") && !strings.HasPrefix(glob, "..") && (!filepath.IsAbs(glob) || files.Within(t.spec.Dir, glob))
 		})
-		allowed.AllowNetwork, allowed.AllowWrite = false, nil
+		allowed.AllowNetwork, allowed.AllowHosts, allowed.AllowWrite = false, nil, nil
 	}
 	return options
 }

@@ -91,13 +91,7 @@ func (w *Workspace) Check(ctx context.Context, action, target string) error {
 	mode, permissions := w.Mode(), w.options.Permissions
 	switch action {
 	case ActionNetwork:
-		if mode == schemas.Full || permissions.AllowNetwork {
-			return nil
-		}
-		if mode == schemas.Ask {
-			return w.approve(ctx, Approval{Action: action, Target: target}, "--allow-network")
-		}
-		return w.refuse(ctx, action, target, "the network is closed", "--allow-network")
+		return w.checkURL(ctx, target)
 	case ActionTool:
 		if mode == schemas.ReadOnly && !slices.Contains(permissions.Tools, target) {
 			return w.refuse(ctx, action, target, policy.ReadOnlyRun+", and the tool is not marked so", "--tools "+target)

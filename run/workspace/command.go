@@ -79,7 +79,7 @@ func (w *Workspace) runApproved(ctx context.Context, c Command, mode schemas.Mod
 		defer w.noteBackground(done)
 		terms.SplitLinks, terms.ReadOnly = w.atRisk()
 	}
-	outcome, undone, err := w.sandbox.Run(ctx, c, terms)
+	outcome, prevented, err := w.sandbox.Run(ctx, c, terms)
 	if errors.Is(err, sandbox.ErrNoSandbox) {
 		reason := "there is no sandbox here, so only allowed commands run, with no substitution, variable or redirect"
 		if list := w.options.Permissions.AllowCommands; len(list) > 0 {
@@ -87,7 +87,10 @@ func (w *Workspace) runApproved(ctx context.Context, c Command, mode schemas.Mod
 		}
 		return nil, w.refuse(ctx, ActionCommand, c.String(), reason, w.allowFlag(c))
 	}
-	for _, change := range undone {
+	for _, r := range prevented.Connections {
+		outcome.Output += "\n[" + w.refuse(ctx, ActionNetwork, r.Target, r.Reason, r.Flag).Error() + "]\n"
+	}
+	for _, change := range prevented.Writes {
 		reason := policy.ProtectedReason + ", so the change was undone"
 		if change.Kept != "" {
 			reason += "; what it displaced is in " + change.Kept

@@ -59,7 +59,14 @@ func (w *Workspace) Git(ctx context.Context, args []string, keep Keeper) (*Outco
 	hidden := func(path string) bool { return w.Hidden(filepath.Join(repo.Top, path), false) }
 	c = gitCommand(ctx, w.dir, args)
 	c.Keep, c.Filter = keep, func(to io.Writer) io.WriteCloser { return git.NewPatchFilter(to, hidden) }
-	return w.runApproved(ctx, c, mode, call.Changes())
+	outcome, err := w.runApproved(ctx, c, mode, call.Changes())
+	if call.Name == "commit" && err == nil && outcome.ExitCode == 0 {
+		// Hooks are the checkout's code, which a run that was given only this tool must not start.
+		if hooks := git.CommitHooks(ctx, w.dir); hooks != nil {
+			outcome.Output += w.sandbox.SkippedHooks(hooks)
+		}
+	}
+	return outcome, err
 }
 
 // checkOperands refuses hidden paths, also as REV:PATH; paths outside the repository, which diff would compare on disk;

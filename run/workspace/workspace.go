@@ -46,6 +46,8 @@ type Options struct {
 	Masker *secret.Masker
 	// Approver is asked in ask mode. Nil means that there is nobody to ask.
 	Approver Approver
+	// Warn, if set, is told when the sandbox seems to have kept a command from working.
+	Warn func(string)
 	// Files are an editor's buffers.
 	Files Files
 }
@@ -107,7 +109,7 @@ func open(options Options, level string, abi int) (_ *Workspace, err error) {
 	w.dir = w.policy.Dir
 	git.Program() // Git is looked up before a command can put another on the PATH.
 	w.sandbox, err = sandbox.New(sandbox.Options{
-		Policy: w.policy, Masker: options.Masker, CacheDir: options.CacheDir, Discarded: options.Discarded, Level: level, ABI: abi,
+		Policy: w.policy, Masker: options.Masker, CacheDir: options.CacheDir, Discarded: options.Discarded, Warn: options.Warn, Level: level, ABI: abi,
 	})
 	if err != nil {
 		return nil, err
@@ -126,6 +128,9 @@ func CheckOneGlob(flag, glob string) error { return policy.CheckOneGlob(flag, gl
 
 // Dir returns the workspace's absolute path, without symbolic links.
 func (w *Workspace) Dir() string { return w.dir }
+
+// Top returns the top of the repository that the workspace lies in, or else the workspace.
+func (w *Workspace) Top() string { return w.policy.Top }
 
 // Masker returns the masker that knows this workspace's secrets.
 func (w *Workspace) Masker() *secret.Masker { return w.options.Masker }

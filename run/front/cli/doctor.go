@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -163,10 +165,21 @@ func (f *findings) examinePrompts(ctx context.Context, session *run.Session) {
 	commands := session.Library().Commands(ctx)
 	f.add("prompts", fmt.Sprintf("%s, %s, %s", count(len(files), "instruction file"), count(len(session.Library().Skills), "skill"),
 		count(len(commands), "command")), err, "error")
+	for _, path := range files {
+		f.add("loaded", path, nil, "")
+	}
+	for _, skill := range session.Library().Skills {
+		f.add("loaded", "skill "+skill.Name+", from "+skill.AbsPath, nil, "")
+	}
+	for _, name := range slices.Sorted(maps.Keys(session.Settings().MCPServers)) {
+		f.add("loaded", "MCP server "+name, nil, "")
+	}
 	problems := session.Warnings()
 	for _, command := range commands {
 		if command.Problem != "" {
 			problems = append(problems, command.Problem)
+		} else {
+			f.add("loaded", "command /"+command.Name+", from "+command.Path, nil, "")
 		}
 	}
 	for _, problem := range problems {

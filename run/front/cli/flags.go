@@ -34,6 +34,7 @@ func (a *app) flags() []cli.Flag {
 	return slices.Concat(group(groupTask,
 		textFlag(&f.PromptFile, "prompt-file", "read the prompt from `FILE`"),
 		listFlag(&f.Attach, "attach", "show the model `FILE`: text, image, PDF, audio or video"),
+		textFlag(&f.Instructions, "instructions", "add `TEXT` to the system prompt"),
 		textFlag(&a.taskFile, "task", "read a JSON task from `FILE`, or from stdin with -"),
 		switchFlag(&a.stdin, "stdin", "read stdin to its end, however long it takes"),
 		switchFlag(&a.noStdin, "no-stdin", "leave stdin alone"),
@@ -97,6 +98,7 @@ func (a *app) flags() []cli.Flag {
 	), group(groupSettings,
 		textFlag(&o.Dir, "cwd", "work in `DIR`"),
 		textFlag(&o.File, "config", "load settings from `FILE`"),
+		listFlag(&o.MCPFiles, "mcp-config", "add the MCP servers in `FILE`, which is like .mcp.json"),
 		textFlag(&o.EnvFile, "env-file", "load variables from `FILE`"),
 		switchFlag(&o.Isolated, "isolated", "load nothing from the checkout or your own folders"),
 		switchFlag(&o.Trust, "trust", "let the checkout's settings and plugins do anything"),
@@ -111,6 +113,11 @@ func (a *app) safetyFlags() []cli.Flag {
 		listFlag(&f.AllowCommand, "allow-command", "run commands that start with `WORDS` without approval"),
 		&cli.BoolFlag{Name: "allow-network", Usage: "let commands reach the network", Action: func(_ context.Context, _ *cli.Command, on bool) error {
 			f.AllowNetwork = &on
+			return nil
+		}},
+		listFlag(&f.AllowHost, "allow-host", "let commands reach `HOST[:PORT]`; *. covers subdomains"),
+		&cli.IntSliceFlag{Name: "allow-port", Usage: "let commands reach port `N` of this machine's loopback (repeatable)", Config: cli.IntegerConfig{Base: 10}, Validator: func(ports []int) error {
+			f.AllowPort = slices.Clone(ports)
 			return nil
 		}},
 		listFlag(&f.AllowRead, "allow-read", "open `PATH` for reading"),

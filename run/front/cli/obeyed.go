@@ -29,7 +29,7 @@ var obeyed = map[string][]string{
 	"workflow run": slices.Concat(anyRun, []string{"-task", "-prompt-file", "-output-schema", "-plan", "-attempts", "-escalate", "-from-summary"}),
 	"acp":          {"db-path", "timeout"},
 	"acp serve": {
-		groupModel, "-record", "-replay", "-economy", groupBudgets, groupChecks, "-output-schema", groupSafety, "rollback-on-failure", "db-path", "no-session",
+		"instructions", groupModel, "-record", "-replay", "-economy", groupBudgets, groupChecks, "-output-schema", groupSafety, "rollback-on-failure", "db-path", "no-session",
 	},
 	"mcp":       slices.Concat(inspecting, []string{"timeout"}),
 	"mcp serve": slices.Concat(anyRun, []string{"-task", "-prompt-file", "-stdin", "-format"}),
@@ -39,7 +39,7 @@ var obeyed = map[string][]string{
 	},
 	"commit": {groupModel, "-subtask-model", groupBudgets, "no-stdin", "setup", "verify", "quick-verify", "fail-on-denied", groupSafety, groupOutput, "dry-run", "no-session"},
 	"review": {
-		groupModel, groupBudgets, groupChecks, groupSafety, "events", "diff", "report", "rollback-on-failure", "db-path",
+		"instructions", groupModel, groupBudgets, groupChecks, groupSafety, "events", "diff", "report", "rollback-on-failure", "db-path",
 	},
 	"undo":         {"db-path", "dry-run"},
 	"session":      {"db-path", "timeout"},

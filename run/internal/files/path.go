@@ -87,3 +87,11 @@ func IsDir(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
 }
+
+// Down returns the folders on the way from top down to dir, with both. If dir is not in top, it returns dir alone.
+func Down(top, dir string) []string {
+	if dir == top || !Within(top, dir) || top == "" {
+		return []string{dir}
+	}
+	return append(Down(top, filepath.Dir(dir)), dir)
+}

@@ -51,7 +51,7 @@ func (r *request) fetch(ctx context.Context) (any, error) {
 		first.Header.Set(name, value)
 	}
 	var history []response
-	client := http.Client{CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
+	client := http.Client{Transport: r.Workspace.Transport(), CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
 		switch {
 		case !r.Follow:
 			return http.ErrUseLastResponse

@@ -29,6 +29,16 @@ func Locate(dir string) Repository {
 	}
 }
 
+// Root returns the top of the repository that dir lies in, or else dir. A repository that holds the home folder, or that
+// is in a folder which all users share, is not the project's.
+func Root(dir, home string) string {
+	top := Locate(dir).Top
+	if info, err := os.Stat(top); err != nil || info.Mode()&os.ModeSticky != 0 || top != dir && home != "" && files.Within(top, files.Real(home)) {
+		return dir
+	}
+	return top
+}
+
 // At returns the repository whose working tree starts at top.
 func At(top string) Repository {
 	dir := filepath.Join(top, ".git")

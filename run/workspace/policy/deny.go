@@ -38,11 +38,12 @@ func (p *Policy) findDeniedOutside() (found Paths) {
 	return found
 }
 
-// anchor turns a glob into one for absolute paths. As in .gitignore, a bare name matches at any depth of the workspace.
+// anchor turns a glob into one for absolute paths. As in .gitignore, a bare name matches at any depth of the repository.
 func (p *Policy) anchor(glob string) string {
 	glob = strings.TrimSuffix(strings.TrimSuffix(filepath.ToSlash(glob), "/"), "/**/*")
 	if !strings.Contains(glob, "/") && glob != "~" {
-		glob = "**/" + glob
+		up, _ := filepath.Rel(p.Dir, p.Top)
+		glob = filepath.ToSlash(up) + "/**/" + glob
 	}
 	base, pattern := doublestar.SplitPattern(glob)
 	base = files.Real(p.Abs(base))

@@ -52,6 +52,16 @@ func newEnv(options Options) Env {
 // Get returns a variable's value, be it secret.
 func (e Env) Get(name string) string { return Lookup(e.All, name) }
 
+// Withheld returns the names of the variables that commands do not get.
+func (e Env) Withheld() (names []string) {
+	for _, variable := range e.All {
+		if name, value, _ := strings.Cut(variable, "="); name != "" && value != "" && Lookup(e.Public, name) == "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 func (e Env) home() string { return cmp.Or(e.Get("HOME"), e.Get("USERPROFILE")) }
 
 // Minimal returns what a server needs to start and to reach its service, and the variables passed by name.

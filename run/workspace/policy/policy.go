@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 
 	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/workspace/git"
+	"github.com/errand/errand/run/workspace/network"
 	"github.com/errand/errand/run/workspace/secret"
 	"github.com/errand/errand/schemas"
 )
@@ -25,6 +27,10 @@ type Options struct {
 // Policy holds the rules for one workspace. Its paths are absolute and have no symbolic links. It is safe for concurrent use.
 type Policy struct {
 	Dir, Home string
+	// Top is the top of the repository that Dir lies in, or else Dir. File tools may read all of it.
+	Top string
+	// Network says which hosts and ports are open.
+	Network network.Rules
 	// Original is the folder that Dir is a copy of, if it is one.
 	Original    string
 	Permissions schemas.Permissions
@@ -67,6 +73,10 @@ func New(options Options) (_ *Policy, err error) {
 	p.masker.SetPublic(p.namesAFile())
 	p.Env = newEnv(options)
 	p.Home = p.Env.home()
+	p.Top = git.Root(p.Dir, p.Home)
+	if p.Network, err = network.Parse(permissions.AllowHosts, permissions.AllowPorts); err != nil {
+		return nil, err
+	}
 	p.Private = p.ResolveAll(options.Private)
 	p.Settings = append(p.ResolveAll(options.Settings), filepath.Join(p.Dir, "errand.yaml"), filepath.Join(p.Dir, ".errand"))
 	p.Writable = p.ResolveAll(permissions.AllowWrite)
@@ -117,7 +127,7 @@ func (p *Policy) Judge(mode schemas.Mode, temp, path string, isDir, write bool) 
 	case temp != "" && files.Within(temp, path):
 		return temp, nil
 	case !write:
-		if root = p.Opened().Holder(path); root == "" {
+		if root = append(p.Opened(), p.Top).Holder(path); root == "" {
 			return "", &Refusal{outsideReason, "--allow-read " + Quote(path)}
 		}
 		return root, nil

@@ -22,7 +22,7 @@ const (
 	ByModel Origin = iota
 	// ByCaller commands, such as --verify, are sandboxed and need neither.
 	ByCaller
-	// Unconfined commands, such as --setup, run as the caller would run them, but fill errand's build caches.
+	// Unconfined commands, such as --setup, run as the caller would run them, but fill some of errand's caches.
 	// They end the background commands of the other kinds.
 	Unconfined
 	// ByGitTool commands are ByCaller, and see git's config without the defaults that commands get and could edit.

@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,24 +24,58 @@ func note(name string, args ...any) string {
 	return "\n[sandbox: " + fmt.Sprintf(text, args...) + "]\n"
 }
 
+// report is note for a cause that the user must hear of too.
+func (b *Sandbox) report(name string, args ...any) string {
+	text := note(name, args...)
+	if b.options.Warn != nil {
+		b.options.Warn(strings.Trim(text, "\n[]"))
+	}
+	return text
+}
+
+// SkippedHooks tells the user that a commit was made without hooks, and returns the same for the model.
+func (b *Sandbox) SkippedHooks(names []string) string {
+	return b.report("hooks", strings.Join(names, ", "))
+}
+
+func mentionsWord(text, word string) bool {
+	return strings.Contains(text, word) && regexp.MustCompile(`\b`+regexp.QuoteMeta(strings.ToValidUTF8(word, ""))+`\b`).MatchString(text)
+}
+
 // explain returns a note for output that reads like the sandbox's doing.
 // The kernel refuses silently, and a model that is not told why would try again.
-func (b *Sandbox) explain(outcome *Outcome, s *session, terms Terms) string {
+func (b *Sandbox) explain(outcome *Outcome, s *session, c Command, terms Terms) string {
 	const notExecutable = 126 // Shells call this "permission denied" too.
 	if path := b.closedPathIn(outcome, s); path != "" {
 		return note("home", policy.Quote(path))
-	}
-	if outcome.ExitCode == 0 || outcome.ExitCode == notExecutable {
-		return ""
 	}
 	output := strings.ToLower(outcome.Output)
 	mentions := func(phrases ...string) bool {
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(output, strings.ToLower(phrase)) })
 	}
+	// Git goes on after some of these, and may exit with 0.
 	switch {
-	case !b.policy.Permissions.AllowNetwork && mentions("network is unreachable", "could not resolve host", "couldn't resolve host",
-		"failure in name resolution", "eai_again", "enetunreach", "dial tcp: lookup"):
+	case mentions("error: unable to unlink old", "warning: unable to unlink") && mentions("device or resource busy", "read-only file system") && s.access != schemas.ReadOnly:
+		return b.report("half_checkout")
+	case mentions("could not write config file", "update of config-file failed", "unable to write upstream branch") && s.access != schemas.ReadOnly:
+		return b.report("git_config")
+	case outcome.ExitCode == 0 || outcome.ExitCode == notExecutable:
+		return ""
+	case mentions("gpg failed to sign", "fatal: failed to write commit object") && mentions("gpg", "key"):
+		return b.report("signing")
+	}
+	for _, name := range b.policy.Env.Withheld() {
+		if mentionsWord(outcome.Output, name) || mentionsWord(c.String(), name) {
+			return b.report("withheld", name)
+		}
+	}
+	switch closed := !b.policy.Permissions.AllowNetwork; {
+	case closed && mentions("network is unreachable", "could not resolve host", "couldn't resolve host", "failure in name resolution",
+		"eai_again", "enetunreach", "dial tcp: lookup", "could not translate host name", "unknownhostexception", "unknown host "),
+		b.offline() && mentions("goproxy=off", "enotcached", "offline mode", "--offline", "no_offline", "no matching distribution", "network connectivity is disabled", "network was disabled"):
 		return note("network")
+	case closed && mentions(refusedPhrases...) && portsIn(output) == nil:
+		return note("port")
 	case !mentions("read-only file system", "device or resource busy") && (s.level == supervisor.Namespaces || !mentions("permission denied")):
 		return ""
 	case s.access == schemas.ReadOnly:

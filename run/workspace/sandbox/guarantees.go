@@ -24,7 +24,7 @@ func (b *Sandbox) guarantees(mode schemas.Mode) []guarantee {
 	exposed := func(path string) bool {
 		return (files.Within(b.policy.Dir, path) || b.policy.Writable.Hold(path) && !slices.Contains(b.policy.Writable, path)) && files.Exists(path)
 	}
-	network := b.policy.Permissions.AllowNetwork
+	network := b.networkOpen()
 	return []guarantee{
 		{name: "writes_confined", holds: perPath || confined && b.options.ABI >= abiTruncate},
 		{name: "network_closed", holds: confined && !network, waived: network},

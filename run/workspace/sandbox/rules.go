@@ -23,6 +23,8 @@ func (b *Sandbox) spec(s *session, temp string) supervisor.Spec {
 	if s.level == supervisor.None {
 		return spec
 	}
+	spec.Temp = temp
+	s.route(&spec)
 	s.writable = policy.Paths{temp, b.cacheDir()}
 	spec.Disks = append(spec.Disks, s.writable[1])
 	repo := p.Repository()
@@ -38,7 +40,7 @@ func (b *Sandbox) spec(s *session, temp string) supervisor.Spec {
 		spec.StandIn = []string{p.Dir, p.Original}
 	}
 	programs := slices.DeleteFunc(filepath.SplitList(p.Env.Get("PATH")), func(dir string) bool { return !strings.HasPrefix(dir, "/tmp/") })
-	s.needed = slices.Concat(p.Opened(), p.ResolveAll(slices.Concat(programs, []string{p.Home, p.Original, repo.Top, repo.Common}, repo.Alternates())))
+	s.needed = slices.Concat(p.Opened(), b.cachesRead(), p.ResolveAll(slices.Concat(programs, []string{p.Home, p.Original, repo.Top, repo.Common}, repo.Alternates())))
 	spec.Closed = b.closeFolders(s)
 	spec.Needed = s.needed
 	if s.level == supervisor.Landlock {
@@ -130,7 +132,9 @@ func (b *Sandbox) pathRules(s *session) (rules supervisor.PathRules) {
 	if s.level == supervisor.Namespaces { // A mount needs something to go on.
 		hidden = slices.DeleteFunc(hidden, func(path string) bool { return s.closedInHome(path) || !files.Exists(path) })
 	}
-	rules.Replaced = s.masked
+	if rules.Replaced = s.masked; s.hosts != "" {
+		rules.Replaced = append(slices.Clip(s.masked), files.Real(hostsFile), s.hosts)
+	}
 	for _, path := range append(hidden, s.tree.closed...) {
 		var repo git.Repository
 		for _, r := range s.tree.repositories {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/errand/errand/run/workspace/network"
 	"github.com/errand/errand/run/workspace/sandbox/supervisor"
 	"github.com/errand/errand/schemas"
 )
@@ -29,14 +30,20 @@ type Undone struct {
 	Kept string
 }
 
+// Prevented is what the sandbox is known to have kept a command from.
+type Prevented struct {
+	Writes      []Undone
+	Connections []network.Refusal
+}
+
 // ErrNoSandbox is Run's error for a command that needs a sandbox where there is none.
 var ErrNoSandbox = errors.New("there is no sandbox here")
 
 // Run runs a command in the sandbox, and returns when its first process ends.
-func (b *Sandbox) Run(ctx context.Context, c Command, terms Terms) (*Outcome, []Undone, error) {
+func (b *Sandbox) Run(ctx context.Context, c Command, terms Terms) (_ *Outcome, prevented Prevented, _ error) {
 	s, request, err := b.enter(terms)
 	if err != nil {
-		return nil, nil, err
+		return nil, prevented, err
 	}
 	if c.Origin == ByGitTool {
 		request.Env = b.plainEnv()
@@ -44,13 +51,17 @@ func (b *Sandbox) Run(ctx context.Context, c Command, terms Terms) (*Outcome, []
 	outcome, exit, err := b.execute(ctx, s.Supervisor, c, request)
 	undone, failure := b.leave(s, outcome != nil, exit.Busy)
 	if outcome == nil || failure != nil {
-		return nil, nil, cmp.Or(failure, err)
+		return nil, prevented, cmp.Or(failure, err)
 	}
 	if s.level != supervisor.None {
-		note := b.explain(outcome, s, terms)
-		outcome.Output, outcome.Hindered = outcome.Output+note, note != "" && outcome.ExitCode != 0
+		var note string
+		if prevented.Connections = b.refusals(outcome, s, c); prevented.Connections == nil {
+			note = b.explain(outcome, s, c, terms)
+		}
+		outcome.Output, outcome.Hindered = outcome.Output+note, (note != "" || prevented.Connections != nil) && outcome.ExitCode != 0
 	}
-	return outcome, undone, err
+	prevented.Writes = undone
+	return outcome, prevented, err
 }
 
 // enter readies the sandbox for a command.
@@ -96,7 +107,7 @@ func (b *Sandbox) leave(s *session, ran, busy bool) ([]Undone, error) {
 	return s.snapshot.restore()
 }
 
-// RunUnconfined runs a command as the caller would, but with errand's build caches if mode has a sandbox.
+// RunUnconfined runs a command as the caller would, but with some of errand's caches if mode has a sandbox.
 func (b *Sandbox) RunUnconfined(ctx context.Context, c Command, mode schemas.Mode) (*Outcome, error) {
 	// The session is ended first, or it would take the caller's changes for the model's.
 	if err := b.endSession(); err != nil {
@@ -108,7 +119,7 @@ func (b *Sandbox) RunUnconfined(ctx context.Context, c Command, mode schemas.Mod
 	}
 	env := slices.Concat(b.policy.Env.All, unattended)
 	if b.Confines(mode) {
-		env = append(env, b.cacheEnv()...)
+		env = append(env, b.setupCacheEnv()...)
 	}
 	outcome, exit, err := b.execute(ctx, s, c, supervisor.Request{Env: env})
 	if !exit.Busy {

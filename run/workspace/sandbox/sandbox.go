@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/workspace/network"
 	"github.com/errand/errand/run/workspace/policy"
 	"github.com/errand/errand/run/workspace/sandbox/supervisor"
 	"github.com/errand/errand/run/workspace/secret"
@@ -24,6 +25,8 @@ type Options struct {
 	CacheDir string
 	// Discarded is where a file goes that is displaced when a protected path is put back.
 	Discarded string
+	// Warn is told when the sandbox seems to have kept a command from working.
+	Warn func(string)
 	// Level and ABI are the best level and the version of Landlock that the system seems to offer.
 	Level string
 	ABI   int
@@ -31,6 +34,9 @@ type Options struct {
 
 // Sandbox runs the commands of one workspace. It starts nothing until it is used, and is safe for concurrent use.
 type Sandbox struct {
+	// Client returns what connects to the allowed hosts and ports.
+	Client func() *network.Client
+
 	options Options
 	policy  *policy.Policy
 	masker  *secret.Masker
@@ -66,7 +72,11 @@ func New(options Options) (*Sandbox, error) {
 	case forced != "" && forced != supervisor.Namespaces && forced != supervisor.Seatbelt:
 		return nil, schemas.Setup("bad_flag", "ERRAND_SANDBOX=%s is not a sandbox level", forced).Fix("set it to landlock or none, or unset it")
 	}
+	if level == supervisor.Seatbelt && b.policy.Network.NamesHosts() && !b.policy.Permissions.AllowNetwork {
+		return nil, schemas.Setup("bad_flag", "--allow-host works only on Linux").Fix("fetch with --setup, or pass --allow-network")
+	}
 	b.level.Store(level)
+	b.Client = sync.OnceValue(func() *network.Client { return network.NewClient(b.policy.Network, b.policy.Env.Get) })
 	given, err := parseLimits(b.policy.Env)
 	b.limits = sync.OnceValue(given.withDefaults)
 	return b, err

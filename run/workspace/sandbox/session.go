@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/errand/errand/run/workspace/git"
+	"github.com/errand/errand/run/workspace/network"
 	"github.com/errand/errand/run/workspace/policy"
 	"github.com/errand/errand/run/workspace/sandbox/supervisor"
 	"github.com/errand/errand/schemas"
@@ -23,6 +24,8 @@ type session struct {
 	needed     policy.Paths // what stays readable in closed folders
 	masked     []string     // pairs of a settings file and its text without credentials
 	env        []string
+	gateway    *network.Gateway // nil unless hosts or ports are allowed
+	hosts      string           // the text of /etc/hosts, if commands get their own
 	tree       *inventory
 	snapshot   *snapshot // nil before the first command, and where commands cannot write or are not confined
 
@@ -73,6 +76,7 @@ func (b *Sandbox) session(mode schemas.Mode) (*session, error) {
 		return nil, err
 	}
 	s := &session{access: accessOf(mode), level: b.levelFor(mode)}
+	b.openGateway(s)
 	var listing sync.WaitGroup
 	listing.Go(func() { s.tree = b.takeInventory() })
 	err = b.start(s, temp)
@@ -82,6 +86,7 @@ func (b *Sandbox) session(mode schemas.Mode) (*session, error) {
 		err = b.start(s, temp)
 	}
 	if err != nil {
+		s.closeGateway()
 		return nil, err
 	}
 	s.env = b.commandEnv(s, temp)
@@ -125,6 +130,7 @@ func (b *Sandbox) stop() error {
 	}
 	b.running = nil
 	s.Close()
+	s.closeGateway()
 	return b.undoPlanted(s)
 }
 

@@ -68,11 +68,13 @@ func (b *Sandbox) commandEnv(s *session, temp string) []string {
 	if s.level == supervisor.None {
 		return env
 	}
-	env = append(env, b.cacheEnv()...)
+	env = slices.Concat(b.withNetworkEnv(env), b.commandCacheEnv(s), b.javaEnv(s, temp))
 	// A command cannot write git's config, so it gets defaults, at the lowest rank, for the two things that a fresh runner lacks.
+	// For the same reason a new branch does not record its upstream.
 	defaults, system := filepath.Join(temp, ".gitconfig"), cmp.Or(b.policy.Env.Get("GIT_CONFIG_SYSTEM"), "/etc/gitconfig")
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
-	text := "[user]\nname = " + AuthorName + "\nemail = " + AuthorEmail + "\n[safe]\ndirectory = *\n[include]\npath = \"" + escape(system) + "\"\n"
+	text := "[user]\nname = " + AuthorName + "\nemail = " + AuthorEmail + "\n[safe]\ndirectory = *\n" +
+		"[branch]\nautoSetupMerge = false\n[include]\npath = \"" + escape(system) + "\"\n"
 	env = append(env, b.npmSettings(temp)...)
 	if runtime.GOOS == "linux" && writeTemp(defaults, text) == nil {
 		env = append(env, "GIT_CONFIG_SYSTEM="+defaults)

@@ -46,14 +46,25 @@ func (b broker) serve() {
 			b.answer(c, fd, err)
 		case c.number == unix.SYS_CONNECT:
 			go func() { b.answer(c, 0, b.connect(c)) }()
+		case c.number == unix.SYS_BIND:
+			b.answer(c, 0, b.bind(c))
+		case uint32(c.number) == renameCall():
+			b.answer(c, 0, b.rename(c))
 		default:
-			if path := b.hardLinked(c); path != "" {
-				go func() { b.answer(c, 0, b.split(path)) }()
-			} else {
-				b.answer(c, 0, errProceed)
-			}
+			b.open(c)
 		}
 	}
+}
+
+func (b broker) open(c *call) {
+	fd, err := b.openFixed(c)
+	if errors.Is(err, errProceed) && b.SplitLinks && c.writes() {
+		if path := b.hardLinked(c); path != "" {
+			go func() { b.answer(c, 0, b.split(path)) }()
+			return
+		}
+	}
+	b.answer(c, fd, err)
 }
 
 // errProceed is the answer that has the caller make the call itself.
@@ -77,6 +88,9 @@ func (b broker) answer(c *call, result uintptr, err error) {
 // socket gives the caller an internet socket that is tied to loopback.
 func (b broker) socket(c *call) (uintptr, error) {
 	family, kind, protocol := int(int32(c.args[0])), int(int32(c.args[1])), int(int32(c.args[2]))
+	if family == unix.AF_UNIX {
+		return b.unconnectable(c)
+	}
 	// Binding to a link-local address moves an IPv6 socket off loopback, even when the bind fails.
 	// That is harmless only if the broker makes the connections.
 	if family == unix.AF_INET6 && !b.copiesSockets {
@@ -103,9 +117,19 @@ func (b broker) socket(c *call) (uintptr, error) {
 			return 0, cmp.Or[error](err, unix.EACCES)
 		}
 	}
+	return b.give(c, fd, anyNumber, kind)
+}
+
+const anyNumber = -1
+
+// give puts a copy of a descriptor among the caller's, and returns its number there. Of flags only O_CLOEXEC counts.
+func (b broker) give(c *call, fd, number, flags int) (uintptr, error) {
 	request := struct {
 		id                              uint64
 		flags, source, target, openFlag uint32
-	}{id: c.id, source: uint32(fd), openFlag: uint32(kind & unix.SOCK_CLOEXEC)}
+	}{id: c.id, source: uint32(fd), openFlag: uint32(flags & unix.O_CLOEXEC)}
+	if number != anyNumber {
+		request.flags, request.target = unix.SECCOMP_ADDFD_FLAG_SETFD, uint32(number)
+	}
 	return b.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&request))
 }

@@ -54,7 +54,7 @@ func Start(spec Spec) (*Supervisor, error) {
 		err = errors.Join(control.SetDeadline(time.Now().Add(answerTimeout)), send(control, &spec), receive(control, &ready), control.SetDeadline(time.Time{}))
 	}
 	go func() {
-		_, _ = control.Read(make([]byte, 1)) // it says no more, and hangs up when its descendants are gone
+		answerRoutes(control, spec.Route) // It hangs up when its descendants are gone.
 		close(s.gone)
 		control.Close()
 		_, _ = process.Wait()

@@ -97,13 +97,15 @@ type confinement struct {
 	scratch       []string // folders such as /tmp that commands may write to besides Writable
 	copiesSockets bool     // the broker can connect a command's socket for it
 	mounts        *mounts  // nil without namespaces
+	control       *os.File // leads to errand
+	jvmSockets    sync.Map // the paths of those that the broker has made
 
 	started   atomic.Int64 // when the latest command began
 	splitting sync.Mutex
 }
 
-func newConfinement(spec Spec) (*confinement, error) {
-	c := &confinement{Spec: spec}
+func newConfinement(spec Spec, control *os.File) (*confinement, error) {
+	c := &confinement{Spec: spec, control: control}
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil && spec.Level != None {
 		return nil, failed("adopting orphans", err)
 	}

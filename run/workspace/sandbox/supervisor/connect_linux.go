@@ -41,34 +41,41 @@ func (b broker) connect(c *call) error {
 		family = binary.NativeEndian.Uint16(address)
 	}
 	internet := family == unix.AF_INET || family == unix.AF_INET6
-	if internet && b.sharesLoopback() {
-		if err := ownServer(family, address); err != nil {
+	if internet && !b.Network {
+		ip, port, err := internetAddress(family, address)
+		if err == nil && b.Routed && c.onTCP() {
+			if err := b.route(c, int(family), ip, port); !errors.Is(err, errNotRouted) {
+				return err
+			}
+		}
+		if err == nil && b.sharesLoopback() {
+			err = ownServer(ip, port)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	if !b.copiesSockets || !internet && b.ABI >= abiSockets {
+	path := unixPath(address)
+	if _, made := b.jvmSockets.Load(path); made {
+		return b.onSocket(c, unix.AF_UNIX, func(socket int) error { return unix.Connect(socket, &unix.SockaddrUnix{Name: path}) })
+	}
+	if !b.copiesSockets && b.ABI < abiSockets && family == unix.AF_UNIX {
+		return unix.EACCES
+	}
+	if !b.copiesSockets || b.ABI >= abiSockets && (!internet || !b.sharesLoopback()) {
 		return errProceed
 	}
 	if err != nil {
 		return err
 	}
-	thread := "/proc/" + strconv.Itoa(int(c.pid))
-	status, _ := os.ReadFile(thread + "/status")
-	_, group, _ := strings.Cut(string(status), "\nTgid:\t")
-	group, _, _ = strings.Cut(group, "\n")
-	pid, _ := strconv.Atoi(group)
-	socket, err := copyDescriptor(pid, int(int32(c.args[0])))
+	socket, err := b.borrow(c)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(socket)
-	// Had the caller died, its pid could now be another process's.
-	if _, err := b.ioctl(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&c.id)); err != nil {
-		return err
-	}
 	if family == unix.AF_UNIX {
-		if path, _, _ := bytes.Cut(address[2:], []byte{0}); len(path) > 0 {
-			return b.connectToPath(socket, thread, string(path))
+		if path != "" {
+			return b.connectToPath(socket, c.thread(), path)
 		} else if b.Level != Namespaces || b.Network { // abstract names belong to the network namespace
 			return unix.EACCES
 		}
@@ -79,7 +86,62 @@ func (b broker) connect(c *call) error {
 	return nil
 }
 
-// address reads the address of a call to connect from the caller's memory.
+// borrow returns a copy of the socket on which a call is made.
+func (b broker) borrow(c *call) (int, error) {
+	socket, err := copyDescriptor(c.process(), int(int32(c.args[0])))
+	if err != nil {
+		return 0, err
+	}
+	// Had the caller died, its pid could now be another process's.
+	if _, err := b.ioctl(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&c.id)); err != nil {
+		unix.Close(socket)
+		return 0, err
+	}
+	return socket, nil
+}
+
+func (c *call) thread() string { return "/proc/" + strconv.Itoa(int(c.pid)) }
+
+// process returns the id of the process whose thread made the call.
+func (c *call) process() int {
+	status, _ := os.ReadFile(c.thread() + "/status")
+	pid, _ := strconv.Atoi(field(string(status), "Tgid"))
+	return pid
+}
+
+// field returns a value from one of the lists in /proc. It does not find the first.
+func field(list, name string) string {
+	_, value, _ := strings.Cut(list, "\n"+name+":\t")
+	value, _, _ = strings.Cut(value, "\n")
+	return value
+}
+
+// unixPath returns the path in the address of a named Unix socket, and otherwise "".
+func unixPath(address []byte) string {
+	if len(address) < 2 || binary.NativeEndian.Uint16(address) != unix.AF_UNIX {
+		return ""
+	}
+	path, _, _ := bytes.Cut(address[2:], []byte{0})
+	return string(path)
+}
+
+// internetAddress returns an IPv4 address in its IPv6 form.
+func internetAddress(family uint16, address []byte) (ip [16]byte, port int, err error) {
+	switch {
+	case family == unix.AF_INET && len(address) >= 8:
+		ip[10], ip[11] = 0xff, 0xff
+		copy(ip[12:], address[4:])
+	case family == unix.AF_INET6 && len(address) >= 24:
+		copy(ip[:], address[8:])
+	default:
+		return ip, 0, unix.EINVAL
+	}
+	return ip, int(binary.BigEndian.Uint16(address[2:])), nil
+}
+
+func isIPv4(ip [16]byte) bool { return [12]byte(ip[:]) == [12]byte{10: 0xff, 11: 0xff} }
+
+// address reads the address of a call to connect or bind from the caller's memory.
 func (c *call) address() ([]byte, error) {
 	const maxAddress = 128
 	size := int(int32(c.args[2]))
@@ -96,21 +158,10 @@ func (c *call) address() ([]byte, error) {
 // ownServer refuses an address that is not this machine's, or at which the host listens: a proxy there would lead outside.
 // The sandbox's sockets are tied to the loopback device, and the host's to none, so a socket that is
 // tied to some third device can be bound beside the first kind only.
-func ownServer(family uint16, address []byte) error {
+func ownServer(ip [16]byte, port int) error {
 	const dns = 53 // systemd's resolver is tied to loopback too
-	var ip [16]byte
-	switch {
-	case family == unix.AF_INET && len(address) >= 8:
-		ip[10], ip[11] = 0xff, 0xff
-		copy(ip[12:], address[4:])
-	case family == unix.AF_INET6 && len(address) >= 24:
-		copy(ip[:], address[8:])
-	default:
-		return unix.EINVAL
-	}
-	port := int(binary.BigEndian.Uint16(address[2:]))
 	err := error(unix.EADDRNOTAVAIL)
-	if [12]byte(ip[:]) == [12]byte{10: 0xff, 11: 0xff} {
+	if isIPv4(ip) {
 		err = bindBeside(unix.AF_INET, &unix.SockaddrInet4{Addr: [4]byte(ip[12:]), Port: port})
 	} else if ip == [16]byte{} || ip == [16]byte{15: 1} {
 		err = bindBeside(unix.AF_INET6, &unix.SockaddrInet6{Port: port}) // for any other address, the device would have to exist

@@ -42,13 +42,24 @@ func (c *confinement) noteStart() {
 	}
 }
 
+// writes tells the calls that askBeforeWrites asks about from those that only read.
+func (c *call) writes() bool {
+	switch c.number {
+	case unix.SYS_OPENAT:
+		return c.args[2]&unix.O_ACCMODE != unix.O_RDONLY
+	case sysOpen:
+		return c.args[1]&unix.O_ACCMODE != unix.O_RDONLY
+	}
+	return true
+}
+
 // hardLinked returns the real path of the file that a call is about to write, if that must be split from its other names.
 func (b broker) hardLinked(c *call) string {
 	dir, address := int32(unix.AT_FDCWD), c.args[0]
 	if c.number == unix.SYS_OPENAT {
 		dir, address = int32(c.args[0]), c.args[1]
 	}
-	path, thread := c.text(uintptr(address)), "/proc/"+strconv.Itoa(int(c.pid))
+	path, thread := c.text(uintptr(address)), c.thread()
 	switch {
 	case strings.HasPrefix(path, "/"):
 	case dir == unix.AT_FDCWD:

@@ -72,8 +72,9 @@ func (c *confinement) filterSyscalls() error {
 	f.rule(refuse(unix.EPERM), unix.SYS_IOCTL, is(1, unix.TIOCSTI))
 	if c.Level == Landlock {
 		f.protectSupervisor()
+		f.askAboutFixedPaths(c.Hosts != "")
 	}
-	brokered := c.sharesLoopback() || c.ABI < abiSockets && c.copiesSockets
+	brokered := c.Level == Landlock || c.Routed || c.ABI < abiSockets && c.copiesSockets
 	if brokered {
 		f.rule(ask, unix.SYS_CONNECT)
 	}
@@ -81,6 +82,9 @@ func (c *confinement) filterSyscalls() error {
 		f.askBeforeWrites()
 	}
 	if c.ABI < abiSockets {
+		if c.Level == Landlock && !c.copiesSockets {
+			f.rule(ask, unix.SYS_SOCKET, is(0, unix.AF_UNIX), condition{1, socketType, unix.SOCK_STREAM})
+		}
 		f.limitUnixSockets(c.copiesSockets)
 	}
 	if !c.Network {

@@ -57,7 +57,7 @@ func serve() {
 		return
 	}
 	s := &server{starts: make(chan func()), born: make(chan struct{}, 1), active: make(chan struct{}, 1), waiting: map[int]chan int{}, sessions: map[int]bool{}}
-	if err := s.setUp(spec); err != nil {
+	if err := s.setUp(spec, control); err != nil {
 		_ = send(control, &Exit{Error: err.Error()})
 		return
 	}
@@ -72,13 +72,14 @@ func serve() {
 	s.closing = true
 	s.mu.Unlock()
 	s.end(everyone)
+	s.confinement.cleanUp()
 	hangUp(control)
 }
 
 // setUp builds the sandbox. Only the thread that starts commands is confined, and they inherit that from it.
 // The others stay free to renew mounts and to hand out sockets.
-func (s *server) setUp(spec Spec) (err error) {
-	if s.confinement, err = newConfinement(spec); err != nil {
+func (s *server) setUp(spec Spec, control *os.File) (err error) {
+	if s.confinement, err = newConfinement(spec, control); err != nil {
 		return err
 	}
 	confined := make(chan error)
@@ -92,14 +93,13 @@ func (s *server) setUp(spec Spec) (err error) {
 	return <-confined
 }
 
-// accept takes the socket and files of one command.
-func (s *server) accept(control *os.File) error {
-	conn, err := control.SyscallConn()
+// receiveFiles reads what sendFiles wrote, which is at least one file.
+func receiveFiles(socket *os.File) (message byte, fds []int, err error) {
+	conn, err := socket.SyscallConn()
 	if err != nil {
-		return err
+		return 0, nil, err
 	}
 	var present [1]byte
-	var fds []int
 	err = conn.Read(func(fd uintptr) bool {
 		// Until they are marked, a command that starts would inherit the new files.
 		syscall.ForkLock.RLock()
@@ -115,11 +115,20 @@ func (s *server) accept(control *os.File) error {
 		return !errors.Is(err, syscall.EAGAIN)
 	})
 	if err != nil || len(fds) == 0 {
-		return ErrGone
+		return 0, nil, ErrGone
+	}
+	return present[0], fds, nil
+}
+
+// accept takes the socket and files of one command.
+func (s *server) accept(control *os.File) error {
+	present, fds, err := receiveFiles(control)
+	if err != nil {
+		return err
 	}
 	files, rest := []uintptr{0, 1, 2}, fds[1:] // the supervisor's own are the null device
 	for i := range files {
-		if present[0]&(1<<i) != 0 && len(rest) > 0 {
+		if present&(1<<i) != 0 && len(rest) > 0 {
 			files[i], rest = uintptr(rest[0]), rest[1:]
 		}
 	}

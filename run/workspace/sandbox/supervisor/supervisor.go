@@ -29,6 +29,13 @@ type Spec struct {
 	ABI int
 	// Network leaves the network open.
 	Network bool
+	// Routed has each TCP connection judged by Route first.
+	Routed bool
+	Route  Route
+	// Hosts, if set, is the text of /etc/hosts where there are no mounts to show it.
+	Hosts string
+	// Temp is the commands' temp folder.
+	Temp string
 	// Writable is all that commands may change.
 	Writable []string
 	// Unreadable is what Landlock closes when it has no mounts to help it. Nothing writable can be among it.
@@ -46,6 +53,10 @@ type Spec struct {
 	// StandIn, if set, is a folder and the one in whose place it also shows, where there are mounts.
 	StandIn []string
 }
+
+// Route runs in errand. It returns the function that takes over a connection to an address, which gets nil if the
+// command has gone. It returns nil if the sandbox's own rules apply, and an error to fail the connection.
+type Route func(ip [16]byte, port uint16) (serve func(socket *os.File), err error)
 
 // Request is a command to start.
 type Request struct {

@@ -39,10 +39,11 @@ func commandAttributes() *syscall.SysProcAttr        { return &syscall.SysProcAt
 // confinement has nothing to hold, because wrap confines each command by itself.
 type confinement struct{}
 
-func newConfinement(Spec) (*confinement, error) { return &confinement{}, nil }
-func (*confinement) confineThread() error       { return nil }
-func (*confinement) applyRules(PathRules) error { return nil }
-func (*confinement) noteStart()                 {}
+func newConfinement(Spec, *os.File) (*confinement, error) { return &confinement{}, nil }
+func (*confinement) confineThread() error                 { return nil }
+func (*confinement) applyRules(PathRules) error           { return nil }
+func (*confinement) cleanUp()                             {}
+func (*confinement) noteStart()                           {}
 
 // Limits on resources are enforced only on Linux.
 func (*server) watchResources(Spec) {}

@@ -17,7 +17,10 @@ type message interface {
 }
 
 func (s *Spec) fields() []any {
-	return []any{&s.Level, &s.ABI, &s.Network, &s.Writable, &s.Unreadable, &s.Needed, &s.Closed, &s.SplitLinks, &s.MaxMemory, &s.MaxProcesses, &s.Disks, &s.StandIn}
+	return []any{
+		&s.Level, &s.ABI, &s.Network, &s.Routed, &s.Hosts, &s.Temp,
+		&s.Writable, &s.Unreadable, &s.Needed, &s.Closed, &s.SplitLinks, &s.MaxMemory, &s.MaxProcesses, &s.Disks, &s.StandIn,
+	}
 }
 
 func (r *Request) fields() []any {

@@ -1,0 +1,63 @@
+package attempt
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/errand/errand/providers"
+)
+
+// maxMentions bounds the words of one call that are tried as paths.
+const maxMentions = 200
+
+// callersInstructions returns --instructions as a part of the system prompt. A judge has instructions of its own.
+func (a Attempt) callersInstructions() string {
+	if a.Spec.Instructions == "" || a.System != "" {
+		return ""
+	}
+	return "\n\n" + promptText("instructions", a.Spec.Instructions)
+}
+
+// nestedInstructions returns the instructions of the folders that calls have worked in, unless the model has them.
+func (a Attempt) nestedInstructions(ctx context.Context, calls []providers.Part) []string {
+	if a.System != "" { // A judge must not take orders from a file that the worker could have written.
+		return nil
+	}
+	var paths []string
+	for _, call := range calls {
+		paths = append(paths, mentions(call.Arguments)...)
+	}
+	return a.unsaid(a.Tree.Library.Nested(ctx, paths)...)
+}
+
+// mentions returns what may be paths in a call's arguments. In a command, a script or a patch, any word may be one.
+func mentions(arguments string) (paths []string) {
+	var values map[string]any
+	_ = json.Unmarshal([]byte(arguments), &values) // The call has failed for the same reason.
+	for _, key := range []string{"path", "file_path", "dir", "cwd", "workdir"} {
+		if path, _ := values[key].(string); path != "" {
+			paths = append(paths, path)
+		}
+	}
+	for _, key := range []string{"command", "cmd", "code", "patch", "input"} {
+		text, _ := values[key].(string)
+		words := strings.FieldsFunc(text, func(c rune) bool { return strings.ContainsRune(" \t\r\n;&|<>()'\"=,:", c) })
+		for i, word := range words {
+			if len(paths) < maxMentions && !strings.HasPrefix(word, "$") && (strings.Contains(word, "/") || i > 0 && (words[i-1] == "cd" || words[i-1] == "-C")) {
+				paths = append(paths, word)
+			}
+		}
+	}
+	return paths
+}
+
+// unsaid leaves out the texts that the model can still see. Asking the history makes that hold after a resume or a compaction.
+func (a Attempt) unsaid(texts ...string) []string {
+	return slices.DeleteFunc(texts, func(text string) bool {
+		text = a.Output.Masker.Mask(text)
+		return strings.Contains(a.Conversation.State.System, text) ||
+			slices.ContainsFunc(a.Conversation.History.Messages, func(m *providers.Message) bool { return m.Role == providers.User && m.Text() == text })
+	})
+}

@@ -1,0 +1,59 @@
+package workspace
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/errand/errand/run/internal/testenv"
+	"github.com/errand/errand/schemas"
+)
+
+func TestUsersCachesAreReadAndNotWritten(t *testing.T) {
+	testenv.Need(t, "ccache")
+	atBothLevels(t, func(t *testing.T, s confinedSite) {
+		s.put("Makefile", "")
+		s.put("c/a.c", "int a;")
+		s.put("go.mod", "module sample\n")
+		s.put("a.go", "package sample\n")
+		s.put("pom.xml", "")
+		s.put("build.gradle", "")
+		s.put("../home/.m2/repository/a/1/a-1.jar", "jar")
+		s.put("../home/.gradle/gradle.properties", "mirror=here\nrepoPassword=madeup7Kq2pw\n")
+		s.options.Permissions.AllowHosts = schemas.List{"unused.test"}
+		s.setenv("GRADLE_OPTS=-Duser.home=" + s.base + "/home")
+		s.open()
+		outside := func(script string) string {
+			outcome, err := s.w.Run(t.Context(), Command{Script: script, Origin: Unconfined})
+			check(t, err)
+			equal(t, outcome.ExitCode, 0)
+			return outcome.Output
+		}
+		const listing = "cd ~ && find .cache/go-build .cache/ccache .m2 .gradle -printf '%p %i %s\n' | sort | cksum"
+		contains(t, outside("go build -v && ccache cc -c c/a.c"), "sample")
+		before := outside(listing)
+
+		equal(t, s.succeeds("go build -v"), "")
+		contains(t, s.succeeds("ccache cc -c c/a.c && ccache --print-stats"), "direct_cache_hit\t1")
+		equal(t, s.succeeds("echo 'var A int' >>a.go; go build -v; go build -v; echo 'int b;' >>c/a.c; ccache cc -c c/a.c"), "sample\n")
+		equal(t, s.succeeds(`cd "${MAVEN_OPTS#*=}/a/1" && cat a-1.jar && touch new.jar`), "jar")
+		s.fails(`echo more >>"${MAVEN_OPTS#*=}/a/1/a-1.jar"`)
+		s.succeeds(`cd "$GRADLE_USER_HOME" && grep mirror=here gradle.properties && ! grep madeup gradle.properties`)
+		equal(t, outside(listing), before)
+	})
+}
+
+func TestHalfDoneCheckoutIsExplained(t *testing.T) {
+	atBothLevels(t, func(t *testing.T, s confinedSite) {
+		var warnings []string
+		s.options.Warn = func(text string) { warnings = append(warnings, text) }
+		s.put("errand.yaml", "version: 1\n")
+		s.host("git add -A && git commit -qm one && git branch first && echo >>errand.yaml && git commit -qam two")
+		s.open()
+		if output := s.run("git checkout first").Output; s.level == "namespaces" {
+			contains(t, output, "half done")
+			contains(t, strings.Join(warnings, ""), "half done")
+		} else {
+			contains(t, output, "the change was undone")
+		}
+	})
+}
