@@ -13,6 +13,9 @@ import (
 	"github.com/errand/errand/run/workspace/git"
 )
 
+// minObjectBytes is the size of the smallest loose object, that of an empty file.
+const minObjectBytes = 15
+
 // gitFolder is a repository's git folder as the run found it. It is tracked as a second tree,
 // so that a revert needs no git and works even if the folder is gone. Only refs are compared by value,
 // because git moves them between loose files and packed-refs whenever it likes.
@@ -107,9 +110,10 @@ func (c *comparison) compareGitFolder(ctx context.Context, g *gitFolder) (*Set, 
 		file := File{Path: p.path}
 		if p.old.isFile() {
 			file.Before = p.old.image.checked()
+			c.set.noteReplaced(file) // The folder may have been moved into the tree, where a revert has to remove it.
 		}
-		// A new object harms nothing and may be somebody's commit, and a lock that is gone must not come back.
-		if file.Before == nil && isObject(p.path) || file.Before != nil && strings.HasSuffix(p.path, ".lock") {
+		// A new object may be somebody's commit, and harms nothing unless it was emptied. A lock that is gone must not come back.
+		if file.Before == nil && isObject(p.path) && p.now.Size >= minObjectBytes || file.Before != nil && strings.HasSuffix(p.path, ".lock") {
 			continue
 		}
 		if p.now.isFile() {
@@ -122,6 +126,14 @@ func (c *comparison) compareGitFolder(ctx context.Context, g *gitFolder) (*Set, 
 		if !isIndex(p.path) || !sameStaged(file.Before, file.After) {
 			set.Files = append(set.Files, file)
 		}
+	}
+	if len(set.Files) > 0 {
+		c.set.replaced = append(c.set.replaced, inner.set.replaced...)
+		g.top.each(func(_ *folder, e *entry) {
+			if e.ignored { // These hold the refs, which come back by value.
+				c.set.replaced = append(c.set.replaced, e.Inode)
+			}
+		})
 	}
 	set.Files = append(set.Files, c.changedRefs(g, now, refs)...)
 	slices.SortFunc(set.Files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })

@@ -62,6 +62,10 @@ func TestUndoOfRepositoriesInARepository(t *testing.T) {
 	if after := treetest.Sh(t, dir, state); after != before {
 		t.Errorf("got\n%s\nwant\n%s", after, before)
 	}
+	revert(t, trackForUndo(t, dir, record, "echo n >n; git add n; find .git/objects -type f -newer lib/l -exec chmod u+w {} + -exec truncate -s 0 {} +; mv .git moved"), dir)
+	if after := treetest.Sh(t, dir, state); after != before {
+		t.Errorf("after a move, got\n%s\nwant\n%s", after, before)
+	}
 	treetest.Sh(t, all, "test $(git -C lib for-each-ref | wc -l) = 1")
 }
 
