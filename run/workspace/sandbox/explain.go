@@ -38,8 +38,14 @@ func (b *Sandbox) SkippedHooks(names []string) string {
 	return b.report("hooks", strings.Join(names, ", "))
 }
 
-func mentionsWord(text, word string) bool {
-	return strings.Contains(text, word) && regexp.MustCompile(`\b`+regexp.QuoteMeta(strings.ToValidUTF8(word, ""))+`\b`).MatchString(text)
+// withheldIn returns a variable that text names and commands do not get, or "".
+func (b *Sandbox) withheldIn(text string) string {
+	for _, name := range b.policy.Env.Withheld() {
+		if strings.Contains(text, name) && regexp.MustCompile(`\b`+regexp.QuoteMeta(strings.ToValidUTF8(name, ""))+`\b`).MatchString(text) {
+			return name
+		}
+	}
+	return ""
 }
 
 // explain returns a note for output that reads like the sandbox's doing.
@@ -64,10 +70,8 @@ func (b *Sandbox) explain(outcome *Outcome, s *session, c Command, terms Terms) 
 	case mentions("gpg failed to sign", "fatal: failed to write commit object") && mentions("gpg", "key"):
 		return b.report("signing")
 	}
-	for _, name := range b.policy.Env.Withheld() {
-		if mentionsWord(outcome.Output, name) || mentionsWord(c.String(), name) {
-			return b.report("withheld", name)
-		}
+	if name := b.withheldIn(outcome.Output + "\n" + c.String()); name != "" {
+		return b.report("withheld", name)
 	}
 	switch closed := !b.policy.Permissions.AllowNetwork; {
 	case closed && mentions("network is unreachable", "could not resolve host", "couldn't resolve host", "failure in name resolution",

@@ -195,7 +195,7 @@ func (s site) errand(level, script string, flags ...string) (output string, resu
 }
 
 func eachProject(t *testing.T, test func(t *testing.T, name string)) {
-	for _, name := range strings.Fields("pip uv tox npm pnpm cargo maven gradle go cmake postgres") {
+	for name := range strings.FieldsSeq("pip uv tox npm pnpm cargo maven gradle go cmake postgres") {
 		t.Run(name, func(t *testing.T) { test(t, name) })
 	}
 }
@@ -236,12 +236,12 @@ func TestWarm(t *testing.T) {
 		s.shell(s.steps["setup"] + " && " + s.steps["verify"])
 		script := fmt.Sprintf(`TIMEFORMAT='took %%R %%U %%S'; for _ in $(seq %d); do time { (%s) >"${TMPDIR:-..}/log" 2>&1; } || { cat "${TMPDIR:-..}/log"; exit 1; }; done`,
 			rounds, s.steps["verify"])
-		row := "| " + name + " | " + best(t, s.shell(script))
+		row := []string{name, best(t, s.shell(script))}
 		for _, level := range levels {
 			output, _ := s.errand(level, script)
-			row += " | " + best(t, output)
+			row = append(row, best(t, output))
 		}
-		fmt.Println(row + " |")
+		fmt.Println("|", strings.Join(row, " | "), "|")
 	})
 }
 

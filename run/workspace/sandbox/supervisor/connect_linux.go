@@ -42,16 +42,7 @@ func (b broker) connect(c *call) error {
 	}
 	internet := family == unix.AF_INET || family == unix.AF_INET6
 	if internet && !b.Network {
-		ip, port, err := internetAddress(family, address)
-		if err == nil && b.Routed && c.onTCP() {
-			if err := b.route(c, int(family), ip, port); !errors.Is(err, errNotRouted) {
-				return err
-			}
-		}
-		if err == nil && b.sharesLoopback() {
-			err = ownServer(ip, port)
-		}
-		if err != nil {
+		if err := b.judge(c, family, address); !errors.Is(err, errNotRouted) {
 			return err
 		}
 	}
@@ -84,6 +75,20 @@ func (b broker) connect(c *call) error {
 		return errno
 	}
 	return nil
+}
+
+// judge settles a connection on a closed network, or returns errNotRouted for one that stays in the sandbox.
+func (b broker) judge(c *call, family uint16, address []byte) error {
+	ip, port, err := internetAddress(family, address)
+	if err == nil && b.Routed && c.onTCP() {
+		if err := b.route(c, int(family), ip, port); !errors.Is(err, errNotRouted) {
+			return err
+		}
+	}
+	if err == nil && b.sharesLoopback() {
+		err = ownServer(ip, port)
+	}
+	return cmp.Or(err, errNotRouted)
 }
 
 // borrow returns a copy of the socket on which a call is made.
