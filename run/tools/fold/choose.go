@@ -31,7 +31,9 @@ const (
 // it fills the limit, because a failure that comes later may need the latest lines.
 func (f *folder) shrink(limit int, ended bool) {
 	if f.size > limit && !f.data {
-		f.foldAlike(false)
+		f.foldAlike(nil)
+	} else if f.size > limit && f.given {
+		f.foldAlike(isLogLine)
 	}
 	if f.size <= limit {
 		return
@@ -98,9 +100,12 @@ func (f *folder) rankAll(limit int) (ranks []rank, distances []int) {
 			ranks[i] = atEdge
 		case e.heading || e.kind == failure && !e.common:
 			ranks[i] = newFailure
+		case e.odd && monotonous:
+			ranks[i] = nearFailure
 		case e.kind == failure:
 			ranks[i] = moreFailure
-		case e.kind == mention && !e.common && (!f.data || monotonous), e.unusual && monotonous:
+		case e.kind == mention && !e.common && (!f.data || monotonous), e.unusual && monotonous,
+			e.odd, e.terse && (f.unusual+f.terse)*10 < f.judged:
 			ranks[i] = mentioned
 		case distances[i] < limit/10:
 			ranks[i] = nearEdge

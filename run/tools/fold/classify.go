@@ -188,13 +188,9 @@ func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
 var shapeSeed = maphash.MakeSeed()
 
-// shapeOf is the same for lines that differ only in numbers and paths. It is 0 for a line that has
+// shapeOf is the same for lines that differ only in numbers and paths. worded is false for a line that has
 // fewer than two other words or belongs to a diff, because such a line is probably data.
-func shapeOf(line string) uint64 {
-	if line == "" || line[0] == '+' || line[0] == '-' && !strings.HasPrefix(line, "--- ") {
-		return 0
-	}
-	var shape uint64
+func shapeOf(line string) (shape uint64, worded bool) {
 	plain := 0
 	for word := range strings.FieldsSeq(line[:min(len(line), judgedBytes)]) {
 		if shape *= 31; !strings.ContainsAny(word, "0123456789/_") {
@@ -202,8 +198,34 @@ func shapeOf(line string) uint64 {
 			plain++
 		}
 	}
-	if plain < 2 {
-		return 0
+	return shape, plain >= 2 && line[0] != '+' && (line[0] != '-' || strings.HasPrefix(line, "--- "))
+}
+
+// outlineOf stands in for the shape of a line with few words, such as compact JSON.
+// It is the same for lines that differ only in runs of letters and digits that hold a digit.
+func outlineOf(line string) (outline uint64) {
+	line = line[:min(len(line), judgedBytes)]
+	for start, end := 0, 0; start < len(line); start = end + 1 {
+		plain := true
+		for end = start; end < len(line) && (isLetter(line[end]) || isDigit(line[end])); end++ {
+			plain = plain && isLetter(line[end])
+		}
+		if plain && end > start {
+			outline = outline*37 + maphash.String(shapeSeed, line[start:end]) + 1
+		}
 	}
-	return shape
+	return outline
+}
+
+// isLetter takes every byte outside ASCII for part of a letter.
+func isLetter(c byte) bool { return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || c >= 0x80 }
+
+// isLogLine reports whether a line has a level or a time of day.
+func isLogLine(line string) bool {
+	for i := 2; i+4 < min(len(line), judgedBytes); i++ {
+		if line[i] == ':' && line[i+3] == ':' && isDigit(line[i-1]) && isDigit(line[i+1]) && isDigit(line[i+4]) {
+			return true
+		}
+	}
+	return strings.Contains(line, `"level":`) || hasLogLevel(line)
 }

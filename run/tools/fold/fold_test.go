@@ -186,6 +186,40 @@ func TestAnUnusualLineNeedsNoKeyword(t *testing.T) {
 	has(t, Text(tempPlace(t.TempDir()), noise+"the ledger is off by one\n"+noise, limit), "the ledger is off by one")
 }
 
+func TestALineWithAnOddNumberIsKept(t *testing.T) {
+	for _, c := range []struct{ usual, odd string }{
+		{"INFO request id=%d status=200 latency=12ms", "INFO request id=7 status=500 latency=9000ms"},
+		{"INFO request id=%d status=200 latency=12ms", "INFO request id=7 status=200 latency=9000ms"},
+		{"10:00:00 INFO task %d finished exit_code=0", "10:00:00 INFO task 7 finished exit_code=137"},
+		{"INFO task %d finished exit_code=1", "INFO task 7 finished exit_code=-1"},
+		{"[INFO] shard %d: copied 1000 of 1000 rows", "[INFO] shard 7: copied 0 of 1000 rows"},
+		{"ok  \tm/pkg%d\t0.01s\tcoverage: 91.0%% of statements", "ok  \tm/pkg7\t0.01s\tcoverage: 3.0% of statements"},
+	} {
+		for _, before := range []int{0, 5, 300, 9000} {
+			output := numbered(c.usual, before) + c.odd + "\n" + numbered(c.usual, 200)
+			result := shownAfter(before%2 == 0, t.TempDir(), "run-it", output)
+			if has(t, result, c.odd); len(result) > 2000 {
+				t.Errorf("%q after %d lines: got %d bytes", c.odd, before, len(result))
+			}
+		}
+	}
+	mixed := numbered("INFO GET /%[1]d status=200\nINFO GET /%[1]d status=304", 200)
+	has(t, shown(t.TempDir(), "run-it", mixed+"INFO GET /7 status=500\n"+mixed), "status=500", "like those shown")
+}
+
+func TestAGivenLogShowsItsRareLines(t *testing.T) {
+	rare := []string{"10:00:00 INFO GET /api/pay status=500", "OOMKilled", `{"level":50,"msg":"db gone"}`}
+	for _, format := range []string{"10:00:00 INFO GET /api/items/%d status=200", `{"level":30,"id":%d,"msg":"served"}`} {
+		noise := numbered(format, 3000)
+		log := noise + strings.Join(rare, "\n"+noise) + "\n" + noise
+		result := Text(tempPlace(t.TempDir()), log, limit)
+		if has(t, result, rare...); len(result) > 5000 {
+			t.Errorf("%s: got %d bytes", format, len(result))
+		}
+		has(t, shownAfter(false, t.TempDir(), "cat log", log), rare...)
+	}
+}
+
 func TestLongDataKeepsItsEnds(t *testing.T) {
 	rows := numbered("%d,ok", 200_000)
 	result := shown(t.TempDir(), "cat rows", rows)

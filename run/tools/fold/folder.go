@@ -26,6 +26,8 @@ type entry struct {
 	kind    kind
 	common  bool // whether its shape has been seen often
 	unusual bool // whether it has a shape that has not
+	terse   bool // whether it has too few words for a shape, and an outline that has not been seen often
+	odd     bool // whether it has a number that nearly all lines of its shape do not
 	heading bool // whether it names a file in a diff
 	gap     *gap
 }
@@ -42,8 +44,16 @@ type folder struct {
 	limit int
 	// data is true for output that the model asked to see. Lines that look alike are what it consists of, so they are not folded.
 	data bool
+	// given is true for data that no command picked out, such as piped input. Its look-alike log lines are folded.
+	given bool
 	// failed is true if the command did.
 	failed bool
+
+	// The lines in ahead have had their numbers counted, and wait to be judged.
+	ahead     []countedLine
+	aheadSize int
+	readings  []reading
+	columns   map[uint64]*column
 
 	entries []entry
 	size    int
@@ -54,13 +64,61 @@ type folder struct {
 	hasFailure bool
 	// Of all the lines that were judged, this many had words and an uncommon shape.
 	judged, unusual int
+	// This many were terse.
+	terse int
 
 	previous string
 	repeats  int
 	repeated entry // the last of the repeats
 }
 
+type countedLine struct {
+	text     string
+	number   int
+	shape    uint64
+	worded   bool
+	readings []reading
+}
+
 func (f *folder) add(line string, number int) {
+	shape, worded := shapeOf(line)
+	first := len(f.readings)
+	f.countNumbers(line, shape)
+	f.ahead = append(f.ahead, countedLine{line, number, shape, worded, f.readings[first:]})
+	if f.aheadSize += len(line) + 1; f.aheadSize > aheadBytes {
+		f.judgeAhead()
+	}
+}
+
+func (f *folder) judgeAhead() {
+	for _, line := range f.ahead {
+		f.judge(line)
+	}
+	f.ahead, f.aheadSize, f.readings = f.ahead[:0], 0, f.readings[:0]
+}
+
+// compare notes how a line stands out from those before it.
+func (f *folder) compare(e *entry, line countedLine) {
+	if len(f.shapes) == maxShapes {
+		clear(f.shapes)
+	}
+	shape := line.shape
+	if !line.worded {
+		shape = outlineOf(line.text)
+	}
+	f.shapes[shape]++
+	switch often := f.shapes[shape] > shownAlike; {
+	case often:
+		e.common = !e.odd && (line.worded || f.given && isLogLine(line.text))
+	case line.worded:
+		e.unusual, f.unusual = true, f.unusual+1
+	default:
+		e.terse, f.terse = true, f.terse+1
+	}
+}
+
+func (f *folder) judge(counted countedLine) {
+	line, number := counted.text, counted.number
 	if line == f.previous && len(f.entries) > 0 {
 		if f.repeats++; f.repeats >= minRun {
 			f.repeated.number = number
@@ -75,17 +133,14 @@ func (f *folder) add(line string, number int) {
 	f.inDiff = e.heading || f.inDiff && f.data
 	if !f.inDiff {
 		e.kind, f.judged = classify(line), f.judged+1
+		if e.odd = hasOddNumber(counted.readings, e.kind); e.odd {
+			e.kind = max(e.kind, ordinary)
+		}
 	}
 	if e.kind >= ordinary {
 		f.endRun(true)
-		if shape := shapeOf(line); shape != 0 && !f.inDiff {
-			if len(f.shapes) == maxShapes {
-				clear(f.shapes)
-			}
-			f.shapes[shape]++
-			if e.common = f.shapes[shape] > shownAlike; !e.common {
-				e.unusual, f.unusual = true, f.unusual+1
-			}
+		if !f.inDiff {
+			f.compare(&e, counted)
 		}
 	} else {
 		f.run++
@@ -196,10 +251,10 @@ func (e entry) String() string {
 }
 
 // foldAlike replaces long runs of common lines, but for their last two. A failure is never among them.
-// With onlyLogs it keeps to lines that have a log level, since others may be results that the model wanted.
-func (f *folder) foldAlike(onlyLogs bool) {
+// It keeps to the lines that only accepts, if that is set, since others may be results that the model wanted.
+func (f *folder) foldAlike(only func(line string) bool) {
 	foldable := func(e entry) bool {
-		return e.gap != nil && e.gap.repeats == 0 || e.gap == nil && (e.kind < ordinary || e.common && e.kind != failure && (!onlyLogs || hasLogLevel(e.text)))
+		return e.gap != nil && e.gap.repeats == 0 || e.gap == nil && (e.kind < ordinary || e.common && e.kind != failure && (only == nil || only(e.text)))
 	}
 	var kept []entry
 	for start, end := 0, 0; start < len(f.entries); start = end {
@@ -219,6 +274,7 @@ func (f *folder) foldAlike(onlyLogs bool) {
 }
 
 func (f *folder) finish() (shown string, cut bool) {
+	f.judgeAhead()
 	f.endRepeats()
 	// The last lines usually sum the run up.
 	last := f.entries[len(f.entries)-min(f.run, 2):]
@@ -226,8 +282,15 @@ func (f *folder) finish() (shown string, cut bool) {
 	f.endRun(false)
 	f.entries = append(f.entries, last...)
 	f.size = sizeOf(f.entries)
-	if !f.data && f.size > alikeBytes {
-		f.foldAlike(!f.failed)
+	switch {
+	case f.size <= alikeBytes:
+	case f.given:
+		f.foldAlike(isLogLine)
+	case f.data:
+	case f.failed:
+		f.foldAlike(nil)
+	default:
+		f.foldAlike(hasLogLevel)
 	}
 	f.shrink(f.limit, true)
 	var out strings.Builder
