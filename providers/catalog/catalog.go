@@ -138,6 +138,19 @@ func (c Catalog) Find(vendor, id string) (Entry, bool) {
 	return entry, true
 }
 
+// IDs returns the ids of a vendor's models.
+func (c Catalog) IDs(vendor string) (ids []string) {
+	for _, table := range c {
+		for line := range strings.Lines(table) {
+			if rest, ok := strings.CutPrefix(line, vendor+"/"); ok {
+				id, _, _ := strings.Cut(rest, "\t")
+				ids = append(ids, id)
+			}
+		}
+	}
+	return ids
+}
+
 func (c Catalog) row(vendor, id string) (entry Entry, found bool) {
 	if strings.ContainsAny(id, "\t\n") {
 		return Entry{}, false

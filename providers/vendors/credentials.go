@@ -30,18 +30,53 @@ func (v *vendor) authorize(endpoint *wire.Endpoint, profile *schemas.Profile, op
 		v.useCommand(endpoint, profile, options)
 		return nil
 	case key != "":
-		return v.useKey(endpoint, variable, key, options)
+		err := v.useKey(endpoint, variable, key, options)
+		if withholdsToken(profile, options) {
+			endpoint.KeyHint = withheldHint + ". The key that was sent is the one in " + variable
+		}
+		return err
 	case aws != nil && profile.APIKeyEnv == "":
 		endpoint.Sign, endpoint.KeyHint = aws.Sign, auth.AWSHint
 		return nil
 	}
 	variables := v.keyVariables(profile, options)
 	endpoint.KeyHint = "set " + strings.Join(variables, " or ")
+	if withholdsToken(profile, options) {
+		endpoint.KeyHint, variables = withheldHint, []string{"one for this address"}
+	}
 	inHeaders := keyIn(endpoint.Header) != ""
 	if profile.APIKeyEnv == "" && (local(endpoint.URL.Hostname()) || inHeaders) {
 		return nil
 	}
 	return schemas.Setup("auth", "%s needs a key, and %s is not set", profile.Name(), variables[0]).Fix("%s", endpoint.KeyHint)
+}
+
+const withheldHint = anthropicToken + " was not sent, because it is tied to " + anthropicBaseURL + "; to use it here, set " +
+	anthropicBaseURL + " to this address, or name it in a profile's api_key_env"
+
+// withholdsToken reports whether ANTHROPIC_AUTH_TOKEN is set, and is meant for another server than the profile's.
+func withholdsToken(profile *schemas.Profile, options *Options) bool {
+	_, token := firstSet([]string{anthropicToken}, options.Getenv)
+	return token != "" && profile.Type == "anthropic" && profile.APIKeyEnv == "" && !usesAnthropicGateway(profile, options)
+}
+
+// describeCredential names the source that authorize chose. Finding some would take the network or a command, so they are not checked.
+func (v *vendor) describeCredential(profile *schemas.Profile, options *Options, endpoint *wire.Endpoint) string {
+	switch variable, _ := firstSet(v.keyVariables(profile, options), options.Getenv); {
+	case v.name == vertexType:
+		return "it uses Google's default credentials, which were not checked"
+	case profile.AuthMethod == "oauth":
+		return "it uses the signed-in account, whose token was not checked"
+	case profile.APIKeyCommand != "":
+		return "its key comes from api_key_command, which was not run, so the key was not checked"
+	case variable != "":
+		return "its key is in " + variable
+	case endpoint.Sign != nil:
+		return "it uses AWS's credential chain, which was not checked and may hold no credentials"
+	case keyIn(endpoint.Header) != "":
+		return "its key is in a custom header"
+	}
+	return "it sends no key"
 }
 
 // keyVariables returns the variables that may hold the profile's key, the preferred one first.

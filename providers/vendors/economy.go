@@ -3,12 +3,14 @@ package vendors
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/providers/anthropic"
 	"github.com/errand/errand/providers/batches"
+	"github.com/errand/errand/providers/wire"
 )
 
 // flexStall allows for the queue of a flex tier, in which a request can wait for a quarter of an hour.
@@ -40,11 +42,15 @@ func (c *Connection) useEconomy(economy *Economy, pollDelay time.Duration) bool 
 	return true
 }
 
-// withTierWarning says once if a reply was not served at the tier that was asked for.
+// withTierWarning says once if a reply was not served at the tier that was asked for, and explains a refusal of the tier.
 func (c *Connection) withTierWarning(model providers.Model) providers.Model {
 	var warn sync.Once
 	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
 		reply, err := model.Generate(ctx, request, progress)
+		if failure, ok := errors.AsType[*providers.Error](err); ok && failure.Failure == providers.BadRequest &&
+			wire.Mentions(failure.Param+" "+failure.Message, "service_tier", "servicetier", "service tier", "flex") {
+			failure.Hint = "leave out --economy, or economy in the task or the settings: this server or model has no half-price tier"
+		}
 		if err == nil && !reply.Billing.HalfPrice() {
 			warn.Do(func() {
 				progress(providers.Progress{Warning: c.config.Name + " did not report the half-price tier that was asked for, so its full price is counted"})

@@ -64,10 +64,13 @@ type Connection struct {
 	CacheLife time.Duration
 	// Address is where requests go, without any credentials. AddressVariable names the variable that it came from, if any.
 	Address, AddressVariable string
+	// Credential says where the key comes from, and whether it was found.
+	Credential string
 	// Warnings are what the user should know of the model. The first request reports them too.
 	Warnings []string
 
 	vendor vendor
+	models catalog.Catalog
 	config wire.Config
 }
 
@@ -105,7 +108,8 @@ func Open(profile schemas.Profile, options Options) (*Connection, error) {
 	entry := v.entry(models, &profile)
 	prices := pricing{own: profile, listed: entry}
 	fill(&profile, entry)
-	c := &Connection{Profile: profile, Priced: priced(&profile), vendor: v, Warnings: v.warningsAbout(&profile, &entry, time.Now()),
+	c := &Connection{Profile: profile, Priced: priced(&profile), vendor: v, models: models, Warnings: v.warningsAbout(&profile, &entry, time.Now()),
+		Credential:   v.describeCredential(&profile, &options, endpoint),
 		NativeSearch: v.format == messagesFormat && v.name != bedrockType && callsTools(&profile),
 		Address:      endpoint.URL.Scheme + "://" + endpoint.URL.Host + endpoint.URL.EscapedPath(), AddressVariable: variable,
 		config: wire.Config{Endpoint: endpoint, Name: profile.Name(), ID: profile.ID,
@@ -146,8 +150,12 @@ func (c *Connection) withWarnings(model providers.Model, entry *catalog.Entry) p
 			}
 		})
 		reply, err := model.Generate(ctx, request, progress)
-		if failure, ok := errors.AsType[*providers.Error](err); ok && failure.Failure == providers.UnknownModel && entry.RetiredBy(time.Now()) {
-			failure.Hint = retirement(&c.Profile, entry, time.Now()) + "; " + failure.Hint
+		if failure, ok := errors.AsType[*providers.Error](err); ok && failure.Failure == providers.UnknownModel {
+			if entry.RetiredBy(time.Now()) {
+				failure.Hint = retirement(&c.Profile, entry, time.Now()) + "; " + failure.Hint
+			} else if !c.Priced {
+				failure.Hint = c.DidYouMean() + failure.Hint
+			}
 		}
 		return reply, err
 	})

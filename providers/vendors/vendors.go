@@ -157,6 +157,16 @@ func Default(getenv func(string) string) (schemas.Profile, error) {
 	case 1:
 		return Parse(models[0])
 	case 0:
+		for _, v := range table {
+			if variable, _ := firstSet(slices.Concat(v.keys, v.baseURLVariables), getenv); variable != "" && v.model == "" && v.name != "responses" {
+				id := "ID"
+				if v.name == azureType {
+					id = "DEPLOYMENT"
+				}
+				return schemas.Profile{}, schemas.Setup("no_model", "no model is named, and %s is set, but %s has no default model", variable, v.name).
+					Fix("pass --model %s/%s, or set ERRAND_MODEL", v.name, id)
+			}
+		}
 		return schemas.Profile{}, schemas.Setup("no_model", "no model is named, and no key of a vendor with a default model is set").
 			Fix("set a key such as ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, or pass --model TYPE/ID (with --base-url for a local server)")
 	}

@@ -114,8 +114,14 @@ func (c Chooser) lookUp(name string) (schemas.Profile, error) {
 	if strings.Contains(name, "/") {
 		return vendors.Parse(name)
 	}
-	return schemas.Profile{}, schemas.Setup("unknown_model", "no profile is named %q%s", name, schemas.Suggest(name, c.Settings.Refs())).
-		Fix("name a profile from errand model list, or a model as TYPE/ID, such as anthropic/claude-sonnet-5-6")
+	failure := schemas.Setup("unknown_model", "no profile is named %q%s", name, schemas.Suggest(name, c.Settings.Refs()))
+	if name != "" && schemas.Nearest(name, c.Settings.Refs()) == "" {
+		models, _ := catalog.Load(c.Settings.ConfigDir) // The built-in table will do for a hint.
+		if near := vendors.NearestModel(models, name); near != "" {
+			return schemas.Profile{}, failure.Fix("did you mean %s? Name a model as TYPE/ID, or a profile from errand model list", near)
+		}
+	}
+	return schemas.Profile{}, failure.Fix("name a profile from errand model list, or a model as TYPE/ID, such as anthropic/claude-sonnet-5-6")
 }
 
 // Describe returns the profile with its sizes and prices filled in from the catalogue. It needs no key.

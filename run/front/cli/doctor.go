@@ -94,10 +94,11 @@ func (f *findings) examineModels(session *run.Session) {
 			f.add("model", "", err, status)
 			return
 		}
-		detail := fmt.Sprintf("%s is %s, and has what it needs to connect to %s", profile.Ref, profile.Name(), connection.Address)
+		detail := fmt.Sprintf("%s is %s, and will connect to %s", profile.Ref, profile.Name(), connection.Address)
 		if connection.AddressVariable != "" {
 			detail += ", from " + connection.AddressVariable
 		}
+		detail += "; " + connection.Credential
 		if !connection.Priced {
 			detail += "; its price is unknown"
 		}
