@@ -55,6 +55,7 @@ type Options struct {
 	// OnChanges gets what each run changed, before its result is final. Its error fails the run.
 	OnChanges func(*changes.Set) error
 	// OnCost gets a run's cost so far, in US dollars, before each step. Its error ends the run.
+	// With it, sub-tasks run one at a time.
 	OnCost func(spent float64) error
 	// Approver is a person who can be asked. With one, the default permission mode is ask.
 	Approver workspace.Approver

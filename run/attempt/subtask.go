@@ -32,7 +32,7 @@ func (a Attempt) subtaskTool() *loop.Tool {
 		answer := a.Output.Masker.Mask(fold.Join(append([]string{verdict.Answer}, verdict.Questions...)...))
 		return loop.Output{Text: fold.Text(a.Tree.Workspace, answer, maxAnswerBytes)}, err
 	})
-	// A recording is one sequence of replies, so sub-tasks then run one at a time.
-	tool.ReadOnly = a.Spec.Record == "" && a.Spec.Replay == ""
+	// A recording is one sequence of replies, and OnCost allows one request at a time, so sub-tasks then take turns.
+	tool.ReadOnly = a.Spec.Record == "" && a.Spec.Replay == "" && a.Budget.OnCost == nil
 	return tool
 }

@@ -140,6 +140,32 @@ func TestThePurseIsPassedByAtMostOneReply(t *testing.T) {
 	})
 }
 
+func TestATaskNeverWaitsForItsOwnRequest(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	limit := newCostLimit(1)
+	limit.highestPossible = 1
+	other, task := &taskCost{total: limit}, &taskCost{total: limit}
+	if err := other.ask(ctx); err != nil {
+		t.Fatal(err)
+	}
+	// These wait together behind the other task, and none of them is paid for, as when a request fails.
+	var asking sync.WaitGroup
+	for range 4 {
+		asking.Go(func() {
+			if err := task.ask(ctx); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	time.Sleep(50 * time.Millisecond)
+	other.pay(0.1)
+	asking.Wait()
+	if task.close(); limit.requests != 0 {
+		t.Errorf("%d requests are left", limit.requests)
+	}
+}
+
 func TestACompletedResultCountsWhateverFollowsIt(t *testing.T) {
 	l, id := newTally(), keyOf("a")
 	l.expect(id, entry{})

@@ -43,7 +43,7 @@ func (c *costLimit) allowFor(model *vendors.Connection) error {
 	profile := &model.Profile
 	if !model.Priced {
 		return schemas.Setup("unpriced_model", "--max-total-cost cannot hold, because the price of %s is not known", profile.Name()).
-			Fix("give its profile input_cost_per_million and output_cost_per_million, or use --max-tokens")
+			Fix("%sgive its profile input_cost_per_million and output_cost_per_million, or use --max-tokens", model.DidYouMean())
 	}
 	price := func(perMillion *float64) float64 { return *cmp.Or(perMillion, new(0.0)) / 1e6 }
 	input := float64(cmp.Or(profile.ContextWindow, assumedWindow)) * max(price(profile.InputCostPerMillion), price(profile.CacheWriteCostPerMillion))
@@ -60,14 +60,19 @@ func (c *costLimit) addEarlier(usage schemas.Usage) {
 }
 
 // admit waits until there is money for one more besides those that inFlight counts, and counts it.
-func (c *costLimit) admit(ctx context.Context, inFlight *int) error {
+// counted says whether the task is among them. A task never waits for itself, since a request that failed is not reported.
+func (c *costLimit) admit(ctx context.Context, inFlight *int, counted *bool) error {
 	for {
 		c.mu.Lock()
-		left, alone, changed := c.limit-c.spent+rounding, *inFlight == 0, c.changed
+		others := *inFlight
+		if *counted {
+			others--
+		}
+		left, alone, changed := c.limit-c.spent+rounding, others == 0, c.changed
 		admitted := c.limit == 0 || alone && left > 2*rounding && left >= c.highestSeen ||
-			c.replied && left >= float64(*inFlight+1)*max(c.highestPossible, c.highestSeen)
+			c.replied && left >= float64(others+1)*max(c.highestPossible, c.highestSeen)
 		if admitted {
-			*inFlight++
+			*inFlight, *counted = others+1, true
 		}
 		c.mu.Unlock()
 		switch {
@@ -94,7 +99,7 @@ func (c *costLimit) update(change func()) {
 	}
 }
 
-// taskCost is one task's share of a costLimit. A task has one request in flight at a time.
+// taskCost is one task's share of a costLimit. A task counts as one request, because its sub-tasks take turns under a limit.
 type taskCost struct {
 	total  *costLimit
 	asking bool
@@ -102,16 +107,14 @@ type taskCost struct {
 
 // open waits until a task may start. Starting only those that can go on keeps the limit from cutting many short.
 func (c *costLimit) open(ctx context.Context) (*taskCost, error) {
-	return &taskCost{total: c}, c.admit(ctx, &c.tasks)
+	return &taskCost{total: c}, c.admit(ctx, &c.tasks, new(false))
 }
 
 // ask waits until the task may send a request.
 func (t *taskCost) ask(ctx context.Context) error {
 	c := t.total
 	c.update(t.endRequest)
-	err := c.admit(ctx, &c.requests)
-	c.update(func() { t.asking = err == nil })
-	return err
+	return c.admit(ctx, &c.requests, &t.asking)
 }
 
 // pay notes the cost of a reply.

@@ -86,7 +86,9 @@ func (b *Batch) start(ctx, starting context.Context, task run.Task) (err error) 
 
 	options.GoOn, options.TaskHash = "run the batch again", entry.hash.String()
 	task.DryRun = false
-	options.OnCost = func(float64) error { return spending.ask(ctx) }
+	if b.cost.limit > 0 {
+		options.OnCost = func(float64) error { return spending.ask(ctx) }
+	}
 	options.OnEvent = func(event schemas.Event) {
 		if event.Type == schemas.UsageReported && event.Usage.CostUSD != nil {
 			spending.pay(*event.Usage.CostUSD)
