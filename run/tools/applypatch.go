@@ -103,6 +103,8 @@ func (p *patchPlan) add(ctx context.Context, change patch.File) error {
 	switch {
 	case err != nil:
 		return err
+	case change.Action == patch.Add && file.present && (file.text != "" || file.notText != nil) && !p.set.seen.knows(file.abs):
+		return errExists(file)
 	case change.Action == patch.Add:
 		file.present = true
 		file.text, err = p.set.rewrite(file.draft, change.Content)
@@ -123,11 +125,15 @@ func (p *patchPlan) add(ctx context.Context, change patch.File) error {
 		return err
 	}
 	if target.present {
-		return fmt.Errorf("%s already exists; delete it earlier in the patch to replace it", target.name)
+		return errExists(target)
 	}
 	target.present, target.text, target.movedFrom = true, file.text, file.draft
 	file.present, file.text = false, ""
 	return nil
+}
+
+func errExists(file *patched) error {
+	return fmt.Errorf("%s already exists; delete it earlier in the patch to replace it", file.name)
 }
 
 func (s *Set) applyHunks(file *patched, hunks []patch.Hunk) (string, error) {

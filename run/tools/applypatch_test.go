@@ -113,3 +113,15 @@ func TestInsertAtALine(t *testing.T) {
 		b.fails("text_edit", args{"path": "f.txt", "insert_line": 1, "old_text": "a", "new_text": "x"}, "one way")
 	}
 }
+
+func TestAddFileSparesAFileThatWasNotRead(t *testing.T) {
+	b := newPatchBench(t, map[string]string{"a.txt": "precious\n", "a.bin": "\x00\x01", "empty.txt": ""})
+	add := func(name string) args { return args{"input": patchOf("*** Add File: " + name + "\n+x")} }
+	b.fails("apply_patch", add("a.txt"), "a.txt already exists")
+	b.fails("apply_patch", add("a.bin"), "a.bin already exists")
+	b.holds("a.txt", "precious\n")
+	b.gives("apply_patch", add("empty.txt"))
+	b.gives("read", args{"path": "a.txt"})
+	b.gives("apply_patch", add("a.txt"))
+	b.holds("a.txt", "x\n")
+}

@@ -60,6 +60,9 @@ func (args editArguments) list() (edits []editArguments, err error) {
 	if len(args.Edits) > maxEdits {
 		return nil, fmt.Errorf("one call takes at most %d edits", maxEdits)
 	}
+	if args.Edits != nil && len(args.Edits) == 0 && args.NewText == nil && args.OldText == "" && args.Symbol == "" {
+		return nil, errors.New("edits is empty. Give at least one edit, with old_text and new_text")
+	}
 	if len(args.Edits) == 0 || args.OldText != "" || args.Symbol != "" || args.NewText != nil && *args.NewText != "" {
 		edits = append(edits, args)
 	}

@@ -156,3 +156,7 @@ func TestAMissingSymbolShowsItsLines(t *testing.T) {
 	b := newBench(t, map[string]string{"a.py": "def f():\n    total = 1\n    subtotal = 2\n    return total\n"})
 	b.fails("read", args{"path": "a.py", "symbol": "f.total"}, "2\t    total = 1\n4\t    return total")
 }
+
+func TestAnEmptyListOfEditsIsNamed(t *testing.T) {
+	newBench(t, map[string]string{"a": "x"}).fails("text_edit", args{"path": "a", "edits": []args{}}, "edits is empty")
+}

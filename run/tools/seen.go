@@ -49,6 +49,15 @@ func (s *seenFiles) note(abs string, content []byte) {
 	s.versions[name] = known
 }
 
+// knows reports whether the model has read or written the file.
+func (s *seenFiles) knows(abs string) bool {
+	name := files.Real(abs)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, ok := s.versions[name]
+	return ok
+}
+
 // stale reports whether the file has changed since the model saw it. One that it never saw is not stale.
 func (s *seenFiles) stale(abs string, content []byte) bool {
 	name, stamp := identify(abs)

@@ -35,7 +35,8 @@ var otherArgumentNames = map[string]map[string][]string{
 	"text_edit": {"path": pathNames, "old_text": {"oldstring", "oldstr"}, "new_text": {"newstring", "newstr", "inserttext"},
 		"replace_all": {"allowmultiple"}, "insert_line": nil, "": {"instruction"}},
 	"grep": {"path": pathNames, "pattern": {"regex", "query"}, "glob": {"include", "includepattern", "filepattern"}, "context": {"c"},
-		"ignore_case": {"i", "caseinsensitive"}, "output_mode": nil, "": {"n"}},
+		"ignore_case": {"i", "caseinsensitive"}, "output_mode": nil, "": {"n"},
+		"after_context": {"a"}, "before_context": {"b"}, "type": nil},
 	"glob": {"path": pathNames, "pattern": {"globpattern", "glob"}},
 	"bash": {"command": {"cmd", "script"}, "workdir": {"cwd", "dirpath", "directory", "workingdirectory"}, "timeout_ms": nil,
 		"run_in_background": {"isbackground"}, "": {"yieldtimems", "maxoutputtokens", "login"}},
@@ -138,6 +139,58 @@ func translateSearch(args map[string]any) {
 		args["count"] = true
 	}
 	delete(args, "output_mode")
+	// Context is the same on both sides, so the larger side decides.
+	for _, side := range []string{"after_context", "before_context"} {
+		if numberIn(args[side]) > numberIn(args["context"]) {
+			args["context"] = args[side]
+		}
+		delete(args, side)
+	}
+	if kind, ok := args["type"].(string); ok && (args["glob"] == nil || args["glob"] == "") {
+		if glob := globOfType(strings.ToLower(kind)); glob != "" {
+			args["glob"] = glob
+			delete(args, "type")
+		}
+	}
+}
+
+// globOfType returns the files that one of ripgrep's types stands for, or "" for a type that is not known.
+func globOfType(kind string) string {
+	switch kind {
+	case "go", "java", "php", "swift", "scala", "lua", "dart", "zig", "sql", "json", "toml", "xml", "txt", "csv", "vue", "svelte", "cs", "tsx", "jsx", "proto":
+		return "*." + kind
+	case "py", "python":
+		return "*.{py,pyi}"
+	case "js", "javascript":
+		return "*.{js,jsx,mjs,cjs,vue}"
+	case "ts", "typescript":
+		return "*.{ts,tsx,mts,cts}"
+	case "rust", "rs":
+		return "*.rs"
+	case "c":
+		return "*.{c,h}"
+	case "cpp":
+		return "*.{cpp,cc,cxx,hpp,hh,hxx,h,inl}"
+	case "csharp":
+		return "*.cs"
+	case "ruby", "rb":
+		return "{*.rb,*.gemspec,*.rake,Gemfile,Rakefile}"
+	case "kotlin", "kt":
+		return "*.{kt,kts}"
+	case "sh":
+		return "*.{sh,bash,zsh}"
+	case "md", "markdown":
+		return "*.{md,markdown,mdx}"
+	case "yaml", "yml":
+		return "*.{yaml,yml}"
+	case "html":
+		return "*.{html,htm}"
+	case "css":
+		return "*.{css,scss}"
+	case "tf":
+		return "*.{tf,tfvars}"
+	}
+	return ""
 }
 
 // translateRange turns a last line, or a pair of lines that may end in -1, into offset and limit.

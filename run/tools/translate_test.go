@@ -21,9 +21,12 @@ func TestOtherAgentsCalls(t *testing.T) {
 		`exec_command {"cmd":"ls","workdir":"/a b; c","yield_time_ms":1}`:                 `bash {"command":"cd '/a b; c' || exit\nls"}`,
 		`git {"args":"commit -m 'a b' *.go"}`:                                             `git {"args":["commit","-m","a b","*.go"]}`,
 		"apply_patch *** Begin Patch":                                                     `apply_patch {"input":"*** Begin Patch"}`,
+		`Grep {"pattern":"x","-A":3,"-B":1,"type":"py"}`:                                  `grep {"context":3,"glob":"*.{py,pyi}","pattern":"x"}`,
+		`Grep {"pattern":"x","-B":2}`:                                                     `grep {"context":2,"pattern":"x"}`,
 		// These have no clear meaning, or need no change.
 		`bash {"timeout": 3600, "command": "ls"}`:       "",
 		`git {"args":"log $(id)"}`:                      "",
+		`grep {"pattern":"x","type":"nosuch"}`:          "",
 		`git {"args":"log > a"}`:                        "",
 		`read {"file_path":"a","path":"b"}`:             "",
 		`bash {"command":"a","run_in_background":true}`: "",
