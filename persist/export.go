@@ -28,6 +28,7 @@ type Export struct {
 	Session Session `json:"session"`
 	State   State   `json:"state"`
 	Entries []Entry `json:"entries"`
+	Inputs  []Input `json:"inputs,omitempty"`
 }
 
 // Export returns everything about a session but its undo data, which belongs to one tree.
@@ -36,8 +37,12 @@ func (s *Store) Export(ctx context.Context, session Session) (*Export, error) {
 	if err != nil {
 		return nil, err
 	}
+	inputs, err := s.Inputs(ctx, session.ID)
+	if err != nil {
+		return nil, err
+	}
 	state, err := s.State(ctx, session.ID)
-	return &Export{exportFormat, exportVersion, session, state, entries}, err
+	return &Export{exportFormat, exportVersion, session, state, entries, inputs}, err
 }
 
 // ReadExport reads and checks an export.
@@ -92,7 +97,7 @@ func (s *Store) Import(ctx context.Context, export *Export, cwd string) (session
 		if session.head, err = insertEntries(tx, sql.NullInt64{}, export.Entries); err != nil {
 			return err
 		}
-		return errors.Join(insertSession(tx, session), putState(tx, session.ID, export.State))
+		return errors.Join(insertSession(tx, session), putState(tx, session.ID, export.State), putInputs(tx, session.ID, export.Inputs))
 	})
 	return session, err
 }

@@ -36,6 +36,7 @@ type Journal struct {
 	// What waits to be saved.
 	entries []Entry
 	state   *State
+	inputs  *[]Input
 	label   bool
 	changes [][]byte
 	err     error
@@ -107,6 +108,9 @@ func (j *Journal) Label(name, title string) {
 // SetState sets the state, with the next save.
 func (j *Journal) SetState(state State) { j.state = &state }
 
+// SetInputs sets the large inputs, with the next save.
+func (j *Journal) SetInputs(inputs []Input) { j.inputs = &inputs }
+
 // KeepChanges stores what a run changed, with the next save.
 func (j *Journal) KeepChanges(encoded []byte) { j.changes = append(j.changes, encoded) }
 
@@ -147,7 +151,7 @@ func (j *Journal) saveStep() {
 
 // Flush saves all that is waiting, and says why if it cannot.
 func (j *Journal) Flush(ctx context.Context) error {
-	if len(j.entries) > 0 || j.state != nil || j.label || len(j.changes) > 0 || !j.stored {
+	if len(j.entries) > 0 || j.state != nil || j.inputs != nil || j.label || len(j.changes) > 0 || !j.stored {
 		j.err = j.save(ctx)
 	}
 	return j.err
@@ -170,7 +174,7 @@ func (j *Journal) save(ctx context.Context) error {
 			j.forkedFrom = j.session.ID
 		}
 		j.session, j.stored = saved, true
-		j.entries, j.state, j.label, j.changes = nil, nil, false, nil
+		j.entries, j.state, j.inputs, j.label, j.changes = nil, nil, nil, false, nil
 	}
 	return err
 }
@@ -190,7 +194,7 @@ func (j *Journal) saveMessages(tx *sql.Tx) (session Session, err error) {
 			return session, err
 		case head != session.head && len(entries) > 0:
 			insert, session = true, session.forked()
-			if _, err := tx.Exec("INSERT INTO states SELECT ?, body FROM states WHERE session = ?", session.ID, j.session.ID); err != nil {
+			if err := copyToFork(tx, session.ID, j.session.ID); err != nil {
 				return session, err
 			}
 		}
@@ -224,6 +228,9 @@ func (j *Journal) saveRest(tx *sql.Tx, session *Session) (err error) {
 	}
 	for _, encoded := range j.changes {
 		exec("INSERT INTO changes (session, dir, body) VALUES (?, ?, ?)", session.ID, session.Cwd, encoded)
+	}
+	if err == nil && j.inputs != nil {
+		err = putInputs(tx, session.ID, *j.inputs)
 	}
 	if err == nil && j.state != nil {
 		err = putState(tx, session.ID, *j.state)

@@ -178,11 +178,18 @@ func (s *Store) Fork(ctx context.Context, from Session) (Session, error) {
 		if err := tx.QueryRow("SELECT head FROM sessions WHERE id = ?", from.ID).Scan(&fork.head); err != nil {
 			return err
 		}
-		if _, err := tx.Exec("INSERT INTO states SELECT ?, body FROM states WHERE session = ?", fork.ID, from.ID); err != nil {
+		if err := copyToFork(tx, fork.ID, from.ID); err != nil {
 			return err
 		}
 		return insertSession(tx, fork)
 	})
+}
+
+// copyToFork gives a fork what its session has besides messages.
+func copyToFork(tx *sql.Tx, fork, from string) error {
+	_, err := tx.Exec(`INSERT INTO states SELECT ?, body FROM states WHERE session = ?;
+		INSERT INTO inputs SELECT ?, path, body FROM inputs WHERE session = ? ORDER BY rowid`, fork, from, fork, from)
+	return err
 }
 
 func (s Session) forked() Session {
@@ -208,7 +215,7 @@ func (s *Store) Delete(ctx context.Context, id string) error {
 }
 
 func deleteSession(tx *sql.Tx, id string) error {
-	if _, err := tx.Exec("DELETE FROM states WHERE session = ?; DELETE FROM changes WHERE session = ?", id, id); err != nil {
+	if _, err := tx.Exec("DELETE FROM states WHERE session = ?; DELETE FROM changes WHERE session = ?; DELETE FROM inputs WHERE session = ?", id, id, id); err != nil {
 		return err
 	}
 	var message sql.NullInt64

@@ -22,7 +22,7 @@ import (
 var schema string
 
 // migrations[n] takes the schema from version n to n+1. Released entries never change.
-var migrations = []string{schema}
+var migrations = []string{schema, inputsTable}
 
 const (
 	// applicationID marks a database as errand's, so that a wrong --db-path damages nothing.

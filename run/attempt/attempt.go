@@ -80,6 +80,7 @@ func (a Attempt) Run(ctx context.Context, turn Turn) (loop.Verdict, error) {
 		if turn.Message, err = a.message(turn); err != nil {
 			return loop.Verdict{}, err
 		}
+		turn.Notes = append(a.restoreInputs(), turn.Notes...)
 	}
 	l.Output, l.Check, l.Checked = turn.Output, turn.Check, a.Spec.Verify != "" && a.Parent == ""
 	if turn.checkOutput != nil {

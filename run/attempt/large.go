@@ -3,9 +3,12 @@ package attempt
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 
+	"github.com/errand/errand/persist"
 	"github.com/errand/errand/providers"
+	"github.com/errand/errand/run/conversation"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/tools/fold"
 )
@@ -31,7 +34,12 @@ func (a Attempt) message(turn Turn) (*providers.Message, error) {
 	shorten := func(name, content string, limit int) string {
 		changed = true
 		a.Output.Warn(fmt.Sprintf("%s has %d bytes, so the model got an excerpt and a file to search", name, len(content)))
-		return promptText("large_input", len(content), fold.Text(a.Tree.Workspace, a.Output.Masker.Mask(content), limit))
+		masked := a.Output.Masker.Mask(content)
+		// The excerpt names the same file, and says so if there is none.
+		if path, err := fold.Save(a.Tree.Workspace, masked); err == nil {
+			a.Conversation.KeepInput(conversation.Input{Input: persist.Input{Path: path, Text: masked}, Dir: filepath.Dir(path)})
+		}
+		return promptText("large_input", len(content), fold.Text(a.Tree.Workspace, masked, limit))
 	}
 	// Any line of the prompt itself may be an instruction, so it is cut only where it would all but fill the window.
 	if window := a.Model.Profile.ContextWindow; window > 0 && len(prompt) > max(3*window, maxInlineBytes) {
@@ -51,4 +59,27 @@ func (a Attempt) message(turn Turn) (*providers.Message, error) {
 		return turn.Message, nil
 	}
 	return Compose(prompt, given)
+}
+
+// restoreInputs puts the large inputs of earlier runs in the attempt's temp folder, and returns what the model must be told of them.
+func (a Attempt) restoreInputs() (news []string) {
+	for i := range a.Conversation.Inputs {
+		input := &a.Conversation.Inputs[i]
+		dir, err := a.Tree.Workspace.TempDir()
+		if err == nil && dir == input.Dir {
+			continue
+		}
+		input.Dir = dir
+		path, err := "", fmt.Errorf("a session keeps only %d MiB of such input", persist.MaxInputBytes>>20)
+		if input.Text != "" {
+			path, err = fold.Save(a.Tree.Workspace, a.Output.Masker.Mask(input.Text))
+		}
+		if err == nil {
+			news = append(news, promptText("input_moved", input.Path, path))
+			continue
+		}
+		a.Output.Warn(fmt.Sprintf("a large input of an earlier run is gone (%v), so the model has only its excerpt; give it again if it is needed", err))
+		news = append(news, promptText("input_gone", input.Path))
+	}
+	return news
 }

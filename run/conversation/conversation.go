@@ -32,6 +32,8 @@ const (
 type Conversation struct {
 	History loop.History
 	State   persist.State
+	// Inputs are the texts that the history names as files.
+	Inputs []Input
 	// SystemFiles went into the system prompt, if this process wrote it.
 	SystemFiles []string
 	// Summarized is true once --from-summary has had its effect.
@@ -115,6 +117,8 @@ func (c *Conversation) Messages() []*providers.Message {
 // Clear has the model start from an empty history. The old messages stay in the store.
 func (c *Conversation) Clear() {
 	c.Messages()
+	c.Inputs = nil
+	c.storeInputs()
 	c.History.Restart(nil, nil)
 	c.State.System, c.State.Planning, c.State.Undone = "", false, false
 }

@@ -16,7 +16,12 @@ import (
 
 func (c *Conversation) resume(ctx context.Context, journal *persist.Journal) (err error) {
 	onlyHere := c.spec.SetBy("resume") == spec.Task
-	if c.History.Messages, c.State, err = journal.Resume(ctx, c.spec.Resume, onlyHere); err != nil || c.spec.NoSession {
+	if c.History.Messages, c.State, err = journal.Resume(ctx, c.spec.Resume, onlyHere); err == nil {
+		err = c.loadInputs(ctx, journal)
+	} else if failure := schemas.AsError(err); failure.Code == "session_not_found" && !onlyHere && c.spec.Prompt == "" && c.spec.Resume != "latest" {
+		err = failure.Fix("if that is the prompt, write --resume latest %.200q; %s", c.spec.Resume, failure.Hint)
+	}
+	if err != nil || c.spec.NoSession {
 		// With --no-session the run goes on from the session, and leaves it as it is.
 		err = cmp.Or(err, journal.Close(false))
 	} else {
