@@ -25,7 +25,7 @@ func TestEditorStreamsAndShowsCalls(t *testing.T) {
 	d.write("a.txt", "one\n"+testKey+"\n")
 	link := filepath.Join(d.home, "link")
 	if err := os.Symlink(d.dir, link); err != nil {
-		t.Skip(err)
+		t.Fatal(err)
 	}
 	e := d.start("--permissions", "workspace")
 	e.call("initialize", rpc{"protocolVersion": 1})
