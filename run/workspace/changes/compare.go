@@ -57,6 +57,7 @@ func (b *baseline) compare(ctx context.Context) (*Set, error) {
 	}
 	c.recordIgnored()
 	c.findMoves()
+	c.warnOfRemovedBuilds()
 	if err := c.compareGitFolders(ctx); err != nil {
 		return nil, err
 	}

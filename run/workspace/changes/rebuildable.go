@@ -1,11 +1,14 @@
 package changes
 
 import (
+	"io/fs"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/internal/text"
 )
 
 // Ignored files are kept for undo, except for what a build or an install makes again. That is most of an ignored tree.
@@ -54,10 +57,47 @@ func (s *scanner) rebuildable(p place) bool {
 	for _, ending := range buildFilesFor(p.Name) {
 		for i := range p.in.entries {
 			if strings.HasSuffix(p.in.entries[i].Name, ending) {
-				return true
+				return !isSmall(s.abs(p.path())) // Such a name is only a guess, and a small folder costs little to keep.
 			}
 		}
 	}
 	return alwaysRebuilt(p.Name) || strings.HasSuffix(p.path(), ".terraform/providers") ||
 		slices.ContainsFunc(rebuiltMarkers, func(name string) bool { return files.Exists(s.abs(p.path() + "/" + name)) })
+}
+
+// A folder within both of these is kept even if it looks like a build's.
+const (
+	maxSmallEntries = 200
+	maxSmallBytes   = 4 << 20
+)
+
+func isSmall(dir string) bool {
+	var entries, size int64
+	return filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		if entries, size = entries+1, size+info.Size(); entries > maxSmallEntries || size > maxSmallBytes || slices.Contains(rebuiltMarkers, entry.Name()) {
+			return fs.ErrExist
+		}
+		return nil
+	}) == nil
+}
+
+// warnOfRemovedBuilds names the folders that are gone and were not kept, because they looked like a build's.
+func (c *comparison) warnOfRemovedBuilds() {
+	var gone []string
+	for _, p := range c.departed {
+		moved := slices.ContainsFunc(c.set.moves, func(m move) bool { return m.from == p.path() })
+		if c.keepIgnored && p.Mode.IsDir() && !p.kept && !moved && buildFilesFor(p.Name) != nil {
+			gone = append(gone, p.path())
+		}
+	}
+	if gone != nil {
+		c.set.Warnings = append(c.set.Warnings, "removed, and not kept for undo because a build should make it again: "+text.List(gone, 5))
+	}
 }

@@ -73,7 +73,7 @@ func TestWhatABuildMakesIsNotKept(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	treetest.Sh(t, dir, `printf 'node_modules\ntarget\nbuild\n' >.gitignore; touch Cargo.toml; mkdir -p node_modules target build env/lib
-		echo '*' >env/.gitignore; touch env/pyvenv.cfg env/lib/a node_modules/a target/a build/results`)
+		echo '*' >env/.gitignore; touch env/pyvenv.cfg env/lib/a node_modules/a target/a build/results; truncate -s 5M target/large`)
 	set := trackForUndo(t, dir, t.TempDir(), "rm */a env/lib/a build/results")
 	if got := set.Reverts(); len(got) != 1 || got[0].Path != "build/results" {
 		t.Errorf("a revert takes back %v", got)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
+	"slices"
 	"strings"
 )
 
@@ -53,6 +54,29 @@ func candidates(text string, found func(name, value string)) {
 			end++
 		}
 		candidatesInWord(text[start:end], found)
+		setting(text[max(0, start-maxNameBytes):start], text[start:end], found)
+	}
+}
+
+// maxNameBytes is longer than the name of a setting with the sign after it.
+const maxNameBytes = 100
+
+// setting finds a random value under a name such as password, in the forms of YAML, JSON, TOML, INI and properties files.
+// before is the text that comes before word. A name such as key is too common in such files to count.
+func setting(before, word string, found func(name, value string)) {
+	name, value, joined := strings.Cut(word, "=")
+	if before = strings.TrimRight(before, " \t"); strings.HasSuffix(before, ":") || strings.HasSuffix(before, "=") {
+		name, value = strings.TrimRight(before, ":= \t\"'"), word
+	} else if !joined {
+		return
+	}
+	name = strings.ToUpper(name[len(strings.TrimRight(name, upper+lower+digits+"_-")):])
+	letters := strings.ReplaceAll(strings.ReplaceAll(name, "_", ""), "-", "")
+	named := slices.ContainsFunc([]string{"PASSWORD", "PASSWD", "PASSPHRASE", "SECRET", "TOKEN", "APIKEY", "ACCESSKEY", "SECRETKEY", "SECRETKEYBASE"}, func(ending string) bool {
+		return strings.HasSuffix(letters, ending)
+	})
+	if value = strings.Trim(value, `"',;`); named && !reference(value) && !strings.ContainsAny(value, "()[]{}.") && random(value) {
+		found(strings.ReplaceAll(name, "-", "_"), value)
 	}
 }
 
@@ -97,6 +121,13 @@ func (d *discoverer) Write(p []byte) (int, error) {
 	cut := len(d.held)
 	for cut > 0 && !isGap(d.held[cut-1]) && len(d.held)-cut < maxToken {
 		cut--
+	}
+	// The name of a setting is held back with the value that is yet to come.
+	if named := bytes.TrimRight(d.held[:cut], " \t"); bytes.HasSuffix(named, []byte(":")) || bytes.HasSuffix(named, []byte("=")) {
+		name := bytes.TrimRight(named, ":= \t")
+		if start := bytes.LastIndexAny(name, " \t\n") + 1; len(named)-start < maxNameBytes {
+			cut = start
+		}
 	}
 	tail := max(0, cut-maxKeyBytes)
 	if begin := bytes.LastIndex(d.held[tail:cut], []byte("-----BEGIN")); begin >= 0 && !bytes.Contains(d.held[tail+begin:cut], []byte("-----END")) {

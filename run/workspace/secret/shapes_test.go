@@ -134,3 +134,20 @@ func BenchmarkDiscover(b *testing.B) {
 		b.ReportMetric(float64(len(m.entries)), "values")
 	}
 }
+
+func TestRandomValuesInSettingsFilesAreDiscovered(t *testing.T) {
+	const value = "Xk81Hd72kXz9Qw4Lm7Tb"
+	for line, hidden := range map[string]bool{
+		"  password: " + value: true, "spring.datasource.password=" + value: true, `"clientSecret": "` + value + `",`: true, "api_key = '" + value + "'": true,
+		"key: " + value: false, "commit = " + value: false, "password: settings." + value: false,
+	} {
+		var shown strings.Builder
+		writer := New().DiscoveringWriter(&shown)
+		for piece := range strings.SplitAfterSeq(line+"\n", ": ") {
+			_, _ = writer.Write([]byte(piece))
+		}
+		if err := writer.Close(); err != nil || strings.Contains(shown.String(), value) == hidden {
+			t.Errorf("%q became %q", line, shown.String())
+		}
+	}
+}
