@@ -104,8 +104,8 @@ func (r *resolver) resolveRunKeys() {
 	r.Findings = first(r, "findings", &r.Findings, task.Findings) || r.SARIF != "" || r.CodeQuality != ""
 }
 
-// checkCombinations refuses keys that cannot be obeyed together.
-func (r *resolver) checkCombinations() {
+// keepCallersChecks refuses the keys by which a task would get round the caller's checks.
+func (r *resolver) keepCallersChecks() {
 	byCaller := func(key string) bool { return r.SetBy(key) == Flag || r.SetBy(key) == Settings }
 	callersCheck := len(r.Checks) > 0 && r.Checks[0].SetBy != Task
 	if r.Plan && r.SetBy("verify") >= Task {
@@ -119,6 +119,13 @@ func (r *resolver) checkCombinations() {
 	case callersCheck && r.Dir != r.Settings.Dir && !files.Exists(filepath.Join(r.Dir, ".git")):
 		r.fail(schemas.Setup("task_widens", "a task cannot set cwd to a part of the project, where the caller's check would test less").
 			Fix("give each task its own verify, or pass the folder as --cwd"))
+	}
+}
+
+// checkCombinations refuses keys that cannot be obeyed together.
+func (r *resolver) checkCombinations() {
+	r.keepCallersChecks()
+	switch {
 	case r.Prompt != "" && r.PromptFile != "":
 		r.fail(schemas.Setup("bad_flag", "there is both a prompt and a prompt file").Fix("give one, and pass more text with --attach"))
 	case r.Plan && r.OutputSchema != nil:

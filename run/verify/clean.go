@@ -194,7 +194,7 @@ func (t *cleanTree) run(ctx context.Context, try trial) (*result, error) {
 }
 
 func (t *cleanTree) runAndRestore(ctx context.Context, try trial, keep func(string) bool) (*result, error) {
-	if err := t.snapshot.Guard(ctx); err != nil {
+	if err := t.snapshot.PutAside(ctx); err != nil {
 		return nil, err
 	}
 	outcome, err := t.runOnce(ctx, try)

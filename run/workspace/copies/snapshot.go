@@ -23,7 +23,7 @@ const maxNeighbours = 1000
 // Snapshot is a copy that can be brought back to one state, whatever has become of its original since.
 //
 // It keeps no second copy of that state. A file comes back from the original if that has not changed,
-// and Guard puts aside the others just before the snapshot is used.
+// and PutAside keeps the others just before the snapshot is used.
 type Snapshot struct {
 	*Copy
 
@@ -123,12 +123,12 @@ func (s *Snapshot) Forget(drop func(path string, original files.Stamp) bool) {
 	visit(s.to, s.top)
 }
 
-// Guard puts aside the files that the original no longer has. Call it before each use, while nothing writes to the original.
-func (s *Snapshot) Guard(ctx context.Context) error {
-	return s.walk(ctx, func(g *parallel.Group) { s.putAside(g, s.from, s.to, s.top) })
+// PutAside puts aside the files that the original no longer has. Call it before each use, while nothing writes to the original.
+func (s *Snapshot) PutAside(ctx context.Context) error {
+	return s.walk(ctx, func(g *parallel.Group) { s.putAsideIn(g, s.from, s.to, s.top) })
 }
 
-func (s *Snapshot) putAside(g *parallel.Group, from, to string, folder *kept) {
+func (s *Snapshot) putAsideIn(g *parallel.Group, from, to string, folder *kept) {
 	entries, _ := files.List(from) // A folder that is gone has none.
 	originals := make(map[string]files.Stamp, len(entries))
 	for _, e := range entries {
@@ -139,7 +139,7 @@ func (s *Snapshot) putAside(g *parallel.Group, from, to string, folder *kept) {
 		switch path := filepath.Join(to, name); {
 		case file.expendable || file.aside != "":
 		case file.copy.Mode.IsDir():
-			g.Go(func() { s.putAside(g, filepath.Join(from, name), path, file) })
+			g.Go(func() { s.putAsideIn(g, filepath.Join(from, name), path, file) })
 		case file.original == files.Stamp{} || file.original != originals[name]:
 			file.aside = filepath.Join(s.aside, strconv.FormatInt(s.count.Add(1), 10))
 			g.Fail(copyAsIs(path, file.aside, file.copy))

@@ -19,7 +19,7 @@ func TestASnapshotComesBackWhateverHappensToItAndItsOriginal(t *testing.T) {
 		want := treetest.Picture(snapshot.Dir)
 		for range 2 {
 			treetest.Sh(r, from, treetest.RandomScript(r, "original", 1))
-			treetest.Check(r, snapshot.Guard(t.Context()))
+			treetest.Check(r, snapshot.PutAside(t.Context()))
 			treetest.Sh(r, snapshot.Dir, treetest.RandomScript(r, "copy", 1))
 			_, err := snapshot.Restore(t.Context(), nil)
 			treetest.Check(r, err)
@@ -33,7 +33,7 @@ func TestASnapshotKeepsBuildOutputsUntilTheyChange(t *testing.T) {
 	treetest.Check(t, err)
 	treetest.Sh(t, snapshot.Dir, "mkdir target other; touch target/a target/b other/c")
 	treetest.Must(snapshot.Restore(t.Context(), func(name string) bool { return name == "target" }))
-	treetest.Check(t, snapshot.Guard(t.Context()))
+	treetest.Check(t, snapshot.PutAside(t.Context()))
 	treetest.Sh(t, snapshot.Dir, "echo x >target/b; touch target/new")
 	treetest.Must(snapshot.Restore(t.Context(), nil))
 	if got := treetest.Sh(t, snapshot.Dir, "find . -type f"); got != "./target/a\n" {
