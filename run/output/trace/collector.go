@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -139,18 +140,35 @@ func (c *collector) post(ctx context.Context, body []byte, header http.Header) (
 	request.Header = header
 	response, err := c.client.Do(request)
 	if err != nil {
-		return false, errors.Unwrap(err) // The whole error quotes the address, which may hold a token.
+		err = errors.Unwrap(err) // The whole error quotes the address, which may hold a token.
+		network, _ := errors.AsType[*net.OpError](err)
+		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+		if untrusted || network != nil && (network.Op == "dial" || network.Op == "proxyconnect") {
+			return false, err
+		}
+		return false, c.wrongProtocol(err)
 	}
 	defer response.Body.Close()
 	_, _ = io.Copy(io.Discard, io.LimitReader(response.Body, 1<<20)) // gRPC's status follows the body.
+	if slices.Contains([]int{404, 405, 415, 501, 505}, response.StatusCode) {
+		return false, c.wrongProtocol(fmt.Errorf("the collector answered with HTTP %d", response.StatusCode))
+	}
 	if response.StatusCode/100 != 2 {
 		return slices.Contains([]int{429, 502, 503, 504}, response.StatusCode), fmt.Errorf("the collector answered with HTTP %d", response.StatusCode)
 	}
 	const ok, unavailable = "0", "14"
 	if status := cmp.Or(response.Trailer.Get("Grpc-Status"), response.Header.Get("Grpc-Status")); c.protocol == "grpc" && status != ok {
+		if status == "" {
+			return false, c.wrongProtocol(errors.New("the collector's answer is not gRPC"))
+		}
 		return status == unavailable, fmt.Errorf("the collector answered with the gRPC status %q", status)
 	}
 	return false, nil
+}
+
+// wrongProtocol adds the likely fix to the failure of a server that was reached and did not understand.
+func (c *collector) wrongProtocol(err error) error {
+	return fmt.Errorf("%w; check that OTEL_EXPORTER_OTLP_PROTOCOL, now %s, fits the endpoint and its port: usually 4317 for grpc, and 4318 for http/protobuf", err, c.protocol)
 }
 
 func (c *collector) host() string {

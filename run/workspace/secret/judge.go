@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"net/url"
 	"slices"
 	"strings"
 )
@@ -77,6 +78,32 @@ func (m *Masker) AddSetting(name, value string) {
 	}
 	for _, part := range parts {
 		m.AddNamed(part[0], part[1])
+	}
+	m.addHeaders(name, value)
+}
+
+// addHeaders records each value in one of OpenTelemetry's lists of headers, such as "a=1,b=Bearer%20two".
+// Vendors name these headers as they like, so every value counts as a credential.
+func (m *Masker) addHeaders(name, list string) {
+	if !strings.HasPrefix(name, "OTEL_EXPORTER_") || !strings.HasSuffix(name, "_HEADERS") {
+		return
+	}
+	add := func(_, value string) {
+		if !reference(value) {
+			m.add(name, value, false)
+		}
+	}
+	for pair := range strings.SplitSeq(list, ",") {
+		header, value, _ := strings.Cut(pair, "=")
+		add(header, value)
+		if decoded, err := url.PathUnescape(value); err == nil {
+			value = decoded
+		}
+		add(header, value)
+		if _, token, hasScheme := strings.Cut(strings.TrimSpace(value), " "); hasScheme {
+			add(header, token)
+			inside("Authorization: "+value, add)
+		}
 	}
 }
 

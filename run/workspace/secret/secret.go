@@ -65,7 +65,10 @@ func (m *Masker) Add(values ...string) {
 }
 
 // AddNamed is Add for the value of a variable, whose name then shows in the placeholder.
-func (m *Masker) AddNamed(name, value string) { m.add(name, value, false) }
+func (m *Masker) AddNamed(name, value string) {
+	m.add(name, value, false)
+	m.addHeaders(name, value)
+}
 
 // SetPublic gives the masker a way to tell that a word is in plain sight anyway, as the name of a folder is.
 // A password that is such a word is masked only where it is given as one, since it would garble every path and import.

@@ -151,3 +151,17 @@ func TestRandomValuesInSettingsFilesAreDiscovered(t *testing.T) {
 		}
 	}
 }
+
+func TestEachValueOfTheCollectorsHeadersIsMasked(t *testing.T) {
+	const list = "x-team=madeup81Hd72, x-other=madeup%2F93Kq,Authorization=Api-Token%20madeup55Zt,x-login=Basic%20dXNlcjptYWRldXA3N1B3"
+	for _, name := range []string{"OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS"} {
+		for _, add := range []func(*Masker, string, string){(*Masker).AddNamed, (*Masker).AddSetting} {
+			m := New()
+			add(m, name, list)
+			got := m.Mask("x-team madeup81Hd72 madeup%2F93Kq madeup/93Kq madeup55Zt dXNlcjptYWRldXA3N1B3 madeup77Pw")
+			if strings.Contains(got, "madeup") || strings.Contains(got, "dXNl") || !strings.HasPrefix(got, "x-team ") {
+				t.Errorf("%s: %s", name, got)
+			}
+		}
+	}
+}

@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"encoding/json"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"slices"
 	"strings"
@@ -43,7 +45,7 @@ func export(t *testing.T, protocol string, env ...string) (exports []string) {
 	if lines.Buffer(nil, 1<<20); !lines.Scan() {
 		t.Fatal("the collector did not start")
 	}
-	model := s.model(scripted.Play(scripted.Reply{Status: 529}, bash("echo PRIVATE $OTEL_EXPORTER_OTLP_HEADERS; touch done"), scripted.Reply{Text: "PRIVATE answer"}))
+	model := s.model(scripted.Play(scripted.Reply{Status: 529}, bash("echo PRIVATE $OTEL_EXPORTER_OTLP_HEADERS; touch done"), scripted.Reply{Text: "PRIVATE answer collectorsecret"}))
 	c := s.errand(model, "--setup", "echo PRIVATE", "--verify", "test -e done # PRIVATE", "PRIVATE prompt "+testKey)
 	c.Env = slices.Concat(c.Env, []string{
 		"OTEL_EXPORTER_OTLP_ENDPOINT=http://" + map[bool]string{true: grpc, false: web}[protocol == "grpc"], "OTEL_EXPORTER_OTLP_PROTOCOL=" + protocol,
@@ -104,7 +106,7 @@ func TestTheOfficialReceiverGetsOneTreeOfSpansWithNoContent(t *testing.T) {
 func TestContentIsSentWhenAskedForAndNothingWhenNotSampled(t *testing.T) {
 	t.Parallel()
 	all := strings.Join(export(t, "grpc", "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true"), "")
-	if !strings.Contains(all, "PRIVATE prompt") || !strings.Contains(all, "PRIVATE answer") || strings.Contains(all, testKey) {
+	if !strings.Contains(all, "PRIVATE prompt") || !strings.Contains(all, "PRIVATE answer") || strings.Contains(all, testKey) || strings.Contains(all, "collectorsecret") {
 		t.Errorf("the content is missing or holds a key: %s", all)
 	}
 	for _, off := range []string{"TRACEPARENT=00-" + callersTrace + "-" + callersSpan + "-00", "OTEL_SDK_DISABLED=true"} {
@@ -122,6 +124,20 @@ func TestADeadCollectorCostsAWarningAndAFewSeconds(t *testing.T) {
 		c.Env = append(c.Env, "OTEL_EXPORTER_OTLP_ENDPOINT="+address)
 		if result := s.result(c); result.ExitCode != 0 || len(result.Warnings) != 1 || time.Since(began) > 9*time.Second {
 			t.Errorf("%s: exit %d after %s, with %q", address, result.ExitCode, time.Since(began), result.Warnings)
+		}
+	}
+}
+
+func TestTheWrongProtocolGetsAWarningWithTheFix(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	receiver := httptest.NewServer(http.NotFoundHandler())
+	defer receiver.Close()
+	for _, protocol := range []string{"grpc", "http/protobuf"} {
+		c := s.errand(s.model(scripted.Play()), "Say hello.")
+		c.Env = append(c.Env, "OTEL_EXPORTER_OTLP_ENDPOINT="+receiver.URL, "OTEL_EXPORTER_OTLP_PROTOCOL="+protocol, "OTEL_EXPORTER_OTLP_TIMEOUT=30000")
+		if warnings := s.result(c).Warnings; len(warnings) != 1 || !strings.Contains(warnings[0], "OTEL_EXPORTER_OTLP_PROTOCOL, now "+protocol) {
+			t.Errorf("%s: %q", protocol, warnings)
 		}
 	}
 }
