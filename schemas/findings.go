@@ -21,6 +21,6 @@ type Finding struct {
 	Title    string `json:"title" jsonschema:"minLength=1,maxLength=200"`
 	// What goes wrong, and when.
 	Body string `json:"body" jsonschema:"maxLength=8000"`
-	// Code that replaces all of the lines from line to end_line, with its indentation.
+	// Code that replaces all of the lines from line to end_line, with its indentation. An empty string deletes them; null means no suggestion.
 	Suggestion *string `json:"suggestion,omitempty" jsonschema:"nullable,maxLength=8000"`
 }

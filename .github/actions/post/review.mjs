@@ -47,7 +47,7 @@ function comment(finding) {
   const { path, line, end_line, whole, suggestion } = finding;
   const range = whole && end_line > line ? { start_line: line, start_side: "RIGHT", line: end_line } : { line };
   // A suggestion must stay exact, so one with a line that a bot could take for a command or a mark is left out.
-  const offered = whole && suggestion && !/^\s*\/[a-z]|@\S*bot\b|<!-- errand/im.test(suggestion) ? fenced(suggestion, "suggestion") : "";
+  const offered = whole && typeof suggestion === "string" && !/^\s*\/[a-z]|@\S*bot\b|<!-- errand/im.test(suggestion) ? fenced(suggestion, "suggestion") : "";
   return { path, side: "RIGHT", ...range, body: paragraphs(heading(finding), plain(finding.body), offered, mark(finding)) };
 }
 

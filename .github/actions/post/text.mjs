@@ -25,7 +25,9 @@ export function plain(text, limit = 8000) {
  */
 export function fenced(code, language) {
   const fence = "`".repeat(Math.max(2, ...(code.match(/`+/g) ?? []).map((run) => run.length)) + 1);
-  return `${fence}${language}\n${code.replace(/\r?\n$/, "")}\n${fence}`;
+  // A suggestion deletes its lines only if the block has no line at all.
+  const lines = code === "" ? "" : `${code.replace(/\r?\n$/, "")}\n`;
+  return `${fence}${language}\n${lines}${fence}`;
 }
 
 /** @type {(result: Result) => string} */

@@ -42,7 +42,11 @@ func (r *runner) review(ctx context.Context, step schemas.Step) (string, error) 
 			Fix("raise --max-steps to about %d, or review less at once", 10*len(parts))
 	}
 	var said []string
-	if len(parts) == 0 {
+	if len(subject.closed) > 0 {
+		leftOut := "left out of the review, as closed to the model: " + text.List(subject.closed, 20)
+		job.Emit(schemas.Event{Type: schemas.Warning, Text: leftOut})
+		said = append(said, "Some changes were "+leftOut+".")
+	} else if len(parts) == 0 {
 		said = append(said, "There is nothing to review in "+subject.name+".")
 	}
 	earlier := a.Conversation.Messages()

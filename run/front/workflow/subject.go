@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
@@ -28,6 +29,8 @@ type subject struct {
 	// commit and source are set if the lines are those of a commit, and not of the tree.
 	commit string
 	source findings.Source
+	// closed has the changed files that the model may not read, from the workspace.
+	closed []string
 }
 
 // readSubject returns one commit, or else the tree's changes since it left base, or else those that are not committed.
@@ -40,14 +43,20 @@ func readSubject(ctx context.Context, w *workspace.Workspace, base, commit strin
 		return s, schemas.Setup("bad_argument", "a review takes a base or a commit, and not both").Fix("leave one out")
 	}
 	ask := func(args ...string) string {
-		said, _ := git.Command(ctx, w.Dir(), args...).Output() // No answer is the sign of failure.
+		said, err := git.Command(ctx, w.Dir(), args...).Output()
+		if err != nil {
+			return "" // Git prints the ends of a range even as it refuses one.
+		}
 		return strings.TrimSuffix(string(said), "\n")
 	}
 	named := cmp.Or(commit, base, "HEAD")
 	id, from := ask("rev-parse", "--verify", "--quiet", "--end-of-options", named+"^{commit}"), ""
 	nothing := func() string { return ask("hash-object", "-t", "tree", "--stdin") }
 	switch {
-	case id == "" && named != "HEAD":
+	case strings.HasPrefix(id, "^") || id == "" && isRange(named):
+		return s, schemas.Setup("bad_argument", "%q is a range, and a review takes one commit", named).
+			Fix("to review a branch, check it out and name where it began, as in base=main; for one commit, pass commit=ID")
+	case id == "" && (named != "HEAD" || commit != ""):
 		return s, cmp.Or(context.Cause(ctx), error(schemas.Setup("bad_argument", "git knows no commit %q", named).Fix("check the name, or fetch it first")))
 	case commit != "":
 		s.name, s.commit = "the commit "+commit, id
@@ -63,6 +72,9 @@ func readSubject(ctx context.Context, w *workspace.Workspace, base, commit strin
 			from = nothing()
 		}
 	}
+	if from == "" && base != "" && ask("rev-parse", "--is-shallow-repository") == "false" {
+		return s, schemas.Setup("bad_argument", "%s and HEAD have no commit in common", base).Fix("name the branch that this one left, as in base=main")
+	}
 	if from == "" {
 		return s, schemas.Setup("bad_argument", "the history does not show where %s begin", strings.Replace(s.name, "the commit", "the changes of", 1)).
 			Fix("fetch more of it, as git fetch --unshallow does")
@@ -73,16 +85,28 @@ func readSubject(ctx context.Context, w *workspace.Workspace, base, commit strin
 	if err := gitText(ctx, w, diff, args...); err != nil {
 		return s, cmp.Or(context.Cause(ctx), error(schemas.Setup("bad_input", "cannot read the diff: %v", err)))
 	}
+	list := func(command string) []string {
+		return strings.FieldsFunc(ask(strings.Fields(command)...), func(r rune) bool { return r == 0 })
+	}
+	// The sandbox hides even that a closed file has changed, so the names are asked for outside it.
+	changed := list("diff --name-only -z --no-renames --relative " + from + " " + s.commit + " -- .")
 	if commit == "" {
-		for path := range strings.FieldsFuncSeq(ask("ls-files", "-z", "--others", "--exclude-standard"), func(r rune) bool { return r == 0 }) {
+		for _, path := range list("ls-files -z --others --exclude-standard") {
 			addUntracked(ctx, w, diff, within, path)
+			changed = append(changed, path)
 		}
 	}
+	s.closed = slices.DeleteFunc(changed, func(path string) bool { return !w.Hidden(w.Abs(path), false) })
 	if diff.over {
 		return s, schemas.Setup("bad_input", "the diff is larger than the limit of %d MiB", maxDiffBytes>>20).Fix("review one folder at a time, with --cwd")
 	}
 	s.diff = diff.buffer.String()
 	return s, context.Cause(ctx)
+}
+
+// isRange reports whether a name uses one of git's notations for several commits.
+func isRange(name string) bool {
+	return strings.HasPrefix(name, "^") || slices.ContainsFunc([]string{"..", "^!", "^@", "^-"}, func(mark string) bool { return strings.Contains(name, mark) })
 }
 
 // addUntracked adds a file that git does not know yet. An empty one is left out, since it is often where the result goes.

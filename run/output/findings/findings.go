@@ -38,6 +38,8 @@ type Checker struct {
 	Within string
 
 	code map[place]string
+	// unended has the last line of each file that does not end with a newline. For an empty file that is line 1.
+	unended map[place]bool
 }
 
 type place struct {
@@ -53,7 +55,7 @@ func (c *Checker) Check(ctx context.Context, output json.RawMessage, dir string,
 		return nil, reject([]string{"write each line number as a plain whole number"})
 	}
 	if c.code == nil {
-		c.code = map[place]string{}
+		c.code, c.unended = map[place]string{}, map[place]bool{}
 	}
 	byPath := map[string][]*schemas.Finding{}
 	var paths, problems []string
@@ -81,10 +83,6 @@ func tidy(f *schemas.Finding, dir string) {
 		f.Path = below
 	}
 	f.Path, f.EndLine = path.Clean(filepath.ToSlash(f.Path)), cmp.Or(f.EndLine, f.Line)
-	// Models fill in optional text with "", which as a suggestion would delete the lines.
-	if f.Suggestion != nil && strings.TrimSpace(*f.Suggestion) == "" {
-		f.Suggestion = nil
-	}
 }
 
 func (c *Checker) checkFile(ctx context.Context, name string, found []*schemas.Finding, read Source) (problems []string) {
@@ -96,6 +94,7 @@ func (c *Checker) checkFile(ctx context.Context, name string, found []*schemas.F
 		return []string{fmt.Sprintf("%q cannot be read: %v", name, config.Cause(err))}
 	}
 	lines := slices.Collect(bytes.Lines(content))
+	c.unended[place{name, max(1, len(lines))}] = !bytes.HasSuffix(content, []byte("\n"))
 	for _, f := range found {
 		switch {
 		case f.EndLine < f.Line:
@@ -117,7 +116,7 @@ func reject(problems []string) error {
 	}
 }
 
-// Join returns findings as one output: the worst first, and without those that repeat a title at the same place.
+// Join returns findings as one output: the worst first, and without those that repeat another exactly.
 func Join(found []schemas.Finding) schemas.Findings {
 	all := append([]schemas.Finding{}, found...)
 	slices.SortStableFunc(all, func(a, b schemas.Finding) int {
@@ -125,7 +124,8 @@ func Join(found []schemas.Finding) schemas.Findings {
 	})
 	seen := map[string]bool{}
 	return schemas.Findings{Findings: slices.DeleteFunc(all, func(f schemas.Finding) bool {
-		key := fmt.Sprintf("%q %d %q", f.Path, f.Line, f.Title)
+		encoded, _ := json.Marshal(f) // It holds only strings and numbers.
+		key := string(encoded)
 		defer func() { seen[key] = true }()
 		return seen[key]
 	})}
@@ -136,6 +136,8 @@ type located struct {
 	schemas.Finding
 	// fingerprint is unique in a run. It stays the same when the line moves or a model words the finding differently.
 	fingerprint string
+	// unended says that no newline follows its last line.
+	unended bool
 }
 
 // locate returns a completed run's findings, with paths from the top of the repository.
@@ -148,9 +150,10 @@ func (c *Checker) locate(result *schemas.Result) (all []located, err error) {
 	for _, f := range found.Findings {
 		key := fmt.Sprintf("%q %q", c.Within+f.Path, c.code[place{f.Path, f.Line}])
 		seen[key]++
+		unended := c.unended[place{f.Path, f.EndLine}]
 		f.Path = c.Within + f.Path
 		sum := sha256.Sum256(fmt.Append(nil, key, seen[key]))
-		all = append(all, located{f, fmt.Sprintf("%x", sum[:16])})
+		all = append(all, located{f, fmt.Sprintf("%x", sum[:16]), unended})
 	}
 	return all, nil
 }

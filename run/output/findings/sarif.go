@@ -52,6 +52,10 @@ func sarifResult(f located) object {
 	if f.Suggestion != nil {
 		// A region of whole lines leaves out the last line's end.
 		replacement := object{"deletedRegion": region, "insertedContent": object{"text": strings.TrimRight(*f.Suggestion, "\r\n")}}
+		if *f.Suggestion == "" && !f.unended {
+			// The line's end has to go too, or a blank line would stay.
+			replacement["deletedRegion"] = object{"startLine": f.Line, "startColumn": 1, "endLine": f.EndLine + 1, "endColumn": 1}
+		}
 		result["fixes"] = []object{{"artifactChanges": []object{{"artifactLocation": file, "replacements": []object{replacement}}}}}
 	}
 	return result
