@@ -163,6 +163,9 @@ func (j *Job) Tools(ctx context.Context) (*registry.Offer, error) {
 // SetOutput gives the result an output that stays even if the job fails, for work that may succeed in part.
 func (j *Job) SetOutput(output json.RawMessage) { j.out.FixedOutput = output }
 
+// Watch has files, named from the workspace, count as changes even if git ignores them. Call it in the Validate stage.
+func (j *Job) Watch(paths ...string) { j.tracking.WatchPaths = append(j.tracking.WatchPaths, paths...) }
+
 // KeepChanges lets the changes stay in spite of --rollback-on-failure, whatever fails from now on.
 func (j *Job) KeepChanges() { j.kept = true }
 

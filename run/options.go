@@ -54,6 +54,8 @@ type Options struct {
 	OnEvent func(schemas.Event)
 	// OnChanges gets what each run changed, before its result is final. Its error fails the run.
 	OnChanges func(*changes.Set) error
+	// PatchHash is asked after OnChanges for the hash of the patch that it wrote, which the result then has.
+	PatchHash func() *string
 	// OnCost gets a run's cost so far, in US dollars, before each step. Its error ends the run.
 	// With it, sub-tasks run one at a time.
 	OnCost func(spent float64) error

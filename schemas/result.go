@@ -225,6 +225,8 @@ type RunInfo struct {
 	Version string `json:"version"`
 	// In a batch, a hash of the task and the checks that it had to pass; otherwise null.
 	TaskHash *string `json:"task_hash" jsonschema:"nullable"`
+	// In a batch, the SHA-256 of the task's patch file, in hexadecimal; null if there is none.
+	PatchHash *string `json:"patch_hash" jsonschema:"nullable"`
 	// Attempts started.
 	Attempts int `json:"attempts"`
 	// True when the model's replies came from a recording.

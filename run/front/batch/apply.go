@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/spec"
 	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/run/workspace/git"
 	"github.com/errand/errand/schemas"
 )
 
@@ -23,14 +25,27 @@ type patch struct {
 	id, file string
 	// repository is the clone that it applies in, from the workspace, or "" for the workspace itself.
 	repository string
-	// paths and conflict are filled in as it is merged.
+	// within is the way from the top of the repository, where the patch's paths start, down to the workspace.
+	within string
+	patchContent
+	// The rest is filled in as it is merged.
 	paths    []string
 	conflict *conflict
+	// alreadyApplied says that the tree had all of its changes before its turn.
+	alreadyApplied bool
+}
+
+// fromWorkspace turns a path of the patch into one as changes and overlaps have it. It leaves one that is outside as it is.
+func (p *patch) fromWorkspace(name, within string) string {
+	if below, inside := strings.CutPrefix(name, within); inside && filepath.IsLocal(below) {
+		return path.Join(filepath.ToSlash(p.repository), below)
+	}
+	return name
 }
 
 type conflict struct {
 	ID string `json:"id"`
-	// Paths are the files that did not merge, from the top of the patch's repository.
+	// Paths are the files that did not merge, from the workspace.
 	Paths  []string `json:"paths"`
 	Reason string   `json:"reason"`
 }
@@ -43,6 +58,7 @@ func Apply(results, patchDir string) run.Stages {
 		NoJudge: true, NotResumable: true,
 		Validate: func(_ context.Context, job *run.Job) (err error) {
 			patches, err = readPatches(job, results, cmp.Or(patchDir, defaultPatchDir(results)))
+			job.Watch(namedPaths(patches)...)
 			return err
 		},
 		Work: func(ctx context.Context, job *run.Job) error {
@@ -61,23 +77,38 @@ func Apply(results, patchDir string) run.Stages {
 	}
 }
 
+// namedPaths returns the files of the patches, from the workspace. Git may ignore some, as after git add -f.
+func namedPaths(patches []*patch) (paths []string) {
+	for _, p := range patches {
+		for name := range p.adds {
+			paths = append(paths, p.fromWorkspace(name, p.within))
+		}
+	}
+	return paths
+}
+
 // reportPatches sets the job's output, and returns the ids of the patches that conflict.
 func reportPatches(job *run.Job, patches []*patch, kept bool) (conflicting []string) {
-	applied, conflicts := []string{}, []*conflict{}
+	applied, already, conflicts := []string{}, []string{}, []*conflict{}
 	for _, p := range patches {
 		if p.conflict != nil {
 			conflicts, conflicting = append(conflicts, p.conflict), append(conflicting, p.id)
 		} else if kept {
-			applied = append(applied, p.id)
+			if applied = append(applied, p.id); p.alreadyApplied {
+				already = append(already, p.id)
+			}
 		}
 	}
-	output, _ := json.Marshal(map[string]any{"applied": applied, "conflicts": conflicts})
+	output, _ := json.Marshal(map[string]any{"applied": applied, "already_applied": already, "conflicts": conflicts})
 	job.SetOutput(job.Tree.Workspace.Masker().MaskJSON(output))
-	job.Result.Answer = "Applied the changes of " + text.Count(len(applied), "task") + "."
+	job.Result.Answer = "Applied the changes of " + text.Count(len(applied)-len(already), "task") + "."
+	if len(already) > 0 {
+		job.Result.Answer += " The tree already had those of " + text.Count(len(already), "task") + "."
+	}
 	return conflicting
 }
 
-// readPatches returns the patches of the results that count. It refuses if any is missing.
+// readPatches returns the patches of the results that count. It refuses if any is missing, or is not its result's.
 func readPatches(job *run.Job, path, dir string) (patches []*patch, err error) {
 	if job.Spec.Permissions == schemas.ReadOnly || job.Spec.Permissions == schemas.Ask {
 		return nil, schemas.Setup("bad_flag", "patches cannot be applied with the permissions %s", job.Spec.Permissions).Fix("pass --permissions workspace")
@@ -137,7 +168,14 @@ func readPatch(workspace string, results *os.File, at place, id, dir string) (*p
 	if info, err := os.Stat(p.file); err != nil || !info.Mode().IsRegular() {
 		return nil, schemas.Setup("bad_input", "the task %q changed files, and there is no patch %s", id, p.file).Fix("name the batch's folder of patches with --patch-dir")
 	}
+	if p.patchContent, err = scanPatch(p.file); err != nil {
+		return nil, p.unreadable(err)
+	}
+	if !p.belongsTo(result) {
+		return nil, p.mismatch()
+	}
 	if p.repository == "" {
+		_, p.within = git.Enclosing(workspace)
 		return p, nil
 	}
 	if clone, err := spec.Confine(workspace, "cwd", p.repository); err != nil || clone != filepath.Join(workspace, p.repository) || !files.IsDir(clone) {
@@ -156,7 +194,7 @@ func applyPatches(ctx context.Context, job *run.Job, patches []*patch) error {
 		return err
 	}
 	defer tree.Release()
-	tracker := tree.NewTracker(tree.Dir, changes.Options{})
+	tracker := tree.NewTracker(tree.Dir, changes.Options{WatchPaths: namedPaths(patches)})
 	defer tracker.Close()
 	if err := cmp.Or(tracker.Begin(ctx), job.Tree.BeginChange(ctx)); err != nil {
 		return err
@@ -168,6 +206,11 @@ func applyPatches(ctx context.Context, job *run.Job, patches []*patch) error {
 	for repository, some := range byRepository {
 		if err := mergePatches(ctx, filepath.Join(job.Spec.Dir, repository), filepath.Join(tree.Dir, repository), some); err != nil {
 			return cmp.Or(context.Cause(ctx), error(schemas.Setup("apply_failed", "cannot merge the patches: %v", err).Fix("git 2.32 or later is needed")))
+		}
+	}
+	for _, p := range patches {
+		if err := p.checkUnchanged(); err != nil {
+			return err
 		}
 	}
 	set, err := tracker.Changes(ctx)

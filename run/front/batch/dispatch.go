@@ -3,6 +3,8 @@ package batch
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"io"
 	"os"
 	"path/filepath"
@@ -120,20 +122,23 @@ func (b *Batch) start(ctx, starting context.Context, task run.Task) (err error) 
 
 // runWithPatch has the task's patch in place, and none from an earlier try, by the time there is a result.
 func (b *Batch) runWithPatch(ctx context.Context, options run.Options, task run.Task) *schemas.Result {
-	path, written := filepath.Join(b.patchDir(), task.ID+patchSuffix), false
+	path := filepath.Join(b.patchDir(), task.ID+patchSuffix)
+	var hash *string
+	options.PatchHash = func() *string { return hash }
 	options.OnChanges = func(set *changes.Set) error {
 		if len(set.Files) == 0 && b.options.PatchDir == "" {
 			return nil
 		}
 		var partial error // a patch that had to leave a file out still holds the others
+		sum := sha256.New()
 		err := replaceFile(path, func(w io.Writer) error {
-			partial = set.Patch(w)
+			partial = set.Patch(io.MultiWriter(w, sum))
 			return nil
 		})
 		if err != nil {
 			return cannotWrite("the patch", path, err)
 		}
-		written = true
+		hash = new(hex.EncodeToString(sum.Sum(nil)))
 		b.tally.update(func() { b.tally.summary.PatchDir = new(b.patchDir()) })
 		if partial != nil {
 			return schemas.Setup("patch_incomplete", "%s lacks some of the task's work: %v", path, partial).Fix("run this task on its own")
@@ -141,7 +146,7 @@ func (b *Batch) runWithPatch(ctx context.Context, options run.Options, task run.
 		return nil
 	}
 	result := run.Once(ctx, options, task)
-	if !written {
+	if hash == nil {
 		os.Remove(path)
 	}
 	return result

@@ -23,6 +23,7 @@ type changed struct {
 	Run     struct {
 		Cwd        string `json:"cwd"`
 		Repository string `json:"repository"`
+		PatchHash  string `json:"patch_hash"`
 	} `json:"run"`
 }
 

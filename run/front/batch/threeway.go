@@ -17,6 +17,9 @@ import (
 	"github.com/errand/errand/run/workspace/git"
 )
 
+// maxCauses is how many files a conflict's reason explains, and how many tasks it names for each.
+const maxCauses = 5
+
 // merger merges patches in an index of its own, which holds only the files that they name.
 type merger struct {
 	top, index string
@@ -24,6 +27,8 @@ type merger struct {
 	within string
 	// options come before each git command, and applyOptions after apply.
 	env, options, applyOptions []string
+	// changedBy has the ids of the patches so far that merged, for each of their paths.
+	changedBy map[string][]string
 }
 
 // mergePatches applies the patches to dir, which is a copy of original, and notes in each whether it conflicts.
@@ -47,6 +52,9 @@ func mergePatches(ctx context.Context, original, dir string, patches []*patch) e
 	if err := m.stage(ctx, named, tracked); err != nil {
 		return err
 	}
+	if err := m.recoverOriginals(ctx, patches); err != nil {
+		return err
+	}
 	before, err := m.entries(ctx)
 	for _, p := range patches {
 		if p.conflict == nil && p.paths != nil && err == nil {
@@ -64,7 +72,7 @@ func newMerger(ctx context.Context, original, dir, scratch string) (m *merger, t
 	_, within := git.Enclosing(original)
 	top, whole := strings.CutSuffix(filepath.ToSlash(dir)+"/", "/"+within)
 	m = &merger{
-		top: filepath.FromSlash(top), within: within, index: filepath.Join(scratch, "index"),
+		top: filepath.FromSlash(top), within: within, index: filepath.Join(scratch, "index"), changedBy: map[string][]string{},
 		options:      []string{"-c", "core.safecrlf=false", "-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "rerere.enabled=false"},
 		applyOptions: []string{"apply", "--whitespace=nowarn", "--no-ignore-whitespace"},
 	}
@@ -120,6 +128,9 @@ func (m *merger) list(ctx context.Context, p *patch) {
 		return
 	}
 	lines, err := m.gitApply(ctx, p, "--numstat", "-z")
+	if err != nil {
+		err = fmt.Errorf("git cannot read the patch: %w", err)
+	}
 	for _, line := range lines {
 		fields := strings.SplitN(line, "\t", 3)
 		path := fields[len(fields)-1]
@@ -128,8 +139,9 @@ func (m *merger) list(ctx context.Context, p *patch) {
 		}
 	}
 	if err != nil {
-		p.conflict, p.paths = &conflict{p.id, append([]string{}, p.paths...), err.Error()}, nil
+		p.conflict, p.paths = m.newConflict(p, p.paths, err.Error()), nil
 	}
+	p.paths = slices.Compact(p.paths) // A file that becomes a link is listed twice.
 }
 
 // stage puts the named files in the index as they stand. They start from their tracked entries,
@@ -152,25 +164,125 @@ func (m *merger) stage(ctx context.Context, named map[string]bool, tracked map[s
 	return err
 }
 
+// saveIndex returns a function that puts the index back as it is now.
+func (m *merger) saveIndex() (restore func() error) {
+	saved, err := os.ReadFile(m.index)
+	return func() error {
+		if errors.Is(err, os.ErrNotExist) {
+			return os.RemoveAll(m.index)
+		} else if err != nil {
+			return err
+		}
+		return os.WriteFile(m.index, saved, 0o600)
+	}
+}
+
+// recoverOriginals gives git the versions that the tasks started from, if those were never committed and the tree has
+// the patches already. It takes the patches back loosely, which is safe because a merge finds a version only by its hash.
+func (m *merger) recoverOriginals(ctx context.Context, patches []*patch) error {
+	restore := m.saveIndex()
+	for _, p := range slices.Backward(patches) {
+		if p.paths != nil {
+			_, _ = m.gitApply(ctx, p, "--cached", "--reverse", "-C0") // It fails for a patch that the tree does not have.
+		}
+	}
+	return restore()
+}
+
+// try merges a patch, or the part of it that options select, and leaves the index alone if that fails.
+func (m *merger) try(ctx context.Context, p *patch, options ...string) (merged bool, err error) {
+	restore := m.saveIndex()
+	if _, failure := m.gitApply(ctx, p, append(options, "--cached", "--3way")...); failure != nil {
+		return false, cmp.Or(ctx.Err(), restore())
+	}
+	return true, nil
+}
+
 // apply merges one patch whole, or not at all.
 func (m *merger) apply(ctx context.Context, p *patch) error {
-	saved, missing := os.ReadFile(m.index)
-	_, failure := m.gitApply(ctx, p, "--cached", "--3way")
-	if failure == nil || ctx.Err() != nil {
-		return ctx.Err()
+	restore := m.saveIndex()
+	before, err := m.entries(ctx)
+	if err != nil {
+		return err
 	}
-	entries, err := m.entries(ctx)
-	if missing == nil {
-		err = cmp.Or(err, os.WriteFile(m.index, saved, 0o600))
+	merged, err := m.try(ctx, p)
+	var failed []string
+	if !merged && err == nil {
+		failed, err = m.applyEachFile(ctx, p)
 	}
-	if _, differs := m.gitApply(ctx, p, "--cached", "--reverse", "--check"); differs == nil {
-		return err // The tree has these changes already.
+	if err != nil {
+		return err
 	}
-	p.conflict = &conflict{p.id, p.paths, failure.Error()}
-	if unmerged := slices.DeleteFunc(slices.Clone(p.paths), func(path string) bool { return entries[path] == "" || strings.HasSuffix(entries[path], " 0") }); len(unmerged) > 0 {
-		p.conflict.Paths, p.conflict.Reason = unmerged, "an earlier patch or the tree has other changes to the same lines"
+	if len(failed) > 0 {
+		var causes []string
+		for _, path := range failed {
+			causes = append(causes, m.cause(p, path, before[path] != ""))
+		}
+		p.conflict = m.newConflict(p, failed, text.List(causes, maxCauses))
+		return restore()
 	}
+	for _, path := range p.paths {
+		m.changedBy[path] = append(m.changedBy[path], p.id)
+	}
+	after, err := m.entries(ctx)
+	p.alreadyApplied = maps.Equal(before, after)
 	return err
+}
+
+// applyEachFile returns the paths that neither merge nor have the patch's change already.
+// Git gives up on a whole patch for one file that is deleted already, and does not say which others would merge.
+func (m *merger) applyEachFile(ctx context.Context, p *patch) (failed []string, err error) {
+	escape := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
+	isDone := func(path string) (done bool) {
+		only := "--include=" + escape.Replace(path)
+		if err == nil {
+			done, err = m.try(ctx, p, only)
+		}
+		if done || err != nil {
+			return done
+		}
+		_, differs := m.gitApply(ctx, p, only, "--cached", "--reverse", "--check")
+		return differs == nil
+	}
+	failed = slices.DeleteFunc(slices.Clone(p.paths), isDone)
+	if len(failed) < len(p.paths) {
+		// A file can take a folder's place only after the files in that are deleted.
+		failed = slices.DeleteFunc(failed, isDone)
+	}
+	return failed, cmp.Or(err, ctx.Err())
+}
+
+// cause says why a file of a patch does not merge. exists says that the tree has the file, with the patches so far.
+func (m *merger) cause(p *patch, path string, exists bool) string {
+	name, adds := p.fromWorkspace(path, m.within), p.adds[p.within+strings.TrimPrefix(path, m.within)]
+	earlier := "the earlier task "
+	if len(m.changedBy[path]) > 1 {
+		earlier = "the earlier tasks "
+	}
+	earlier += text.List(m.changedBy[path], maxCauses)
+	switch byTask := m.changedBy[path] != nil; {
+	case adds && !exists:
+		return "another file or folder is in the way of " + name
+	case adds && byTask:
+		return earlier + " added " + name + " with other content"
+	case adds:
+		return "the tree already has " + name + " with other content"
+	case !exists && byTask:
+		return earlier + " deleted or moved " + name
+	case !exists:
+		return "the tree no longer has " + name
+	case byTask:
+		return earlier + " also changed " + name
+	}
+	return name + " has changed in the tree since the task ran"
+}
+
+func (m *merger) newConflict(p *patch, paths []string, reason string) *conflict {
+	c := &conflict{ID: p.id, Paths: []string{}, Reason: reason}
+	for _, path := range paths {
+		c.Paths = append(c.Paths, p.fromWorkspace(path, m.within))
+	}
+	return c
 }
 
 // write brings the files in line with the index, where that differs from before.

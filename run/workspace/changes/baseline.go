@@ -42,6 +42,13 @@ func (b *baseline) take(ctx context.Context, dir string, options Options) (err e
 	for _, glob := range options.Watch {
 		b.watch = append(b.watch, path.Clean(filepath.ToSlash(glob)))
 	}
+	b.named = map[string]bool{}
+	for _, file := range options.WatchPaths {
+		b.named[file] = true
+		for folder := parent(file); folder != ""; folder = parent(folder) {
+			b.named[folder+"/"] = true
+		}
+	}
 	if options.ForUndo {
 		if b.record, err = newRecord(options.Record, dir); err != nil {
 			return err

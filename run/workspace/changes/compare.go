@@ -31,7 +31,7 @@ type pair struct {
 
 func (b *baseline) compare(ctx context.Context) (*Set, error) {
 	top := &folder{old: b.top}
-	if err := (&scanner{root: b.root, excluded: b.excluded, watch: b.watch, keepIgnored: b.keepIgnored}).scan(ctx, top); err != nil {
+	if err := (&scanner{root: b.root, excluded: b.excluded, watch: b.watch, named: b.named, keepIgnored: b.keepIgnored}).scan(ctx, top); err != nil {
 		return nil, err
 	}
 	c := &comparison{baseline: b, periods: b.record.periods()}

@@ -86,6 +86,7 @@ type scanner struct {
 	root        string // with a final separator
 	excluded    map[string]bool
 	watch       globs
+	named       map[string]bool // It has Options.WatchPaths, and their folders with a final slash.
 	baseline    bool
 	keepIgnored bool
 	// tracks, if set, decides in place of the ignore rules.
@@ -212,9 +213,9 @@ func (s *scanner) sort(c *parallel.Group, p place) {
 
 func (s *scanner) judge(c *parallel.Group, p place, visible bool) {
 	path := p.path()
-	p.ignored = !visible && (p.Mode.IsDir() || !s.watch.cover(path))
+	p.ignored = !visible && (p.Mode.IsDir() || !s.named[path] && !s.watch.cover(path))
 	p.kept = p.ignored && s.keepIgnored && !s.rebuildable(p)
-	if p.Mode.IsDir() && (!p.ignored || p.kept || s.watch.reachInto(path)) {
+	if p.Mode.IsDir() && (!p.ignored || p.kept || s.named[path+"/"] || s.watch.reachInto(path)) {
 		s.descend(c, p)
 	}
 }

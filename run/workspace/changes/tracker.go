@@ -23,6 +23,8 @@ type Options struct {
 	Exclude []string
 	// Globs, from the workspace, for files that are tracked even if ignored.
 	Watch []string
+	// Exact paths, from the workspace and with forward slashes, of more files that are tracked even if ignored.
+	WatchPaths []string
 	// PatchPrefix, if not nil, starts the paths in a patch in place of the way from the top of the repository.
 	PatchPrefix *string
 

@@ -1,0 +1,102 @@
+package batch
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/schemas"
+)
+
+// maxHeaderBytes is more than the first line of a file's patch can take.
+const maxHeaderBytes = 64 << 10
+
+// patchContent is what can be known of a patch without git.
+type patchContent struct {
+	hash string
+	// adds has each path, from the top of the repository, and whether the patch adds that file.
+	adds map[string]bool
+}
+
+// scanPatch reads a patch as a batch writes it, in which both names in a header are the same.
+func scanPatch(name string) (patchContent, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return patchContent{}, err
+	}
+	defer file.Close()
+	sum, adds, opened := sha256.New(), map[string]bool{}, ""
+	lines := bufio.NewReaderSize(io.TeeReader(file, sum), maxHeaderBytes)
+	for midLine := false; ; {
+		line, partial, err := lines.ReadLine()
+		if errors.Is(err, io.EOF) {
+			return patchContent{hex.EncodeToString(sum.Sum(nil)), adds}, nil
+		} else if err != nil {
+			return patchContent{}, err
+		}
+		if opened != "" {
+			adds[opened], opened = bytes.HasPrefix(line, []byte("new file ")), ""
+		}
+		if names, isHeader := bytes.CutPrefix(line, []byte("diff --git ")); isHeader && !midLine {
+			path := string(names[:len(names)/2])
+			if unquoted, err := strconv.Unquote(path); err == nil {
+				path = unquoted
+			}
+			path = strings.TrimPrefix(path, "a/")
+			// A file that becomes a link has a second header, and is not new.
+			if _, seen := adds[path]; !seen {
+				adds[path], opened = false, path
+			}
+		}
+		midLine = partial
+	}
+}
+
+// belongsTo reports whether this is the patch that was written with a result. Without a hash, only the paths can tell.
+func (c patchContent) belongsTo(result changed) bool {
+	if result.Run.PatchHash != "" {
+		return c.hash == result.Run.PatchHash
+	}
+	var listed []string
+	for _, change := range result.Changes {
+		listed = append(listed, "/"+change.Path)
+	}
+	slices.Sort(listed)
+	paths := slices.Sorted(maps.Keys(c.adds))
+	if len(paths) == 0 || len(paths) != len(listed) {
+		return false
+	}
+	// A result's paths start at the task's cwd, which may lie below the top of the repository.
+	cwd := strings.TrimSuffix("/"+paths[0], listed[0])
+	return slices.EqualFunc(paths, listed, func(path, change string) bool { return "/"+path == cwd+change })
+}
+
+func (p *patch) unreadable(err error) error {
+	return schemas.Setup("bad_input", "cannot read the patch %s: %v", p.file, config.Cause(err)).Fix("check the file")
+}
+
+func (p *patch) mismatch() error {
+	return schemas.Setup("patch_mismatch", "nothing was applied, because %s is not the patch that the task %q left with this result", p.file, p.id).
+		Fix("name the batch's own folder with --patch-dir; if the patch was overwritten, run the task again with a new --out and --patch-dir")
+}
+
+// checkUnchanged notices a batch that wrote over the patch after it was first read.
+func (p *patch) checkUnchanged() error {
+	now, err := scanPatch(p.file)
+	if err != nil {
+		return p.unreadable(err)
+	}
+	if now.hash != p.hash {
+		return p.mismatch()
+	}
+	return nil
+}
