@@ -223,9 +223,10 @@ func (s *session) undo(ctx context.Context, _ []string) (string, error) {
 	for _, change := range outcome.Changes {
 		rows = append(rows, []string{change.Action, change.Path})
 	}
-	text := "These changes were undone:\n\n" + table(rows)
+	paragraphs := []string{"These changes were undone:", table(rows)}
 	for _, note := range outcome.Notes() {
-		text += "\n\nNote: " + note + "."
+		paragraphs = append(paragraphs, "Note: "+note+".")
 	}
+	text := strings.Join(paragraphs, "\n\n")
 	return text, nil
 }

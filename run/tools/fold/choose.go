@@ -113,6 +113,12 @@ func (f *folder) rankAll(limit int) (ranks []rank, distances []int) {
 			ranks[i] = filler
 		}
 	}
+	f.rankAroundFailures(ranks)
+	return ranks, distances
+}
+
+// rankAroundFailures raises the lines before and after each failure, which are its report.
+func (f *folder) rankAroundFailures(ranks []rank) {
 	for i, e := range f.entries {
 		if e.kind != failure {
 			continue
@@ -134,7 +140,6 @@ func (f *folder) rankAll(limit int) (ranks []rank, distances []int) {
 			}
 		}
 	}
-	return ranks, distances
 }
 
 // cutLine keeps one line from taking the room of all others. The clone lets go of the long line's memory.

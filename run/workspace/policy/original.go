@@ -71,6 +71,27 @@ func (p *Policy) Copied() (original, copied string) {
 	return p.Original, p.Dir
 }
 
+// WithCounterparts adds, for each path in a copied repository or in its original, the same path in the other.
+// What is closed in one must be closed in both.
+func (p *Policy) WithCounterparts(paths Paths) Paths {
+	if p.Original == "" {
+		return paths
+	}
+	original, copied := p.Copied()
+	all := slices.Clone(paths)
+	for _, path := range paths {
+		other := inCopy(original, copied, path)
+		if below, inside := files.Below(copied, path); inside {
+			other = filepath.Join(original, below)
+		}
+		if other != path && files.Exists(other) {
+			all = append(all, other)
+		}
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
 // RedirectText points every mention of the original in a server's argument or variable into the copy.
 func (p *Policy) RedirectText(text string) string {
 	if p.Original == "" {

@@ -94,7 +94,7 @@ func (b *Sandbox) hiddenPaths(writable policy.Paths) (hidden policy.Paths) {
 			}
 		}
 	}
-	for _, path := range slices.Concat(b.policy.Private, b.policy.Credentials(), b.policy.DeniedOutside()) {
+	for _, path := range slices.Concat(b.policy.Private, b.policy.Credentials(), b.policy.WithCounterparts(b.policy.DeniedOutside())) {
 		hide(path)
 	}
 	return hidden
@@ -135,7 +135,7 @@ func (b *Sandbox) pathRules(s *session) (rules supervisor.PathRules) {
 	if rules.Replaced = s.masked; s.hosts != "" {
 		rules.Replaced = append(slices.Clip(s.masked), files.Real(hostsFile), s.hosts)
 	}
-	for _, path := range append(hidden, s.tree.closed...) {
+	for _, path := range append(hidden, b.policy.WithCounterparts(s.tree.closed)...) {
 		var repo git.Repository
 		for _, r := range s.tree.repositories {
 			if len(r.Top) > len(repo.Top) && files.Within(r.Top, path) {
