@@ -158,3 +158,6 @@ func (s *Session) Prepare(ctx context.Context) error {
 	}
 	return nil
 }
+
+// Instructions returns what the instructions setting and --instructions add to the end of the system prompt.
+func (s *Session) Instructions() string { return attempt.InstructionsSection(s.spec.Instructions) }

@@ -14,10 +14,18 @@ const maxMentions = 200
 
 // callersInstructions returns --instructions as a part of the system prompt. A judge has instructions of its own.
 func (a Attempt) callersInstructions() string {
-	if a.Spec.Instructions == "" || a.System != "" {
+	if a.System != "" {
 		return ""
 	}
-	return "\n\n" + promptText("instructions", a.Spec.Instructions)
+	return InstructionsSection(a.Spec.Instructions)
+}
+
+// InstructionsSection returns what the caller's instructions add to the end of the system prompt.
+func InstructionsSection(instructions string) string {
+	if instructions == "" {
+		return ""
+	}
+	return "\n\n" + promptText("instructions", instructions)
 }
 
 // nestedInstructions returns the instructions of the folders that calls have worked in, unless the model has them.

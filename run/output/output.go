@@ -114,7 +114,9 @@ func (r *Run) Emit(event schemas.Event) {
 	case schemas.Denied:
 		denial := *event.Denial
 		r.mask(&denial.Target, &denial.Reason, &denial.Flag)
-		r.Result.Denied, event.Denial = append(r.Result.Denied, denial), &denial
+		if event.Denial = &denial; !slices.Contains(r.Result.Denied, denial) {
+			r.Result.Denied = append(r.Result.Denied, denial)
+		}
 	}
 	if event.Type != schemas.RunFinished {
 		event.Step = cmp.Or(event.Step, r.step)

@@ -57,3 +57,45 @@ func TestHalfDoneCheckoutIsExplained(t *testing.T) {
 		}
 	})
 }
+
+func TestCheckoutOutsideTheWorkspaceIsExplained(t *testing.T) {
+	atBothLevels(t, func(t *testing.T, s confinedSite) {
+		var warnings []string
+		s.options.Warn = func(text string) { warnings = append(warnings, text) }
+		s.put("svc/api/file", "")
+		s.host("git add -A && git commit -qm one && git branch first && echo more >>README.md && git commit -qam two && git branch second")
+		s.options.Dir += "/svc/api"
+		s.open()
+		contains(t, s.run("git switch first").Output, "README.md, which is outside the workspace")
+		contains(t, strings.Join(warnings, ""), "--allow-write")
+
+		s.options.Permissions.AllowWrite = schemas.List{"../.."}
+		s.open()
+		equal(t, s.succeeds("git checkout -qf second && git switch -q first && git status --porcelain"), "")
+	})
+}
+
+func TestEnvFilesAboveTheWorkspaceAreClosed(t *testing.T) {
+	atBothLevels(t, func(t *testing.T, s confinedSite) {
+		s.put("svc/api/file", "")
+		s.put(".env", "NAME=closed\n")
+		s.put("svc/.env", "NAME=closed\n")
+		s.put(".env.test", "NAME=open\n")
+		s.host("touch -d yesterday .env && git add -f .env && git commit -qm settings")
+		s.options.Dir += "/svc/api"
+		s.options.Permissions.AllowRead = schemas.List{"../../.env.test"}
+		s.open()
+		for _, path := range []string{"../../.env", "../.env"} {
+			output := s.run("cat " + path).Output
+			lacks(t, output, "NAME=")
+			if s.level == "landlock" {
+				contains(t, output, path+" cannot be read: .env files hold secrets")
+			}
+		}
+		contains(t, s.succeeds("cat ../../README.md ../../.env.test && git status --short"), "NAME=open")
+		if s.level == "landlock" {
+			contains(t, s.fails("git add -A"), "Permission denied")
+		}
+		s.succeeds("echo more >>file && git add . && git commit -qm more")
+	})
+}

@@ -34,7 +34,7 @@ func (a *app) flags() []cli.Flag {
 	return slices.Concat(group(groupTask,
 		textFlag(&f.PromptFile, "prompt-file", "read the prompt from `FILE`"),
 		listFlag(&f.Attach, "attach", "show the model `FILE`: text, image, PDF, audio or video"),
-		textFlag(&f.Instructions, "instructions", "add `TEXT` to the system prompt"),
+		paragraphsFlag(&f.Instructions, "instructions", "add `TEXT` to the system prompt"),
 		textFlag(&a.taskFile, "task", "read a JSON task from `FILE`, or from stdin with -"),
 		switchFlag(&a.stdin, "stdin", "read stdin to its end, however long it takes"),
 		switchFlag(&a.noStdin, "no-stdin", "leave stdin alone"),
@@ -158,6 +158,14 @@ func switchFlag(into *bool, name, usage string, aliases ...string) cli.Flag {
 func listFlag(into *schemas.List, name, usage string) cli.Flag {
 	return &cli.StringSliceFlag{Name: name, Usage: usage + " (repeatable)", Validator: func(values []string) error {
 		*into = slices.Clone(values)
+		return notEmpty(values[len(values)-1])
+	}}
+}
+
+// paragraphsFlag makes each use of a flag one paragraph of a text.
+func paragraphsFlag(into *string, name, usage string) cli.Flag {
+	return &cli.StringSliceFlag{Name: name, Usage: usage + " (repeatable)", Validator: func(values []string) error {
+		*into = strings.Join(values, "\n\n")
 		return notEmpty(values[len(values)-1])
 	}}
 }

@@ -171,5 +171,5 @@ func showSystemPrompt(ctx context.Context, s opened) error {
 	if err != nil {
 		return err
 	}
-	return printText(s.Workspace().Masker().Mask(system) + "\n")
+	return printText(s.Workspace().Masker().Mask(system+s.Instructions()) + "\n")
 }

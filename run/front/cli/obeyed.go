@@ -41,12 +41,13 @@ var obeyed = map[string][]string{
 	"review": {
 		"instructions", groupModel, groupBudgets, groupChecks, groupSafety, "events", "diff", "report", "rollback-on-failure", "db-path",
 	},
-	"undo":         {"db-path", "dry-run"},
-	"session":      {"db-path", "timeout"},
-	"model":        inspecting,
-	"model update": {"no-stdin"},
-	"commands":     inspecting,
-	"doctor":       inspecting,
+	"undo":                {"db-path", "dry-run"},
+	"session":             {"db-path", "timeout"},
+	"model":               inspecting,
+	"model system-prompt": slices.Concat(inspecting, []string{"instructions"}),
+	"model update":        {"no-stdin"},
+	"commands":            inspecting,
+	"doctor":              inspecting,
 }
 
 var (

@@ -62,7 +62,7 @@ func (p *Policy) DeniedByFlag(path string) *Refusal {
 			glob, name = strings.ToLower(glob), strings.ToLower(name)
 		}
 		if doublestar.MatchUnvalidated(glob, name) || doublestar.MatchUnvalidated(glob+"/**", name) {
-			return &Refusal{"the user closed this path", "a run without --deny-path " + Quote(rule.flag)}
+			return &Refusal{"the user closed this path", "a run without --deny-path " + Quote(rule.flag) + " or its entry in the deny_paths setting"}
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/workspace/policy"
@@ -60,6 +61,9 @@ func (b *Sandbox) explain(outcome *Outcome, s *session, c Command, terms Terms) 
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(output, strings.ToLower(phrase)) })
 	}
 	// Git goes on after some of these, and may exit with 0.
+	if path := b.unchangedOutside(outcome.Output, s); path != "" {
+		return b.report("outside_checkout", policy.Quote(path), policy.Quote(b.policy.Top))
+	}
 	switch {
 	case mentions("error: unable to unlink old", "warning: unable to unlink") && mentions("device or resource busy", "read-only file system") && s.access != schemas.ReadOnly:
 		return b.report("half_checkout")
@@ -73,6 +77,9 @@ func (b *Sandbox) explain(outcome *Outcome, s *session, c Command, terms Terms) 
 	if name := b.withheldIn(outcome.Output + "\n" + c.String()); name != "" {
 		return b.report("withheld", name)
 	}
+	if text := b.explainClosedRead(outcome.Output, s, c); text != "" {
+		return text
+	}
 	switch closed := !b.policy.Permissions.AllowNetwork; {
 	case closed && mentions("network is unreachable", "could not resolve host", "couldn't resolve host", "failure in name resolution",
 		"eai_again", "enetunreach", "dial tcp: lookup", "could not translate host name", "unknownhostexception", "unknown host "),
@@ -85,13 +92,59 @@ func (b *Sandbox) explain(outcome *Outcome, s *session, c Command, terms Terms) 
 	case s.access == schemas.ReadOnly:
 		return note("read_only")
 	}
+	return explainWrite(output, terms)
+}
+
+// explainWrite returns the note for a refused write. The output is in lower case.
+func explainWrite(output string, terms Terms) string {
 	for _, path := range terms.ReadOnly {
-		if mentions(filepath.Base(path)) {
+		if strings.Contains(output, strings.ToLower(filepath.Base(path))) {
 			return note("unkept", policy.Quote(path))
 		}
 	}
 	return note("write")
 }
+
+var refusedCheckout = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)(?:error|warning|fatal): (?:unable to (?:unlink(?: old)?|create (?:file|symlink))|cannot create directory at) ` +
+		`'?(.+?)'?: (?:Permission denied|Read-only file system)`)
+})
+
+// unchangedOutside returns a file of the repository that git failed to change because it is outside the workspace, or "".
+func (b *Sandbox) unchangedOutside(output string, s *session) string {
+	if b.policy.Top == b.policy.Dir || s.access == schemas.ReadOnly {
+		return ""
+	}
+	for _, match := range refusedCheckout().FindAllStringSubmatch(output, 100) {
+		// Git names the file from the top of the repository, wherever it was started.
+		if path := files.Join(b.policy.Top, match[1]); files.Within(b.policy.Top, path) && !s.writable.Hold(filepath.Dir(path)) {
+			return path
+		}
+	}
+	return ""
+}
+
+// explainClosedRead returns a note if the output names a closed path as refused. Landlock gives reads and writes the same error.
+func (b *Sandbox) explainClosedRead(output string, s *session, c Command) string {
+	if s.level != supervisor.Landlock {
+		return ""
+	}
+	for line := range strings.Lines(output) {
+		if !strings.Contains(strings.ToLower(line), "permission denied") {
+			continue
+		}
+		for word := range strings.FieldsFuncSeq(line, endsPath) {
+			if path := files.Join(c.Dir, word); files.Exists(path) && s.unreadable.Hold(files.Real(path)) {
+				if refusal := b.policy.Hidden(s.access, files.Real(path), files.IsDir(path)); refusal != nil {
+					return note("closed", policy.Quote(word), refusal.Reason, refusal.Flag)
+				}
+			}
+		}
+	}
+	return ""
+}
+
+func endsPath(c rune) bool { return strings.ContainsRune(" \t\n:,()'\"`‘’", c) }
 
 // closedPathIn returns a path in the closed home folder that exists, and that the output reports as missing or refused.
 func (b *Sandbox) closedPathIn(outcome *Outcome, s *session) string {
@@ -104,7 +157,7 @@ func (b *Sandbox) closedPathIn(outcome *Outcome, s *session) string {
 			func(phrase string) bool { return strings.Contains(lower, phrase) }) {
 			continue
 		}
-		for word := range strings.FieldsFuncSeq(line, func(c rune) bool { return strings.ContainsRune(" \t\n:,()'\"`‘’", c) }) {
+		for word := range strings.FieldsFuncSeq(line, endsPath) {
 			if filepath.IsAbs(word) || strings.HasPrefix(word, "../") {
 				if path := files.Real(b.policy.Abs(word)); s.closedInHome(path) && files.Exists(path) && !b.policy.Private.Hold(path) {
 					return path

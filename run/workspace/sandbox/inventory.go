@@ -34,8 +34,8 @@ func (b *Sandbox) takeInventory() *inventory {
 	tree := b.listTree(true)
 	if repo := b.policy.Repository(); repo.Dir != "" && repo.Top != b.policy.Dir {
 		tree.repositories = append(tree.repositories, repo)
-		b.noteSecretFiles(tree, repo.Top, files.Entries(repo.Top))
 	}
+	b.noteSecretFilesAbove(tree)
 	tree.protected = slices.Clone(b.policy.Protected())
 	for _, repo := range tree.repositories {
 		tree.protected = append(tree.protected, repo.Controls()...)
@@ -45,6 +45,22 @@ func (b *Sandbox) takeInventory() *inventory {
 	tree.protected = slices.Compact(tree.protected)
 	b.refresh(tree)
 	return tree
+}
+
+// noteSecretFilesAbove looks in each folder from the top of the repository down to the workspace's parent.
+func (b *Sandbox) noteSecretFilesAbove(tree *inventory) {
+	if repo := b.policy.Repository(); repo.Dir != "" && repo.Top != "" && repo.Top != b.policy.Dir {
+		for _, dir := range files.Down(repo.Top, filepath.Dir(b.policy.Dir)) {
+			b.noteSecretFiles(tree, dir, files.Entries(dir))
+		}
+	}
+}
+
+// envFilesAbove returns the closed .env files above the workspace. Landlock needs them before the inventory is ready.
+func (b *Sandbox) envFilesAbove() policy.Paths {
+	tree := &inventory{secretFiles: map[string]stamp{}}
+	b.noteSecretFilesAbove(tree)
+	return tree.closed
 }
 
 // listTree finds closed paths and repositories. At the start of a session it also looks for hard links, and Close ends it early.

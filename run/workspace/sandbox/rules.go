@@ -44,12 +44,13 @@ func (b *Sandbox) spec(s *session, temp string) supervisor.Spec {
 	spec.Closed = b.closeFolders(s)
 	spec.Needed = s.needed
 	if s.level == supervisor.Landlock {
-		for _, path := range b.hiddenPaths(s.writable) {
+		for _, path := range append(b.hiddenPaths(s.writable), b.envFilesAbove()...) {
 			// A rule for a missing file would cost the files that appear beside it later. The store is worth that.
 			if !s.writable.Hold(path) && !files.Within(p.Dir, path) && (files.Exists(path) || p.Private.Hold(path)) {
 				spec.Unreadable = append(spec.Unreadable, path)
 			}
 		}
+		s.unreadable = spec.Unreadable
 	}
 	return spec
 }

@@ -22,6 +22,7 @@ type session struct {
 	writable   policy.Paths
 	home       string       // the home folder, if it is closed
 	needed     policy.Paths // what stays readable in closed folders
+	unreadable policy.Paths // what Landlock closes
 	masked     []string     // pairs of a settings file and its text without credentials
 	env        []string
 	gateway    *network.Gateway // nil unless hosts or ports are allowed
