@@ -23,6 +23,8 @@ func sample(field reflect.Value, key string) {
 		field.SetBytes([]byte("{}"))
 	case schemas.List:
 		field.Set(reflect.ValueOf(schemas.List{"x"}))
+	case []int:
+		field.Set(reflect.ValueOf([]int{3}))
 	case bool:
 		field.SetBool(true)
 	case float64:

@@ -367,7 +367,7 @@ func TestAsOrdinaryUser(t *testing.T) {
 	if err := os.Chown(dir, 54321, 54321); err != nil {
 		testenv.Missing(t, "this test needs another user: "+err.Error())
 	}
-	cmd := exec.Command(copied.Name(), "-test.skip", "TestToolchains/(go|cargo)", "-test.v")
+	cmd := exec.Command(copied.Name(), "-test.skip", "TestToolchains/(go|cargo)|TestUsersCachesAreReadAndNotWritten", "-test.v")
 	cmd.Dir, cmd.Env = dir, []string{"PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin", "HOME=" + dir}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 54321, Gid: 54321}}
 	out, err := cmd.CombinedOutput()

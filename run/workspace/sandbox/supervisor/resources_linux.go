@@ -55,6 +55,8 @@ func (s *server) watchResources(spec Spec) {
 }
 
 func (s *server) killAll(resource string) {
+	s.killing.Lock()
+	defer s.killing.Unlock()
 	s.mu.Lock()
 	s.exceeded = resource
 	s.mu.Unlock()

@@ -36,6 +36,8 @@ type server struct {
 	born        chan struct{} // wakes the reaper
 	active      chan struct{} // wakes the watch over resources
 
+	killing sync.Mutex // held while all commands are ended for a limit, so that the next one is not ended with them
+
 	mu       sync.Mutex
 	waiting  map[int]chan int // exit codes, by pid
 	sessions map[int]bool     // of every command so far
@@ -178,6 +180,8 @@ func (s *server) handle(link *os.File, files []uintptr) {
 }
 
 func (s *server) start(request Request, files []uintptr, code chan int) (pid int, err error) {
+	s.killing.Lock()
+	defer s.killing.Unlock()
 	s.mu.Lock() // also keeps the reaper from reporting the child before it is known
 	defer s.mu.Unlock()
 	if s.closing {
