@@ -12,6 +12,7 @@ import (
 
 	"github.com/errand/errand/run"
 	"github.com/errand/errand/run/front/batch"
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/schemas"
 )
 
@@ -234,6 +235,6 @@ func summarizeBatch(p *progress, summary *schemas.BatchSummary) {
 		p.line("", "errand: ", "the tasks' changes are patches in "+*summary.PatchDir)
 	}
 	p.line(colour, "errand: ", fmt.Sprintf("%d of %s completed (%d earlier), %d failed, %d not run, in %s: %s",
-		summary.Completed, count(summary.Total, "task"), summary.Skipped, summary.Failed, summary.NotRun,
+		summary.Completed, text.Count(summary.Total, "task"), summary.Skipped, summary.Failed, summary.NotRun,
 		time.Duration(summary.Run.DurationMS)*time.Millisecond, summary.Usage.Summary()))
 }

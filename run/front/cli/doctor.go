@@ -17,6 +17,7 @@ import (
 	"github.com/errand/errand/providers/auth"
 	"github.com/errand/errand/providers/vendors"
 	"github.com/errand/errand/run"
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/schemas"
 )
@@ -164,8 +165,8 @@ func (f *findings) examinePrompts(ctx context.Context, session *run.Session) {
 	profile, _ := session.Profile("")
 	_, files, err := session.Library().System(ctx, &profile)
 	commands := session.Library().Commands(ctx)
-	f.add("prompts", fmt.Sprintf("%s, %s, %s", count(len(files), "instruction file"), count(len(session.Library().Skills), "skill"),
-		count(len(commands), "command")), err, "error")
+	f.add("prompts", fmt.Sprintf("%s, %s, %s", text.Count(len(files), "instruction file"), text.Count(len(session.Library().Skills), "skill"),
+		text.Count(len(commands), "command")), err, "error")
 	for _, path := range files {
 		f.add("loaded", path, nil, "")
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/schemas"
 )
 
@@ -191,7 +192,7 @@ func (p *progress) summarize(result *schemas.Result) {
 	if usage.Steps == 0 && result.Error != nil {
 		return
 	}
-	facts := []string{count(usage.Steps, "step"), count(usage.ToolCalls, "tool call"), count(len(result.Changes), "file") + " changed"}
+	facts := []string{text.Count(usage.Steps, "step"), text.Count(usage.ToolCalls, "tool call"), text.Count(len(result.Changes), "file") + " changed"}
 	if result.Run.Replayed {
 		facts = append(facts, "replayed")
 	} else {
@@ -199,11 +200,4 @@ func (p *progress) summarize(result *schemas.Result) {
 	}
 	took := (time.Duration(result.Run.DurationMS) * time.Millisecond).String()
 	p.line(colour, "errand: ", fmt.Sprintf("%s in %s: %s", result.Status, took, strings.Join(facts, ", ")))
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }
