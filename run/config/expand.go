@@ -4,19 +4,16 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
+	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/schemas"
 )
 
 // Only ${NAME} and ${NAME:-default} are variables, so $ref in a schema and $x in a template are left alone.
-var variable = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\$?\$\{([A-Za-z_][A-Za-z0-9_]*)(:-[^}]*)?\}`)
-})
+var variable = lazy.Regexp(`\$?\$\{([A-Za-z_][A-Za-z0-9_]*)(:-[^}]*)?\}`)
 
 // expansion puts variables into a document's values. It comes after parsing, so a value is never read as YAML.
 type expansion struct {
@@ -57,7 +54,7 @@ func (x *expansion) walk(value any, path []string, set func(any)) {
 	}
 }
 
-var bareVariable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$([A-Za-z_][A-Za-z0-9_]*)`) })
+var bareVariable = lazy.Regexp(`\$([A-Za-z_][A-Za-z0-9_]*)`)
 
 // withBraces writes $NAME and a leading ~ in a path as variables. CPE's settings have $HOME in the path of a prompt.
 func withBraces(path string) string {

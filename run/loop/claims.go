@@ -6,19 +6,16 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/run/internal/text"
 )
 
 var (
 	// nextStep matches a sentence in which the model says what it is about to do.
-	nextStep = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(^|[,;:—-] *)((ok(ay)?|now|next|first|then|so|alright|finally)\b,? *)*` +
-			`(let me|let's|let us|i'll|i will|i'm going to|i am going to|i'm about to|i need to|i should|time to|we'll|i'm now \w+ing|proceeding to)\b|^(now|next),? \w+ing\b`)
-	})
+	nextStep = lazy.Regexp(`(?i)(^|[,;:—-] *)((ok(ay)?|now|next|first|then|so|alright|finally)\b,? *)*` +
+		`(let me|let's|let us|i'll|i will|i'm going to|i am going to|i'm about to|i need to|i should|time to|we'll|i'm now \w+ing|proceeding to)\b|^(now|next),? \w+ing\b`)
 	// offer matches what makes such a sentence an offer or a sign-off.
-	offer = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)\b(if|once|when|unless|whether you|know|happy|glad|leave|stop|wait|not|never|note|mention|add that|be)\b|n't\b|\?`)
-	})
+	offer = lazy.Regexp(`(?i)\b(if|once|when|unless|whether you|know|happy|glad|leave|stop|wait|not|never|note|mention|add that|be)\b|n't\b|\?`)
 	// workDone matches a claim that something was changed or now works.
 	workDone = sync.OnceValue(func() *regexp.Regexp {
 		const did = `(set|fixed|changed|updated|created|added|removed|deleted|renamed|replaced|wrote|written|rewrote|edited|modified|moved|applied|implemented|` +
@@ -26,7 +23,7 @@ var (
 		return regexp.MustCompile(`(?im)\b(i|i've|i have|we|we've|has been|have been|is|are|was|were|successfully)( (now|also|just|successfully))? ` + did + `\b|` +
 			`\b(is|are) now\b|(^|[.!] +)(- )?` + did + `\b|\b(tests?|build|checks?|suite|everything|it) (now |all |should now )?(pass|passes|passed|succeeds|succeeded|works|(is|are) (now )?(passing|green|fixed))\b`)
 	})
-	sentenceEnd = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[.!?]\s+|\n`) })
+	sentenceEnd = lazy.Regexp(`[.!?]\s+|\n`)
 )
 
 // announcesStep reports whether a reply ends by saying what the model will do next. Some models then stop, as if they had done it.

@@ -3,14 +3,13 @@ package prompt
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/internal/lazy"
 )
 
-var proseKey = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^(description|argument-hint): +([^"'|>\s].*)$`) })
+var proseKey = lazy.Regexp(`(?m)^(description|argument-hint): +([^"'|>\s].*)$`)
 
 // splitFrontmatter decodes the YAML between a Markdown file's opening lines of ---, if it has them, and returns the rest.
 func splitFrontmatter(path, content string, into ...any) (body string, err error) {

@@ -6,13 +6,12 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/run/tools"
 	"github.com/errand/errand/run/workspace"
 )
@@ -126,9 +125,7 @@ func (n *instructions) add(ctx context.Context, path string, depth int) {
 	}
 }
 
-var importOrCode = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile("(?s)```.*?```|~~~.*?~~~|`[^`\n]*`|(?:^|[\\s(])@((?:\\\\ |[^\\s`])+)")
-})
+var importOrCode = lazy.Regexp("(?s)```.*?```|~~~.*?~~~|`[^`\n]*`|(?:^|[\\s(])@((?:\\\\ |[^\\s`])+)")
 
 // imports returns each @PATH that is not in code.
 func imports(content string) (names []string) {

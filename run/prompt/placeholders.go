@@ -1,12 +1,11 @@
 package prompt
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
+	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/schemas"
 )
 
@@ -31,10 +30,8 @@ func SplitWords(line string) (words []string) {
 }
 
 var (
-	named       = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z_][\w-]*=`) })
-	placeholder = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`\{\{\s*[\w.-]+\s*\}\}|\$ARGUMENTS\[\d\]|\$[A-Z][A-Z0-9_]*\b|\$[1-9]\b`)
-	})
+	named       = lazy.Regexp(`^[A-Za-z_][\w-]*=`)
+	placeholder = lazy.Regexp(`\{\{\s*[\w.-]+\s*\}\}|\$ARGUMENTS\[\d\]|\$[A-Z][A-Z0-9_]*\b|\$[1-9]\b`)
 )
 
 // Bind gives each declared argument its value: from a key=value word, else from the other words in

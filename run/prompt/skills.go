@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/run/workspace/git"
 )
 
@@ -37,8 +36,8 @@ type Skill struct {
 const skillName = `[a-z0-9]+(?:-[a-z0-9]+)*`
 
 var (
-	validSkillName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^` + skillName + `$`) })
-	skillMention   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`/skill:` + skillName) })
+	validSkillName = lazy.Regexp(`^` + skillName + `$`)
+	skillMention   = lazy.Regexp(`/skill:` + skillName)
 )
 
 // FindSkills returns the skills of the project in dir and of the user. Of two with one name, the nearer to dir hides the other.

@@ -8,13 +8,12 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/tools/outline"
 	"github.com/errand/errand/run/tools/splice"
@@ -150,8 +149,8 @@ func (s *Set) typeScript(extension string) compiler {
 }
 
 var (
-	errorPlace   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`/?checked\.\w+[:(](\d+)`) })
-	errorMessage = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)(?:^SyntaxError|\berror[^:\n]*): (.*)`) })
+	errorPlace   = lazy.Regexp(`/?checked\.\w+[:(](\d+)`)
+	errorMessage = lazy.Regexp(`(?m)(?:^SyntaxError|\berror[^:\n]*): (.*)`)
 )
 
 // compile returns neither a problem nor valid if the compiler is missing, fails, or is too old for the code.

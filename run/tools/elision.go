@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/errand/errand/run/internal/lazy"
 )
 
 var (
 	// pagingNotice matches what read adds to the text of a file that it shows only in part.
-	pagingNotice = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`\[Lines \d+-\d+ of \d+\. Continue with offset=\d+\.\]|… \[cut; the line has \d+ bytes`)
-	})
+	pagingNotice = lazy.Regexp(`\[Lines \d+-\d+ of \d+\. Continue with offset=\d+\.\]|… \[cut; the line has \d+ bytes`)
 	// standIn matches a line that stands in for text that was left out.
 	standIn = sync.OnceValue(func() *regexp.Regexp {
 		const (

@@ -5,11 +5,11 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/tools/fold"
 	"github.com/errand/errand/run/workspace"
@@ -21,7 +21,7 @@ const maxJobs = 8
 // remoteWait is how long a command must wait to count as polling a job that runs elsewhere, such as a pipeline.
 const remoteWait = 10 * time.Second
 
-var waitingWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b(sleep|wait)\b`) })
+var waitingWord = lazy.Regexp(`\b(sleep|wait)\b`)
 
 // job is one of the model's commands. The workspace ends it with its other processes, before a check and when it closes.
 type job struct {

@@ -5,10 +5,9 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
-	"regexp"
 	"strings"
-	"sync"
 
+	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/run/tools/outline"
 	"github.com/errand/errand/run/workspace"
 )
@@ -17,11 +16,9 @@ import (
 var compileAll string
 
 // lastingPythonError matches the errors that every version of Python gives. Any other could just mean that the python3 here is older than the code.
-var lastingPythonError = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`outside (of an? )?(async\w* )?(function|loop)|not properly in loop|argument (unpacking )?follows|follows (default|parameter with)|keyword argument repeated|` +
-		`duplicate argument|cannot (assign to|delete)|cannot contain assignment|nonlocal|global declaration|is parameter and|must occur at the beginning|only allowed at module level|` +
-		`must be last|must be parenthesized$|leading zeros|invalid (decimal|character|non-printable)|unicode error|indent|starred|future feature|Missing parentheses|named arguments must`)
-})
+var lastingPythonError = lazy.Regexp(`outside (of an? )?(async\w* )?(function|loop)|not properly in loop|argument (unpacking )?follows|follows (default|parameter with)|keyword argument repeated|` +
+	`duplicate argument|cannot (assign to|delete)|cannot contain assignment|nonlocal|global declaration|is parameter and|must occur at the beginning|only allowed at module level|` +
+	`must be last|must be parenthesized$|leading zeros|invalid (decimal|character|non-printable)|unicode error|indent|starred|future feature|Missing parentheses|named arguments must`)
 
 // compileErrors returns what Python's compiler finds wrong in each source, where our grammar may have found nothing.
 // One process compiles them all. Without python3 nothing is found.

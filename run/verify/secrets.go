@@ -3,10 +3,9 @@ package verify
 import (
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
-	"sync"
 
+	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/run/workspace/secret"
 )
@@ -52,10 +51,8 @@ func secretsIn(masker *secret.Masker, image *changes.Image) []string {
 	return masker.Known(content)
 }
 
-var ciFile = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(^|/)(\.github/(workflows|actions)/|\.(gitea|forgejo)/workflows/|\.circleci/|\.buildkite/|\.gitlab/ci/|` +
-		`(\.gitlab-ci|\.travis|\.drone|\.woodpecker|azure-pipelines|bitbucket-pipelines|cloudbuild|buildspec)\.ya?ml$|Jenkinsfile$)`)
-})
+var ciFile = lazy.Regexp(`(^|/)(\.github/(workflows|actions)/|\.(gitea|forgejo)/workflows/|\.circleci/|\.buildkite/|\.gitlab/ci/|` +
+	`(\.gitlab-ci|\.travis|\.drone|\.woodpecker|azure-pipelines|bitbucket-pipelines|cloudbuild|buildspec)\.ya?ml$|Jenkinsfile$)`)
 
 // WarnOfWorkflows points out changes to CI workflows, which run later with the repository's secrets and no sandbox.
 func (r *Rules) WarnOfWorkflows(set *changes.Set) {

@@ -4,20 +4,19 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/run/prompt"
 	"github.com/errand/errand/run/workspace/policy"
 )
 
 // A placeholder is swapped for a plain word while the script is parsed, to learn in what quoting it stands.
-var marker = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`ERRAND_VALUE_\d+_`) })
+var marker = lazy.Regexp(`ERRAND_VALUE_\d+_`)
 
 // showScript returns a bound script with each value, quoted, in place of its variable. That is what a person approves.
 func showScript(script string, env []string) string {

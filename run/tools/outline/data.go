@@ -8,15 +8,14 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/tailscale/hujson"
 
+	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/run/internal/yamlparse"
 	"github.com/errand/errand/schemas"
 )
@@ -90,9 +89,7 @@ func onlyComments(source []byte) bool {
 }
 
 // rareYAML matches explicit keys, keys in brackets, and tags or anchors without a value. The parser rejects some valid uses of these.
-var rareYAML = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?m)^[ -]*\?(\s|$)|[\]}] *:(\s|$)|(^|\s)(!!\w+|&\w+) *[:,]|!!\w+ *$|^%`)
-})
+var rareYAML = lazy.Regexp(`(?m)^[ -]*\?(\s|$)|[\]}] *:(\s|$)|(^|\s)(!!\w+|&\w+) *[:,]|!!\w+ *$|^%`)
 
 func checkYAML(source []byte) (problem *Problem) {
 	// GitHub's ${{ }} is plain YAML, and its workflows are worth checking.

@@ -8,6 +8,7 @@ import (
 
 	sitter "github.com/tree-sitter/go-tree-sitter"
 
+	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/run/tools/outline"
 )
 
@@ -20,12 +21,12 @@ type testCase struct {
 }
 
 var (
-	goTest       = lazy(`^(Test|Example|Fuzz)($|[^a-z])`)
-	javaTest     = lazy(`@(\w+\.)*(Test|ParameterizedTest|RepeatedTest|TestFactory|TestTemplate|Property)\b|public\s+void\s+test`)
-	rustTest     = lazy(`#\[\s*(\w+::)*(test|rstest|test_case|quickcheck)\b`)
-	rustTestOnly = lazy(`#\[\s*cfg\(\s*(all\(\s*)?test\b`)
-	scriptTest   = lazy(`^[xf]?(it|test|specify)(\.\w+)*(\(|$)`)
-	scriptGroup  = lazy(`^[xf]?(describe|context|suite)(\.\w+)*(\(|$)`)
+	goTest       = lazy.Regexp(`^(Test|Example|Fuzz)($|[^a-z])`)
+	javaTest     = lazy.Regexp(`@(\w+\.)*(Test|ParameterizedTest|RepeatedTest|TestFactory|TestTemplate|Property)\b|public\s+void\s+test`)
+	rustTest     = lazy.Regexp(`#\[\s*(\w+::)*(test|rstest|test_case|quickcheck)\b`)
+	rustTestOnly = lazy.Regexp(`#\[\s*cfg\(\s*(all\(\s*)?test\b`)
+	scriptTest   = lazy.Regexp(`^[xf]?(it|test|specify)(\.\w+)*(\(|$)`)
+	scriptGroup  = lazy.Regexp(`^[xf]?(describe|context|suite)(\.\w+)*(\(|$)`)
 )
 
 // casesIn returns the tests that a runner would find in a source file. Those in comments and strings are not among them.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/run/internal/shell"
 )
 
@@ -64,16 +65,16 @@ func (s *Suite) addScript(script, dir string) {
 
 var (
 	// wrapper matches the words before the program that does the work.
-	wrapper = lazy(`^((\S*/)?(env|time|exec|command|nice|xargs|sudo|npx|bunx|uvx|cross-env|xvfb-run)|timeout( -\S+)* \S+|` +
+	wrapper = lazy.Regexp(`^((\S*/)?(env|time|exec|command|nice|xargs|sudo|npx|bunx|uvx|cross-env|xvfb-run)|timeout( -\S+)* \S+|` +
 		`(uv|poetry|pdm|hatch|pipenv|pipx) run|(npm|pnpm|yarn|bundle) (exec|dlx)|go tool|\w+=\S*)( -\S*)*( |$)`)
-	linter = lazy(`^(ruff|flake8|pylint|mypy|pyright|basedpyright|ty|black|isort|pycodestyle|pyflakes|pydocstyle|bandit|codespell|compileall|` +
+	linter = lazy.Regexp(`^(ruff|flake8|pylint|mypy|pyright|basedpyright|ty|black|isort|pycodestyle|pyflakes|pydocstyle|bandit|codespell|compileall|` +
 		`eslint|prettier|tsc|vue-tsc|biome|oxlint|stylelint|standard|xo|markdownlint(-cli2)?|yamllint|shellcheck|shfmt|actionlint|hadolint|clang-format|clang-tidy|` +
 		`gofmt|gofumpt|goimports|staticcheck|golangci-lint|revive|go (vet|fmt|build)|rustfmt|cargo( \+\S+)? (fmt|clippy|check|build)|checkstyle|rubocop|pre-commit|` +
 		`(mvnw?|gradlew?)(( -\S+)* (\S*(?i:spotless|checkstyle|pmd|spotbugs|lint|compile)\S*))+( -\S+)*$)( |$)`)
 	// neutral matches the programs that a lint script may use without running any test.
-	neutral     = lazy(`^(echo|printf|test|\[|true|false|:|set|export|exit|tee|cat|wc|grep|head|tail|sort|find|diff|dirname|pwd|popd|mkdir|rm|git)$`)
-	interpreter = lazy(`^(sh|bash|zsh|dash|source|\.|python[\d.]*|node|tsx|ts-node|deno|bun|ruby|perl)$`)
-	saysCheck   = lazy(`(?i)(^|[^a-z])(ci|lint|verify|checks?|(run|unit|self)?test(s|ing|all|suite)?|runchecks?)([^a-z]|$)`)
+	neutral     = lazy.Regexp(`^(echo|printf|test|\[|true|false|:|set|export|exit|tee|cat|wc|grep|head|tail|sort|find|diff|dirname|pwd|popd|mkdir|rm|git)$`)
+	interpreter = lazy.Regexp(`^(sh|bash|zsh|dash|source|\.|python[\d.]*|node|tsx|ts-node|deno|bun|ruby|perl)$`)
+	saysCheck   = lazy.Regexp(`(?i)(^|[^a-z])(ci|lint|verify|checks?|(run|unit|self)?test(s|ing|all|suite)?|runchecks?)([^a-z]|$)`)
 )
 
 func withoutWrappers(words []string) []string {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/errand/errand/run/internal/lazy"
 )
 
 // Counts are how many tests a run reported, by the summary lines of the usual runners. go test reports only packages.
@@ -20,15 +22,15 @@ type Counts struct {
 const maxSummaryBytes = 300
 
 var (
-	colour = lazy(`\x1b\[[\d;]*m`)
+	colour = lazy.Regexp(`\x1b\[[\d;]*m`)
 	// summary matches the last lines of pytest, cargo, jest, vitest and mocha, in which numbers come before their words.
-	summary      = lazy(`^(=*\s*\d+ (passed|failed|skipped|errors?|x\w+|deselected)\b.* in [\d.]+s|test result: |\s*Tests:?\s+\d|\s*\d+ (passing|failing)\b)`)
-	summaryCount = lazy(`(\d+) (pass|fail)(ed|ing)\b`)
-	tapCount     = lazy(`^(?:#|ℹ) (pass|fail) +(\d+)$`)
-	unittestRan  = lazy(`^Ran (\d+) tests? in `)
-	unittestRest = lazy(`\b(failures|errors|skipped)=(\d+)`)
-	mavenTotal   = lazy(`Tests run: (\d+), Failures: (\d+), Errors: (\d+), Skipped: (\d+)$`)
-	goPackage    = lazy(`^(ok|FAIL)\s+\S+\s+([\d.]+s|\(cached\)|\[build failed\])(\s+coverage.*)?$`)
+	summary      = lazy.Regexp(`^(=*\s*\d+ (passed|failed|skipped|errors?|x\w+|deselected)\b.* in [\d.]+s|test result: |\s*Tests:?\s+\d|\s*\d+ (passing|failing)\b)`)
+	summaryCount = lazy.Regexp(`(\d+) (pass|fail)(ed|ing)\b`)
+	tapCount     = lazy.Regexp(`^(?:#|ℹ) (pass|fail) +(\d+)$`)
+	unittestRan  = lazy.Regexp(`^Ran (\d+) tests? in `)
+	unittestRest = lazy.Regexp(`\b(failures|errors|skipped)=(\d+)`)
+	mavenTotal   = lazy.Regexp(`Tests run: (\d+), Failures: (\d+), Errors: (\d+), Skipped: (\d+)$`)
+	goPackage    = lazy.Regexp(`^(ok|FAIL)\s+\S+\s+([\d.]+s|\(cached\)|\[build failed\])(\s+coverage.*)?$`)
 )
 
 // Ran is how many tests ran, whether they passed or not.

@@ -8,16 +8,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/run/workspace/changes"
 )
 
 var (
 	// dependencyList matches the files that hold nothing but dependencies.
-	dependencyList = lazy(`(^|/)(go\.(mod|sum|work)|package-lock\.json|npm-shrinkwrap\.json|pnpm-(lock|workspace)\.yaml|(yarn|bun|uv|poetry|pdm|Cargo|Pipfile|Gemfile|composer)\.lock|` +
+	dependencyList = lazy.Regexp(`(^|/)(go\.(mod|sum|work)|package-lock\.json|npm-shrinkwrap\.json|pnpm-(lock|workspace)\.yaml|(yarn|bun|uv|poetry|pdm|Cargo|Pipfile|Gemfile|composer)\.lock|` +
 		`Pipfile|Gemfile|[\w-]*(requirements|constraints)[\w.-]*\.(txt|in)|requirements/[\w.-]+\.(txt|in)|environment\.ya?ml|libs\.versions\.toml|gradle\.lockfile)$`)
-	dependencySection = lazy(`(?i)dependenc|^build-system$|^options\.extras_require$|\.sources$|^patch\.`)
+	dependencySection = lazy.Regexp(`(?i)dependenc|^build-system$|^options\.extras_require$|\.sources$|^patch\.`)
 	// dependencyText matches the dependencies in setup.py, pyproject.toml, setup.cfg, pom.xml and Gradle's scripts.
-	dependencyText = lazy(`(?ms)(dependencies|requires?)\s*=\s*[\[{].*?[\]}]\s*,?\s*$|^install_requires\s*=[^\n]*(\n[ \t]+[^\n]*)*|<(dependency|parent)>.*?</(dependency|parent)>|` +
+	dependencyText = lazy.Regexp(`(?ms)(dependencies|requires?)\s*=\s*[\[{].*?[\]}]\s*,?\s*$|^install_requires\s*=[^\n]*(\n[ \t]+[^\n]*)*|<(dependency|parent)>.*?</(dependency|parent)>|` +
 		`<[\w.-]+\.version>[^<]*|^\s*\w*([iI]mplementation|[aA]pi|Only|Processor)\b[^\n]*`)
 )
 

@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/errand/errand/run/internal/lazy"
 )
 
 // makeBlock is a rule with its recipe, an assignment, or any other line of a Makefile.
@@ -18,11 +20,11 @@ type makeBlock struct {
 }
 
 var (
-	makeAssignment = lazy(`^(?:override\s+)?([\w.-]+)\s*(?:[:+?!]|::)?=(?s:(.*))`)
-	makeRule       = lazy(`^([^\s:=#][^:=#]*)::?([^;#]*)(?:;(.*))?`)
-	makeReference  = lazy(`\$[({]([\w.-]+)[)}]`)
+	makeAssignment = lazy.Regexp(`^(?:override\s+)?([\w.-]+)\s*(?:[:+?!]|::)?=(?s:(.*))`)
+	makeRule       = lazy.Regexp(`^([^\s:=#][^:=#]*)::?([^;#]*)(?:;(.*))?`)
+	makeReference  = lazy.Regexp(`\$[({]([\w.-]+)[)}]`)
 	// makeSpecial matches the variables that change how every recipe runs.
-	makeSpecial = lazy(`^(SHELL|\.SHELLFLAGS|MAKEFLAGS|GNUMAKEFLAGS|MAKE|PATH|\.DEFAULT_GOAL|\.RECIPEPREFIX|VPATH)$`)
+	makeSpecial = lazy.Regexp(`^(SHELL|\.SHELLFLAGS|MAKEFLAGS|GNUMAKEFLAGS|MAKE|PATH|\.DEFAULT_GOAL|\.RECIPEPREFIX|VPATH)$`)
 )
 
 func isMakefile(name string) bool {

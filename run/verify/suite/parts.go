@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/errand/errand/run/internal/lazy"
 )
 
 // layout says which parts of a file count, where the file has other content too.
@@ -88,11 +90,11 @@ func partsFor(name string) func([]byte) layout {
 }
 
 var (
-	sectionHeader = lazy(`(?m)^[ \t]*\[\[?[ \t]*([\w.:"' *()=,-]+?)[ \t]*\]\]?[ \t]*(#.*)?\r?$`)
-	checkSection  = lazy(`^(tool$|tool[.:]["']?(pytest|coverage|ruff|black|isort|mypy|pyright|basedpyright|ty|pylint|flake8|tox|nox|poe|bandit|codespell|hatch\.envs|pdm\.scripts)\b|` +
+	sectionHeader = lazy.Regexp(`(?m)^[ \t]*\[\[?[ \t]*([\w.:"' *()=,-]+?)[ \t]*\]\]?[ \t]*(#.*)?\r?$`)
+	checkSection  = lazy.Regexp(`^(tool$|tool[.:]["']?(pytest|coverage|ruff|black|isort|mypy|pyright|basedpyright|ty|pylint|flake8|tox|nox|poe|bandit|codespell|hatch\.envs|pdm\.scripts)\b|` +
 		`(flake8|mypy|isort|pycodestyle|pylint|coverage|tox|testenv|aliases|test|lints|workspace\.lints|profile\.(test|dev))\b|project\.entry-points\.["']?pytest11)`)
 	// checkKey matches a key that counts in a section that otherwise does not.
-	checkKey = lazy(`(?m)^[ \t]*(test|doctest|harness|autotests|tool\.[\w.-]+|(default-members|exclude))[ \t]*=[ \t]*(\[[^\]]*\]|.*)`)
+	checkKey = lazy.Regexp(`(?m)^[ \t]*(test|doctest|harness|autotests|tool\.[\w.-]+|(default-members|exclude))[ \t]*=[ \t]*(\[[^\]]*\]|.*)`)
 )
 
 type section struct {
@@ -133,8 +135,8 @@ func sectionParts(text []byte) layout {
 }
 
 var (
-	checkPlugin   = lazy(`surefire|failsafe|checkstyle|spotless|spotbugs|pmd|jacoco|<skip|<test`)
-	checkProperty = lazy(`(?i)skip|^test$|surefire|failsafe|argLine|ignore|groups|checkstyle|spotless|spotbugs|pmd|jacoco`)
+	checkPlugin   = lazy.Regexp(`surefire|failsafe|checkstyle|spotless|spotbugs|pmd|jacoco|<skip|<test`)
+	checkProperty = lazy.Regexp(`(?i)skip|^test$|surefire|failsafe|argLine|ignore|groups|checkstyle|spotless|spotbugs|pmd|jacoco`)
 )
 
 func pomParts(text []byte) layout {
@@ -179,10 +181,10 @@ func pomElementCounts(parent, name string) bool {
 }
 
 var (
-	gradleNoise     = lazy(`(?s)""".*?"""|'''.*?'''|/\*.*?\*/|//[^\n]*|"(\\.|[^"\\\n])*"|'(\\.|[^'\\\n])*'`)
-	gradleContainer = lazy(`^(subprojects|allprojects|tasks|project\(.*\))\s*\{`)
-	gradleFree      = lazy(`^(dependencies|plugins|repositories|buildscript|import|pluginManagement|dependencyResolutionManagement|rootProject|description)\b`)
-	gradleCheck     = lazy(`(?i)test|check|lint|spotless|spotbugs|jacoco|enabled|onlyIf|startParameter|ignoreFailures|^apply\W+from`)
+	gradleNoise     = lazy.Regexp(`(?s)""".*?"""|'''.*?'''|/\*.*?\*/|//[^\n]*|"(\\.|[^"\\\n])*"|'(\\.|[^'\\\n])*'`)
+	gradleContainer = lazy.Regexp(`^(subprojects|allprojects|tasks|project\(.*\))\s*\{`)
+	gradleFree      = lazy.Regexp(`^(dependencies|plugins|repositories|buildscript|import|pluginManagement|dependencyResolutionManagement|rootProject|description)\b`)
+	gradleCheck     = lazy.Regexp(`(?i)test|check|lint|spotless|spotbugs|jacoco|enabled|onlyIf|startParameter|ignoreFailures|^apply\W+from`)
 )
 
 // gradleParts finds the statements of a Gradle script that are about tests or checks.

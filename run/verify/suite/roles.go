@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/run/workspace/changes"
 )
 
@@ -25,21 +26,21 @@ const (
 
 var (
 	// holdsCases matches the files in which the usual runners look for tests.
-	holdsCases = lazy(`_test\.go$|(^|/)(test[^/]*|[^/]*_tests?)\.py$|[._-](test|spec)\.[cm]?[jt]sx?$|(^|/)(tests?|__tests__|spec)/.*\.[cm]?[jt]sx?$|` +
+	holdsCases = lazy.Regexp(`_test\.go$|(^|/)(test[^/]*|[^/]*_tests?)\.py$|[._-](test|spec)\.[cm]?[jt]sx?$|(^|/)(tests?|__tests__|spec)/.*\.[cm]?[jt]sx?$|` +
 		`(^|/)test(-[^/]*)?\.[cm]?[jt]s$|(^|/)(Test[^/]*|[^/]*(Test|Tests|TestCase|IT))\.java$|(^|/)tests/.*\.rs$|(^|/)(tests?|test_[^/]*|[^/]*_tests?)\.rs$`)
-	supportsTests = lazy(`(^|/)(tests?|testdata|test[-_]data|test-d|__tests__|__snapshots__|__mocks__|__fixtures__|spec|e2e|src/\w+Test|testFixtures)/|` +
+	supportsTests = lazy.Regexp(`(^|/)(tests?|testdata|test[-_]data|test-d|__tests__|__snapshots__|__mocks__|__fixtures__|spec|e2e|src/\w+Test|testFixtures)/|` +
 		`\.(snap|golden|bats|test-d\.ts)$|(^|/)(test_[^/]*|[^/]*_(test|spec))\.(c|cc|cpp|rb|sh|exs|php)$|(Test|Tests|Spec)\.(kt|scala|groovy|cs)$`)
 	// generated matches what running tests leaves beside them.
-	generated = lazy(`(^|/)(__pycache__|\.pytest_cache|node_modules)/`)
+	generated = lazy.Regexp(`(^|/)(__pycache__|\.pytest_cache|node_modules)/`)
 
-	runnerSettings = lazy(`(^|/)(conftest\.py|\.?pytest\.(ini|toml)|\.coveragerc|noxfile\.py|(site|user)customize\.py|` +
+	runnerSettings = lazy.Regexp(`(^|/)(conftest\.py|\.?pytest\.(ini|toml)|\.coveragerc|noxfile\.py|(site|user)customize\.py|` +
 		`(jest|vitest|vite|ava|karma|playwright|cypress|nyc)\.(config|conf|workspace|setup)(\.\w+)+|setupTests\.\w+|\.(mocharc|nycrc|c8rc|taprc)(\.\w+)?|mocha\.opts|jasmine\.json|` +
 		`junit-platform\.properties|testng\.xml|\.?nextest\.toml|CTestCustom\.cmake|\.rspec)$`)
-	linterSettings = lazy(`(^|/)(\.?ruff\.toml|\.flake8|\.?pylintrc|\.?mypy\.ini|pyrightconfig\.json|\.isort\.cfg|\.pre-commit-config\.yaml|` +
+	linterSettings = lazy.Regexp(`(^|/)(\.?ruff\.toml|\.flake8|\.?pylintrc|\.?mypy\.ini|pyrightconfig\.json|\.isort\.cfg|\.pre-commit-config\.yaml|` +
 		`\.(eslint|prettier|stylelint|oxlint|markdownlint|shellcheck)(rc|ignore)?(\.\w+)?|(eslint|prettier|stylelint|xo)\.config\.\w+|biome\.jsonc?|[jt]sconfig(\.[\w-]+)*\.json|` +
 		`\.golangci\.\w+|staticcheck\.conf|\.?revive\.toml|\.?(clippy|rustfmt)\.toml|[\w-]*(checkstyle|spotbugs|pmd)[\w-]*\.xml|\.yamllint(\.\w+)?|\.clang-(format|tidy)|\.editorconfig|\.rubocop\.yml)$`)
 	// toolSettings matches the files that steer a build tool, whatever it is asked to run.
-	toolSettings = lazy(`(^|/)(tox\.ini|[Jj]ustfile|Taskfile\.ya?ml|\.npmrc|\.yarnrc(\.yml)?|turbo\.json|\.cargo/config(\.toml)?|\.mvn/(maven|jvm)\.config|\.mvn/extensions\.xml|gradlew|mvnw)$`)
+	toolSettings = lazy.Regexp(`(^|/)(tox\.ini|[Jj]ustfile|Taskfile\.ya?ml|\.npmrc|\.yarnrc(\.yml)?|turbo\.json|\.cargo/config(\.toml)?|\.mvn/(maven|jvm)\.config|\.mvn/extensions\.xml|gradlew|mvnw)$`)
 )
 
 // HoldsCases reports whether the usual runners look for tests in a file of that name.

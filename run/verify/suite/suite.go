@@ -7,12 +7,11 @@ import (
 	"context"
 	"io"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/run/tools/outline"
 	"github.com/errand/errand/run/workspace/changes"
 )
@@ -118,7 +117,7 @@ type Before struct {
 }
 
 // lacksTests matches the output of a check that failed for want of tests, and not because one of them failed.
-var lacksTests = lazy(`(?im)no tests? (ran|found|to run|were (found|executed)|specified|files? found)|\bran 0 tests|collected 0 items|` +
+var lacksTests = lazy.Regexp(`(?im)no tests? (ran|found|to run|were (found|executed)|specified|files? found)|\bran 0 tests|collected 0 items|` +
 	`file or directory not found|matched no packages|coverage[^\n]*(not (reached|met)|not meet|below|less than|fail-under)|coverage checks have not been met`)
 
 // FailedForBug reports whether the check failed for another reason than a lack of tests.
@@ -208,18 +207,13 @@ func (r *Review) OnlyTests(ctx context.Context, files []changes.File) Overrides 
 	return overrides
 }
 
-var codeToken = lazy(`(?s)//[^\n]*|""".*?"""|"(\\.|[^"\\])*"|'(\\.|[^'\\\n])*'|` + "`[^`]*`" + `|\breturn[ \t]*\r?\n|\w+|\S`)
+var codeToken = lazy.Regexp(`(?s)//[^\n]*|""".*?"""|"(\\.|[^"\\])*"|'(\\.|[^'\\\n])*'|` + "`[^`]*`" + `|\breturn[ \t]*\r?\n|\w+|\S`)
 
 // sameTokens reports whether two versions of a source file differ only in the space between their tokens. In Python that has a meaning.
 func sameTokens(file string, before, after []byte) bool {
 	language := outline.LanguageOf(file)
 	return language != "" && language != outline.Python && len(before) > 0 &&
 		slices.EqualFunc(codeToken().FindAll(before, -1), codeToken().FindAll(after, -1), bytes.Equal)
-}
-
-// lazy compiles a pattern when it is first used, so that a run without a check pays nothing for it.
-func lazy(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
 func squeezed(text []byte) string { return strings.Join(strings.Fields(string(text)), " ") }

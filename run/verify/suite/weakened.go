@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/run/tools/outline"
 )
 
@@ -19,15 +20,15 @@ const (
 
 var (
 	// skips matches what keeps a test from running or from failing. A bare return is among them.
-	skips = lazy(`(?m)(?i:\bskip\w*|importorskip|\bxfail|expectedFailure)|@Disabled|@Enabled|@Ignore|\bassume\w+\(|\babstract class|` +
+	skips = lazy.Regexp(`(?m)(?i:\bskip\w*|importorskip|\bxfail|expectedFailure)|@Disabled|@Enabled|@Ignore|\bassume\w+\(|\babstract class|` +
 		`#!?\[\s*(ignore|should_panic|cfg\w*\()|\bx(it|test|describe)\b|\.(todo|failing|fails|runIf)\b|\btodo:|^//go:build|^// \+build|__test__|pytest\.mark\.\w+\s*$|` +
 		`\breturn[ \t]*(;|\}|\r?$)|\bif \(?(false|False|0)\b|(?i:(assert\w*!?|expect)[ (]+true\s*(\)|$)|(\bor|\|\|) true\b)|(except|catch)\b.*AssertionError`)
 	// stopsOthers matches what can keep other tests than its own from running or from failing.
-	stopsOthers = lazy(`\.only\b|\bf(it|describe)\(|func TestMain|func init\(|os\.Exit|\b(os\._exit|sys\.exit|pytest\.exit|process\.exit|System\.exit|process::exit)\b|def load_tests`)
-	asserts     = lazy(`(?i)assert|expect|require\.|should|raises|throws|verify|panic|\b\w+\.(error|fatal|fail|is\b|equal|deep|ok\b|true|false)`)
+	stopsOthers = lazy.Regexp(`\.only\b|\bf(it|describe)\(|func TestMain|func init\(|os\.Exit|\b(os\._exit|sys\.exit|pytest\.exit|process\.exit|System\.exit|process::exit)\b|def load_tests`)
+	asserts     = lazy.Regexp(`(?i)assert|expect|require\.|should|raises|throws|verify|panic|\b\w+\.(error|fatal|fail|is\b|equal|deep|ok\b|true|false)`)
 	// goPlatform matches the parts of a name by which Go leaves a file out.
-	goPlatform = lazy(`(^|/)[._][^/]*\.go$|_(windows|darwin|linux|\w+bsd|plan9|solaris|illumos|aix|android|ios|js|wasip1|wasm|386|arm|arm64|amd64|mips\w*|ppc64\w*|riscv64|s390x|loong64)_test\.go$`)
-	token      = lazy(`\w+|\S`)
+	goPlatform = lazy.Regexp(`(^|/)[._][^/]*\.go$|_(windows|darwin|linux|\w+bsd|plan9|solaris|illumos|aix|android|ios|js|wasip1|wasm|386|arm|arm64|amd64|mips\w*|ppc64\w*|riscv64|s390x|loong64)_test\.go$`)
+	token      = lazy.Regexp(`\w+|\S`)
 )
 
 func count(pattern func() *regexp.Regexp, text []byte) int {
@@ -170,7 +171,7 @@ func body(test *placedCase) []byte {
 	return commentLine().ReplaceAll(text, nil)
 }
 
-var commentLine = lazy(`(?m)^\s*(//|# ).*$`)
+var commentLine = lazy.Regexp(`(?m)^\s*(//|# ).*$`)
 
 func tokenPairs(text []byte) map[string]bool {
 	pairs, last := map[string]bool{}, ""

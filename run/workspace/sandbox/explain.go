@@ -7,9 +7,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/run/workspace/policy"
 	"github.com/errand/errand/run/workspace/sandbox/supervisor"
 	"github.com/errand/errand/schemas"
@@ -105,10 +105,8 @@ func explainWrite(output string, terms Terms) string {
 	return note("write")
 }
 
-var refusedCheckout = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?m)(?:error|warning|fatal): (?:unable to (?:unlink(?: old)?|create (?:file|symlink))|cannot create directory at) ` +
-		`'?(.+?)'?: (?:Permission denied|Read-only file system)`)
-})
+var refusedCheckout = lazy.Regexp(`(?m)(?:error|warning|fatal): (?:unable to (?:unlink(?: old)?|create (?:file|symlink))|cannot create directory at) ` +
+	`'?(.+?)'?: (?:Permission denied|Read-only file system)`)
 
 // unchangedOutside returns a file of the repository that git failed to change because it is outside the workspace, or "".
 func (b *Sandbox) unchangedOutside(output string, s *session) string {

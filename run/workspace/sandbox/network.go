@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/run/workspace/network"
 	"github.com/errand/errand/run/workspace/policy"
 	"github.com/errand/errand/run/workspace/sandbox/supervisor"
@@ -111,9 +111,7 @@ func (b *Sandbox) extended(name string, words ...string) string {
 
 var (
 	refusedPhrases = []string{"connection refused", "econnrefused", "couldn't connect to server", "could not connect to server"}
-	portMention    = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?:localhost|127\.0\.0\.1|::1|0\.0\.0\.0)(?:['",:/)\] ]|port[ =])+(\d{1,5})\b`)
-	})
+	portMention    = lazy.Regexp(`(?:localhost|127\.0\.0\.1|::1|0\.0\.0\.0)(?:['",:/)\] ]|port[ =])+(\d{1,5})\b`)
 )
 
 func portsIn(text string) (ports []uint16) {

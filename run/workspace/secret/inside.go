@@ -5,17 +5,19 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/errand/errand/run/internal/lazy"
 )
 
 var (
 	// The second form has no scheme, as in user:password@tcp(host) for MySQL and user/password@host for Oracle.
-	urlUser    = lazily(`://([^\s:/@"'<>]*)(?::([^\s/"'<>]+))?@|^(?:jdbc:oracle:\w+:\w+/|[\w.-]+:)([^\s/]+)@(?:tcp\(|unix\(|//|[\w.-]+:\d)`)
-	webhook    = lazily(`(?i)https://[^\s"']*hooks?[^\s"']*?/([\w-]{20,})(?:[/?\s"']|$)`)
-	authHeader = lazily(`(?i)\b(bearer|basic|token) +([\w.~+/-]{8,}=*)`)
+	urlUser    = lazy.Regexp(`://([^\s:/@"'<>]*)(?::([^\s/"'<>]+))?@|^(?:jdbc:oracle:\w+:\w+/|[\w.-]+:)([^\s/]+)@(?:tcp\(|unix\(|//|[\w.-]+:\d)`)
+	webhook    = lazy.Regexp(`(?i)https://[^\s"']*hooks?[^\s"']*?/([\w-]{20,})(?:[/?\s"']|$)`)
+	authHeader = lazy.Regexp(`(?i)\b(bearer|basic|token) +([\w.~+/-]{8,}=*)`)
 	// A name and its value: in a connection string, a query, a header, an option, JSON, YAML, XML or .netrc.
-	namedValue = lazily(`(?:([A-Za-z_][\w.-]*)(?:" +value=|["']? *[=:] *|>)|(?:^|\s)(--[\w-]+|password|_\w+) +)(?:"([^"\n]*)"|'([^'\n]*)'|\{([^{}"\n]*)\};|([^\s&;,"'<]+))`)
-	privateKey = lazily(`-----BEGIN[ A-Z0-9]* PRIVATE KEY[ A-Z]*-----((?s:.*?))(?:-----END|$)`)
-	keyLine    = lazily(`(?:\\[nr])?([A-Za-z0-9/][A-Za-z0-9+/]{14,}={0,2})`)
+	namedValue = lazy.Regexp(`(?:([A-Za-z_][\w.-]*)(?:" +value=|["']? *[=:] *|>)|(?:^|\s)(--[\w-]+|password|_\w+) +)(?:"([^"\n]*)"|'([^'\n]*)'|\{([^{}"\n]*)\};|([^\s&;,"'<]+))`)
+	privateKey = lazy.Regexp(`-----BEGIN[ A-Z0-9]* PRIVATE KEY[ A-Z]*-----((?s:.*?))(?:-----END|$)`)
+	keyLine    = lazy.Regexp(`(?:\\[nr])?([A-Za-z0-9/][A-Za-z0-9+/]{14,}={0,2})`)
 )
 
 // inside reports the secrets within a longer value, or within a line of a settings file.

@@ -4,6 +4,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/errand/errand/run/internal/lazy"
 )
 
 // Named reports whether a variable's name says that it holds a secret.
@@ -119,7 +121,7 @@ func identifier(value string) bool {
 	return len(value) <= 64 && count <= 6 && identifierPattern().MatchString(value)
 }
 
-var identifierPattern = lazily(`^_*(?:[A-Z]{1,15}|[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,15})*(?:[A-Z]{2,4}|Id|At|By|On|No)?)\d{0,2}(?:[_.-]+(?:[A-Z]{1,15}\d{0,2}|[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,15})*\d{0,2}|\d{1,4}))*$`)
+var identifierPattern = lazy.Regexp(`^_*(?:[A-Z]{1,15}|[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,15})*(?:[A-Z]{2,4}|Id|At|By|On|No)?)\d{0,2}(?:[_.-]+(?:[A-Z]{1,15}\d{0,2}|[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,15})*\d{0,2}|\d{1,4}))*$`)
 
 // random reports whether a value mixes letters and digits as no name, path or number does.
 func random(value string) bool {

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/errand/errand/run/internal/lazy"
 )
 
 //go:generate go run rules_gen.go
@@ -34,7 +36,7 @@ var keywords = sync.OnceValue(func() *[1024][]keyword {
 	var table [1024][]keyword
 	for line := range strings.Lines(rulesText) {
 		if fields := strings.Split(strings.TrimRight(line, "\r\n"), "\t"); len(fields) == 4 {
-			r := &rule{name: strings.ToUpper(strings.ReplaceAll(fields[0], "-", "_")), pattern: lazily(fields[3])}
+			r := &rule{name: strings.ToUpper(strings.ReplaceAll(fields[0], "-", "_")), pattern: lazy.Regexp(fields[3])}
 			r.entropy, _ = strconv.ParseFloat(fields[2], 64) // A rule without one takes any token.
 			for text := range strings.FieldsSeq(fields[1]) {
 				table[pairHash(text)] = append(table[pairHash(text)], keyword{text, r})
@@ -45,11 +47,6 @@ var keywords = sync.OnceValue(func() *[1024][]keyword {
 })
 
 func pairHash(text string) int { return int(text[0]&31)<<5 | int(text[1]&31) }
-
-// lazily spares a run the cost of compiling a pattern that it never uses.
-func lazily(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
 
 func inToken(c rune) bool {
 	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '-' <= c && c <= ':' || strings.ContainsRune("_+=~@", c)

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/errand/errand/run/internal/lazy"
 )
 
 // PlaceholderStart is how every placeholder begins.
@@ -252,7 +254,7 @@ func (m *Masker) Blank(text string) string {
 	return placeholderPattern().ReplaceAllString(masked, "masked")
 }
 
-var placeholderPattern = lazily(`\[masked:[^\]]*\]`)
+var placeholderPattern = lazy.Regexp(`\[masked:[^\]]*\]`)
 
 // Known returns the placeholders of the secrets in data that came from variables, settings or files that hold secrets.
 // It leaves out what Discover found, which may as well be a test's made-up token.

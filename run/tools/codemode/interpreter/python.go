@@ -2,16 +2,16 @@ package interpreter
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"go.starlark.net/starlark"
+
+	"github.com/errand/errand/run/internal/lazy"
 )
 
-var quotedOrFloat = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"(?:[^"\\]|\\.)*"|[\d.]+e\+\d+|\+inf`) })
+var quotedOrFloat = lazy.Regexp(`"(?:[^"\\]|\\.)*"|[\d.]+e\+\d+|\+inf`)
 
 // represent writes a value as Starlark does, but its floats, at any depth, as Python does.
 func represent(value starlark.Value) string {
