@@ -246,3 +246,33 @@ func TestABrokenStoreIsNotOverwritten(t *testing.T) {
 		}
 	}
 }
+
+func TestTheFirstReleasesStoreOpens(t *testing.T) {
+	renewal := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, `{"access_token": "for %s and %s"}`, r.PostFormValue("client_id"), r.PostFormValue("refresh_token"))
+	}))
+	defer renewal.Close()
+	i := newIssuer(t)
+	i.variables["ERRAND_OPENAI_TOKEN_URL"], i.options.ConfigDir = renewal.URL, t.TempDir()
+	released, err := os.ReadFile("../../testdata/released/auth.json")
+	i.must(err)
+	i.must(os.WriteFile(filepath.Join(i.options.ConfigDir, auth.StoreName), released, 0o600))
+
+	accounts, err := auth.Status(i.options)
+	if err != nil || len(accounts) != 2 || accounts[1].Email != "someone@example.com" || accounts[1].Expires.Year() != 2126 {
+		t.Fatalf("got %+v, %v", accounts, err)
+	}
+	expectToken := func(provider, want string) *auth.Source {
+		t.Helper()
+		source, err := auth.NewSource(provider, i.options)
+		i.must(err)
+		if token, err := source.Token(t.Context()); token != want {
+			t.Fatalf("got %q, %v; want %q", token, err, want)
+		}
+		return source
+	}
+	source := expectToken(auth.OpenAI, "made-up-access-openai")
+	i.must(source.Renew(t.Context(), http.Header{"Authorization": {"Bearer made-up-access-openai"}}))
+	expectToken(auth.OpenAI, "for made-up-client-openai and made-up-refresh-openai")
+	expectToken(auth.Anthropic, "made-up-access-anthropic")
+}
