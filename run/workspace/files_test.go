@@ -31,7 +31,7 @@ func TestPathPolicy(t *testing.T) {
 		s.put(name, "old")
 	}
 	s.host(`ln -s ../sibling out; ln -s ../sibling/new dangling; ln -s .env alias; ln -s "$PWD/README.md" absolute; ln -s .git/hooks hooks
-		ln -s ../repo/a/new.txt pending; git config core.hooksPath .husky; git config include.path ../shared.cfg`)
+		ln -s ../repo/a/new.txt pending; git config core.hooksPath .husky; git config include.path ../included.cfg`)
 	s.options.Private, s.options.Settings = []string{"store.db", "store.db-wal"}, []string{"events"}
 	s.options.Permissions = schemas.Permissions{
 		DenyPaths: schemas.List{"secrets/**", "*.pem"}, AllowRead: schemas.List{"../readable", "~", ".env.test"}, AllowWrite: schemas.List{"../writable"},
@@ -57,7 +57,7 @@ func TestPathPolicy(t *testing.T) {
 		}
 	}
 	s.refused(s.write(".husky/pre-commit"), policy.FlagFull)
-	s.refused(s.write("shared.cfg"), policy.FlagFull)
+	s.refused(s.write("included.cfg"), policy.FlagFull)
 	check(t, s.write("pending"))
 	equal(t, s.get("a/new.txt")+s.get("../sibling/a")+s.get("../sibling/new"), "newold")
 	equal(t, w.Hidden(w.Abs("a/b/c.pem"), false) && w.Hidden(w.Abs(".git"), true) && !w.Hidden(w.Abs("venv/.env"), true), true)
