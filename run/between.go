@@ -68,14 +68,9 @@ func (s *Session) Clear() {
 	})
 }
 
-// Undo takes back the changes of the session's latest run that has any, and lists them.
-func (s *Session) Undo(ctx context.Context) ([]schemas.Change, error) {
-	outcome, err := s.UndoInDetail(ctx)
-	return outcome.Changes, err
-}
-
-// UndoInDetail is Undo that also says which files it left alone, and where it kept those that it displaced.
-func (s *Session) UndoInDetail(ctx context.Context) (outcome undo.Outcome, err error) {
+// Undo takes back the changes of the session's latest run that has any. The outcome lists them, and also says
+// which files were left alone and where the displaced ones are kept.
+func (s *Session) Undo(ctx context.Context) (outcome undo.Outcome, err error) {
 	s.change(func() {
 		if err = s.tree.Workspace.Quiesce(); err == nil {
 			outcome, err = s.conversation.Undo(ctx)

@@ -221,7 +221,7 @@ func TestASessionRunsTasksInTurnEachWithItsOwnBudgetAndChanges(t *testing.T) {
 	}
 	expect(t, session.Run(t.Context(), run.Task{Prompt: "Again.", DryRun: true}), schemas.SetupError)
 	requests := server.Requests()
-	if undone, err := session.Undo(t.Context()); err != nil || undone[0].Path != "b" || session.Info().Usage.Steps != 4 || requests[0].System() != requests[3].System() {
+	if undone, err := session.Undo(t.Context()); err != nil || undone.Changes[0].Path != "b" || session.Info().Usage.Steps != 4 || requests[0].System() != requests[3].System() {
 		t.Errorf("undid %v, %v; %+v", undone, err, session.Info())
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/errand/errand/providers/internal/untyped"
 )
 
 // liteLLMModel is one value of LiteLLM's model_prices_and_context_window.json.
@@ -49,23 +51,9 @@ func (m liteLLMModel) number(key string) float64 {
 func (m liteLLMModel) is(key string) bool    { return m[key] == true }
 func (m liteLLMModel) isNot(key string) bool { return m[key] == false }
 
-// listOf returns the items of type V in a list, or a lone value of that type as a list.
-func listOf[V any](value any) (items []V) {
-	list, ok := value.([]any)
-	if !ok {
-		list = []any{value}
-	}
-	for _, item := range list {
-		if typed, ok := item.(V); ok {
-			items = append(items, typed)
-		}
-	}
-	return items
-}
-
 func (m liteLLMModel) traits(vendor string) Traits {
 	traits := Traits{Described: true, Reasons: m.is("supports_reasoning"), TakesMedia: m.is("supports_vision") || m.is("supports_audio_input"),
-		Levels: listOf[string](m["reasoning_effort_levels"]), NeedsResponses: m.text("mode") == "responses"}
+		Levels: untyped.List[string](m["reasoning_effort_levels"]), NeedsResponses: m.text("mode") == "responses"}
 	if vendor == "anthropic" {
 		traits.Adaptive = m.is("supports_adaptive_thinking")
 		traits.NoBudget = traits.Adaptive && !m.is("supports_legacy_thinking")
@@ -104,12 +92,12 @@ func (m liteLLMModel) prices() []Price {
 	slices.SortFunc(prices, func(a, b Price) int { return a.Above - b.Above })
 	offPeak, _ := m["off_peak_pricing"].(map[string]any)
 	reduced := liteLLMModel(offPeak).price("", base)
-	for _, window := range append(listOf[map[string]any](offPeak["windows"]), offPeak) {
+	for _, window := range append(untyped.List[map[string]any](offPeak["windows"]), offPeak) {
 		var weekdays []int
-		for _, day := range listOf[float64](window["weekdays"]) {
+		for _, day := range untyped.List[float64](window["weekdays"]) {
 			weekdays = append(weekdays, int(day))
 		}
-		for _, span := range listOf[string](window["hours_utc"]) {
+		for _, span := range untyped.List[string](window["hours_utc"]) {
 			start, end, _ := strings.Cut(span, "-")
 			reduced.Hours = append(reduced.Hours, Hours{start, end, weekdays})
 		}

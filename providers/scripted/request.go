@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/errand/errand/providers/internal/untyped"
 )
 
 // Request is a request as the model got it.
@@ -111,18 +113,7 @@ func str(value any) string {
 }
 
 // objects returns the objects in a list, or a lone object as a list.
-func objects(value any) (found []object) {
-	list, ok := value.([]any)
-	if !ok {
-		list = []any{value}
-	}
-	for _, item := range list {
-		if o, ok := item.(object); ok {
-			found = append(found, o)
-		}
-	}
-	return found
-}
+func objects(value any) []object { return untyped.List[object](value) }
 
 // flatten joins the text in a string or in blocks.
 func flatten(value any) string {

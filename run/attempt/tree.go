@@ -205,13 +205,7 @@ func (t *Tree) ForChecks() verify.Tree {
 	return verify.Tree{Workspace: t.Workspace, Changes: t.Changes, SyntaxErrors: t.Tools.BuiltIn.Broken, Copies: t.Copies, Options: t.env.WorkspaceOptions}
 }
 
-// Setup runs a --setup command.
-func (t *Tree) Setup(ctx context.Context, command string) error {
-	_, err := t.RunSetup(ctx, command)
-	return err
-}
-
-// RunSetup is Setup that also says how the command went, whether or not it passed.
+// RunSetup runs a --setup command, and says how it went whether or not it passed.
 func (t *Tree) RunSetup(ctx context.Context, command string) (*schemas.SetupRun, error) {
 	report := &schemas.SetupRun{Command: t.Workspace.Masker().Mask(command), StartedAt: time.Now().UTC()}
 	outcome, err := t.Workspace.Run(ctx, workspace.Command{Script: verify.EveryLine(command), Origin: workspace.Unconfined, Limit: 4000})

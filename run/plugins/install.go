@@ -18,7 +18,7 @@ const cloneTimeout = 5 * time.Minute
 
 // Install copies the plugin at a path or a git URL into dir, and returns its new path. It runs none of it.
 // With no name, the plugin keeps its own. One of that name is replaced only if replace is set.
-func Install(ctx context.Context, dir, from, name string, replace bool, read ReadText) (string, error) {
+func Install(ctx context.Context, dir, from, name string, replace bool) (string, error) {
 	cannot := func(err error) error {
 		return schemas.Setup("output", "cannot install into %s: %v", dir, err).Fix("check the folder's permissions")
 	}
@@ -38,7 +38,7 @@ func Install(ctx context.Context, dir, from, name string, replace bool, read Rea
 	if name = cmp.Or(name, own); name == "" || name[0] == '.' || strings.ContainsAny(name, `/\:`) || isCode(name) {
 		return "", schemas.Setup("bad_flag", "%q cannot be a plugin's name", name).Fix("give another with --name")
 	}
-	source, err := Read(local, read)
+	source, err := Read(local)
 	if err != nil {
 		return "", err
 	}

@@ -11,9 +11,6 @@ import (
 	"github.com/errand/errand/schemas"
 )
 
-// ReadFile is how the code of a Starlark plugin is read.
-func ReadFile(path string) ([]byte, error) { return config.ReadText(path, config.MaxFileBytes) }
-
 // Paths returns the user's plugins, then the project's. One never replaces another, so a project cannot lift a user's veto.
 func Paths(settings *config.Settings) (paths []string, err error) {
 	if settings.Isolated {
@@ -60,7 +57,7 @@ func Load(ctx context.Context, settings *config.Settings, host codemode.Host, wa
 		return nil, nil, err
 	}
 	for _, path := range paths {
-		source, err := Read(path, ReadFile)
+		source, err := Read(path)
 		if err != nil {
 			return nil, nil, err
 		}

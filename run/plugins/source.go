@@ -11,6 +11,7 @@ import (
 
 	"go.starlark.net/syntax"
 
+	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/run/tools/codemode/interpreter"
 	"github.com/errand/errand/schemas"
 )
@@ -21,9 +22,6 @@ const (
 	entryFile = "plugin" + extension
 	maxFiles  = 200
 )
-
-// ReadText returns a file's text, however it was saved, and refuses one that is too large.
-type ReadText func(path string) ([]byte, error)
 
 // Source is the code of a Starlark plugin: NAME.star, or a folder NAME with plugin.star and the files that it loads.
 type Source struct {
@@ -66,16 +64,16 @@ func NameOf(path string) string {
 }
 
 // Read returns the plugin at path. It runs none of it.
-func Read(path string, read ReadText) (*Source, error) {
+func Read(path string) (*Source, error) {
 	s := &Source{Name: NameOf(path), Path: path, main: entryFile, files: map[string]string{}}
-	if err := s.read(read); err != nil {
+	if err := s.read(); err != nil {
 		return nil, schemas.Setup("plugin_failed", "cannot load the plugin at %s: %v", path, err).
 			Fix("a plugin is a Starlark file NAME.star, or a folder that holds %s", entryFile)
 	}
 	return s, nil
 }
 
-func (s *Source) read(read ReadText) error {
+func (s *Source) read() error {
 	info, err := os.Stat(s.Path)
 	if err != nil {
 		return errors.Unwrap(err)
@@ -90,7 +88,7 @@ func (s *Source) read(read ReadText) error {
 		return errors.New("it is neither a .star file nor a folder with " + entryFile)
 	}
 	for _, name := range names {
-		text, err := read(filepath.Join(dir, name))
+		text, err := config.ReadText(filepath.Join(dir, name), config.MaxFileBytes)
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}

@@ -77,7 +77,7 @@ func BenchmarkGlob(b *testing.B) {
 func BenchmarkProjectMap(b *testing.B) {
 	tree, warm := largeTree(b), b.TempDir()
 	run := func(cacheDir string) {
-		tree.tools = New(Options{Workspace: tree.w, CacheDir: cacheDir}).Tools()
+		tree.tools = New(tree.w, cacheDir).Tools()
 		tree.gives("project_map", args{"query": "parse the cookie header"})
 	}
 	run(warm)

@@ -2,7 +2,6 @@
 package tools
 
 import (
-	"cmp"
 	"fmt"
 	"sync"
 
@@ -19,15 +18,6 @@ const (
 	maxFileBytes = 64 << 20
 )
 
-// Options are what the tools of one session work with.
-type Options struct {
-	Workspace *workspace.Workspace
-	// Masker hides secrets before output is cut. If nil, it is the workspace's.
-	Masker *secret.Masker
-	// CacheDir keeps the code index between runs. If empty, the index lasts as long as the Set.
-	CacheDir string
-}
-
 // Set is the tools of one session, and what they remember between calls.
 type Set struct {
 	w        *workspace.Workspace
@@ -41,11 +31,10 @@ type Set struct {
 	reported     sync.Map // changes whose dependants the model has been told of
 }
 
-// New returns a Set. It touches neither disk nor network.
-func New(options Options) *Set {
-	s := &Set{w: options.Workspace, masker: cmp.Or(options.Masker, options.Workspace.Masker()), cacheDir: options.CacheDir}
-	s.index = index.New(s.w.Dir(), s.cacheDir, source{s.w})
-	return s
+// New returns a Set, and touches neither disk nor network. cacheDir keeps the code index between runs.
+// If it is empty, the index lasts as long as the Set.
+func New(w *workspace.Workspace, cacheDir string) *Set {
+	return &Set{w: w, masker: w.Masker(), cacheDir: cacheDir, index: index.New(w.Dir(), cacheDir, source{w})}
 }
 
 // Reverted says that errand itself has put files back, which the model must not take for someone else's edits.

@@ -46,7 +46,7 @@ func newBench(t testing.TB, files map[string]string, adjust ...func(*workspace.O
 	}
 	t.Cleanup(func() { w.Close() })
 	w.Masker().AddNamed("KEY", madeUpKey)
-	b := &bench{TB: t, Set: New(Options{Workspace: w, CacheDir: t.TempDir()})}
+	b := &bench{TB: t, Set: New(w, t.TempDir())}
 	b.tools = b.Tools()
 	for name, text := range files {
 		b.put(name, text)
@@ -187,6 +187,6 @@ func TestHiddenPathsStayHidden(t *testing.T) {
 func BenchmarkNew(b *testing.B) {
 	w := newBench(b, nil).w
 	for b.Loop() {
-		New(Options{Workspace: w}).Tools()
+		New(w, "").Tools()
 	}
 }

@@ -1,12 +1,11 @@
 package undo
 
 import (
-	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/spec"
 	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/schemas"
@@ -42,13 +41,8 @@ func Revert(settings *config.Settings, dir string, set *changes.Set) (Outcome, e
 
 // Notes returns what a person has to be told besides the list of changes.
 func (o Outcome) Notes() (notes []string) {
-	const shown = 20
 	if len(o.Spared) > 0 {
-		names := strings.Join(o.Spared[:min(shown, len(o.Spared))], ", ")
-		if len(o.Spared) > shown {
-			names += fmt.Sprintf(" and %d more", len(o.Spared)-shown)
-		}
-		notes = append(notes, "these files were left as they are, because someone else has changed them: "+names)
+		notes = append(notes, "these files were left as they are, because someone else has changed them: "+text.List(o.Spared, 20))
 	}
 	if o.Aside != "" {
 		notes = append(notes, "what was removed or replaced is kept in "+o.Aside)

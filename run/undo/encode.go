@@ -47,7 +47,7 @@ func largeFiles(settings *config.Settings) string {
 
 func encode(settings *config.Settings, set *changes.Set, secret bool) ([]byte, error) {
 	encoded := limitedBuffer{room: persist.MaxChangesBytes}
-	if err := set.EncodeBeside(&encoded, largeFiles(settings)); err != nil || !secret {
+	if err := set.Encode(&encoded, largeFiles(settings)); err != nil || !secret {
 		return encoded.buffer.Bytes(), err
 	}
 	aead, err := loadCipher(settings, true)
@@ -71,7 +71,7 @@ func Decode(settings *config.Settings, body []byte) (*changes.Set, error) {
 			return nil, fmt.Errorf("they may hold a secret, and open only with the %s that was in the config folder then: %w", spec.UndoKeyName, err)
 		}
 	}
-	return changes.DecodeBeside(bytes.NewReader(body), largeFiles(settings))
+	return changes.Decode(bytes.NewReader(body), largeFiles(settings))
 }
 
 // holdsSecret takes every ignored file for one that does, since that is where secrets are usually kept.

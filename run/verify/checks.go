@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"embed"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
 
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/tools"
 	"github.com/errand/errand/run/workspace/changes"
@@ -137,12 +137,7 @@ func reject(feedback, code, message, hint string) error {
 
 const listed = 10
 
-func listOf(paths []string) string {
-	if len(paths) > listed {
-		return fmt.Sprintf("%s and %d more", strings.Join(paths[:listed], ", "), len(paths)-listed)
-	}
-	return strings.Join(paths, ", ")
-}
+func listOf(paths []string) string { return text.List(paths, listed) }
 
 // ListFiles names the first few files, and counts the rest.
 func ListFiles(files []changes.File) string { return listOf(pathsOf(files)) }

@@ -14,8 +14,6 @@ import (
 type (
 	// Command is a program to run to its end.
 	Command = sandbox.Command
-	// Origin says who wrote a command, and so how far it is trusted.
-	Origin = sandbox.Origin
 	// Keeper takes a command's output, and says what to show of it.
 	Keeper = sandbox.Keeper
 	// Outcome is how a command ended.

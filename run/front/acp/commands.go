@@ -214,7 +214,7 @@ func (s *session) cost(context.Context, []string) (string, error) {
 }
 
 func (s *session) undo(ctx context.Context, _ []string) (string, error) {
-	outcome, err := s.core.UndoInDetail(ctx)
+	outcome, err := s.core.Undo(ctx)
 	if err != nil {
 		return "", err
 	}

@@ -104,7 +104,7 @@ func listPlugins(_ context.Context, command *cli.Command, settings *config.Setti
 				break
 			}
 			row := pluginRow{Name: plugins.NameOf(path), Scope: scope[0], Path: path}
-			if source, err := plugins.Read(path, plugins.ReadFile); err != nil {
+			if source, err := plugins.Read(path); err != nil {
 				row.Problem = schemas.AsError(err).Message
 				printWarning(row.Problem)
 			} else {
@@ -123,7 +123,7 @@ func listPlugins(_ context.Context, command *cli.Command, settings *config.Setti
 }
 
 func installPlugin(ctx context.Context, command *cli.Command, settings *config.Settings) error {
-	path, err := plugins.Install(ctx, settings.InConfigDir("plugins"), command.Args().First(), command.String("name"), command.Bool("force"), plugins.ReadFile)
+	path, err := plugins.Install(ctx, settings.InConfigDir("plugins"), command.Args().First(), command.String("name"), command.Bool("force"))
 	if err != nil {
 		return err
 	}

@@ -103,7 +103,7 @@ func hasJSX(root *sitter.Node) bool {
 func checkLayout(parent *sitter.Node, source []byte, depth int) *Problem {
 	kind := parent.Kind()
 	margin, aligned, statements := "", kind == "module", 0
-	for _, node := range children(parent) {
+	for _, node := range Children(parent) {
 		if node.IsExtra() || depth > 4*maxDepth {
 			continue
 		}

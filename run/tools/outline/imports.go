@@ -90,7 +90,7 @@ func (r *treeReader) rustImport(node *sitter.Node, prefix string, inline bool, d
 	case "scoped_use_list":
 		r.rustImport(node.ChildByFieldName("list"), prefix+r.text(node.ChildByFieldName("path"))+"::", inline, depth+1)
 	case "use_list":
-		for _, item := range children(node) {
+		for _, item := range Children(node) {
 			r.rustImport(&item, prefix, inline, depth+1)
 		}
 	case "use_as_clause":

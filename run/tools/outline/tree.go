@@ -87,7 +87,7 @@ func (r *treeReader) readChildren(parent *sitter.Node, scope string, whole *sitt
 	if parent == nil || depth > maxDepth {
 		return
 	}
-	nodes := children(parent)
+	nodes := Children(parent)
 	if whole != nil && len(nodes) > 1 && nodes[len(nodes)-2].Kind() == "variable_declarator" {
 		whole = nil
 	}

@@ -60,8 +60,8 @@ func Tree(ctx context.Context, path string, source []byte) *sitter.Tree {
 	}, nil, nil)
 }
 
-// children returns a node's named children. Asking for each by its number would take quadratic time.
-func children(node *sitter.Node) []sitter.Node {
+// Children returns a node's named children. Asking for each by its number would take quadratic time.
+func Children(node *sitter.Node) []sitter.Node {
 	cursor := node.Walk()
 	defer cursor.Close()
 	return node.NamedChildren(cursor)

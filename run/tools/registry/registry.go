@@ -75,7 +75,7 @@ type Offer struct {
 
 // New returns a Registry. It starts nothing.
 func New(options Options) *Registry {
-	return &Registry{options: options, BuiltIn: tools.New(tools.Options{Workspace: options.Workspace, CacheDir: options.Settings.CacheDir})}
+	return &Registry{options: options, BuiltIn: tools.New(options.Workspace, options.Settings.CacheDir)}
 }
 
 // ReadOnly returns a Registry of tools that only look at the same workspace. They remember nothing of what r's tools saw.

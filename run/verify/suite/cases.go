@@ -15,9 +15,8 @@ import (
 // testCase is one test in a file.
 type testCase struct {
 	// name includes the classes or groups that hold it.
-	name       string
-	start, end int
-	text       []byte
+	name string
+	text []byte
 }
 
 var (
@@ -32,7 +31,7 @@ var (
 // casesIn returns the tests that a runner would find in a source file. Those in comments and strings are not among them.
 func casesIn(ctx context.Context, file string, source []byte) (cases []testCase) {
 	add := func(name string, start, end int) {
-		cases = append(cases, testCase{name, start, end, source[start:end]})
+		cases = append(cases, testCase{name, source[start:end]})
 	}
 	language := outline.LanguageOf(file)
 	if len(source) == 0 || language == "" {
@@ -73,17 +72,11 @@ func casesIn(ctx context.Context, file string, source []byte) (cases []testCase)
 	return cases
 }
 
-func children(node *sitter.Node) []sitter.Node {
-	cursor := node.Walk()
-	defer cursor.Close()
-	return node.NamedChildren(cursor)
-}
-
 // maxNesting is deeper than tests are ever nested.
 const maxNesting = 60
 
 func scriptCases(parent *sitter.Node, source []byte, group string, depth int, add func(string, int, int)) {
-	for _, node := range children(parent) {
+	for _, node := range outline.Children(parent) {
 		inside := group
 		if arguments := node.ChildByFieldName("arguments"); node.Kind() == "call_expression" && arguments != nil && arguments.NamedChildCount() > 1 {
 			function, name := node.ChildByFieldName("function"), group+"."+arguments.NamedChild(0).Utf8Text(source)
@@ -112,7 +105,7 @@ type rustItem struct {
 
 func rustItems(parent *sitter.Node, source []byte) (items []rustItem) {
 	start, attributes := -1, []byte(nil)
-	for _, node := range children(parent) {
+	for _, node := range outline.Children(parent) {
 		if node.IsExtra() {
 			continue
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/internal/parallel"
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/workspace/git"
 )
 
@@ -132,7 +133,7 @@ func (b *baseline) keepContent(ctx context.Context) error {
 		}
 	}
 	if missing != nil {
-		b.warnings = append(b.warnings, "no copy was kept, so changes cannot be undone, for "+someOf(missing))
+		b.warnings = append(b.warnings, "no copy was kept, so changes cannot be undone, for "+text.List(missing, shownPaths))
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/internal/text"
 )
 
 // comparison turns the baseline and a later scan into a Set.
@@ -245,7 +246,7 @@ func (c *comparison) recordIgnored() {
 		c.set.ignored = append(c.set.ignored, file)
 	}
 	if lost != nil {
-		c.set.Warnings = append(c.set.Warnings, "these ignored files were changed or removed, and cannot be restored: "+someOf(lost))
+		c.set.Warnings = append(c.set.Warnings, "these ignored files were changed or removed, and cannot be restored: "+text.List(lost, shownPaths))
 	}
 }
 

@@ -30,12 +30,9 @@ const (
 	maxStringBytes                     = 1 << 20
 )
 
-// Encode writes the Set with the content of both sides, for Decode.
-func (s *Set) Encode(w io.Writer) error { return s.EncodeBeside(w, "") }
-
-// EncodeBeside is Encode that stays small. The old content of large files goes to a new folder in dir, for DecodeBeside,
-// and their new content is left out. Folders there last for 30 days, or until RemoveBeside.
-func (s *Set) EncodeBeside(w io.Writer, dir string) error {
+// Encode writes the Set with the content of both sides, for Decode. Unless dir is empty, the old content of large files goes
+// to a new folder there, and their new content is left out. Such folders last for 30 days, or until RemoveBeside.
+func (s *Set) Encode(w io.Writer, dir string) error {
 	var size int64
 	for file := range s.Contents() {
 		for _, image := range []*Image{file.Before, file.After} {
@@ -61,11 +58,8 @@ func (s *Set) encode(w io.Writer, dir, prefix string) error {
 	return errors.Join(c.err, c.out.Flush())
 }
 
-// Decode reads what Encode wrote, in this version of errand or an earlier one.
-func Decode(r io.Reader) (*Set, error) { return DecodeBeside(r, "") }
-
-// DecodeBeside reads what EncodeBeside wrote. Content that is no longer in dir is Missing.
-func DecodeBeside(r io.Reader, dir string) (*Set, error) {
+// Decode reads what Encode wrote, in this version of errand or an earlier one. Content that is no longer in dir is Missing.
+func Decode(r io.Reader, dir string) (*Set, error) {
 	c := &codec{in: bufio.NewReader(r), dir: dir}
 	start := make([]byte, len(header)+1)
 	_, err := io.ReadFull(c.in, start)

@@ -30,9 +30,9 @@ func trackForUndo(t treetest.Failer, dir, record, script string) *Set {
 		t.Fatalf("found %d records", len(found))
 	}
 	var stored bytes.Buffer
-	treetest.Check(t, treetest.Must(found[0].Changes(context.Background())).EncodeBeside(&stored, record+"/large"))
+	treetest.Check(t, treetest.Must(found[0].Changes(context.Background())).Encode(&stored, record+"/large"))
 	treetest.Check(t, found[0].Close())
-	return treetest.Must(DecodeBeside(&stored, record+"/large"))
+	return treetest.Must(Decode(&stored, record+"/large"))
 }
 
 func TestUndoOfIgnoredFilesOnRandomTrees(t *testing.T) {

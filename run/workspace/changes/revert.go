@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/internal/text"
 )
 
 // revert gives each of the Files and folders its state from before. verb is for the error.
@@ -39,7 +40,7 @@ func (s *Set) revert(dir, verb string, aside *Aside) error {
 	r.clear()
 	r.rebuild()
 	if r.problems != nil {
-		return errors.New("could not " + verb + " " + someOf(r.problems))
+		return errors.New("could not " + verb + " " + text.List(r.problems, shownPaths))
 	}
 	return nil
 }

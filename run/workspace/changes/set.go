@@ -7,8 +7,8 @@ import (
 	"iter"
 	"path"
 	"slices"
-	"strings"
 
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/schemas"
 )
 
@@ -106,6 +106,9 @@ func (f File) Missing() (reason string) {
 	return reason
 }
 
+// shownPaths is how many paths a message names.
+const shownPaths = 5
+
 // missing names the files whose content is not here.
 func (s *Set) missing() string {
 	var names []string
@@ -114,16 +117,7 @@ func (s *Set) missing() string {
 			names = append(names, fmt.Sprintf("%q (%s)", file.Path, reason))
 		}
 	}
-	return someOf(names)
-}
-
-// someOf names the first few items and counts the rest.
-func someOf(items []string) string {
-	const shown = 5
-	if len(items) <= shown {
-		return strings.Join(items, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
+	return text.List(names, shownPaths)
 }
 
 // Reverts lists what a revert takes back: the files in List that are the run's, the ignored files, and git's refs and index.

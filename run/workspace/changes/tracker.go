@@ -102,7 +102,7 @@ func (t *Tracker) AtRisk() (linked bool, unkept []string) {
 func (t *Tracker) Owner() string { return t.options.Owner }
 
 // Changes returns how the tree now differs from the baseline. The Set outlives the Tracker,
-// except for the old content of large ignored files and of git's packs, which EncodeBeside keeps.
+// except for the old content of large ignored files and of git's packs, which Encode keeps.
 func (t *Tracker) Changes(ctx context.Context) (*Set, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -230,7 +230,7 @@ func encodedSample(t testing.TB) []byte {
 	dir := t.TempDir()
 	var stored bytes.Buffer
 	treetest.Sh(t, dir, "echo one >a")
-	treetest.Check(t, track(t, dir, Options{}, "echo two >a; mkdir zz; ln -s a zz/l").Encode(&stored))
+	treetest.Check(t, track(t, dir, Options{}, "echo two >a; mkdir zz; ln -s a zz/l").Encode(&stored, ""))
 	return stored.Bytes()
 }
 
@@ -241,7 +241,7 @@ func TestDecodeRefusesDamage(t *testing.T) {
 		damaged = append(damaged, whole[:n])
 	}
 	for _, data := range damaged {
-		if _, err := Decode(bytes.NewReader(data)); err == nil {
+		if _, err := Decode(bytes.NewReader(data), ""); err == nil {
 			t.Errorf("accepted %q", data)
 		}
 	}
@@ -250,8 +250,8 @@ func TestDecodeRefusesDamage(t *testing.T) {
 func FuzzDecode(f *testing.F) {
 	f.Add(encodedSample(f))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if set, err := Decode(bytes.NewReader(data)); err == nil {
-			treetest.Check(t, set.Encode(io.Discard))
+		if set, err := Decode(bytes.NewReader(data), ""); err == nil {
+			treetest.Check(t, set.Encode(io.Discard, ""))
 			_ = set.Patch(io.Discard)
 		}
 	})

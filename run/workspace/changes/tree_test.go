@@ -33,8 +33,8 @@ func track(t treetest.Failer, dir string, options Options, script string) *Set {
 	treetest.Check(t, err)
 	treetest.Check(t, tracker.Close())
 	var stored bytes.Buffer
-	treetest.Check(t, set.Encode(&stored))
-	return treetest.Must(Decode(&stored))
+	treetest.Check(t, set.Encode(&stored, ""))
+	return treetest.Must(Decode(&stored, ""))
 }
 
 func summary(set *Set) string {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/workspace/git"
 )
 
@@ -51,7 +52,7 @@ func (c *comparison) unhide(ctx context.Context) error {
 		}
 	}
 	if folders != nil {
-		c.set.Warnings = append(c.set.Warnings, "new folders that the run's own ignore rules leave out of the changes: "+someOf(folders))
+		c.set.Warnings = append(c.set.Warnings, "new folders that the run's own ignore rules leave out of the changes: "+text.List(folders, shownPaths))
 	}
 	return nil
 }

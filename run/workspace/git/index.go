@@ -166,15 +166,3 @@ func (r IndexRange) Below(folder string) IndexRange {
 	end := sort.Search(len(rest), func(i int) bool { return !strings.HasPrefix(rest[i].Path[min(r.skip, len(rest[i].Path)):], folder) })
 	return IndexRange{rest[:end], r.skip + len(folder)}
 }
-
-// Touched reports whether any file in a repository's index may have been edited since git last looked
-// at it. It reads no file's content and starts no process.
-func (r Repository) Touched() bool {
-	for _, entry := range ReadIndex(r.Dir).Entries {
-		file, err := files.Lstat(filepath.Join(r.Top, entry.Path))
-		if entry.record == "" || err != nil || nanoseconds(entry.record[mtimeAt:]) != file.Modified || int64(word(entry.record[sizeAt:])) != file.Size {
-			return true
-		}
-	}
-	return false
-}

@@ -15,7 +15,6 @@ import (
 type Server struct {
 	Argv []string
 	Env  []string // added to a minimal environment
-	Dir  string   // the workspace if empty
 }
 
 // Process is a running Server. It ends with the Sandbox at the latest, and its descendants with it.
@@ -42,7 +41,7 @@ func (b *Sandbox) Start(ctx context.Context, server Server) (*Process, error) {
 		}
 	}
 	request := supervisor.Request{Env: b.policy.Env.Minimal()}
-	if err := errors.Join(ctx.Err(), b.complete(&request, Command{Argv: server.Argv, Dir: server.Dir, Env: server.Env})); err != nil {
+	if err := errors.Join(ctx.Err(), b.complete(&request, Command{Argv: server.Argv, Env: server.Env})); err != nil {
 		return nil, err
 	}
 	s, err := b.startUnconfined()
