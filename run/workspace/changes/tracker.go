@@ -1,5 +1,5 @@
 // Package changes finds what a run did to a tree, whichever program did it, and can show it as a patch or take it back.
-// It works with or without git. docs/tracking.md gives its rules and limits.
+// It works with or without git. docs/undo.md gives its rules and limits.
 package changes
 
 import (

@@ -267,7 +267,7 @@ func (heard firstWrite) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// BenchmarkBatch gives the figures in docs/batch.md. Run it with -benchtime 1x.
+// BenchmarkBatch gives the figures in docs/speed.md. Run it with -benchtime 1x.
 func BenchmarkBatch(b *testing.B) {
 	for _, load := range []struct {
 		name  string

@@ -57,7 +57,7 @@ func TestTheActionPutsNoExpressionInAScript(t *testing.T) {
 	}
 }
 
-// TestInstallations builds errand in each way that docs/install.md and the action do, which takes minutes.
+// TestInstallations builds errand in each way that docs/architecture.md and the action do, which takes minutes.
 func TestInstallations(t *testing.T) {
 	if os.Getenv("ERRAND_TEST_INSTALL") == "" {
 		t.Skip("set ERRAND_TEST_INSTALL=1")
