@@ -32,11 +32,12 @@ const (
 
 // Index is a git index. Reading it here saves starting git, which costs more than all else in a small tree.
 type Index struct {
-	Entries   []IndexEntry // by path
-	HashBytes int
-	written   int64
-	data      string
-	split     bool
+	Entries    []IndexEntry // by path
+	HashBytes  int
+	written    int64
+	data       string
+	extensions string
+	split      bool
 }
 
 // IndexEntry is one file in an Index.
@@ -81,7 +82,7 @@ func ReadIndex(gitDir string) Index {
 			}
 			slices.SortStableFunc(entries, func(a, b IndexEntry) int { return strings.Compare(a.Path, b.Path) })
 		}
-		return Index{entries, hashBytes, file.Modified, data, split}
+		return Index{entries, hashBytes, file.Modified, data, extensions, split}
 	}
 	return Index{HashBytes: sha1.Size}
 }
@@ -165,4 +166,11 @@ func (r IndexRange) Below(folder string) IndexRange {
 	rest := r.from(folder)
 	end := sort.Search(len(rest), func(i int) bool { return !strings.HasPrefix(rest[i].Path[min(r.skip, len(rest[i].Path)):], folder) })
 	return IndexRange{rest[:end], r.skip + len(folder)}
+}
+
+// Settled reports whether nothing has been staged since git last made a tree of the index, as a commit or a checkout does.
+// Staging marks the cached tree, which is the first extension, with a negative count.
+func (x *Index) Settled() bool {
+	const rootAt = 8 // This skips the extension's name and size.
+	return strings.HasPrefix(x.extensions, "TREE") && len(x.extensions) > rootAt+1 && x.extensions[rootAt+1] != '-'
 }
