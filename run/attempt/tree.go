@@ -186,10 +186,18 @@ func (t *Tree) TakeBaseline(ctx context.Context) error {
 
 // Changes returns what differs from the baseline.
 func (t *Tree) Changes(ctx context.Context) (*changes.Set, error) {
+	return t.compare(ctx, (*changes.Tracker).Changes)
+}
+
+func (t *Tree) changesToFiles(ctx context.Context) (*changes.Set, error) {
+	return t.compare(ctx, (*changes.Tracker).ChangesToFiles)
+}
+
+func (t *Tree) compare(ctx context.Context, find func(*changes.Tracker, context.Context) (*changes.Set, error)) (*changes.Set, error) {
 	if t.tracker == nil {
 		return &changes.Set{}, nil
 	}
-	set, err := t.tracker.Changes(ctx)
+	set, err := find(t.tracker, ctx)
 	return set, trackingFailed(err)
 }
 
@@ -202,7 +210,7 @@ func trackingFailed(err error) error {
 
 // ForChecks returns the tree as the checks see it.
 func (t *Tree) ForChecks() verify.Tree {
-	return verify.Tree{Workspace: t.Workspace, Changes: t.Changes, SyntaxErrors: t.Tools.BuiltIn.Broken, Copies: t.Copies, Options: t.env.WorkspaceOptions}
+	return verify.Tree{Workspace: t.Workspace, Changes: t.changesToFiles, SyntaxErrors: t.Tools.BuiltIn.Broken, Copies: t.Copies, Options: t.env.WorkspaceOptions}
 }
 
 // RunSetup runs a --setup command, and says how it went whether or not it passed.

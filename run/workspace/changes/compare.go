@@ -30,7 +30,7 @@ type pair struct {
 	old, now place
 }
 
-func (b *baseline) compare(ctx context.Context) (*Set, error) {
+func (b *baseline) compare(ctx context.Context, withGit bool) (*Set, error) {
 	top := &folder{old: b.top}
 	if err := (&scanner{root: b.root, excluded: b.excluded, watch: b.watch, named: b.named, keepIgnored: b.keepIgnored}).scan(ctx, top); err != nil {
 		return nil, err
@@ -59,8 +59,10 @@ func (b *baseline) compare(ctx context.Context) (*Set, error) {
 	c.recordIgnored()
 	c.findMoves()
 	c.warnOfRemovedBuilds()
-	if err := c.compareGitFolders(ctx); err != nil {
-		return nil, err
+	if withGit {
+		if err := c.compareGitFolders(ctx); err != nil {
+			return nil, err
+		}
 	}
 	c.set.taken = time.Now().UnixNano()
 	return c.set, context.Cause(ctx)

@@ -22,6 +22,8 @@ const (
 	ignoreName = ".gitignore"
 	// serialFiles is how many files are read on one goroutine before others are woken.
 	serialFiles = 1000
+	// fewNames is how many names cost less to look up one by one than to list.
+	fewNames = 8
 )
 
 // entry is a name in a folder.
@@ -56,6 +58,7 @@ type folder struct {
 	index   git.IndexRange
 
 	ignored     bool
+	sameNames   bool // It holds git's objects and has not been touched, so it need not be listed again.
 	rebuildable bool // what is ignored in it is not kept
 }
 
@@ -129,14 +132,7 @@ func (s *scanner) scan(ctx context.Context, top *folder) error {
 }
 
 func (s *scanner) read(c *parallel.Group, f *folder) {
-	listed, err := files.List(s.abs(f.path))
-	entries := make([]entry, len(listed))
-	for i := range listed {
-		entries[i].Entry = listed[i]
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		f.err, entries = err, s.byName(f.old)
-	}
+	entries := s.list(f)
 	c.Count(len(entries))
 	if len(s.excluded) > 0 {
 		entries = slices.DeleteFunc(entries, func(e entry) bool { return s.excluded[f.path+e.Name] })
@@ -152,6 +148,22 @@ func (s *scanner) read(c *parallel.Group, f *folder) {
 	for i := range entries {
 		s.sort(c, place{f, &entries[i]})
 	}
+}
+
+func (s *scanner) list(f *folder) []entry {
+	if f.sameNames {
+		return s.byName(f.old)
+	}
+	listed, err := files.List(s.abs(f.path))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		f.err = err
+		return s.byName(f.old)
+	}
+	entries := make([]entry, len(listed))
+	for i := range listed {
+		entries[i].Entry = listed[i]
+	}
+	return entries
 }
 
 // byName stamps the names that a folder had. A folder that cannot be listed may still let programs open its files.
@@ -223,6 +235,9 @@ func (s *scanner) judge(c *parallel.Group, p place, visible bool) {
 func (s *scanner) descend(c *parallel.Group, p place) {
 	p.folder = &folder{path: p.path() + "/", old: p.in.old.find(p.Name).inside(), repo: p.in.repo, index: p.in.index.Below(p.Name + "/")}
 	p.folder.ignored, p.folder.rebuildable = p.ignored, p.in.rebuildable || p.ignored && !p.kept || alwaysRebuilt(p.Name)
+	if old := p.in.old.find(p.Name); s.tracks != nil && isObject(p.folder.path) && old.inside() != nil && old.Stamp == p.Stamp {
+		p.folder.sameNames = old.folder.err == nil && len(old.folder.entries) <= fewNames
+	}
 	c.Go(func() { s.read(c, p.folder) })
 }
 

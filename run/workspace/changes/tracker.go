@@ -103,7 +103,12 @@ func (t *Tracker) Owner() string { return t.options.Owner }
 
 // Changes returns how the tree now differs from the baseline. The Set outlives the Tracker,
 // except for the old content of large ignored files and of git's packs, which Encode keeps.
-func (t *Tracker) Changes(ctx context.Context) (*Set, error) {
+func (t *Tracker) Changes(ctx context.Context) (*Set, error) { return t.compare(ctx, true) }
+
+// ChangesToFiles is Changes without the reading of git's own folders, which only a revert needs.
+func (t *Tracker) ChangesToFiles(ctx context.Context) (*Set, error) { return t.compare(ctx, false) }
+
+func (t *Tracker) compare(ctx context.Context, withGit bool) (*Set, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.base == nil || t.err != nil {
@@ -112,7 +117,7 @@ func (t *Tracker) Changes(ctx context.Context) (*Set, error) {
 	if r := t.base.record; r != nil && r.killedAt != 0 {
 		time.Sleep(min(lastWrites, time.Until(time.Unix(0, r.killedAt)))) // The run's last processes may still be writing.
 	}
-	set, err := t.base.compare(ctx)
+	set, err := t.base.compare(ctx, withGit)
 	if err != nil {
 		return nil, fmt.Errorf("find what changed: %w", err)
 	}
