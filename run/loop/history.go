@@ -10,6 +10,8 @@ import (
 // Journal keeps a history outside memory. A journal that fails reports that by its own means: the run goes on.
 type Journal interface {
 	Append(messages ...*providers.Message)
+	// StartAppend is Append that does not wait for the save.
+	StartAppend(messages ...*providers.Message)
 	// Restart saves the closing messages and then a new history, all or nothing.
 	Restart(closing, fresh []*providers.Message)
 }
@@ -33,11 +35,16 @@ func (h *History) sent() []*providers.Message {
 	return slices.Concat(h.cleared.messages, h.Messages[len(h.cleared.messages):])
 }
 
-// Append adds messages and saves them.
+// Append adds messages and saves them. A reply is saved at once, so that no call has its effect unrecorded.
+// What goes to the model is saved while the model answers.
 func (h *History) Append(messages ...*providers.Message) {
 	h.Messages = append(h.Messages, messages...)
-	if h.Journal != nil {
+	switch {
+	case h.Journal == nil:
+	case slices.ContainsFunc(messages, func(message *providers.Message) bool { return message.Role == providers.Assistant }):
 		h.Journal.Append(messages...)
+	default:
+		h.Journal.StartAppend(messages...)
 	}
 }
 
