@@ -162,7 +162,8 @@ func (r *resolver) cwd() {
 	dir, err := Confine(r.Dir, "cwd", r.task.Cwd)
 	if err == nil && dir != r.Dir && len(r.Allowed.DenyPaths)+len(r.DenyPath)+len(r.Protect)+len(r.Settings.Protect) > 0 {
 		// The caller's globs start at its own workspace, and would miss from another folder.
-		err = schemas.Setup("task_widens", "a task cannot set cwd when the caller denies or protects paths").Fix("pass the folder as --cwd")
+		err = schemas.Setup("task_widens", "a task cannot set cwd when the caller denies or protects paths").
+			Fix("give each task its own deny_path and protect, or pass the folder as --cwd")
 	}
 	if err == nil {
 		dir, err = config.ResolveDir(dir)
