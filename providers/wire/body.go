@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 )
@@ -42,7 +43,12 @@ var (
 
 // Body encodes the object. Values that are already a Body are spliced in as they are.
 func (o Object) Body() Body {
-	body, separator := Body{}, "{"
+	pieces := 2*len(o) + 1
+	for _, value := range o {
+		encoded, _ := value.(Body)
+		pieces += len(encoded)
+	}
+	body, separator := make(Body, 0, pieces), "{"
 	for _, key := range slices.Sorted(maps.Keys(o)) {
 		body = append(body, []byte(separator+`"`+key+`":`))
 		if encoded, ok := o[key].(Body); ok {
@@ -63,6 +69,26 @@ func (b Body) size() (size int64) {
 		size += int64(len(piece))
 	}
 	return size
+}
+
+// bodyReader reads a Body without changing it, so that a request can be sent again.
+type bodyReader struct {
+	piece []byte
+	rest  Body
+}
+
+func (r *bodyReader) Read(buffer []byte) (n int, _ error) {
+	for n < len(buffer) {
+		if len(r.piece) == 0 {
+			if len(r.rest) == 0 {
+				return n, io.EOF
+			}
+			r.piece, r.rest = r.rest[0], r.rest[1:]
+		}
+		copied := copy(buffer[n:], r.piece)
+		n, r.piece = n+copied, r.piece[copied:]
+	}
+	return n, nil
 }
 
 // Items is a run of encoded list items.
@@ -97,7 +123,7 @@ type Turn struct {
 
 // Turns returns the turns as a JSON array, with neighbours of the same role joined.
 func Turns(turns []Turn) Body {
-	body := append(make(Body, 0, 6*len(turns)+2), openList)
+	body := append(make(Body, 0, 5*len(turns)+2), openList)
 	for n, turn := range turns {
 		switch {
 		case n == 0:

@@ -8,10 +8,8 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -187,10 +185,7 @@ func (e *Endpoint) attach(request *http.Request, body Body) (Body, error) {
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.ContentLength = body.size()
-	request.GetBody = func() (io.ReadCloser, error) {
-		pieces := net.Buffers(slices.Clone(body))
-		return io.NopCloser(&pieces), nil
-	}
+	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(&bodyReader{rest: body}), nil }
 	request.Body, _ = request.GetBody()
 	return body, nil
 }

@@ -44,10 +44,12 @@ var otherArgumentNames = map[string]map[string][]string{
 	"apply_patch": {"input": {"patch", "patchtext"}},
 }
 
+var withoutSeparators = strings.NewReplacer("_", "", "-", "")
+
 // plainName drops case, separators, and a namespace such as "functions.".
 func plainName(name string) string {
 	name = name[strings.LastIndexAny(name, ".:")+1:]
-	return strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(name))
+	return withoutSeparators.Replace(strings.ToLower(name))
 }
 
 // Translate returns a call that was written for another agent's tool as a call of the built-in tool that does the same.

@@ -24,8 +24,11 @@ func Resolve(path string) (string, error) {
 	}
 	path, rest := given, ""
 	for links := 0; links < maxLinks; {
-		if resolved, err := filepath.EvalSymlinks(path); err == nil {
-			return filepath.Join(resolved, rest), nil
+		// One call finds that a path is missing, where EvalSymlinks makes one for each folder on the way.
+		if Exists(path) {
+			if resolved, err := filepath.EvalSymlinks(path); err == nil {
+				return filepath.Join(resolved, rest), nil
+			}
 		}
 		parent := filepath.Dir(path)
 		if target, err := os.Readlink(path); err == nil {

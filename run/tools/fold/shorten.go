@@ -28,9 +28,9 @@ func (l *Log) shorten(source io.Reader, size int64, failed bool) shortened {
 	if size > int64(l.limit) {
 		return l.fold(source, l.script == "" || showsData(l.script), failed)
 	}
-	var whole strings.Builder
-	_, _ = io.Copy(&whole, source) // A command may have emptied the file, and then there is less to show.
-	raw := whole.String()
+	whole := make([]byte, size)
+	n, _ := io.ReadFull(source, whole) // A command may have emptied the file, and then there is less to show.
+	raw := string(whole[:n])
 	plain := shortened{text: raw, lines: strings.Count(raw, "\n")}
 	if len(raw) <= shortBytes && !hasControls(raw) {
 		return plain

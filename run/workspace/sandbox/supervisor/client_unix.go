@@ -37,8 +37,9 @@ func Start(spec Spec) (*Supervisor, error) {
 	if err != nil {
 		return nil, errors.Join(err, control.Close(), theirs.Close())
 	}
+	// A supervisor mostly waits in system calls. With a second processor, Go's runtime would poll throughout each wait.
 	process, err := os.StartProcess(program, []string{processName}, &os.ProcAttr{
-		Dir: "/", Env: []string{"GOMAXPROCS=2"}, Files: []*os.File{null, null, null, theirs}, Sys: supervisorAttributes(spec),
+		Dir: "/", Env: []string{"GOMAXPROCS=1"}, Files: []*os.File{null, null, null, theirs}, Sys: supervisorAttributes(spec),
 	})
 	null.Close()
 	theirs.Close()

@@ -36,7 +36,9 @@ func (s *server) watchResources(spec Spec) {
 		for range s.active {
 			lowerReserves()
 			for pause := firstPause; s.busy(); pause = min(2*pause, longestPause) {
-				time.Sleep(pause)
+				if time.Sleep(pause); !s.busy() {
+					break
+				}
 				select {
 				case <-s.active:
 					lowerReserves()
