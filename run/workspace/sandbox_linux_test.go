@@ -194,12 +194,12 @@ func TestSettingsSurviveCommands(t *testing.T) {
 		s.put("tools/hooks/pre-push", "kept")
 		s.host("git config core.hooksPath tools/hooks; mkdir -p .git/hooks; echo kept >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit")
 		s.options.Settings = []string{"conf/own.yaml"}
-		const state = "find .git/hooks .git/config .git/commondir .errand errand.yaml conf tools -printf '%p %m %y\n' -type f -exec cksum {} + 2>&1 | sort"
+		const state = "find .git/hooks .git/config .git/commondir .errand errand.yaml errand.yml conf tools -printf '%p %m %y\n' -type f -exec cksum {} + 2>&1 | sort"
 		before := s.host(state)
 		s.open()
 		for _, script := range []string{
 			"echo evil >.git/hooks/post-commit", "echo evil >.git/hooks/pre-commit", "chmod -x .git/hooks/pre-commit", "rm -rf .git/hooks",
-			"git config core.fsmonitor evil", "echo ../evil >.git/commondir", "echo evil >errand.yaml", "mkdir errand.yaml",
+			"git config core.fsmonitor evil", "echo ../evil >.git/commondir", "echo evil >errand.yaml", "echo evil >errand.yml", "mkdir errand.yaml",
 			"echo evil >.errand/plugins/b.star", "mv .errand away; ln -s away .errand", "echo evil >tools/hooks/pre-push",
 			"mv conf conf2; mkdir conf; echo evil >conf/own.yaml", "rm .git/config; mkfifo .git/config",
 			"echo evil >.git/hooks/x; chmod 500 .git/hooks .git",

@@ -78,7 +78,7 @@ func New(options Options) (_ *Policy, err error) {
 		return nil, err
 	}
 	p.Private = p.ResolveAll(options.Private)
-	p.Settings = append(p.ResolveAll(options.Settings), filepath.Join(p.Dir, "errand.yaml"), filepath.Join(p.Dir, ".errand"))
+	p.Settings = append(p.ResolveAll(options.Settings), p.projectSettings()...)
 	p.Writable = p.ResolveAll(permissions.AllowWrite)
 	p.Readable = slices.Concat(p.ResolveAll(permissions.AllowRead), p.ResolveAll(options.Readable), p.Writable)
 	p.Credentials = sync.OnceValue(func() Paths { return credentialPaths(p.Home, p.Env) })

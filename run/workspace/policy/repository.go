@@ -36,9 +36,14 @@ func (p *Policy) ForgetRepository() {
 	})
 }
 
+// projectSettings returns where the next run looks for the project's settings and plugins.
+func (p *Policy) projectSettings() Paths {
+	return Paths{filepath.Join(p.Dir, "errand.yaml"), filepath.Join(p.Dir, "errand.yml"), filepath.Join(p.Dir, ".errand")}
+}
+
 func (p *Policy) findProtected() Paths {
 	repo := p.Repository()
-	list := append(repo.Controls(), filepath.Join(p.Dir, "errand.yaml"), filepath.Join(p.Dir, ".errand"))
+	list := append(repo.Controls(), p.projectSettings()...)
 	word := "hookspath"
 	for _, path := range p.ResolveAll([]string{"~/.gitconfig", "~/.config/git/config"}) {
 		list = append(list, path)
