@@ -24,7 +24,7 @@ type view struct {
 	talking, paused bool
 	open            map[string]*toolCall // by the model's id
 	uses            map[string]int       // of each such id
-	window          int
+	window, used    int                  // The size of the context, and how much of it the conversation fills.
 	spent           schemas.Tokens
 }
 
@@ -64,8 +64,12 @@ func (v *view) show(event schemas.Event) {
 	case schemas.UsageReported:
 		v.mu.Lock()
 		v.spent, v.paused = v.spent.Plus(*event.Usage), true
+		used := v.used
 		v.mu.Unlock()
-		v.showUsage(event.Usage.InputTokens + event.Usage.OutputTokens)
+		if event.Parent == "" { // A judge or a sub-task has a context of its own.
+			used = event.Usage.InputTokens + event.Usage.OutputTokens
+		}
+		v.showUsage(used)
 	case schemas.ToolStarted:
 		v.startCall(event.Call.ID, v.describe(event.Call))
 	case schemas.ToolFinished:
@@ -146,6 +150,7 @@ func (v *view) notice(severity sdk.NoticeSeverity, text string) {
 // showUsage gives the tokens in the context, and the cost of the whole session if every price is known.
 func (v *view) showUsage(tokens int) {
 	v.mu.Lock()
+	v.used = tokens
 	usage := &sdk.SessionUsageUpdate{Used: int64(tokens), Size: int64(v.window)}
 	if cost := v.spent.CostUSD; cost != nil {
 		usage.Cost = &sdk.Cost{Amount: *cost, Currency: "USD"}

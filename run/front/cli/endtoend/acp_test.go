@@ -48,6 +48,22 @@ func TestEditorStreamsAndShowsCalls(t *testing.T) {
 	}
 }
 
+func TestEditorIsShownTheContextOfItsOwnConversation(t *testing.T) {
+	t.Parallel()
+	verdict := scripted.Calling("finish", rpc{"status": "done", "answer": "Fine.", "output": rpc{"passed": true, "reasons": []string{}}})
+	verdict.InputTokens = 300
+	d := newDesk(t, scripted.Reply{Text: "It is 4.", InputTokens: 5000}, verdict)
+	e, id := d.open("--judge", "anthropic/claude-sonnet-4-5")
+	e.say(id, "What is 2 + 2?")
+
+	// The judge's reply adds to the cost, and leaves the context as full as it was.
+	usage := e.updates("usage_update")
+	d.is(rpc{"updates": len(usage)}, "updates", "2")
+	if d.is(usage[1], "used", "5020"); usage[1].text("cost.amount") == usage[0].text("cost.amount") {
+		t.Error("the judge's reply cost nothing")
+	}
+}
+
 func TestEditorIsAskedForPermission(t *testing.T) {
 	t.Parallel()
 	write := func(name string) scripted.Reply {
