@@ -18,7 +18,7 @@ func (f fanOut) of(schema *jsonschema.Schema) int {
 	if count, known := f[schema]; known || schema == nil {
 		return count
 	}
-	f[schema] = 0 // the library reports a cycle
+	f[schema] = 0 // The library reports a cycle.
 	count := 1
 	for _, applied := range sameValue(schema) {
 		count = min(count+f.of(applied), maxFanOut+1)

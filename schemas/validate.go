@@ -60,7 +60,7 @@ func Compile(source []byte) (*Validator, error) {
 // of a value, say, or a schema inside a vendor's wrapper. As a schema it would accept every value.
 func Vacuous(source []byte) bool {
 	var keys map[string]json.RawMessage
-	_ = json.Unmarshal(source, &keys) // true and false are schemas too
+	_ = json.Unmarshal(source, &keys) // A bare true or false is a schema too.
 	for keyword := range strings.FieldsSeq(`type properties items prefixItems required enum const $ref $dynamicRef allOf anyOf oneOf not if
 		additionalProperties patternProperties propertyNames contains pattern minimum maximum exclusiveMinimum exclusiveMaximum multipleOf
 		minLength maxLength minItems maxItems uniqueItems minProperties maxProperties dependentRequired dependentSchemas $schema description`) {

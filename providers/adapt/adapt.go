@@ -34,7 +34,7 @@ func New(model providers.Model, name string) providers.Model {
 
 func (a *adapter) Generate(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
 	var warned []string
-	if a.asked.Swap(true) && len(request.Messages) > 1 { // an earlier step has said these
+	if a.asked.Swap(true) && len(request.Messages) > 1 { // An earlier step has said these.
 		warned = a.tools.Load().offer(request.Tools).warnings
 	}
 	for attempt := 1; ; attempt++ {

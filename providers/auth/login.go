@@ -128,20 +128,20 @@ func (f *flow) listen(ctx context.Context, state string, answers chan<- url.Valu
 	redirect.Host = net.JoinHostPort(redirect.Hostname(), port)
 	f.redirect = redirect.String()
 	server := &http.Server{ReadHeaderTimeout: tokenTimeout, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Query().Get("state") != state { // any page can send the browser here, and must not end the wait
+		if r.URL.Query().Get("state") != state { // Any page can send the browser here, and must not end the wait.
 			http.Error(w, "This is not the sign-in that errand is waiting for.", http.StatusBadRequest)
 			return
 		}
 		const page = "You can close this tab and go back to errand.\n"
 		w.Header().Set("Content-Length", fmt.Sprint(len(page)))
 		fmt.Fprint(w, page)
-		_ = http.NewResponseController(w).Flush() // before the login ends and closes the server
+		_ = http.NewResponseController(w).Flush() // The page must go out before the login ends and closes the server.
 		select {
 		case answers <- r.URL.Query():
 		default:
 		}
 	})}
-	go func() { _ = server.Serve(listener) }() // it returns when closed
+	go func() { _ = server.Serve(listener) }() // Serve returns when the server is closed.
 	context.AfterFunc(ctx, func() { server.Close() })
 	return true, nil
 }

@@ -170,7 +170,7 @@ func identity(token string) (email, nonce string) {
 	var claims struct{ Email, Nonce string }
 	if parts := strings.Split(token, "."); len(parts) == 3 {
 		payload, _ := base64.RawURLEncoding.DecodeString(parts[1])
-		_ = json.Unmarshal(payload, &claims) // both claims are optional
+		_ = json.Unmarshal(payload, &claims) // Both claims are optional.
 	}
 	return claims.Email, claims.Nonce
 }

@@ -116,7 +116,7 @@ func (s *stream) add(raw json.RawMessage) error {
 		s.draft.Whole(call)
 	case p.Text == nil:
 		s.draft.Add(providers.Part{Kind: providers.Opaque, Native: raw})
-	case native != nil: // a signature goes back on the part that it came on
+	case native != nil: // A signature goes back on the part that it came on.
 		s.draft.Write(s.draft.Add(providers.Part{Kind: kind, Native: native}), *p.Text)
 	default:
 		s.draft.Append(kind, *p.Text)

@@ -46,7 +46,7 @@ func New(llm llms.Model, name string, options ...llms.CallOption) providers.Mode
 
 func tools(tools []providers.Tool) (converted []llms.Tool) {
 	for _, tool := range tools {
-		var schema map[string]any // the form that every client takes
+		var schema map[string]any // This is the form that every client takes.
 		_ = json.Unmarshal(tool.Schema, &schema)
 		converted = append(converted, llms.Tool{Type: "function",
 			Function: &llms.FunctionDefinition{Name: wire.ToolName(tool.Name), Description: tool.Description, Parameters: schema}})
@@ -113,7 +113,7 @@ func read(draft *wire.Draft, choice *llms.ContentChoice) {
 	count := func(keys ...string) int {
 		for _, key := range keys {
 			var n int
-			if _, err := fmt.Sscan(fmt.Sprint(choice.GenerationInfo[key]), &n); err == nil { // clients differ in the type of number
+			if _, err := fmt.Sscan(fmt.Sprint(choice.GenerationInfo[key]), &n); err == nil { // Clients differ in the type of number.
 				return n
 			}
 		}
@@ -134,7 +134,7 @@ func classify(name string, err error) error {
 	}
 	status := http.StatusInternalServerError
 	if _, after, found := strings.Cut(err.Error(), "status code: "); found {
-		_, _ = fmt.Sscanf(after, "%d", &status) // the default stands
+		_, _ = fmt.Sscanf(after, "%d", &status) // Without a number, the default stands.
 	}
 	switch {
 	case llms.IsAuthenticationError(err):

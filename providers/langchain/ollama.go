@@ -117,10 +117,10 @@ func (r *relay) RoundTrip(request *http.Request) (*http.Response, error) {
 func (r *relay) Read(buffer []byte) (int, error) {
 	if r.pending.Len() == 0 {
 		if !r.lines.Scan() {
-			return 0, io.EOF // whatever went wrong shows as a missing last line
+			return 0, io.EOF // Whatever went wrong shows as a missing last line.
 		}
 		r.watch.Advance()
-		_ = json.Unmarshal(r.lines.Bytes(), &r.last) // the client reports a bad line
+		_ = json.Unmarshal(r.lines.Bytes(), &r.last) // The client reports a bad line.
 		r.pending.WriteString(r.lines.Text() + "\n")
 	}
 	return r.pending.Read(buffer)

@@ -95,7 +95,7 @@ func (s *stream) read(data []byte) error {
 	if string(bytes.TrimSpace(data)) == "[DONE]" {
 		s.draft.Ended = true
 		if s.draft.Stop == "" && s.answered {
-			s.finish("stop") // some servers never send a reason
+			s.finish("stop") // Some servers never send a reason.
 		}
 		return nil
 	}
@@ -133,7 +133,7 @@ func (s *stream) count(counts *usage) {
 	tokens := schemas.Tokens{InputTokens: counts.Prompt, OutputTokens: counts.Completion,
 		CacheReadTokens: cmp.Or(counts.Input.Cached, counts.CacheHit), CacheWriteTokens: cmp.Or(counts.Input.Written, counts.CacheWrite)}
 	if counts.Total == counts.Prompt+counts.Completion+counts.Output.Reasoning {
-		tokens.OutputTokens += counts.Output.Reasoning // xAI counts reasoning apart
+		tokens.OutputTokens += counts.Output.Reasoning // The counts of xAI leave reasoning out of the completion.
 	}
 	cost, _ := counts.Cost.(float64)
 	if counts.OwnKey {

@@ -144,7 +144,7 @@ func (m *Model) encodeAssistant(message *providers.Message) (items wire.Items) {
 		}
 		switch {
 		case part.Kind == providers.Call:
-			delete(item, "extra_content") // from a session that reached this model by Chat Completions
+			delete(item, "extra_content") // It comes from a session that reached this model by Chat Completions.
 			item["type"], item["call_id"] = "function_call", wire.CallID(part.CallID, maxCallID)
 			item["name"], item["arguments"] = wire.ToolName(part.Name), wire.Arguments(part)
 		case part.Kind == providers.Text && !wire.Blank(part.Text):

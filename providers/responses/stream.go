@@ -121,7 +121,7 @@ func (s *stream) readItem(index int, raw json.RawMessage, done bool) error {
 		s.refused = s.refused || content.Refusal != ""
 	}
 	if rest, extends := strings.CutPrefix(whole, open.Written()); extends {
-		s.draft.Write(open.Block, rest) // what no delta brought
+		s.draft.Write(open.Block, rest) // No delta brought this part.
 	}
 	switch {
 	case part.Kind == providers.Text || part.Kind == providers.Call:

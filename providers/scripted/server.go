@@ -160,7 +160,7 @@ func wireOf(path string) string {
 
 // ServeHTTP answers one request. A GET of the list of models names one, called scripted.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, _ := io.ReadAll(r.Body) // a broken body is refused below, as invalid JSON
+	body, _ := io.ReadAll(r.Body) // A broken body is refused below, as invalid JSON.
 	request := &Request{Wire: wireOf(r.URL.Path), Path: r.URL.RequestURI(), Header: r.Header, Body: body}
 	switch {
 	case r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/models"):
@@ -228,7 +228,7 @@ func (s *Server) send(w http.ResponseWriter, r *http.Request, request *Request, 
 	}
 	flush := http.NewResponseController(w).Flush
 	for _, frame := range frames {
-		_, _ = io.WriteString(w, frame) // a client may leave at any time
+		_, _ = io.WriteString(w, frame) // A client may leave at any time.
 		if reply.Pace > 0 && (flush() != nil || !pause(time.Duration(reply.Pace))) {
 			return
 		}

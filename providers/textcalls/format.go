@@ -46,7 +46,7 @@ func (f Format) sample(tools []providers.Tool) string {
 		return f.write("TOOL", "{}")
 	}
 	var schema struct{ Required []string }
-	_ = json.Unmarshal(tools[0].Schema, &schema) // the sample then has no arguments
+	_ = json.Unmarshal(tools[0].Schema, &schema) // If this fails, the sample has no arguments.
 	arguments := wire.Object{}
 	for _, name := range schema.Required {
 		arguments[name] = "..."
@@ -68,7 +68,7 @@ func (f Format) write(name, arguments string) string {
 
 func writeDSML(name, arguments string) string {
 	var values map[string]json.RawMessage
-	_ = json.Unmarshal([]byte(arguments), &values) // the caller checked it
+	_ = json.Unmarshal([]byte(arguments), &values) // The caller checked it.
 	var call strings.Builder
 	fmt.Fprintf(&call, "<｜DSML｜function_calls>\n<｜DSML｜invoke name=%q>\n", name)
 	for _, key := range slices.Sorted(maps.Keys(values)) {

@@ -81,9 +81,9 @@ func scan(text string, tools []providers.Tool) (_ string, calls []providers.Part
 		switch {
 		case opener == thinkClose && (endsSentence(text[:start]) || len(calls) > 0 && !strings.HasPrefix(text[end:], " ")):
 			return "", nil, end
-		case opener == thinkClose && len(calls) > 0: // it may only be a mention, and the calls meant
+		case opener == thinkClose && len(calls) > 0: // The tag may be only a mention, and the calls may be meant.
 			return "", []providers.Part{malformed(text, errors.New("it comes before "+thinkClose+", so it may be only a thought"))}, 0
-		case strings.HasPrefix(opener, resultOpen): // the model imagines a result, so what follows rests on nothing
+		case strings.HasPrefix(opener, resultOpen): // The model imagines a result, so what follows rests on nothing.
 			thought = thoughtAround(text, start, calls)
 			if len(calls) == 0 {
 				calls = append(calls, malformed(text[start:], errors.New("it is a made-up result, not a call")))

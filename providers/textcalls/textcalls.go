@@ -98,7 +98,7 @@ func outOfRepairs(messages []*providers.Message) error {
 		calls := message.Of(providers.Call)
 		if message.Role == providers.User {
 			if failures == 0 && len(message.Of(providers.Result)) == 0 {
-				return nil // a new prompt earns another try
+				return nil // A new prompt earns another try.
 			}
 			continue
 		}
@@ -117,7 +117,7 @@ func outOfRepairs(messages []*providers.Message) error {
 }
 
 func mistakeOf(call providers.Part) (m mistake) {
-	_ = json.Unmarshal([]byte(call.Arguments), &m) // a model that calls this name itself gets an empty mistake
+	_ = json.Unmarshal([]byte(call.Arguments), &m) // A model that calls this name itself gets an empty mistake.
 	return m
 }
 

@@ -34,12 +34,12 @@ func (p property) types() []string {
 func (c call) arguments(tools []providers.Tool) string {
 	var schema struct{ Properties map[string]json.RawMessage }
 	if at := slices.IndexFunc(tools, func(tool providers.Tool) bool { return tool.Name == c.name }); at >= 0 {
-		_ = json.Unmarshal(tools[at].Schema, &schema) // without it, types are guessed
+		_ = json.Unmarshal(tools[at].Schema, &schema) // Without a schema, types are guessed.
 	}
 	arguments := wire.Object{}
 	for name, value := range c.values {
 		var p property
-		_ = json.Unmarshal(schema.Properties[name], &p) // likewise
+		_ = json.Unmarshal(schema.Properties[name], &p) // An argument without a schema has its type guessed.
 		arguments[name] = value.typed(p.types())
 	}
 	return string(wire.JSON(arguments))

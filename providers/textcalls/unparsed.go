@@ -18,12 +18,12 @@ func RejectUnparsed(model providers.Model) providers.Model {
 		}
 		text := reply.Message.Text()
 		if start := strings.TrimLeft(text, space); start == "" || !strings.ContainsAny(start[:1], "<`{") && !strings.Contains(text, thinkClose) {
-			return reply, nil // most replies need no parser
+			return reply, nil // Most replies need no parser.
 		}
 		thought, prose, calls := parse(text, request.Tools)
 		if thought > 0 {
 			if !endsSentence(text[:strings.LastIndex(text[:thought], thinkClose)]) && !wire.Blank(prose) {
-				return reply, nil // an answer that mentions both kinds of tag
+				return reply, nil // This is an answer that mentions both kinds of tag.
 			}
 			moveThought(reply.Message, text, thought)
 		}

@@ -47,7 +47,7 @@ func (g *windowCheck) Generate(ctx context.Context, request *providers.Request, 
 	if err != nil || needed <= smallestWindow {
 		return reply, err
 	}
-	if g.window.Load() == 0 { // only now is the model sure to be loaded
+	if g.window.Load() == 0 { // Only now is the model sure to be loaded.
 		g.window.Store(g.ask(ctx))
 	}
 	window, counted := int(g.window.Load()), reply.Usage.InputTokens

@@ -10,7 +10,8 @@ import (
 	"github.com/errand/errand/schemas"
 )
 
-// clearing takes the usual ratios of a cache for a model without prices, which is often a local one that takes time to read a history again.
+// clearing returns what the loop needs to decide when old results are worth clearing. A model without prices gets
+// the usual ratios of a cache, because it is often a local one that takes time to read a history again.
 func (a Attempt) clearing() loop.Clearing {
 	save := func(content string) (string, error) { return fold.Save(a.Tree.Workspace, content) }
 	prices := a.Model.Profile
@@ -20,7 +21,8 @@ func (a Attempt) clearing() loop.Clearing {
 	return loop.Clearing{Save: save, CacheRead: 0.1, CacheWrite: 1.25}
 }
 
-// cacheKeeper stands below the plugins' hooks and the recorder, so it repeats what was really sent, and its reads are not replayed.
+// cacheKeeper returns the model with its cache kept warm. The plugins' hooks and the recorder wrap the keeper,
+// so it repeats what was really sent, and its reads are not recorded.
 func (a Attempt) cacheKeeper() *keepalive.Keeper {
 	prices, emit := a.Model.Profile, a.emitter()
 	price := *cmp.Or(prices.CacheReadCostPerMillion, prices.InputCostPerMillion, new(0.0)) / 1e6

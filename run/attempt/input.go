@@ -63,7 +63,7 @@ func (in Input) ReadText(ctx context.Context, key, path string, limit int) ([]by
 }
 
 func decode(data []byte) []byte {
-	text, _ := io.ReadAll(config.Text(bytes.NewReader(data))) // bytes in memory always read
+	text, _ := io.ReadAll(config.Text(bytes.NewReader(data))) // Reading from memory cannot fail.
 	return text
 }
 

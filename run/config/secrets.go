@@ -10,7 +10,7 @@ import (
 // EachSecret calls visitAll with every named value in the settings that could be a secret: keys, URLs, headers and servers' variables.
 func (s *Settings) EachSecret(visitAll func(name, value string)) {
 	visit := func(name, value string) {
-		if !strings.Contains(value, "${") { // a variable that is not set
+		if !strings.Contains(value, "${") { // What still holds ${ names a variable that is not set.
 			visitAll(name, value)
 		}
 	}
@@ -74,7 +74,7 @@ func eachHeader(headers map[string]schemas.Scalar, visit func(name, value string
 		name = strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
 		if strings.HasSuffix(name, "AUTHORIZATION") {
 			name += "_TOKEN"
-			value = value[strings.LastIndexByte(string(value), ' ')+1:] // less its scheme
+			value = value[strings.LastIndexByte(string(value), ' ')+1:] // The scheme, such as Bearer, is no secret.
 		}
 		visit(name, string(value))
 	}

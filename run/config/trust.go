@@ -125,7 +125,7 @@ func harmless(key string, value, earlier any) bool {
 	case "permissions.require_sandbox":
 		return value == true
 	case "limits.max_steps", "limits.max_tool_calls", "limits.max_tokens", "limits.max_cost", "limits.timeout":
-		asked, err := schemas.ParseDuration(fmt.Sprint(value)) // reads plain numbers too
+		asked, err := schemas.ParseDuration(fmt.Sprint(value)) // It reads plain numbers too.
 		earlier = cmp.Or(earlier, map[string]any{"limits.max_steps": schemas.DefaultMaxSteps, "limits.timeout": schemas.DefaultTimeout}[key])
 		allowed, _ := schemas.ParseDuration(fmt.Sprint(earlier))
 		return earlier == nil || (err == nil && asked <= allowed)
@@ -155,7 +155,7 @@ func (p *project) admit(settings *Settings, source Source, below map[string]any)
 		}
 	}
 	if source.AskTrust != nil && source.AskTrust(p.dir, needs) {
-		_ = saveGrant(settings, p.dir, digest) // at worst the question is asked again
+		_ = saveGrant(settings, p.dir, digest) // At worst the question is asked again.
 		return true, nil
 	}
 	state := "is not trusted"

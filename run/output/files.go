@@ -73,7 +73,7 @@ func (f *outputFiles) checkFree(path string, task schemas.Task) error {
 
 // create opens a file. Only the events start it afresh: an old recording, patch or report stays until there is a new one.
 func (f *outputFiles) create(path, name string) (*os.File, error) {
-	flags := os.O_WRONLY | os.O_CREATE | syscall.O_NONBLOCK // or a named pipe with no reader would hold the run for ever
+	flags := os.O_WRONLY | os.O_CREATE | syscall.O_NONBLOCK // A named pipe with no reader would otherwise hold the run for ever.
 	if name == "events" {
 		flags |= os.O_TRUNC
 	} else if _, err := os.Lstat(path); err != nil {
@@ -90,14 +90,14 @@ func (f *outputFiles) create(path, name string) (*os.File, error) {
 	}
 }
 
-// dropPlaceholders removes those that are still empty, so that no command commits them. keep stays.
+// dropPlaceholders removes those that are still empty, so that no command commits them. It leaves keep in place.
 func (f *outputFiles) dropPlaceholders(keep *os.File) {
 	f.placeholders = slices.DeleteFunc(f.placeholders, func(path string) bool {
 		if keep != nil && keep.Name() == path {
 			return false
 		}
 		if info, err := os.Lstat(path); err == nil && info.Size() == 0 {
-			_ = os.Remove(path) // if it stays, it is merely empty
+			_ = os.Remove(path) // If it stays, it is merely empty.
 		}
 		return true
 	})
@@ -140,7 +140,7 @@ func (f *outputFiles) write(file *os.File, content func(io.Writer) error) {
 		defer fresh.Close()
 		file = fresh
 	}
-	_ = file.Truncate(0) // a command may have written to it; a pipe has nothing to cut
+	_ = file.Truncate(0) // A command may have written to it; a pipe has nothing to cut.
 	buffered := bufio.NewWriter(deadlineWriter{file})
 	f.fail(file, cmp.Or(content(buffered), buffered.Flush()))
 }
@@ -163,7 +163,7 @@ func (f *outputFiles) close() error {
 type deadlineWriter struct{ file *os.File }
 
 func (w deadlineWriter) Write(data []byte) (int, error) {
-	_ = w.file.SetWriteDeadline(time.Now().Add(pipeWait)) // a regular file has no deadline, and needs none
+	_ = w.file.SetWriteDeadline(time.Now().Add(pipeWait)) // A regular file has no deadline, and needs none.
 	return w.file.Write(data)
 }
 
@@ -171,7 +171,7 @@ func (w deadlineWriter) Write(data []byte) (int, error) {
 func IsReplaceable(path string) bool {
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return true // opening it to write says what is wrong
+		return true // Opening it to write will say what is wrong.
 	}
 	defer file.Close()
 	start, _ := io.ReadAll(io.LimitReader(file, 1024))

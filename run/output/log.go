@@ -30,9 +30,9 @@ type logFile string
 func (f logFile) Write(record []byte) (int, error) {
 	path := string(f)
 	if info, err := os.Stat(path); err == nil && info.Size() > maxLogBytes {
-		_ = os.Rename(path, path+".1") // another process may have just done so
+		_ = os.Rename(path, path+".1") // Another process may have just done so.
 	} else if err != nil && path != "" {
-		_ = os.MkdirAll(filepath.Dir(path), 0o700) // the open below reports a failure
+		_ = os.MkdirAll(filepath.Dir(path), 0o700) // The open below reports a failure.
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {

@@ -37,7 +37,7 @@ func splitFrontmatter(path, content string, into ...any) (body string, err error
 
 func decodeFrontmatter(path, front string, targets []any) error {
 	document, err := config.ParseYAML(path, []byte(front))
-	if err != nil { // other agents take these two keys as the rest of their line, so files in the wild rely on it
+	if err != nil { // Other agents read these two keys as the rest of their line, and many files rely on that.
 		document, err = config.ParseYAML(path, []byte(proseKey().ReplaceAllString(front, "$1: >-\n  $2")))
 	}
 	if err != nil {

@@ -39,7 +39,7 @@ func (l *Library) System(ctx context.Context, profile *schemas.Profile) (system 
 	}
 	found := l.standingInstructions(ctx)
 	for i, content := range found.texts {
-		if !strings.Contains(system, content) { // a template may have included it
+		if !strings.Contains(system, content) { // A template may have included it.
 			system += fmt.Sprintf("\n\n# From %s\n\n%s", plain(l.shown(found.paths[i])), content)
 		}
 	}

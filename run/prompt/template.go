@@ -82,7 +82,7 @@ func Compaction(block *schemas.Compaction, leafID func() string) (func(json.RawM
 			Dialog                                                []*providers.Message
 			ToolArguments                                         map[string]any
 		}{leafID(), string(arguments), "compact_conversation", dialog, nil}
-		_ = json.Unmarshal(arguments, &data.ToolArguments) // left empty if they are not an object
+		_ = json.Unmarshal(arguments, &data.ToolArguments) // They stay empty if they are not an object.
 		message, err := execute(parsed, data)
 		if err == nil && message == "" {
 			err = schemas.Setup("bad_template", "compaction.initialMessageTemplate gave an empty message").Fix("correct the template")

@@ -168,13 +168,13 @@ func (s *Set) compile(ctx context.Context, program compiler, source []byte) (pro
 	}
 	outcome, err := s.w.Run(ctx, workspace.Command{
 		Argv: append(program.argv, name), Dir: dir, Origin: workspace.ByCaller, Timeout: compilerTimeout,
-		Env: []string{"RUSTC_BOOTSTRAP=1"}, // stable rustc has no other way to stop after parsing
+		Env: []string{"RUSTC_BOOTSTRAP=1"}, // Stable rustc has no other way to stop after parsing.
 	})
 	if err != nil || outcome.TimedOut {
 		return nil, false
 	}
 	place, message := errorPlace().FindStringSubmatch(outcome.Output), errorMessage().FindStringSubmatch(outcome.Output)
-	if outcome.ExitCode == 0 || place == nil && strings.Contains(outcome.Output, "error TS2318") { // tsc misses its library
+	if outcome.ExitCode == 0 || place == nil && strings.Contains(outcome.Output, "error TS2318") { // That error only says that tsc has no library.
 		return nil, true
 	}
 	if place == nil || message == nil || strings.Contains(message[1], "preview feature") || strings.Contains(message[1], "-source") {

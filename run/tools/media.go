@@ -4,14 +4,14 @@ import (
 	"bytes"
 	"fmt"
 	"image"
-	_ "image/gif" // the formats that models take
+	_ "image/gif" // These are the formats that models take.
 	_ "image/jpeg"
 	_ "image/png"
 	"net/http"
 	"path/filepath"
 	"strings"
 
-	_ "golang.org/x/image/webp" // and the one that the standard library lacks
+	_ "golang.org/x/image/webp" // Models take WebP too, which the standard library lacks.
 
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/run/tools/splice"
@@ -42,7 +42,7 @@ func mediaType(head []byte) string {
 		return kind
 	}
 	if !splice.IsBinary(head) {
-		return "" // text may well start with "ID3" or "GIF89a"
+		return "" // Text may well start with "ID3" or "GIF89a".
 	}
 	has := func(offset int, mark string) bool {
 		return bytes.HasPrefix(head[min(offset, len(head)):], []byte(mark))

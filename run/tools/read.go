@@ -38,7 +38,7 @@ func (s *Set) read(ctx context.Context, args readArguments) (loop.Output, error)
 	}
 	file, err := s.w.Open(ctx, args.Path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return s.readHeld(ctx, args) // an editor may have it unsaved
+		return s.readHeld(ctx, args) // An editor may have it unsaved.
 	} else if err != nil {
 		return loop.Output{}, err
 	}

@@ -23,7 +23,7 @@ func (s *Set) show(text string) string {
 	if utf8.ValidString(masked) {
 		return masked
 	}
-	return string([]rune(masked)) // one U+FFFD for each invalid byte, which is what edits match
+	return string([]rune(masked)) // This gives one U+FFFD for each invalid byte, which is what edits match.
 }
 
 func placeholdersIn(text string) (found []string) {

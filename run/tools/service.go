@@ -45,7 +45,7 @@ func (s *Set) call(ctx context.Context, api service, body, reply any) error {
 	if failure, ok := errors.AsType[*statusError](err); ok {
 		failure.body = text.Clip(s.show(strings.TrimSpace(failure.body)), 300)
 	} else if failure, ok := errors.AsType[*url.Error](err); ok {
-		err = failure.Err // the address may hold a password
+		err = failure.Err // The address may hold a password.
 	}
 	if err == nil && json.Unmarshal(data, reply) != nil {
 		err = errors.New("the reply is not the JSON that was expected")
@@ -60,7 +60,7 @@ func exchange(ctx context.Context, api service, body any) ([]byte, error) {
 	method, payload := http.MethodGet, []byte(nil)
 	if body != nil {
 		method = http.MethodPost
-		payload, _ = json.Marshal(body) // maps of strings and numbers
+		payload, _ = json.Marshal(body) // It holds only strings and numbers.
 	}
 	request, err := http.NewRequestWithContext(ctx, method, api.url, bytes.NewReader(payload))
 	if err != nil {
@@ -73,7 +73,7 @@ func exchange(ctx context.Context, api service, body any) ([]byte, error) {
 	}
 	client := http.Client{Timeout: api.timeout, CheckRedirect: func(next *http.Request, via []*http.Request) error {
 		if next.URL.Host != request.URL.Host || next.URL.Scheme != request.URL.Scheme || len(via) > 5 {
-			return http.ErrUseLastResponse // the key and the data go to the configured host only
+			return http.ErrUseLastResponse // The key and the data go to the configured host only.
 		}
 		return nil
 	}}

@@ -113,7 +113,7 @@ func globMatcher(pattern string) (func(path string) bool, error) {
 		return nil, fmt.Errorf(`%q is not a valid glob. Close each [ and {, or put \ before it`, text.Clip(pattern, 200))
 	}
 	if strings.Count(pattern, "{") > 8 {
-		return nil, errors.New("a glob may have at most 8 groups in braces") // each one multiplies the work
+		return nil, errors.New("a glob may have at most 8 groups in braces") // Each one multiplies the work.
 	}
 	if rest, ok := strings.CutPrefix(pattern, "**/"); ok && !strings.Contains(rest, "/") {
 		pattern = rest

@@ -80,11 +80,11 @@ func (s *session) askTrust(ctx context.Context, dir string, needs []string) bool
 	if file := config.FileIn(dir); file != "" {
 		q.locations = append(q.locations, sdk.ToolCallLocation{Path: s.spell(file)})
 	}
-	plugins, _ := config.PluginFiles(filepath.Join(dir, ".errand", "plugins")) // loading has just listed them
+	plugins, _ := config.PluginFiles(filepath.Join(dir, ".errand", "plugins")) // Loading has just listed them.
 	for _, file := range plugins {
 		q.locations = append(q.locations, sdk.ToolCallLocation{Path: s.spell(file)})
 	}
-	decision, _ := s.askApart(ctx, q) // no answer is a no
+	decision, _ := s.askApart(ctx, q) // No answer is a no.
 	return decision != workspace.Deny
 }
 
@@ -112,7 +112,7 @@ func (s *session) ask(ctx context.Context, q question) (workspace.Decision, erro
 	if err != nil {
 		return workspace.Deny, clientError(err)
 	}
-	if response.Outcome.Cancelled != nil { // it may arrive before the cancel itself
+	if response.Outcome.Cancelled != nil { // It may arrive before the cancel itself.
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.cancelPrompt != nil {

@@ -28,7 +28,7 @@ func (s *session) buffers() (files workspace.Files) {
 }
 
 func (s *session) readBuffer(ctx context.Context, path string) (string, error) {
-	if !s.working.Load() { // the client may not even know the session yet
+	if !s.working.Load() { // The client may not even know the session yet.
 		return "", errUseDisk
 	}
 	buffer, err := s.server.conn.ReadTextFile(ctx, sdk.ReadTextFileRequest{SessionId: s.id, Path: s.spell(path)})
@@ -54,7 +54,7 @@ func isUTF8(path string) bool {
 }
 
 func (s *session) writeBuffer(ctx context.Context, path, text string) error {
-	if !utf8.ValidString(text) { // the protocol cannot carry it
+	if !utf8.ValidString(text) { // The protocol cannot carry it.
 		return os.WriteFile(path, []byte(text), 0o666)
 	}
 	_, err := s.server.conn.WriteTextFile(ctx, sdk.WriteTextFileRequest{SessionId: s.id, Path: s.spell(path), Content: text})

@@ -43,7 +43,7 @@ type arguments struct {
 }
 
 func argumentsOf(call *schemas.Call) (a arguments) {
-	_ = json.Unmarshal(call.Arguments, &a) // whatever is wrong with them, the tool says
+	_ = json.Unmarshal(call.Arguments, &a) // The tool says what is wrong with them.
 	return a
 }
 
@@ -68,7 +68,7 @@ func (f folder) builtIn(name string, a arguments) (loop.Kind, string) {
 		return loop.Search, "Find " + a.Pattern + where
 	case "project_map":
 		return loop.Search, "Map the project" + where + " " + a.Query
-	case "bash", "shell": // the second is a workflow's step
+	case "bash", "shell": // A workflow's step is called shell.
 		if a.Job != 0 {
 			return loop.Execute, fmt.Sprint("Job ", a.Job)
 		}
@@ -152,7 +152,7 @@ func (v *view) finishCall(key string, outcome *schemas.Outcome) {
 	v.send(sdk.SessionUpdate{ToolCallUpdate: update})
 }
 
-// failOpenCalls leaves no call spinning in the client.
+// failOpenCalls ends the calls that have no result, which the client would show as running for ever.
 func (v *view) failOpenCalls() {
 	v.mu.Lock()
 	keys := slices.Sorted(maps.Keys(v.open))

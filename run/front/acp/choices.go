@@ -50,7 +50,8 @@ func modeChoices() []choice {
 	}
 }
 
-// offer adds the session's model to those that the client lists. It and the next four need mu.
+// offer adds the session's model to those that the client lists. The caller holds mu,
+// as it does for modelChoices, thinkingChoices, mode and choose.
 func (s *session) offer(profile schemas.Profile) {
 	if profile.Ref != "" && !holds(s.modelChoices(), profile.Ref) {
 		s.models = append(slices.Clip(s.models), profile)
@@ -123,7 +124,7 @@ func (s *session) choose(option, value string) error {
 	return nil
 }
 
-// apply hands the user's choices to the core. A model that cannot be used is unchosen.
+// apply hands the user's choices to the core. If the model cannot be used, the earlier choices return.
 func (s *session) apply() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

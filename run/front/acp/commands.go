@@ -150,12 +150,12 @@ func (s *session) switchModel(ctx context.Context, words []string) *schemas.Resu
 		return ended(usageError("model", "[NAME [--from-summary]]"))
 	}
 	profile, err := s.core.Profile(words[0])
-	if err == nil && fromSummary { // before a summary is paid for
+	if err == nil && fromSummary { // The new model is checked before a summary is paid for.
 		_, err = s.core.Models().Connect(profile)
 	}
 	result := ended(err)
 	if err == nil && fromSummary {
-		result = s.compact(ctx, nil) // by the old model, whose window the history fits
+		result = s.compact(ctx, nil) // The old model writes it, because the history fits its window.
 	}
 	if result.Error != nil {
 		return result

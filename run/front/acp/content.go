@@ -47,7 +47,7 @@ func (f folder) read(block sdk.ContentBlock) (words string, given *schemas.Given
 	switch {
 	case block.Text != nil:
 		return block.Text.Text, nil, nil
-	case block.ResourceLink != nil: // the model reads it if it needs to, through the gate
+	case block.ResourceLink != nil: // The model reads it if it needs to, through the gate.
 		return "@" + f.nameOf(block.ResourceLink.Uri), nil, nil
 	case block.Image != nil:
 		given, err = attachment("image", block.Image.MimeType, block.Image.Data)
@@ -77,7 +77,7 @@ func attachment(name, mime, encoded string) (*schemas.Given, error) {
 	given, err := attempt.Attachment(name, data)
 	switch {
 	case given.MIME != "":
-	case strings.HasPrefix(mime, "audio/") && len(data) > 0: // many formats have no mark to tell them by
+	case strings.HasPrefix(mime, "audio/") && len(data) > 0: // Many formats have no mark to tell them by.
 		return &schemas.Given{Name: name, MIME: mime, Data: data}, nil
 	case strings.HasPrefix(mime, "image/") && mime != "image/svg+xml":
 		err = schemas.Setup("bad_input", "it is not a whole PNG, JPEG, GIF or WebP image")
@@ -92,7 +92,7 @@ func (f folder) nameOf(uri string) string {
 		return uri
 	}
 	path := filepath.FromSlash(parsed.Path)
-	if len(path) > 0 && filepath.VolumeName(path[1:]) != "" { // file:///C:/
+	if len(path) > 0 && filepath.VolumeName(path[1:]) != "" { // A Windows path comes as file:///C:/.
 		path = path[1:]
 	}
 	if parsed.Fragment != "" {

@@ -33,7 +33,7 @@ type frame struct {
 
 func (f frame) line() []byte {
 	f.Version = "2.0"
-	line, _ := json.Marshal(f) // its raw parts were parsed as JSON
+	line, _ := json.Marshal(f) // Its raw parts were parsed as JSON.
 	return append(line, '\n')
 }
 
@@ -101,7 +101,7 @@ func (b *inbox) admit(line []byte, whole bool) []byte {
 		return nil
 	}
 	if f.Method == "" && f.ID == nil && f.Error != nil {
-		return nil // to answer a complaint with another could go on for ever
+		return nil // Answering one error with another could go on for ever.
 	}
 	if err != nil || (f.Method == "" && (f.ID == nil || (f.Result == nil && f.Error == nil))) {
 		b.out.send(errorLine(f.ID, codeInvalidRequest, "the frame is not one JSON-RPC request, notification or response"))

@@ -103,7 +103,7 @@ func (s *server) ListSessions(ctx context.Context, request sdk.ListSessionsReque
 			return page, errRelative(*request.Cwd)
 		}
 		if query.Cwd, err = config.ResolveDir(*request.Cwd); err != nil {
-			query.Cwd = filepath.Clean(*request.Cwd) // a folder that is gone may still have sessions
+			query.Cwd = filepath.Clean(*request.Cwd) // A folder that is gone may still have sessions.
 		}
 	}
 	store, err := s.stores.usual(ctx)
@@ -143,7 +143,7 @@ func (s *server) startNew(ctx context.Context, cwd string, servers []sdk.McpServ
 		return nil, err
 	}
 	if err := s.start(ctx, session, record); err != nil {
-		_ = record.store.Delete(ctx, record.ID) // the first error is the one that explains
+		_ = record.store.Delete(ctx, record.ID) // The first error is the one that explains.
 		return nil, err
 	}
 	return session, nil
@@ -154,7 +154,7 @@ func (s *server) startAgain(ctx context.Context, id sdk.SessionId, cwd string, s
 	if err != nil {
 		return nil, err
 	}
-	s.remove(id) // so that all it has said is stored
+	s.remove(id) // Closing it first stores all that it has said.
 	record, err := s.stores.find(ctx, id)
 	if err != nil {
 		return nil, err

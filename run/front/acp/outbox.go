@@ -71,12 +71,12 @@ func (o *outbox) send(line []byte) {
 // expect notes a request or a notification on its way to the SDK.
 func (o *outbox) expect(request frame) {
 	e := exchange{Method: request.Method, arrived: time.Now()}
-	_ = json.Unmarshal(request.Params, &e) // the SDK says what is wrong with them
+	_ = json.Unmarshal(request.Params, &e) // The SDK says what is wrong with them.
 	if o.arrived(&e); request.ID == nil {
 		o.answered(e)
 		return
 	}
-	id, _ := json.Marshal(request.ID) // as the SDK will write it
+	id, _ := json.Marshal(request.ID) // This is the form in which the SDK will write it.
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if _, repeated := o.waiting[string(id)]; !repeated {
@@ -97,7 +97,7 @@ func (o *outbox) Write(line []byte) (int, error) {
 	delete(o.waiting, string(*reply.ID))
 	o.mu.Unlock()
 	if found {
-		_ = json.Unmarshal(reply.Result, &e) // a new session's id, if there is one
+		_ = json.Unmarshal(reply.Result, &e) // The result may hold a new session's id.
 		e.failure = reply.Error
 		o.answered(e)
 		o.owed.add(-1)

@@ -33,10 +33,10 @@ func answer(err *error) {
 	if refused, ok := errors.AsType[*sdk.RequestError](*err); ok {
 		*err = refused
 	} else if *err != nil {
-		if strings.Contains((*err).Error(), "peer connection closed") { // the SDK's cause has no type
+		if strings.Contains((*err).Error(), "peer connection closed") { // The SDK's cause has no type.
 			*err = schemas.Fail(schemas.Interrupted, "cancelled", "the client closed its end before the request was done")
 		}
-		failure := run.Failed(run.Options{}, run.Task{}, *err).Error // with the environment's secrets masked
+		failure := run.Failed(run.Options{}, run.Task{}, *err).Error // This masks the environment's secrets.
 		code := codeFailed
 		switch failure.Code {
 		case "session_not_found":
@@ -67,7 +67,7 @@ func hint(failure *schemas.Error) string {
 // stopReason returns the protocol's word for how a run ended, or "" if it has none and the prompt must fail.
 func stopReason(result *schemas.Result) sdk.StopReason {
 	switch result.Status {
-	case schemas.Completed, schemas.Blocked: // either way, it is the user's turn
+	case schemas.Completed, schemas.Blocked: // Either way, it is the user's turn.
 		return sdk.StopReasonEndTurn
 	case schemas.Refused:
 		return sdk.StopReasonRefusal
@@ -87,7 +87,7 @@ func reply(result *schemas.Result, reason sdk.StopReason) sdk.PromptResponse {
 	spent := result.Usage
 	details, _ := json.Marshal(map[string]any{"status": result.Status, "error": result.Error, "changes": result.Changes, "denied": result.Denied, "usage": spent})
 	return sdk.PromptResponse{StopReason: reason, Meta: sdk.Meta{"errand": details}, Usage: &sdk.Usage{
-		InputTokens:       int64(spent.InputTokens - spent.CacheReadTokens - spent.CacheWriteTokens), // the protocol's classes add up to the total
+		InputTokens:       int64(spent.InputTokens - spent.CacheReadTokens - spent.CacheWriteTokens), // The protocol's classes add up to the total.
 		CachedReadTokens:  new(int64(spent.CacheReadTokens)),
 		CachedWriteTokens: new(int64(spent.CacheWriteTokens)),
 		OutputTokens:      int64(spent.OutputTokens),

@@ -53,18 +53,18 @@ func Serve(ctx context.Context, options run.Options, in io.Reader, out io.Writer
 	fromInbox, toSDK := io.Pipe()
 	s.inbox = &inbox{out: outbox}
 	s.conn = sdk.NewAgentSideConnection(s, outbox, fromInbox)
-	s.conn.SetLogger(slog.New(slog.DiscardHandler)) // it would quote prompts
+	s.conn.SetLogger(slog.New(slog.DiscardHandler)) // The SDK's log would quote prompts.
 	s.log.Info("acp_started", "version", schemas.Version())
 	s.spawn(func() {
 		defer toSDK.Close()
-		_ = s.inbox.pump(in, toSDK) // however the input ends, the client is gone
+		_ = s.inbox.pump(in, toSDK) // However the input ends, the client is gone.
 	})
 	select {
 	case <-s.conn.Done():
 	case <-outbox.abandoned:
 	case <-ctx.Done():
 	}
-	toSDK.Close() // cancels every request
+	toSDK.Close() // This cancels every request.
 	outbox.drain(drainWait)
 	s.closeAll()
 	s.log.Info("acp_stopped")

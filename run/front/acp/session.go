@@ -120,7 +120,7 @@ func (s *session) open(ctx context.Context, askTrust func(dir string, needs []st
 		return masked(core, err)
 	}
 	info := core.Info()
-	profile, _ := core.Profile("") // a prompt says why there is no model, and the user can still choose one
+	profile, _ := core.Profile("") // A prompt says why there is no model, and the user can still choose one.
 	s.applied = choices{model: profile.Ref, thinking: info.Thinking, mode: info.Mode}
 	s.view.attach(core.Workspace().Masker().Mask, info.Usage.Tokens)
 
@@ -172,7 +172,7 @@ func (s *session) ready(ctx context.Context) error {
 
 // greet tells the client what it did not get with its reply.
 func (s *session) greet() {
-	_ = s.hold(s.life, func(ctx context.Context, _ context.CancelFunc) error { // a closed session needs no greeting
+	_ = s.hold(s.life, func(ctx context.Context, _ context.CancelFunc) error { // A closed session needs no greeting.
 		s.advertise(ctx)
 		if s.core != nil && s.core.Info().Messages > 0 {
 			s.showStanding()

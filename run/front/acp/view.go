@@ -127,7 +127,7 @@ func (v *view) hide(text string) string {
 	return v.mask(text)
 }
 
-// paragraph says something whole.
+// paragraph adds text to the agent's message as a paragraph of its own.
 func (v *view) paragraph(text string) {
 	if text == "" {
 		return

@@ -69,7 +69,7 @@ func showUsage(ctx context.Context, a account) error {
 	for {
 		report, err := auth.Usage(ctx, a.provider, a.options)
 		if watch && ctx.Err() != nil {
-			return nil // the only way to end a watch
+			return nil // An interrupt is the only way to end a watch.
 		}
 		if err != nil {
 			return err

@@ -135,7 +135,7 @@ func ask(ctx context.Context, answers *bufio.Reader, question string) (string, e
 		waiting, cancel = context.WithTimeout(ctx, silenceLimit)
 		defer cancel()
 	}
-	line, _ := wait.For(waiting, func() ([]byte, error) { return answers.ReadBytes('\n') }) // its end is no answer
+	line, _ := wait.For(waiting, func() ([]byte, error) { return answers.ReadBytes('\n') }) // The end of the input counts as no answer.
 	return strings.TrimSpace(string(line)), context.Cause(ctx)
 }
 

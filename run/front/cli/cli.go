@@ -76,7 +76,7 @@ func (a *app) dispatch(ctx context.Context) (err error) {
 				}
 			}
 		},
-		ExitErrHandler: func(context.Context, *cli.Command, error) {}, // the default one exits
+		ExitErrHandler: func(context.Context, *cli.Command, error) {}, // The default handler exits.
 	}
 	for _, command := range root.Commands {
 		// The library takes most of a millisecond to set up every command, and at most one is wanted.
@@ -172,7 +172,7 @@ func (a *app) fail(err error) {
 	if _, fromLibrary := err.(cli.ExitCoder); fromLibrary { //nolint:errorlint // the library returns it bare
 		err = schemas.Setup("bad_flag", "%v", err).Fix("see errand --help")
 	}
-	if fail, ok := a.command.Metadata["fail"].(func(error)); ok { // the command prints a document of its own
+	if fail, ok := a.command.Metadata["fail"].(func(error)); ok { // The command prints a document of its own.
 		fail(err)
 		return
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -78,7 +79,7 @@ func commitMessage(ctx context.Context, j *run.Job, writer attempt.Attempt) (str
 	if strings.TrimSpace(diff) == "" {
 		return "", schemas.Fail(schemas.Blocked, "no_changes", "there is nothing to commit").Fix("change a file first")
 	}
-	subjects, _ := runGit(ctx, j, "log", "-10", "--format=%s") // a new repository has none
+	subjects, _ := runGit(ctx, j, "log", "-10", "--format=%s") // A new repository has none.
 	reply, err := writer.Ask(ctx, prompt.CommitSystem(), fmt.Sprintf("Recent subjects:\n%s\nDiff:\n%s", subjects, diff))
 	if err != nil {
 		return "", err
@@ -113,7 +114,7 @@ func pushCommit(ctx context.Context, j *run.Job) error {
 		Origin: workspace.Unconfined,
 	})
 	if err == nil && outcome.ExitCode != 0 {
-		err = fmt.Errorf("%s", strings.TrimSpace(outcome.Output))
+		err = errors.New(strings.TrimSpace(outcome.Output))
 	}
 	if err != nil {
 		return schemas.Setup("push_failed", "the commit was made, but git push failed: %v", err).Fix("put that right, then run git push")

@@ -52,7 +52,7 @@ func (a *app) serveMCP(ctx context.Context, command *cli.Command) error {
 	if _, err := arguments(command, 0, 0); err != nil {
 		return err
 	}
-	a.quiet = true // the client gets the progress
+	a.quiet = true // The client gets the progress.
 	return mcpserver.Serve(ctx, a.jobOptions(), os.Stdin, os.Stdout)
 }
 

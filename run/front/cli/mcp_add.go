@@ -49,7 +49,7 @@ func (a *app) addServer(ctx context.Context, command *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	entry, _ := json.Marshal(server) // strings
+	entry, _ := json.Marshal(server) // A server always encodes.
 	if err := schemas.Committed("config")().CheckJSON([]byte(`{"mcpServers":{"server":` + string(entry) + `}}`)); err != nil && !strings.HasPrefix(server.URL, "${") {
 		return schemas.Setup("bad_flag", "the server is not valid: %v", err).Fix("see errand mcp add --help")
 	}

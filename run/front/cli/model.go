@@ -155,7 +155,7 @@ func updateCatalog(ctx context.Context, s opened) error {
 
 func showModel(_ context.Context, s opened) error {
 	profile, err := s.Profile(s.args[0])
-	if profile.ID == "" { // a variable that is not set matters only to a run
+	if profile.ID == "" { // A variable that is not set matters only to a run.
 		return err
 	}
 	return cmp.Or(vendors.Check(profile), s.printMasked(s.Models().Describe(profile)))

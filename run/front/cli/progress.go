@@ -41,7 +41,7 @@ func (a *app) progress() *progress {
 		go func() {
 			defer close(p.drained)
 			for line := range p.lines {
-				_, _ = os.Stderr.WriteString(line) // with stderr closed, the run still goes on
+				_, _ = os.Stderr.WriteString(line) // With stderr closed, the run still goes on.
 			}
 		}()
 		a.printer.progress = p
@@ -173,7 +173,7 @@ func gist(arguments json.RawMessage) string {
 		Command, Pattern, Query, Path, Code string
 		Args                                []string
 	}
-	_ = json.Unmarshal(arguments, &main) // arguments of another shape are shown as they are
+	_ = json.Unmarshal(arguments, &main) // Arguments of another shape are shown as they are.
 	if text := strings.TrimSpace(strings.Join(append(main.Args, main.Command, main.Pattern, main.Query, main.Path, main.Code), " ")); text != "" {
 		return text
 	}

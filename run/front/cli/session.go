@@ -75,7 +75,7 @@ func (a *app) withStore(least, most int, act func(context.Context, stored) error
 			return schemas.Setup("store", "there is no home folder to find sessions in").Fix("pass --db-path")
 		}
 		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && command.Name != "import" {
-			path = persist.InMemory // looking creates nothing
+			path = persist.InMemory // Looking at sessions must not create a store.
 		}
 		store, err := persist.Open(ctx, path)
 		if err != nil {

@@ -18,10 +18,10 @@ func (a *app) watchSignals() context.Context {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // nohup
+	if !signal.Ignored(syscall.SIGHUP) { // Under nohup, a hangup stays ignored.
 		signal.Notify(signals, syscall.SIGHUP)
 	}
-	// Heard and dropped, a closed stderr is a failed write and not the end of the run.
+	// With SIGPIPE caught, a closed stderr only fails a write, and does not end the run.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go func() {
 		outcome := schemas.Fail(schemas.Interrupted, schemas.CodeTerminated, "the run was terminated by a signal")
@@ -34,7 +34,7 @@ func (a *app) watchSignals() context.Context {
 		result := schemas.NewResult().End(outcome)
 		if a.printer.expected.Load() {
 			result.Warnings = append(result.Warnings, "the run did not stop in time, so this result lacks its usage and changes")
-			_ = a.printer.print(result, a.format) // the exit code says all that is left to say
+			_ = a.printer.print(result, a.format) // The exit code says all that is left to say.
 		}
 		os.Exit(result.ExitCode)
 	}()

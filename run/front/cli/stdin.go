@@ -23,11 +23,11 @@ var silenceLimit = 10 * time.Second
 func (a *app) readStdin(ctx context.Context, optional bool) ([]byte, error) {
 	info, err := os.Stdin.Stat()
 	if err != nil || info.IsDir() || (info.Mode()&os.ModeCharDevice != 0 && !a.stdin) {
-		return nil, nil //nolint:nilerr // closed, like a terminal or /dev/null, it holds no input
+		return nil, nil // A closed stdin holds no input, and nor does a terminal or /dev/null.
 	}
 	if optional && info.Mode().IsRegular() {
 		if offset, _ := os.Stdin.Seek(0, io.SeekCurrent); offset > 0 {
-			return nil, nil // the caller is partway through it, as in a while read loop
+			return nil, nil // The caller is partway through it, as in a while read loop.
 		}
 	}
 	ctx, cancel := a.withinTimeout(ctx)

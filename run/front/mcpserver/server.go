@@ -37,7 +37,7 @@ func Serve(ctx context.Context, options run.Options, in io.Reader, out io.WriteC
 		Annotations: &sdk.ToolAnnotations{ReadOnlyHint: options.Flags.Permissions == schemas.ReadOnly},
 	}, tasks.handle)
 	err := server.Run(ctx, mcp.Stdio(in, out))
-	tasks.turn <- struct{}{} // a task that was cut short still ends its processes and saves its session
+	tasks.turn <- struct{}{} // A task that was cut short still ends its processes and saves its session.
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
@@ -101,7 +101,7 @@ func reportProgress(ctx context.Context, client *sdk.ServerSession, token any) (
 			if !open {
 				return
 			}
-			_ = client.NotifyProgress(ctx, &sdk.ProgressNotificationParams{ProgressToken: token, Progress: count, Message: message}) // the reply will fail too
+			_ = client.NotifyProgress(ctx, &sdk.ProgressNotificationParams{ProgressToken: token, Progress: count, Message: message}) // If this fails, the reply will fail too.
 		}
 	}()
 	onEvent = func(event schemas.Event) {

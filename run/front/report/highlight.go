@@ -22,7 +22,7 @@ var grammars string
 var lexers = sync.OnceValue(func() *chroma.LexerRegistry {
 	registry := chroma.NewLexerRegistry()
 	registry.Register(chroma.MustNewLexer(&chroma.Config{Name: "Go", Filenames: []string{"*.go"}}, goRules))
-	archive, _ := zip.NewReader(strings.NewReader(grammars), int64(len(grammars))) // a test opens every grammar
+	archive, _ := zip.NewReader(strings.NewReader(grammars), int64(len(grammars))) // A test opens every grammar.
 	names, _ := fs.Glob(archive, "*.xml")
 	for _, name := range names {
 		registry.Register(chroma.MustNewXMLLexer(archive, name))
@@ -30,7 +30,7 @@ var lexers = sync.OnceValue(func() *chroma.LexerRegistry {
 	return registry
 })
 
-// goRules stands in for chroma's own, which are not a file.
+// goRules is a grammar for Go. Chroma's own is written in Go, so it cannot be packed with the others.
 func goRules() chroma.Rules {
 	var keywords []string
 	for keyword := token.BREAK; keyword.IsKeyword(); keyword++ {
@@ -78,7 +78,7 @@ func (h *highlighter) colour(lexer chroma.Lexer, lines []string) [][]span {
 		for _, s := range coloured[i] {
 			text.WriteString(s.text)
 		}
-		if text.String() != line { // whatever a grammar does, the page shows the file's own text
+		if text.String() != line { // Whatever a grammar does, the page shows the file's own text.
 			coloured[i] = []span{{text: line}}
 		}
 	}
@@ -90,7 +90,7 @@ func (h *highlighter) tokenise(lexer chroma.Lexer, lines []string) (coloured [][
 	if lexer == nil || time.Now().After(h.deadline) {
 		return coloured
 	}
-	defer func() { _ = recover() }() // chroma reports a fault in a grammar by panicking
+	defer func() { _ = recover() }() // A fault in a grammar makes chroma panic.
 	next, err := lexer.Tokenise(&chroma.TokeniseOptions{State: "root"}, strings.Join(lines, "\n")+"\n")
 	for at := 0; err == nil && at < len(lines) && time.Now().Before(h.deadline); {
 		token := next()

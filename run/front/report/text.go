@@ -22,7 +22,7 @@ func visible(text string) string {
 		case r == '\t' || r == '\n' || r >= ' ' && r <= '~':
 			out.WriteByte(text[0])
 		case r < ' ':
-			out.WriteRune(0x2400 + r) // its picture, such as ␛
+			out.WriteRune(0x2400 + r) // Unicode has a picture for each, such as ␛.
 		case r == utf8.RuneError && size == 1:
 			fmt.Fprintf(&out, `\x%02x`, text[0])
 		case unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == '\uFEFF' || r == '\u200B':
@@ -35,7 +35,7 @@ func visible(text string) string {
 	return out.String()
 }
 
-// oneLine is visible for a name, in which a line feed is no ordinary thing.
+// oneLine is visible for a name. It spells out line feeds too.
 func oneLine(text string) string { return strings.ReplaceAll(visible(text), "\n", "␊") }
 
 func number(n int) string {

@@ -78,7 +78,7 @@ func parse(path string, text []byte, err error) *Workflow {
 	}
 	if err == nil {
 		keys, _ := document.Value.(map[string]any)
-		workflow.Name, _ = keys["name"].(string) // a broken file is still found by its name
+		workflow.Name, _ = keys["name"].(string) // A broken file is still found by its name.
 		err = document.Decode(schema(), &workflow.Workflow)
 	}
 	if err == nil {

@@ -57,7 +57,7 @@ func numberLines(file, within string) (header, body string) {
 		switch line[0] {
 		case '@':
 			_, after, _ := strings.Cut(line, " +")
-			_, _ = fmt.Sscanf(after, "%d", &number) // git wrote the header.
+			_, _ = fmt.Sscanf(after, "%d", &number) // Git wrote the header.
 		case '+', ' ':
 			fmt.Fprintf(&numbered, "%d ", number)
 			number++

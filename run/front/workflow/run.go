@@ -125,7 +125,7 @@ func (r *runner) visit(ctx context.Context, step schemas.Step) (target string, e
 		}
 	}
 	if r.visits[step.ID]++; r.visits[step.ID] > visits {
-		if r.visits[step.ID] > visits+defaultVisits { // on_max_iterations keeps leading back here
+		if r.visits[step.ID] > visits+defaultVisits { // Its on_max_iterations keeps leading back here.
 			step.OnMaxIterations = ""
 		}
 		return exhausted(step, visits)
@@ -249,7 +249,7 @@ func (r *runner) lookup() func(string) (string, bool) {
 	return func(written string) (string, bool) {
 		value, ok := lookup(written)
 		if strings.HasPrefix(prompt.PlaceholderName(written), "env.") {
-			value = masker.Mask(value) // a command gets a secret only by --pass-env
+			value = masker.Mask(value) // A command gets a secret only by --pass-env.
 		}
 		return value, ok && written[0] == '{'
 	}

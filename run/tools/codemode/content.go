@@ -79,7 +79,7 @@ func (r *request) open(ctx context.Context) (_ any, err error) {
 // write puts a file's secrets back in place of their placeholders, and saves it.
 func (r *request) write(ctx context.Context, path string, data []byte, appending bool) error {
 	if !appending {
-		old, _ := r.Workspace.ReadFile(unreported(ctx), path, maxDataBytes) // a file that cannot be read has shown no placeholder
+		old, _ := r.Workspace.ReadFile(unreported(ctx), path, maxDataBytes) // A file that cannot be read has shown no placeholder.
 		r.remember(path, old)
 	}
 	masker, original := r.Workspace.Masker(), r.originals[path]
@@ -100,7 +100,7 @@ func (r *request) store(ctx context.Context, path string, data []byte, appending
 			return err
 		}
 	}
-	onDisk := !r.Editor || !utf8.Valid(data) // an editor takes only text
+	onDisk := !r.Editor || !utf8.Valid(data) // An editor takes only text.
 	if _, missing := w.Stat(unreported(ctx), path); missing != nil {
 		appending = false
 	}

@@ -69,7 +69,7 @@ type Script struct {
 // Run runs a chunk, and returns the names of all globals, even after an error in the script.
 func (m *Machine) Run(ctx context.Context, script *Script, chunk interpreter.Chunk) (globals []string, err error) {
 	names, err := m.perform(ctx, script, interpreter.Run, chunk)
-	_ = json.Unmarshal(names, &globals) // there are none after ErrGone
+	_ = json.Unmarshal(names, &globals) // There are none after ErrGone.
 	return globals, err
 }
 
@@ -104,7 +104,7 @@ func (m *Machine) perform(ctx context.Context, script *Script, op string, job an
 	ctx = withoutRepeats(ctx)
 	result, err := p.perform(ctx, interpreter.Message{Op: op, Value: encoded}, func(message interpreter.Message) *interpreter.Message {
 		if message.Op == interpreter.Print {
-			_, _ = script.Printed.Write(message.Blobs[0]) // to memory
+			_, _ = script.Printed.Write(message.Blobs[0]) // The writer is in memory.
 			return nil
 		}
 		return m.serve(ctx, script, message)
@@ -248,7 +248,7 @@ func (r *request) askVeto(ctx context.Context, tool string, arguments map[string
 	if r.Veto == nil {
 		return nil
 	}
-	encoded, _ := json.Marshal(arguments) // strings
+	encoded, _ := json.Marshal(arguments) // Strings always encode.
 	return r.Veto(ctx, tool, encoded)
 }
 

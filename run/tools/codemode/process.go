@@ -34,7 +34,7 @@ type process struct {
 func startProcess(memoryMB int, env []string) (*process, error) {
 	path, err := os.Executable()
 	if runtime.GOOS == "linux" {
-		path, err = "/proc/self/exe", nil // still there after the binary is replaced
+		path, err = "/proc/self/exe", nil // This path still works after the binary is replaced.
 	}
 	if err != nil {
 		return nil, err
@@ -57,12 +57,12 @@ func startProcess(memoryMB int, env []string) (*process, error) {
 			p.messages <- message
 		}
 		p.kill()
-		_ = command.Wait() // ending reads the exit code
+		_ = command.Wait() // The exit code is read later, by ending.
 	}()
 	return p, nil
 }
 
-func (p *process) kill() { _ = p.command.Process.Kill() } // it may have ended already
+func (p *process) kill() { _ = p.command.Process.Kill() } // It may have ended already.
 
 // close ends the process and waits for it.
 func (p *process) close() {
@@ -72,7 +72,7 @@ func (p *process) close() {
 }
 
 func (p *process) send(message interpreter.Message) {
-	_ = json.NewEncoder(p.stdin).Encode(message) // if it has ended, messages closes
+	_ = json.NewEncoder(p.stdin).Encode(message) // If the process has ended, messages is closed.
 }
 
 // perform gives the interpreter a job, and serves it until it is done. When ctx ends, the job is stopped: by force if need be.
@@ -101,7 +101,7 @@ func (p *process) perform(ctx context.Context, job interpreter.Message, serve fu
 				return message.Value, nil
 			}
 			if reply := serve(message); reply != nil {
-				if stop != nil && ctx.Err() != nil { // first, so that the script cannot catch the failure and go on
+				if stop != nil && ctx.Err() != nil { // The cancel goes first, so that the script cannot catch the failure and go on.
 					cancel()
 				}
 				p.send(*reply)

@@ -141,7 +141,7 @@ func (r *REPL) run(ctx context.Context, args arguments, limit int) loop.Output {
 		}
 	case err != nil && limited.Err() != nil:
 		text += ". Globals are kept, as the script left them."
-	case err != nil && r.globals == nil && strings.Contains(err.Error(), "undefined: ") && !strings.HasSuffix(err.Error(), ")"): // unless it is explained
+	case err != nil && r.globals == nil && strings.Contains(err.Error(), "undefined: ") && !strings.HasSuffix(err.Error(), ")"): // An error that ends in a bracket has its own hint.
 		text += "\nNo such name is built in. If an earlier call defined it, define it again: globals do not outlast a compaction, a resumed session or a killed script."
 	}
 	if globals != nil {
@@ -185,7 +185,7 @@ func (t *Tail) end() string {
 	return string(t.kept[start:])
 }
 
-// String says how much is left out.
+// String returns the kept text, after a line that says how much was cut, if any was.
 func (t *Tail) String() string {
 	text := t.end()
 	if len(text) == t.total {

@@ -190,7 +190,7 @@ func (r *request) move(ctx context.Context) error {
 // checkArrivals passes the gate for all that a folder would bring to its new place.
 func (r *request) checkArrivals(ctx context.Context, from *os.Root, folder string) error {
 	if info, err := from.Lstat(folder); err != nil || !info.IsDir() || r.Workspace.Mode() != schemas.Workspace {
-		return nil // the move reports what is missing, and in the other modes a person has allowed it
+		return nil // The move reports what is missing, and in the other modes a person has allowed it.
 	}
 	folder = filepath.ToSlash(folder)
 	return fs.WalkDir(from.FS(), folder, func(path string, _ fs.DirEntry, err error) error {

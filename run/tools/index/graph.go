@@ -12,7 +12,7 @@ import (
 	"github.com/errand/errand/run/tools/outline"
 )
 
-// graph says which files import each unit.
+// graph says which files import each unit, which is a file or a package.
 type graph struct {
 	*resolver
 	importers map[string][]string

@@ -110,7 +110,7 @@ func readScriptManifest(text []byte) (found []string) {
 		return nil
 	}
 	text, _ = hujson.Standardize(append(slices.Clip(text), '\n'))
-	_ = json.Unmarshal(text, &manifest) // what could be read is enough
+	_ = json.Unmarshal(text, &manifest) // What could be read is enough.
 	for _, dependencies := range []map[string]any{manifest.Dependencies, manifest.DevDependencies} {
 		found = slices.AppendSeq(found, maps.Keys(dependencies))
 	}

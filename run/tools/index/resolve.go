@@ -197,7 +197,7 @@ func (r *resolver) java(dir, name string) string {
 
 func (r *resolver) rust(from, name string) string {
 	parts, dir := strings.Split(name, "::"), path.Dir(from)
-	module := strings.TrimSuffix(from, ".rs") // the folder that holds the file's submodules
+	module := strings.TrimSuffix(from, ".rs") // This folder holds the file's submodules.
 	if base := path.Base(module); base == "mod" || base == "lib" || base == "main" {
 		module = dir
 	}

@@ -18,7 +18,7 @@ const inSymbol word = 1
 
 func wordsOf(text []byte, symbols []outline.Symbol) wordSet {
 	var words []word
-	var recent [1 << 11]word // spares the sort most repeats
+	var recent [1 << 11]word // This keeps most repeats out of the sort.
 	add := func(w word) {
 		if slot := &recent[w>>21]; *slot != w {
 			*slot, words = w, append(words, w)

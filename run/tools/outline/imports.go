@@ -64,7 +64,7 @@ func (r *treeReader) callImport(call *sitter.Node) {
 			r.addImport(r.text(first))
 		}
 	} else {
-		r.addImport(r.text(call.ChildByFieldName("source"))) // import x = require("y")
+		r.addImport(r.text(call.ChildByFieldName("source"))) // This is the form import x = require("y").
 	}
 }
 

@@ -123,7 +123,7 @@ func (s Symbol) Declaration(source []byte) string {
 
 // signature returns the line of source that holds offset, within the definition from start to end.
 func signature(source []byte, start, offset, end int) string {
-	const reach = 400 // minified files have one line
+	const reach = 400 // Minified files have one line.
 	for floor := max(start, offset-reach); offset > floor && source[offset-1] != '\n'; {
 		offset--
 	}

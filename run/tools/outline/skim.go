@@ -16,8 +16,8 @@ func Skim(ctx context.Context, path string, source []byte) Outline {
 
 // withoutBodies empties each function but for its imports, and keeps all other lines where they are.
 func withoutBodies(source []byte) (out []byte) {
-	function := -1    // the indentation of the def that we are in
-	var margin []byte // the indentation of its body
+	function := -1    // This is the indentation of the enclosing def.
+	var margin []byte // This is the indentation of its body.
 	for len(source) > 0 {
 		statement := source[:statementLength(source)]
 		source = source[len(statement):]

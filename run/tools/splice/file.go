@@ -67,7 +67,7 @@ func NewReader(source io.Reader) io.Reader {
 // Text is NewReader for a whole file.
 func Text(data []byte) []byte {
 	if HasMark(data) {
-		data, _ = io.ReadAll(NewReader(bytes.NewReader(data))) // what cannot be decoded becomes U+FFFD
+		data, _ = io.ReadAll(NewReader(bytes.NewReader(data))) // What cannot be decoded becomes U+FFFD.
 	}
 	return data
 }
@@ -88,7 +88,7 @@ func Decode(data []byte) (File, error) {
 
 // Encode returns the bytes of a file that holds text and is saved like f.
 func (f File) Encode(text string) []byte {
-	encoded, _ := f.encoding().NewEncoder().String(text) // these encodings take any text
+	encoded, _ := f.encoding().NewEncoder().String(text) // These encodings take any text.
 	return append([]byte(f.mark), encoded...)
 }
 
@@ -113,7 +113,7 @@ func (f File) Rewrite(content string) (string, error) {
 		return content, nil
 	}
 	merger, ending := merger{}, "\n"
-	if strings.Contains(content, "\uFFFD") { // otherwise no invalid byte stays, and the file becomes UTF-8
+	if strings.Contains(content, "\uFFFD") { // Otherwise no invalid byte stays, and the file becomes UTF-8.
 		merger = f.merger()
 	}
 	if 2*strings.Count(f.Text, "\r\n") > strings.Count(f.Text, "\n") {

@@ -111,7 +111,7 @@ func (f File) ReplaceBlock(span Span, block string) (string, error) {
 func startsAtZero(block string, margin int) bool {
 	first, rest, _ := strings.Cut(block, "\n")
 	if strings.HasSuffix(strings.TrimSpace(first), ":") {
-		margin++ // what follows is a Python body, which lies further right
+		margin++ // What follows is a Python body, which lies further right.
 	}
 	for line := range strings.Lines(rest) {
 		if strings.TrimSpace(line) != "" && len(indentOf(line)) < margin {

@@ -50,7 +50,7 @@ func (f File) WithLastEnding() (_ File, added string) {
 }
 
 // InsertLines returns the text with lines put in at the offset, which is the start of a line or the end of the text.
-// whole is as in Edit.
+// The offset may not lie inside one of the spans in whole.
 func (f File) InsertLines(offset int, lines string, whole []Span) (string, error) {
 	if inside(whole, offset) {
 		return "", errors.New("that place is inside a masked secret")

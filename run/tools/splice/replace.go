@@ -50,7 +50,7 @@ func (f File) Replace(edit Edit) (Edited, error) {
 	merger, done := f.merger(), 0
 	ending, endingKnownTo := "", -1
 	for _, span := range spans {
-		if span.Start > endingKnownTo { // once a line, or a long line of matches would take quadratic time
+		if span.Start > endingKnownTo { // Looking once a line keeps a long line of matches from taking quadratic time.
 			ending, endingKnownTo = f.endingAt(span.Start), lineEnd(f.Text, span.Start)
 		}
 		actual := f.Text[span.Start:span.End]

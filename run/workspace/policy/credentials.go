@@ -21,7 +21,7 @@ func credentialPaths(home string, env Env) Paths {
 			if first, _, _ := strings.Cut(name, "/"); files.Exists(filepath.Join(base, first)) {
 				path = files.Real(path)
 			}
-			if !slices.Contains(list, path) && !strings.HasPrefix(path, "/dev/") { // a history file may be a link to /dev/null
+			if !slices.Contains(list, path) && !strings.HasPrefix(path, "/dev/") { // A history file may be a link to /dev/null.
 				list = append(list, path)
 			}
 		}

@@ -30,7 +30,7 @@ func newEnv(options Options) Env {
 			others = append(others, variable)
 			continue
 		}
-		if slices.Contains(env.passed, name) || strings.HasPrefix(name, "GIT_CONFIG_") { // git fails on a gap in these
+		if slices.Contains(env.passed, name) || strings.HasPrefix(name, "GIT_CONFIG_") { // Git fails on a gap in the numbers of these.
 			others = append(others, variable)
 		}
 	}
@@ -49,7 +49,7 @@ func newEnv(options Options) Env {
 	return env
 }
 
-// Get returns a variable's value, be it secret.
+// Get returns a variable's value, even if that is a secret.
 func (e Env) Get(name string) string { return Lookup(e.All, name) }
 
 // Withheld returns the names of the variables that commands do not get.

@@ -48,7 +48,7 @@ func (p *Policy) findProtected() Paths {
 	for _, path := range p.ResolveAll([]string{"~/.gitconfig", "~/.config/git/config"}) {
 		list = append(list, path)
 		if strings.Contains(strings.ToLower(git.ReadFile(path)), word) {
-			word = "" // which every config contains
+			word = "" // Every config contains the empty word, so each is read.
 		}
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), GitTimeout)
@@ -67,7 +67,7 @@ func (p *Policy) findProtected() Paths {
 			list = append(list, path)
 		}
 	}
-	list = append(list, p.ResolveAll(list)...) // a link and its target both count
+	list = append(list, p.ResolveAll(list)...) // A link and its target both count.
 	slices.Sort(list)
 	return slices.Compact(list)
 }

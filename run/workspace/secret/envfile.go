@@ -17,7 +17,7 @@ func eachSetting(data []byte, found func(name, value string)) {
 	for text != "" {
 		var line string
 		line, text, _ = strings.Cut(text, "\n")
-		commented := strings.HasPrefix(strings.TrimSpace(line), "#") // an old key is often kept that way
+		commented := strings.HasPrefix(strings.TrimSpace(line), "#") // An old key is often kept that way.
 		line = strings.TrimLeft(line, "# \t")
 		at := strings.IndexAny(line, "=:")
 		if at < 0 {
@@ -31,7 +31,7 @@ func eachSetting(data []byte, found func(name, value string)) {
 			value = value[1:]
 			if closing(value, quote) == len(value) && !commented {
 				if end := closing(text, quote); end < len(text) {
-					value += "\n" + text[:end] // its lines are read again below, in case the quote was a stray one
+					value += "\n" + text[:end] // Its lines are read again below, in case the quote was a stray one.
 				}
 			}
 			value = value[:closing(value, quote)]

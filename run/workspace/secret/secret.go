@@ -226,7 +226,7 @@ func (m *Masker) maskLiteral(literal []byte) []byte {
 	if masked == text {
 		return nil
 	}
-	quoted, _ := json.Marshal(masked) // a string always encodes
+	quoted, _ := json.Marshal(masked) // A string always encodes.
 	return quoted
 }
 

@@ -133,7 +133,7 @@ func (c *content) Unpack(value starlark.Value) error {
 func (s *session) host(c call) (starlark.Value, error) {
 	arguments := starlark.NewDict(len(c.kwargs))
 	for _, pair := range c.kwargs {
-		_ = arguments.SetKey(pair[0], pair[1]) // a string in a new dict
+		_ = arguments.SetKey(pair[0], pair[1]) // A new dict takes any string as a key.
 	}
 	encoded, err := toJSON(c.thread, arguments)
 	if err != nil {

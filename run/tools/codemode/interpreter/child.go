@@ -22,7 +22,7 @@ const watchInterval = 5 * time.Millisecond
 func init() {
 	if len(os.Args) == 2 && os.Args[0] == Name {
 		megabytes, _ := strconv.ParseUint(os.Args[1], 10, 32)
-		go serve(megabytes << 20) // this goroutine is tied to the main thread, which makes every wake-up slow
+		go serve(megabytes << 20) // This goroutine is tied to the main thread, which makes every wake-up slow.
 		select {}
 	}
 }
@@ -52,8 +52,8 @@ func (j *job) isCancelled() bool {
 }
 
 func serve(memory uint64) {
-	signal.Ignore(os.Interrupt, syscall.SIGTERM)                    // errand decides what a signal ends
-	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0) // where it exists: if the machine runs out first, end us and not errand
+	signal.Ignore(os.Interrupt, syscall.SIGTERM)                    // Errand decides what a signal ends.
+	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0) // If the machine runs out of memory, Linux should end this process and not errand.
 	debug.SetMemoryLimit(int64(memory / 4 * 3))
 	p := &parent{jobs: make(chan Message), replies: make(chan Message, 1), out: bufio.NewWriterSize(os.Stdout, 64<<10)}
 	s := newSession(p)
@@ -117,7 +117,7 @@ func (p *parent) flush() {
 func (p *parent) send(message Message) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	_ = json.NewEncoder(p.out).Encode(message) // if errand has gone, listen ends the process
+	_ = json.NewEncoder(p.out).Encode(message) // If errand has gone, listen ends the process.
 	if message.Op != Print {
 		p.out.Flush()
 	}

@@ -43,7 +43,7 @@ func (s *session) open(c call) (starlark.Value, error) {
 	if !slices.Contains([]string{"r", "w", "a", "x"}, kind) {
 		return nil, fmt.Errorf("open: the mode is r, w, a or x, with or without b, and not %q", f.mode)
 	}
-	if _, err := f.codec.encode(""); err != nil { // before the file is emptied
+	if _, err := f.codec.encode(""); err != nil { // An unknown codec must fail before the file is emptied.
 		return nil, err
 	}
 	if err := s.save(); err != nil {

@@ -155,7 +155,7 @@ func (t stringType) Attr(name string) (starlark.Value, error) {
 		if err := starlark.UnpackPositionalArgs(name, c.args[:min(1, len(c.args))], nil, 1, &text); err != nil {
 			return nil, err
 		}
-		method, _ := extended{text, t.session}.Attr(name) // found above
+		method, _ := extended{text, t.session}.Attr(name) // The name was found above.
 		return starlark.Call(c.thread, method, c.args[1:], c.kwargs)
 	}), nil
 }
@@ -174,7 +174,7 @@ func stringMethod(text starlark.String, c call) (starlark.Value, error) {
 	case "format":
 		c = c.converted(forWriting)
 	}
-	method, _ := text.Attr(c.name) // the caller found it
+	method, _ := text.Attr(c.name) // The caller found it.
 	return starlark.Call(c.thread, method, c.args, c.kwargs)
 }
 

@@ -177,7 +177,7 @@ func (t *translation) group() string {
 	switch {
 	case t.skip("?P<"):
 		t.groups++
-		_ = t.names.SetKey(starlark.String(t.until(">")), starlark.MakeInt(t.groups)) // a string in our own dict
+		_ = t.names.SetKey(starlark.String(t.until(">")), starlark.MakeInt(t.groups)) // This dict takes any string as a key.
 	case t.skip("?P="):
 		name := t.until(")")
 		if number, found, _ := t.names.Get(starlark.String(name)); found {

@@ -131,7 +131,7 @@ func assignLive(statements []syntax.Stmt) (rewritten []syntax.Stmt) {
 			statement.Body = assignLive(statement.Body)
 		case *syntax.IfStmt:
 			statement.True, statement.False = assignLive(statement.True), assignLive(statement.False)
-		case *syntax.DefStmt: // defined inside another function, it keeps its name and binds no global
+		case *syntax.DefStmt: // A function inside another keeps its name, and binds no global.
 			name, maker := statement.Name, "$define"
 			rewritten[len(rewritten)-1] = &syntax.DefStmt{Def: statement.Def, Name: identAt(name, maker), Body: []syntax.Stmt{
 				statement, &syntax.ReturnStmt{Return: statement.Def, Result: identAt(name, name.Name)},

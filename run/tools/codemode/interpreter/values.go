@@ -66,7 +66,7 @@ func (*generator) Done()                        {}
 func (g *generator) Next(into *starlark.Value) bool {
 	value, err := starlark.Call(g.session.thread(), g.Value, nil, nil)
 	if err != nil {
-		g.session.thread().Cancel(reason(err)) // an iterator has no other way to fail
+		g.session.thread().Cancel(reason(err)) // An iterator has no other way to fail.
 	}
 	*into = value
 	return err == nil && value != starlark.None
