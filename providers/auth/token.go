@@ -174,3 +174,12 @@ func identity(token string) (email, nonce string) {
 	}
 	return claims.Email, claims.Nonce
 }
+
+// Bearer returns an Endpoint's Authorize for a source of tokens.
+func Bearer(token func(context.Context) (string, error)) func(context.Context, http.Header) error {
+	return func(ctx context.Context, header http.Header) error {
+		value, err := token(ctx)
+		header.Set("Authorization", "Bearer "+value)
+		return err
+	}
+}

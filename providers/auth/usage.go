@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -70,15 +69,6 @@ func Usage(ctx context.Context, provider string, options Options) (*Report, erro
 		return nil, wire.BadReply("the usage report cannot be read: %v", err)
 	}
 	return report, nil
-}
-
-// Bearer returns an Endpoint's Authorize for a source of tokens.
-func Bearer(token func(context.Context) (string, error)) func(context.Context, http.Header) error {
-	return func(ctx context.Context, header http.Header) error {
-		value, err := token(ctx)
-		header.Set("Authorization", "Bearer "+value)
-		return err
-	}
 }
 
 // String renders the report for people, as whole lines.

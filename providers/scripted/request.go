@@ -51,8 +51,9 @@ func (r *Request) JSON() map[string]any {
 }
 
 // History returns the messages, input items or contents, as the wire has them.
-func (r *Request) History() []map[string]any {
-	body := r.JSON()
+func (r *Request) History() []map[string]any { return messagesIn(r.JSON()) }
+
+func messagesIn(body object) []object {
 	return slices.Concat(objects(body["messages"]), objects(body["input"]), objects(body["contents"]))
 }
 
@@ -128,7 +129,7 @@ func (r *Request) readHistory() {
 	if system := flatten(r.body["system"]) + flatten(r.body["instructions"]) + flatten(r.body["systemInstruction"]); system != "" {
 		r.entries = append(r.entries, entry{kind: "system", text: system, message: -1})
 	}
-	for at, message := range slices.Concat(objects(r.body["messages"]), objects(r.body["input"]), objects(r.body["contents"])) {
+	for at, message := range messagesIn(r.body) {
 		role := strings.Replace(str(message["role"]), "model", "assistant", 1)
 		add := func(e entry) {
 			e.message = at

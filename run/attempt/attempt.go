@@ -6,6 +6,7 @@ package attempt
 import (
 	"cmp"
 	"context"
+	"embed"
 	"encoding/json"
 
 	"github.com/errand/errand/providers"
@@ -52,6 +53,7 @@ type Turn struct {
 	prompt string
 	given  []schemas.Given
 
+	// checkOutput, if set, may reject the output or return it in a tidier form.
 	checkOutput func(context.Context, Attempt, json.RawMessage) (json.RawMessage, error)
 }
 
@@ -92,7 +94,7 @@ func (a Attempt) Run(ctx context.Context, turn Turn) (loop.Verdict, error) {
 	if moved && a.Tree.IsCopy() {
 		news = append(news, promptText("directory", a.Tree.Workspace.Dir()))
 	}
-	news = append(news, a.unsaid(a.callersInstructions())...) // A resumed session keeps its system prompt.
+	news = append(news, a.notInHistory(a.callersInstructions())...) // A resumed session keeps its system prompt.
 	err = l.Run(ctx, turn.Message, append(news, turn.Notes...)...)
 	if a.Parent == "" {
 		result := a.Output.Result
@@ -201,3 +203,8 @@ func (a Attempt) emitter() func(schemas.Event) {
 		a.Output.Emit(event)
 	}
 }
+
+//go:embed prompts
+var prompts embed.FS
+
+func promptText(name string, values ...any) string { return loop.Prompt(prompts, name, values...) }

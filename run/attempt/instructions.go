@@ -37,7 +37,7 @@ func (a Attempt) nestedInstructions(ctx context.Context, calls []providers.Part)
 	for _, call := range calls {
 		paths = append(paths, mentions(call.Arguments)...)
 	}
-	return a.unsaid(a.Tree.Library.Nested(ctx, paths)...)
+	return a.notInHistory(a.Tree.Library.Nested(ctx, paths)...)
 }
 
 // mentions returns what may be paths in a call's arguments. In a command, a script or a patch, any word may be one.
@@ -61,8 +61,8 @@ func mentions(arguments string) (paths []string) {
 	return paths
 }
 
-// unsaid leaves out the texts that the model can still see. Asking the history makes that hold after a resume or a compaction.
-func (a Attempt) unsaid(texts ...string) []string {
+// notInHistory leaves out the texts that the model can still see. Asking the history makes that hold after a resume or a compaction.
+func (a Attempt) notInHistory(texts ...string) []string {
 	return slices.DeleteFunc(texts, func(text string) bool {
 		text = a.Output.Masker.Mask(text)
 		return strings.Contains(a.Conversation.State.System, text) ||

@@ -3,13 +3,11 @@ package attempt
 import (
 	"cmp"
 	"context"
-	"embed"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/spec"
 	"github.com/errand/errand/run/undo"
 	"github.com/errand/errand/run/verify"
@@ -165,8 +163,3 @@ func apply(ctx context.Context, s spec.Spec, set *changes.Set, to *Tree) error {
 	}
 	return nil
 }
-
-//go:embed prompts
-var prompts embed.FS
-
-func promptText(name string, values ...any) string { return loop.Prompt(prompts, name, values...) }

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -165,22 +164,6 @@ type deadlineWriter struct{ file *os.File }
 func (w deadlineWriter) Write(data []byte) (int, error) {
 	_ = w.file.SetWriteDeadline(time.Now().Add(pipeWait)) // A regular file has no deadline, and needs none.
 	return w.file.Write(data)
-}
-
-// IsReplaceable reports whether a file is absent, empty, or starts as one of errand's outputs does.
-func IsReplaceable(path string) bool {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return true // Opening it to write will say what is wrong.
-	}
-	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(file, 1024))
-	text := strings.ToLower(string(start))
-	starts := func(prefix string) bool { return strings.HasPrefix(text, prefix) }
-	if starts(`[{"check_name":"errand/`) || text == "[]\n" || (starts(`{"$schema":`) && strings.Contains(text, `sarif-schema-2.1.0.json","runs":[{"invocations"`)) {
-		return true
-	}
-	return text == "" || starts(`{"v":1,`) || starts(`{"errand_recording"`) || starts("diff --git ") || (starts("<!doctype html") && strings.Contains(text, "errand"))
 }
 
 // recordingWriter takes a recording in whole lines of JSON. An old recording is kept until the first reply.

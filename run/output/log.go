@@ -10,10 +10,8 @@ import (
 	"github.com/errand/errand/schemas"
 )
 
-const (
-	// maxLogBytes is the size at which the log becomes errand.log.1, in place of the one before.
-	maxLogBytes = 4 << 20
-)
+// maxLogBytes is the size at which the log becomes errand.log.1, in place of the one before.
+const maxLogBytes = 4 << 20
 
 // Log is the JSON log in the user's config folder, which all of errand's processes append to.
 // It holds how runs went, and no prompt or file content.

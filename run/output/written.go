@@ -3,9 +3,12 @@ package output
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"syscall"
 	"time"
 
 	"github.com/errand/errand/run/config"
@@ -54,4 +57,20 @@ func IsWritten(settings *config.Settings, path string) bool {
 		note, err := os.Stat(notePath(settings, noted))
 		return err == nil && (file.ModTime().Before(note.ModTime().Add(resultDelay)) || IsReplaceable(path))
 	})
+}
+
+// IsReplaceable reports whether a file is absent, empty, or starts as one of errand's outputs does.
+func IsReplaceable(path string) bool {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return true // Opening it to write will say what is wrong.
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, 1024))
+	text := strings.ToLower(string(start))
+	starts := func(prefix string) bool { return strings.HasPrefix(text, prefix) }
+	if starts(`[{"check_name":"errand/`) || text == "[]\n" || (starts(`{"$schema":`) && strings.Contains(text, `sarif-schema-2.1.0.json","runs":[{"invocations"`)) {
+		return true
+	}
+	return text == "" || starts(`{"v":1,`) || starts(`{"errand_recording"`) || starts("diff --git ") || (starts("<!doctype html") && strings.Contains(text, "errand"))
 }

@@ -32,7 +32,7 @@ func Paths(settings *config.Settings) (paths []string, err error) {
 		own = append(own, found...)
 	}
 	for _, path := range own {
-		if !slices.Contains(trusted, path) && !slices.Contains(trusted, filepath.Join(path, "plugin.star")) {
+		if !slices.Contains(trusted, path) && !slices.Contains(trusted, filepath.Join(path, entryFile)) {
 			return nil, schemas.Setup("untrusted", "the plugin %s appeared after the project was trusted", path).Fix("read it, then run errand trust")
 		}
 	}

@@ -128,7 +128,7 @@ func (s *Script) load(ctx context.Context, script *codemode.Script) ([]string, e
 	}
 	globals, err := s.machine.Run(ctx, script, interpreter.Chunk{Name: s.source.main, Code: s.source.files[s.source.main], Files: s.source.files})
 	if err != nil {
-		return nil, err
+		return nil, err // Run lists the globals even after an error, and a half-loaded plugin must not count as loaded.
 	}
 	return globals, nil
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/errand/errand/run/internal/text"
 )
 
 const (
@@ -63,13 +65,10 @@ func listOf(names []string, most int) string {
 		return "none"
 	}
 	var shown []string
-	for _, name := range names[:min(len(names), most)] {
+	for _, name := range names {
 		shown = append(shown, plain(name))
 	}
-	if len(names) > most {
-		shown = append(shown, fmt.Sprintf("and %d more", len(names)-most))
-	}
-	return strings.Join(shown, ", ")
+	return text.List(shown, most)
 }
 
 // plain quotes a name that could otherwise pass for a line of the prompt.

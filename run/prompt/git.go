@@ -75,12 +75,11 @@ func looksCommitted(ctx context.Context, repository git.Repository, dir string) 
 func Branch(dir string) string { return branchIn(git.Locate(dir).Dir) }
 
 func branchIn(gitDir string) string {
-	path := filepath.Join(gitDir, "HEAD")
-	if info, err := os.Stat(path); gitDir == "" || err != nil || !info.Mode().IsRegular() {
+	if gitDir == "" {
 		return ""
 	}
-	head, _ := config.ReadText(path, config.MaxFileBytes)
-	if branch, ok := strings.CutPrefix(strings.TrimSpace(string(head)), "ref: refs/heads/"); ok {
+	head := files.ReadText(filepath.Join(gitDir, "HEAD"), config.MaxFileBytes)
+	if branch, ok := strings.CutPrefix(strings.TrimSpace(head), "ref: refs/heads/"); ok {
 		return branch
 	}
 	return ""

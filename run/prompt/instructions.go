@@ -67,7 +67,7 @@ func (l *Library) Nested(ctx context.Context, paths []string) (messages []string
 			found := instructions{Library: l}
 			found.addFolder(ctx, dir)
 			for i, file := range found.paths {
-				messages = append(messages, text("nested", plain(l.shown(dir)), plain(l.shown(file)), found.texts[i]))
+				messages = append(messages, promptText("nested", plain(l.shown(dir)), plain(l.shown(file)), found.texts[i]))
 			}
 		}
 	}

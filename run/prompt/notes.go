@@ -15,27 +15,27 @@ var prompts embed.FS
 //go:embed prompts/plan.json
 var PlanSchema []byte
 
-func text(name string, values ...any) string { return loop.Prompt(prompts, name, values...) }
+func promptText(name string, values ...any) string { return loop.Prompt(prompts, name, values...) }
 
 // GoOn is the prompt of a resumed run that was given none.
-func GoOn() string { return text("go_on") }
+func GoOn() string { return promptText("go_on") }
 
 // PlanNote asks for a plan and no changes.
-func PlanNote() string { return text("plan") }
+func PlanNote() string { return promptText("plan") }
 
 // PlanOverNote tells the model that it may make changes again.
-func PlanOverNote() string { return text("plan_over") }
+func PlanOverNote() string { return promptText("plan_over") }
 
 // UndoneNote tells the model that its changes were undone.
-func UndoneNote() string { return text("undone") }
+func UndoneNote() string { return promptText("undone") }
 
 // OutputNote asks for an output that matches a schema.
-func OutputNote(schema []byte) string { return text("output", schema) }
+func OutputNote(schema []byte) string { return promptText("output", schema) }
 
 // ModeNote describes permissions that differ from those in the system prompt.
-func ModeNote(mode schemas.Mode) string { return text("mode_changed", describeMode(mode)) }
+func ModeNote(mode schemas.Mode) string { return promptText("mode_changed", describeMode(mode)) }
 
 // CommitSystem is the system prompt for writing a commit message.
-func CommitSystem() string { return text("commit") }
+func CommitSystem() string { return promptText("commit") }
 
-func describeMode(mode schemas.Mode) string { return text("mode_" + string(mode)) }
+func describeMode(mode schemas.Mode) string { return promptText("mode_" + string(mode)) }

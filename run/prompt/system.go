@@ -47,13 +47,13 @@ func (l *Library) System(ctx context.Context, profile *schemas.Profile) (system 
 }
 
 func (l *Library) builtIn(ctx context.Context) string {
-	audience := text("unattended")
+	audience := promptText("unattended")
 	if l.Attended {
-		audience = text("attended")
+		audience = promptText("attended")
 	}
-	system := text("system", audience) + "\n\n" + l.facts(ctx)
+	system := promptText("system", audience) + "\n\n" + l.facts(ctx)
 	if skills := l.visibleSkills(); len(skills) > 0 {
-		lines := []string{text("skills")}
+		lines := []string{promptText("skills")}
 		for _, skill := range skills {
 			lines = append(lines, fmt.Sprintf("- %s (%s): %s", skill.Name, skill.Path, skill.Description))
 		}

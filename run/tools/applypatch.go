@@ -15,10 +15,7 @@ import (
 	"github.com/errand/errand/schemas"
 )
 
-const (
-	patchStart    = patch.Start
-	maxPatchBytes = 1 << 20
-)
+const maxPatchBytes = 1 << 20
 
 // Veto is asked before a call of a tool, and stops it by returning an error.
 type Veto = func(ctx context.Context, name string, arguments json.RawMessage) error
@@ -215,7 +212,11 @@ func (s *Set) writePatched(ctx context.Context, file *patched) (loop.Output, err
 		return loop.Output{Text: "Deleted " + file.name + ".", Edits: []schemas.Edit{{Path: file.abs, Before: &file.Text}}}, root.Remove(rel)
 	}
 	if file.movedFrom == nil {
-		return s.save(ctx, file.draft, file.text, map[bool]string{true: "Updated ", false: "Created "}[file.exists]+file.name+".")
+		verb := "Created "
+		if file.exists {
+			verb = "Updated "
+		}
+		return s.save(ctx, file.draft, file.text, verb+file.name+".")
 	}
 	target := *file.draft
 	target.File = file.movedFrom.File

@@ -18,7 +18,6 @@ import (
 	"github.com/errand/errand/run/tools/outline"
 	"github.com/errand/errand/run/tools/splice"
 	"github.com/errand/errand/run/workspace"
-	"github.com/errand/errand/run/workspace/sandbox/supervisor"
 	"github.com/errand/errand/schemas"
 )
 
@@ -140,7 +139,7 @@ func (s *Set) compilers(path string, dialect bool) (list []compiler) {
 func (s *Set) typeScript(extension string) compiler {
 	program, own := "tsc", filepath.Join(s.w.Dir(), "node_modules", ".bin", "tsc")
 	if _, err := os.Stat(own); err == nil {
-		if mode := s.w.Mode(); mode == schemas.Full || mode == schemas.Workspace && s.w.Sandbox().Level != supervisor.None {
+		if mode := s.w.Mode(); mode == schemas.Full || mode == schemas.Workspace && s.w.Sandbox().Level != "none" {
 			program = own
 		}
 	}

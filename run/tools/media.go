@@ -19,11 +19,13 @@ import (
 
 const (
 	pdfType = "application/pdf"
-	// The strictest vendor's limits. One file over them would fail every later request.
-	maxImageSide  = 8000
-	maxImageBytes = 5 << 20 / 4 * 3 // 5 MiB in base64
-	maxPDFBytes   = 10 << 20
+	// These are the strictest vendor's limits. One file over them would fail every later request.
+	maxImageSide = 8000
+	maxPDFBytes  = 10 << 20
 )
+
+// MaxImageBytes is the size of the largest image that every vendor takes, which is 5 MiB in base64.
+const MaxImageBytes = 5 << 20 / 4 * 3
 
 // Sniff returns data as media if its content, whatever its name, is a whole PNG, JPEG, GIF or WebP
 // image of at most 8,000 pixels a side, a whole PDF that is not encrypted, sound or video.

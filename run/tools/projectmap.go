@@ -35,7 +35,7 @@ func (s *Set) projectMap(ctx context.Context, args mapArguments) (loop.Output, e
 		view, err = s.index.Map(ctx, place, args.Query)
 	}
 	if errors.Is(err, index.ErrNotIndexed) && place != "." {
-		view, err = s.mapApart(ctx, t, args.Query)
+		view, err = s.mapUnindexed(ctx, t, args.Query)
 	}
 	if errors.Is(err, index.ErrNotIndexed) {
 		return say("%s has no files, apart from any that git ignores.", place)
@@ -43,8 +43,8 @@ func (s *Set) projectMap(ctx context.Context, args mapArguments) (loop.Output, e
 	return loop.Output{Text: fold.Text(s.w, s.show(view), maxOutputBytes)}, err
 }
 
-// mapApart maps an ignored or outside place, such as an installed package, with an index of its own.
-func (s *Set) mapApart(ctx context.Context, t *tree, query string) (string, error) {
+// mapUnindexed maps an ignored or outside place, such as an installed package, with an index of its own.
+func (s *Set) mapUnindexed(ctx context.Context, t *tree, query string) (string, error) {
 	dir, place, cacheDir := t.abs, ".", s.cacheDir
 	var files index.Source = source{s.w}
 	if !t.isDir {

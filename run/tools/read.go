@@ -107,7 +107,7 @@ func (s *Set) readSymbol(ctx context.Context, args readArguments, text string) (
 }
 
 func readMedia(source io.Reader, name, kind string, size int64) (loop.Output, error) {
-	limit, advice := int64(maxImageBytes), "Convert or shrink it with bash first."
+	limit, advice := int64(MaxImageBytes), "Convert or shrink it with bash first."
 	if kind == pdfType {
 		limit, advice = maxPDFBytes, "Try pdftotext in bash."
 	}

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/errand/errand/run/tools/splice"
+	"github.com/errand/errand/run/workspace/secret"
 )
 
 // show prepares a file's text for the model. It comes before any cut, since half a secret cannot be masked.
@@ -27,10 +28,9 @@ func (s *Set) show(text string) string {
 }
 
 func placeholdersIn(text string) (found []string) {
-	const opening = "[masked:"
-	for _, rest := range strings.Split(text, opening)[1:] {
+	for _, rest := range strings.Split(text, secret.PlaceholderStart)[1:] {
 		if name, _, closed := strings.Cut(rest, "]"); closed {
-			found = append(found, opening+name+"]")
+			found = append(found, secret.PlaceholderStart+name+"]")
 		}
 	}
 	return found

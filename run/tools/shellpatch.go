@@ -8,6 +8,8 @@ import (
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/errand/errand/run/tools/patch"
 )
 
 // shellPatch is a script that starts with apply_patch, as OpenAI's models were trained to write it.
@@ -22,7 +24,7 @@ var errPatchInScript = errors.New("nothing was run: apply_patch must be the firs
 
 // findShellPatch returns nil for a script that does not call apply_patch.
 func findShellPatch(script string) (*shellPatch, error) {
-	if !strings.Contains(script, patchStart) {
+	if !strings.Contains(script, patch.Start) {
 		return nil, nil
 	}
 	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")

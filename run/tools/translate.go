@@ -8,6 +8,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/errand/errand/run/tools/patch"
 	"github.com/errand/errand/schemas"
 )
 
@@ -60,7 +61,7 @@ func (s *Set) Translate(name, arguments string) (string, string) {
 	before, _ := json.Marshal(given)
 	args := given
 	own := builtInName(name, args)
-	if own == "apply_patch" && given == nil && strings.Contains(arguments, patchStart) { // It was trained as a tool that takes plain text.
+	if own == "apply_patch" && given == nil && strings.Contains(arguments, patch.Start) { // It was trained as a tool that takes plain text.
 		if text, quoted := value.(string); quoted {
 			arguments = text
 		}

@@ -34,7 +34,7 @@ func (s *session) approve(ctx context.Context, approval workspace.Approval) (wor
 	switch approval.Action {
 	case workspace.ActionWrite:
 		q.kind, q.title, always = loop.Edit, "Write "+approval.Target, "Allow all edits"
-		q.locations = []sdk.ToolCallLocation{{Path: s.spell(approval.Target)}}
+		q.locations = []sdk.ToolCallLocation{{Path: s.editorPath(approval.Target)}}
 		if approval.Edit != nil {
 			q.content = append(q.content, s.view.diff(*approval.Edit))
 		}
@@ -53,7 +53,7 @@ func (s *session) approve(ctx context.Context, approval workspace.Approval) (wor
 	}
 	call := s.view.openCall(approval.CallID)
 	if call == nil {
-		return s.askApart(ctx, q)
+		return s.askWithoutCall(ctx, q)
 	}
 	if q.id, q.input = call.id, call.input; q.content == nil {
 		q.content = append(q.content, verbatim("json", string(call.input)))
@@ -78,18 +78,18 @@ func (s *session) askTrust(ctx context.Context, dir string, needs []string) bool
 		verbatim("", strings.Join(needs, "\n")),
 	}
 	if file := config.FileIn(dir); file != "" {
-		q.locations = append(q.locations, sdk.ToolCallLocation{Path: s.spell(file)})
+		q.locations = append(q.locations, sdk.ToolCallLocation{Path: s.editorPath(file)})
 	}
 	plugins, _ := config.PluginFiles(filepath.Join(dir, ".errand", "plugins")) // Loading has just listed them.
 	for _, file := range plugins {
-		q.locations = append(q.locations, sdk.ToolCallLocation{Path: s.spell(file)})
+		q.locations = append(q.locations, sdk.ToolCallLocation{Path: s.editorPath(file)})
 	}
-	decision, _ := s.askApart(ctx, q) // No answer is a no.
+	decision, _ := s.askWithoutCall(ctx, q) // No answer is a no.
 	return decision != workspace.Deny
 }
 
-// askApart asks a question that belongs to no tool call. The protocol needs one, so it gets its own.
-func (s *session) askApart(ctx context.Context, q question) (workspace.Decision, error) {
+// askWithoutCall asks a question that belongs to no tool call. The protocol needs one, so it gets its own.
+func (s *session) askWithoutCall(ctx context.Context, q question) (workspace.Decision, error) {
 	key := "question-" + persist.NewID()
 	s.view.startCall(key, &q.toolCall)
 	decision, err := s.ask(ctx, q)

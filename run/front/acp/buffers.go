@@ -31,7 +31,7 @@ func (s *session) readBuffer(ctx context.Context, path string) (string, error) {
 	if !s.working.Load() { // The client may not even know the session yet.
 		return "", errUseDisk
 	}
-	buffer, err := s.server.conn.ReadTextFile(ctx, sdk.ReadTextFileRequest{SessionId: s.id, Path: s.spell(path)})
+	buffer, err := s.server.conn.ReadTextFile(ctx, sdk.ReadTextFileRequest{SessionId: s.id, Path: s.editorPath(path)})
 	if err == nil {
 		err = s.server.inbox.unpark(buffer.Meta, &buffer.Content)
 	}
@@ -57,6 +57,6 @@ func (s *session) writeBuffer(ctx context.Context, path, text string) error {
 	if !utf8.ValidString(text) { // The protocol cannot carry it.
 		return os.WriteFile(path, []byte(text), 0o666)
 	}
-	_, err := s.server.conn.WriteTextFile(ctx, sdk.WriteTextFileRequest{SessionId: s.id, Path: s.spell(path), Content: text})
+	_, err := s.server.conn.WriteTextFile(ctx, sdk.WriteTextFileRequest{SessionId: s.id, Path: s.editorPath(path), Content: text})
 	return clientError(err)
 }

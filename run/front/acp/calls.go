@@ -49,7 +49,7 @@ func argumentsOf(call *schemas.Call) (a arguments) {
 
 // builtIn returns a built-in tool's kind and the title of a call to it. Any other tool has no kind.
 func (f folder) builtIn(name string, a arguments) (loop.Kind, string) {
-	path, where := f.brief(a.Path), ""
+	path, where := f.shortPath(a.Path), ""
 	if path != "." {
 		where = " in " + path
 	}
@@ -88,7 +88,7 @@ func (f folder) describe(call *schemas.Call) *toolCall {
 	kind, title := f.builtIn(call.Name, a)
 	shown := &toolCall{title: cmp.Or(shorten(title), shorten(call.Name), "Tool"), kind: cmp.Or(kind, loop.Kind(call.Kind), loop.Other), input: call.Arguments}
 	if kind != "" && a.Path != "" {
-		shown.locations = []sdk.ToolCallLocation{{Path: f.spell(a.Path)}}
+		shown.locations = []sdk.ToolCallLocation{{Path: f.editorPath(a.Path)}}
 		if a.Offset > 0 && a.Offset < 1<<31 {
 			shown.locations[0].Line = &a.Offset
 		}
@@ -174,11 +174,11 @@ func (v *view) diff(edit schemas.Edit) sdk.ToolCallContent {
 	}
 	switch {
 	case len(before)+len(after) > maxShownBytes:
-		return verbatim("", fmt.Sprintf("The change to %s is too large to show: %d bytes become %d.", v.brief(edit.Path), len(before), len(after)))
+		return verbatim("", fmt.Sprintf("The change to %s is too large to show: %d bytes become %d.", v.shortPath(edit.Path), len(before), len(after)))
 	case edit.Before == nil:
-		return sdk.ToolDiffContent(v.spell(edit.Path), after)
+		return sdk.ToolDiffContent(v.editorPath(edit.Path), after)
 	}
-	return sdk.ToolDiffContent(v.spell(edit.Path), after, before)
+	return sdk.ToolDiffContent(v.editorPath(edit.Path), after, before)
 }
 
 // differing drops the whole lines that both texts start and end with.

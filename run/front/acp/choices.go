@@ -221,7 +221,7 @@ func (s *session) showChoices() {
 
 // SetSessionConfigOption sets the model, the thinking level or the permission mode.
 func (s *server) SetSessionConfigOption(ctx context.Context, request sdk.SetSessionConfigOptionRequest) (response sdk.SetSessionConfigOptionResponse, err error) {
-	defer answer(&err)
+	defer toClientError(&err)
 	wanted := request.ValueId
 	if wanted == nil {
 		return response, badRequest("each of errand's options takes one of its listed values")

@@ -30,14 +30,14 @@ type commandFunc func(s *session, ctx context.Context, words []string) *schemas.
 
 func builtInCommands() []builtInCommand {
 	return []builtInCommand{
-		{command{"help", "", "List the commands"}, telling((*session).help)},
+		{command{"help", "", "List the commands"}, textCommand((*session).help)},
 		{command{"model", "[NAME [--from-summary]]", "Show the models, or switch to one"}, (*session).switchModel},
-		{command{"clear", "", "Have the model start from an empty history"}, telling((*session).clear)},
+		{command{"clear", "", "Have the model start from an empty history"}, textCommand((*session).clear)},
 		{command{"compact", "", "Replace the history with a summary"}, (*session).compact},
-		{command{"cost", "", "Show this session's tokens and cost"}, telling((*session).cost)},
-		{command{"commands", "", "List the custom commands and skills"}, telling((*session).listCustom)},
-		{command{"session", sessionUsage, "Manage this project's sessions"}, telling((*session).manage)},
-		{command{"undo", "", "Take back the file changes of the last prompt that made any"}, telling((*session).undo)},
+		{command{"cost", "", "Show this session's tokens and cost"}, textCommand((*session).cost)},
+		{command{"commands", "", "List the custom commands and skills"}, textCommand((*session).listCustom)},
+		{command{"session", sessionUsage, "Manage this project's sessions"}, textCommand((*session).manage)},
+		{command{"undo", "", "Take back the file changes of the last prompt that made any"}, textCommand((*session).undo)},
 		{command{"workflow", "[NAME [key=value ...]]", "List the workflows, or run one"}, (*session).workflow},
 	}
 }
@@ -69,8 +69,8 @@ func usageError(name, hint string) error {
 	return schemas.Setup("bad_command", "usage: /%s %s", name, hint).Fix("to send it to the model as text, put a space before the slash")
 }
 
-// telling adapts a command that needs no model, and answers with a text.
-func telling(tell func(*session, context.Context, []string) (string, error)) commandFunc {
+// textCommand adapts a command that needs no model, and answers with a text.
+func textCommand(tell func(*session, context.Context, []string) (string, error)) commandFunc {
 	return func(s *session, ctx context.Context, words []string) *schemas.Result {
 		text, err := tell(s, ctx, words)
 		s.view.paragraph(text)
@@ -164,7 +164,7 @@ func (s *session) switchModel(ctx context.Context, words []string) *schemas.Resu
 		return result.End(err)
 	}
 	s.showChoices()
-	s.showStanding()
+	s.showContextUse()
 	s.view.paragraph("The model is now " + profile.Ref + ".")
 	return result
 }
@@ -182,7 +182,7 @@ func (s *session) listModels() string {
 func (s *session) clear(ctx context.Context, _ []string) (string, error) {
 	s.core.Clear()
 	s.save(ctx)
-	s.showStanding()
+	s.showContextUse()
 	return "The model starts from an empty history. The earlier messages stay in the store.", nil
 }
 
@@ -191,7 +191,7 @@ func (s *session) compact(ctx context.Context, _ []string) *schemas.Result {
 		s.view.paragraph("There is nothing to compact yet.")
 		return ended(nil)
 	}
-	defer s.showStanding()
+	defer s.showContextUse()
 	return s.do(ctx, run.Task{}, run.Stages{NoChecks: true, Work: func(ctx context.Context, job *run.Job) error {
 		a, err := job.Attempt()
 		if err != nil {
@@ -227,6 +227,5 @@ func (s *session) undo(ctx context.Context, _ []string) (string, error) {
 	for _, note := range outcome.Notes() {
 		paragraphs = append(paragraphs, "Note: "+note+".")
 	}
-	text := strings.Join(paragraphs, "\n\n")
-	return text, nil
+	return strings.Join(paragraphs, "\n\n"), nil
 }

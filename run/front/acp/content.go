@@ -96,7 +96,7 @@ func (f folder) nameOf(uri string) string {
 		path = path[1:]
 	}
 	if parsed.Fragment != "" {
-		return f.brief(path) + "#" + parsed.Fragment
+		return f.shortPath(path) + "#" + parsed.Fragment
 	}
-	return f.brief(path)
+	return f.shortPath(path)
 }

@@ -17,7 +17,7 @@ const pageSize = 50
 
 // NewSession starts a conversation.
 func (s *server) NewSession(ctx context.Context, request sdk.NewSessionRequest) (_ sdk.NewSessionResponse, err error) {
-	defer answer(&err)
+	defer toClientError(&err)
 	session, err := s.startNew(ctx, request.Cwd, request.McpServers, s.stores.create)
 	if err != nil {
 		return sdk.NewSessionResponse{}, err
@@ -27,7 +27,7 @@ func (s *server) NewSession(ctx context.Context, request sdk.NewSessionRequest) 
 
 // UnstableForkSession starts a conversation from where another stands.
 func (s *server) UnstableForkSession(ctx context.Context, request sdk.UnstableForkSessionRequest) (_ sdk.UnstableForkSessionResponse, err error) {
-	defer answer(&err)
+	defer toClientError(&err)
 	session, err := s.startNew(ctx, request.Cwd, request.McpServers, func(ctx context.Context, dir string) (stored, error) {
 		record, err := s.stores.find(ctx, request.SessionId)
 		if err == nil {
@@ -44,7 +44,7 @@ func (s *server) UnstableForkSession(ctx context.Context, request sdk.UnstableFo
 
 // ResumeSession goes on with a conversation that the client still shows.
 func (s *server) ResumeSession(ctx context.Context, request sdk.ResumeSessionRequest) (_ sdk.ResumeSessionResponse, err error) {
-	defer answer(&err)
+	defer toClientError(&err)
 	session, err := s.startAgain(ctx, request.SessionId, request.Cwd, request.McpServers)
 	if err != nil {
 		return sdk.ResumeSessionResponse{}, err
@@ -54,7 +54,7 @@ func (s *server) ResumeSession(ctx context.Context, request sdk.ResumeSessionReq
 
 // LoadSession is ResumeSession, but first shows the client all that was said. It writes nothing.
 func (s *server) LoadSession(ctx context.Context, request sdk.LoadSessionRequest) (_ sdk.LoadSessionResponse, err error) {
-	defer answer(&err)
+	defer toClientError(&err)
 	session, err := s.startAgain(ctx, request.SessionId, request.Cwd, request.McpServers)
 	if err != nil {
 		return sdk.LoadSessionResponse{}, err
@@ -70,7 +70,7 @@ func (s *server) LoadSession(ctx context.Context, request sdk.LoadSessionRequest
 
 // CloseSession stops a session's prompt and ends its processes. It stays in the store.
 func (s *server) CloseSession(_ context.Context, request sdk.CloseSessionRequest) (_ sdk.CloseSessionResponse, err error) {
-	defer answer(&err)
+	defer toClientError(&err)
 	_, err = s.session(request.SessionId)
 	s.remove(request.SessionId)
 	return sdk.CloseSessionResponse{}, err
@@ -78,7 +78,7 @@ func (s *server) CloseSession(_ context.Context, request sdk.CloseSessionRequest
 
 // DeleteSession closes a session and removes it from the store. One that is already gone is no error.
 func (s *server) DeleteSession(ctx context.Context, request sdk.DeleteSessionRequest) (_ sdk.DeleteSessionResponse, err error) {
-	defer answer(&err)
+	defer toClientError(&err)
 	s.remove(request.SessionId)
 	record, err := s.stores.find(ctx, request.SessionId)
 	if err == nil {
@@ -91,7 +91,7 @@ func (s *server) DeleteSession(ctx context.Context, request sdk.DeleteSessionReq
 
 // ListSessions returns a page of sessions, the most recently active first.
 func (s *server) ListSessions(ctx context.Context, request sdk.ListSessionsRequest) (page sdk.ListSessionsResponse, err error) {
-	defer answer(&err)
+	defer toClientError(&err)
 	query := persist.Query{Limit: pageSize + 1}
 	if request.Cursor != nil {
 		if query.Offset, err = strconv.Atoi(*request.Cursor); err != nil || query.Offset < 0 {

@@ -25,8 +25,8 @@ func badRequest(format string, args ...any) error {
 	return &sdk.RequestError{Code: codeInvalidParams, Message: fmt.Sprintf(format, args...)}
 }
 
-// answer is deferred by each method. It makes the method's error, or its panic, one that the client can show.
-func answer(err *error) {
+// toClientError is deferred by each method. It makes the method's error, or its panic, one that the client can show.
+func toClientError(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("panic: %v", cause)
 	}

@@ -11,7 +11,7 @@ import (
 
 // Prompt runs one task, or one of errand's own slash commands.
 func (s *server) Prompt(ctx context.Context, request sdk.PromptRequest) (_ sdk.PromptResponse, err error) {
-	defer answer(&err)
+	defer toClientError(&err)
 	if err := s.inbox.unpark(request.Meta, &request.Prompt); err != nil {
 		return sdk.PromptResponse{}, err
 	}

@@ -150,7 +150,7 @@ const keyMethod = "model-key"
 
 // Authenticate checks that the default model has its credentials. It sends nothing, and no session depends on it.
 func (s *server) Authenticate(ctx context.Context, request sdk.AuthenticateRequest) (_ sdk.AuthenticateResponse, err error) {
-	defer answer(&err)
+	defer toClientError(&err)
 	if request.MethodId != keyMethod {
 		return sdk.AuthenticateResponse{}, badRequest("the only way to authenticate is %s", keyMethod)
 	}
@@ -169,10 +169,7 @@ func (s *server) checkModel(ctx context.Context) error {
 	if err == nil {
 		_, err = core.Models().Connect(profile)
 	}
-	if err != nil {
-		return masked(core, err)
-	}
-	return nil
+	return masked(core, err)
 }
 
 // Logout is not offered.

@@ -45,8 +45,8 @@ type session struct {
 // folder is a workspace, as the editor spells it and with its links resolved.
 type folder struct{ cwd, dir string }
 
-// spell returns the absolute path by which the editor knows a file.
-func (f folder) spell(path string) string {
+// editorPath returns the absolute path by which the editor knows a file.
+func (f folder) editorPath(path string) string {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(f.dir, path)
 	}
@@ -56,9 +56,9 @@ func (f folder) spell(path string) string {
 	return path
 }
 
-// brief returns a path as people write it: from the workspace, if it is inside.
-func (f folder) brief(path string) string {
-	if below, err := filepath.Rel(f.cwd, f.spell(path)); err == nil && filepath.IsLocal(below) {
+// shortPath returns a path as people write it: from the workspace, if it is inside.
+func (f folder) shortPath(path string) string {
+	if below, err := filepath.Rel(f.cwd, f.editorPath(path)); err == nil && filepath.IsLocal(below) {
 		return filepath.ToSlash(below)
 	}
 	return path
@@ -133,11 +133,7 @@ func (s *session) open(ctx context.Context, askTrust func(dir string, needs []st
 }
 
 // masked hides the session's secrets in an error.
-func masked(core *run.Session, err error) error {
-	failure, mask := *schemas.AsError(err), core.Workspace().Masker().Mask
-	failure.Message, failure.Hint = mask(failure.Message), mask(failure.Hint)
-	return &failure
-}
+func masked(core *run.Session, err error) error { return core.Workspace().Masker().MaskError(err) }
 
 // hold gives a request the session to itself, and a context that also ends when the session closes.
 func (s *session) hold(ctx context.Context, work func(context.Context, context.CancelFunc) error) error {
@@ -166,7 +162,7 @@ func (s *session) ready(ctx context.Context) error {
 		return err
 	}
 	s.showChoices()
-	s.showStanding()
+	s.showContextUse()
 	return nil
 }
 
@@ -175,14 +171,14 @@ func (s *session) greet() {
 	_ = s.hold(s.life, func(ctx context.Context, _ context.CancelFunc) error { // A closed session needs no greeting.
 		s.advertise(ctx)
 		if s.core != nil && s.core.Info().Messages > 0 {
-			s.showStanding()
+			s.showContextUse()
 		}
 		return nil
 	})
 }
 
-// showStanding tells the client how full the context is, when no reply has just counted it.
-func (s *session) showStanding() { s.view.showUsage(s.core.ContextTokens()) }
+// showContextUse tells the client how full the context is, when no reply has just counted it.
+func (s *session) showContextUse() { s.view.showUsage(s.core.ContextTokens()) }
 
 // showTitle tells the client of a title that has changed.
 func (s *session) showTitle() {

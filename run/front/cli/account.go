@@ -74,7 +74,7 @@ func showUsage(ctx context.Context, a account) error {
 		if err != nil {
 			return err
 		}
-		text := harmless(report.String())
+		text := withoutControls(report.String())
 		if raw {
 			text = strings.TrimSpace(string(report.Raw)) + "\n"
 		} else if watch && isTerminal(os.Stdout) {

@@ -211,12 +211,7 @@ func (c *batchCommand) conclude(summary *schemas.BatchSummary) {
 		p.close()
 		c.closed = true
 	})
-	c.exitCode = summary.ExitCode
-	if err := printJSON(summary); err != nil {
-		failure := schemas.NewResult().End(err)
-		printError(failure.Error)
-		c.exitCode = max(c.exitCode, failure.ExitCode)
-	}
+	c.setExitCode(summary.ExitCode, printJSON(summary))
 }
 
 func summarizeBatch(p *progress, summary *schemas.BatchSummary) {

@@ -7,7 +7,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -204,16 +203,4 @@ func (a *app) recoverOutputFlags() {
 			a.quiet = true
 		}
 	}
-}
-
-func printError(failure *schemas.Error) {
-	fmt.Fprint(os.Stderr, errorLines(failure))
-}
-
-func errorLines(failure *schemas.Error) string {
-	text := prefixLines("errand: error: ", failure.Message)
-	if failure.Hint != "" {
-		text += prefixLines("errand: hint: ", failure.Hint)
-	}
-	return text
 }

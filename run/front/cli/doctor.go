@@ -24,24 +24,24 @@ import (
 
 const doctorWait = 10 * time.Second
 
-// finding is one line of the doctor's report. Only an error would stop a run.
-type finding struct {
+// diagnosis is one line of the doctor's report. Only an error would stop a run.
+type diagnosis struct {
 	Check  string `json:"check"`
 	Status string `json:"status"` // ok, warning or error
 	Detail string `json:"detail"`
 	Hint   string `json:"hint"`
 }
 
-type findings []finding
+type diagnoses []diagnosis
 
 // add records detail, or err with the given status.
-func (f *findings) add(check, detail string, err error, status string) {
+func (d *diagnoses) add(check, detail string, err error, status string) {
 	if err == nil {
-		*f = append(*f, finding{check, "ok", detail, ""})
+		*d = append(*d, diagnosis{check, "ok", detail, ""})
 		return
 	}
 	failure := schemas.AsError(err)
-	*f = append(*f, finding{check, status, failure.Message, failure.Hint})
+	*d = append(*d, diagnosis{check, status, failure.Message, failure.Hint})
 }
 
 // doctor examines the set-up without using the network.
@@ -49,7 +49,7 @@ func (a *app) doctor(ctx context.Context, command *cli.Command) error {
 	if _, err := arguments(command, 0, 0); err != nil {
 		return err
 	}
-	found := findings{{"version", "ok", schemas.Version(), ""}}
+	found := diagnoses{{"version", "ok", schemas.Version(), ""}}
 	options := a.options
 	options.Flags.NoSession = true
 	session, err := run.Open(ctx, options)
@@ -83,7 +83,7 @@ func (a *app) doctor(ctx context.Context, command *cli.Command) error {
 	return printText(text.String())
 }
 
-func (f *findings) examineModels(session *run.Session) {
+func (d *diagnoses) examineModels(session *run.Session) {
 	chosen, _ := session.Profile("")
 	examine := func(name, status string) {
 		profile, err := session.Profile(name)
@@ -92,7 +92,7 @@ func (f *findings) examineModels(session *run.Session) {
 			connection, err = session.Models().Connect(profile)
 		}
 		if err != nil {
-			f.add("model", "", err, status)
+			d.add("model", "", err, status)
 			return
 		}
 		detail := fmt.Sprintf("%s is %s, and will connect to %s", profile.Ref, profile.Name(), connection.Address)
@@ -103,18 +103,18 @@ func (f *findings) examineModels(session *run.Session) {
 		if !connection.Priced {
 			detail += "; its price is unknown"
 		}
-		f.add("model", detail, nil, "")
+		d.add("model", detail, nil, "")
 		for _, warning := range connection.Warnings {
-			*f = append(*f, finding{"model", "warning", warning, ""})
+			*d = append(*d, diagnosis{"model", "warning", warning, ""})
 		}
 	}
 	examine("", "error")
 	accounts, err := auth.Status(auth.Options{Getenv: session.Settings().Env.Get, ConfigDir: session.Settings().ConfigDir})
 	if err != nil {
-		f.add("account", "", err, "warning")
+		d.add("account", "", err, "warning")
 	}
 	for _, account := range accounts {
-		f.add("account", strings.TrimSpace("signed in to "+account.Provider+" "+account.Email), nil, "")
+		d.add("account", strings.TrimSpace("signed in to "+account.Provider+" "+account.Email), nil, "")
 	}
 	for _, ref := range session.Settings().Refs() {
 		if ref != chosen.Ref {
@@ -123,68 +123,68 @@ func (f *findings) examineModels(session *run.Session) {
 	}
 }
 
-func (f *findings) examineMachine(ctx context.Context, session *run.Session, dbPath string) {
+func (d *diagnoses) examineMachine(ctx context.Context, session *run.Session, dbPath string) {
 	ctx, cancel := context.WithTimeout(ctx, doctorWait)
 	defer cancel()
 	outcome, err := session.Workspace().Run(ctx, workspace.Command{Script: "true", Origin: workspace.ByCaller})
 	sandbox := session.Workspace().Sandbox()
 	switch {
 	case err != nil:
-		f.add("sandbox", "", schemas.Setup("sandbox", "cannot run a command: %v", err), "error")
+		d.add("sandbox", "", schemas.Setup("sandbox", "cannot run a command: %v", err), "error")
 	case outcome.ExitCode != 0:
-		f.add("sandbox", "", schemas.Setup("sandbox", "cannot run a command: %s", outcome.Output), "error")
+		d.add("sandbox", "", schemas.Setup("sandbox", "cannot run a command: %s", outcome.Output), "error")
 	case sandbox.Level == "none":
-		f.add("sandbox", "", schemas.Setup("sandbox", "there is none, so only allowed commands run").
+		d.add("sandbox", "", schemas.Setup("sandbox", "there is none, so only allowed commands run").
 			Fix("pass --allow-command, or --permissions full where the machine is its own sandbox"), "warning")
 	default:
-		f.add("sandbox", sandbox.Level+": "+strings.Join(sandbox.Guarantees, ", "), nil, "")
+		d.add("sandbox", sandbox.Level+": "+strings.Join(sandbox.Guarantees, ", "), nil, "")
 	}
 
 	git, err := exec.LookPath("git")
 	if err != nil {
 		err = schemas.Setup("git", "git is not installed, so the git tool and errand commit will fail").Fix("install git")
 	}
-	f.add("git", git, err, "warning")
+	d.add("git", git, err, "warning")
 
 	path := session.Settings().DBPath(dbPath)
 	if _, err := os.Stat(path); path == "" {
-		f.add("sessions", "", schemas.Setup("store", "there is no home folder to store them in").Fix("pass --db-path"), "warning")
+		d.add("sessions", "", schemas.Setup("store", "there is no home folder to store them in").Fix("pass --db-path"), "warning")
 	} else if err != nil {
-		f.add("sessions", path+" will be created by the first run", nil, "")
+		d.add("sessions", path+" will be created by the first run", nil, "")
 	} else {
 		store, err := persist.Open(ctx, path)
 		if err == nil {
 			_, err = store.List(ctx, persist.Query{Limit: 1})
 			store.Close()
 		}
-		f.add("sessions", path, err, "warning")
+		d.add("sessions", path, err, "warning")
 	}
 }
 
-func (f *findings) examinePrompts(ctx context.Context, session *run.Session) {
+func (d *diagnoses) examinePrompts(ctx context.Context, session *run.Session) {
 	profile, _ := session.Profile("")
 	_, files, err := session.Library().System(ctx, &profile)
 	commands := session.Library().Commands(ctx)
-	f.add("prompts", fmt.Sprintf("%s, %s, %s", text.Count(len(files), "instruction file"), text.Count(len(session.Library().Skills), "skill"),
+	d.add("prompts", fmt.Sprintf("%s, %s, %s", text.Count(len(files), "instruction file"), text.Count(len(session.Library().Skills), "skill"),
 		text.Count(len(commands), "command")), err, "error")
 	for _, path := range files {
-		f.add("loaded", path, nil, "")
+		d.add("loaded", path, nil, "")
 	}
 	for _, skill := range session.Library().Skills {
-		f.add("loaded", "skill "+skill.Name+", from "+skill.AbsPath, nil, "")
+		d.add("loaded", "skill "+skill.Name+", from "+skill.AbsPath, nil, "")
 	}
 	for _, name := range slices.Sorted(maps.Keys(session.Settings().MCPServers)) {
-		f.add("loaded", "MCP server "+name, nil, "")
+		d.add("loaded", "MCP server "+name, nil, "")
 	}
 	problems := session.Warnings()
 	for _, command := range commands {
 		if command.Problem != "" {
 			problems = append(problems, command.Problem)
 		} else {
-			f.add("loaded", "command /"+command.Name+", from "+command.Path, nil, "")
+			d.add("loaded", "command /"+command.Name+", from "+command.Path, nil, "")
 		}
 	}
 	for _, problem := range problems {
-		*f = append(*f, finding{"prompts", "warning", problem, ""})
+		*d = append(*d, diagnosis{"prompts", "warning", problem, ""})
 	}
 }

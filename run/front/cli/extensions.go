@@ -95,14 +95,14 @@ type pluginRow struct {
 func listPlugins(_ context.Context, command *cli.Command, settings *config.Settings) error {
 	found, rows := []pluginRow{}, [][]string{{"NAME", "SCOPE", "PATH", "DESCRIPTION"}}
 	for _, scope := range [][2]string{{"user", settings.InConfigDir("plugins")}, {"project", filepath.Join(settings.Dir, ".errand", "plugins")}} {
+		if settings.Isolated {
+			break
+		}
 		paths, err := plugins.Find(scope[1])
 		if err != nil {
 			return err
 		}
 		for _, path := range paths {
-			if settings.Isolated {
-				break
-			}
 			row := pluginRow{Name: plugins.NameOf(path), Scope: scope[0], Path: path}
 			if source, err := plugins.Read(path); err != nil {
 				row.Problem = schemas.AsError(err).Message

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"io"
@@ -42,11 +43,7 @@ func printHelp(w io.Writer, command *cli.Command) {
 		if flag.Names()[0] == "help" {
 			continue
 		}
-		category := flag.(cli.CategorizableFlag).GetCategory()
-		if category == "" {
-			category = "Flags"
-		}
-		if category != heading {
+		if category := cmp.Or(flag.(cli.CategorizableFlag).GetCategory(), "Flags"); category != heading {
 			heading = category
 			fmt.Fprintf(table, "\n%s:\n", heading)
 		}

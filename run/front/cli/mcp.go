@@ -83,16 +83,6 @@ func (s opened) withServer(ctx context.Context, name string, act func(*mcp.Serve
 	return act(server)
 }
 
-// printRows prints a table with its secrets hidden.
-func (s opened) printRows(rows [][]string) error {
-	for _, row := range rows {
-		for i := range row {
-			row[i] = s.Workspace().Masker().Mask(row[i])
-		}
-	}
-	return printTable(rows)
-}
-
 // serverRow leaves out the values of headers and variables.
 type serverRow struct {
 	Name     string   `json:"name"`

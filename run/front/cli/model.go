@@ -7,13 +7,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/goccy/go-yaml"
 	"github.com/urfave/cli/v3"
 
 	"github.com/errand/errand/providers/catalog"
 	"github.com/errand/errand/providers/vendors"
-	"github.com/errand/errand/run"
-	"github.com/errand/errand/schemas"
 )
 
 func (a *app) modelCommands() []*cli.Command {
@@ -29,54 +26,6 @@ func (a *app) modelCommands() []*cli.Command {
 			{Name: "system-prompt", ArgsUsage: "[MODEL]", Usage: "print the system prompt that a run here would get", Action: a.inSession(0, 1, showSystemPrompt)},
 		},
 	}, a.accountCommand()}
-}
-
-// opened is what a command on the settings and the workspace works with.
-type opened struct {
-	*run.Session
-	command *cli.Command
-	args    []string
-}
-
-// inSession runs a command in a session that stores nothing.
-func (a *app) inSession(least, most int, act func(context.Context, opened) error) cli.ActionFunc {
-	return func(ctx context.Context, command *cli.Command) error {
-		args, err := arguments(command, least, most)
-		if err != nil {
-			return err
-		}
-		options := a.options
-		options.Flags.NoSession = true
-		session, err := run.Open(ctx, options)
-		if err != nil {
-			return err
-		}
-		defer session.Close()
-		err = act(ctx, opened{session, command, args})
-		for _, warning := range session.Warnings() {
-			printWarning(warning)
-		}
-		if err != nil {
-			masked, mask := *schemas.AsError(err), session.Workspace().Masker().Mask
-			masked.Message, masked.Hint = mask(masked.Message), mask(masked.Hint)
-			return &masked
-		}
-		return nil
-	}
-}
-
-// printMasked prints a value as JSON or YAML, with its secrets hidden.
-func (s opened) printMasked(value any) error {
-	text, err := marshalJSON(value)
-	if err != nil {
-		return err
-	}
-	if text = s.Workspace().Masker().MaskJSON(text); !s.command.Bool("json") {
-		if text, err = yaml.JSONToYAML(text); err != nil {
-			return err
-		}
-	}
-	return printText(string(text))
 }
 
 type modelRow struct {

@@ -10,6 +10,7 @@ import (
 	"text/tabwriter"
 	"unicode"
 
+	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/schemas"
 )
@@ -43,11 +44,15 @@ func (a *app) finish(result *schemas.Result) {
 		progress.write(errorLines(result.Error))
 	}
 	progress.close()
-	a.exitCode = result.ExitCode
-	if err := a.printer.print(result, a.format); err != nil {
-		failure := schemas.NewResult().End(err)
+	a.setExitCode(result.ExitCode, a.printer.print(result, a.format))
+}
+
+// setExitCode takes the code of a result, unless the result could not be printed and that failure has a higher one.
+func (a *app) setExitCode(code int, printing error) {
+	if a.exitCode = code; printing != nil {
+		failure := schemas.NewResult().End(printing)
 		printError(failure.Error)
-		a.exitCode = max(a.exitCode, failure.ExitCode)
+		a.exitCode = max(code, failure.ExitCode)
 	}
 }
 
@@ -87,8 +92,8 @@ func printTable(rows [][]string) error {
 	return printText(text.String())
 }
 
-// harmless keeps foreign text from driving a terminal, or from passing for one of a CI runner's log commands.
-func harmless(text string) string {
+// withoutControls keeps foreign text from driving a terminal, or from passing for one of a CI runner's log commands.
+func withoutControls(text string) string {
 	text = strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
 			return -1
@@ -100,9 +105,32 @@ func harmless(text string) string {
 
 // prefixLines returns text as whole lines, each with the prefix.
 func prefixLines(prefix, text string) string {
-	return prefix + strings.ReplaceAll(harmless(strings.TrimRight(text, "\r\n")), "\n", "\n"+prefix) + "\n"
+	return prefix + strings.ReplaceAll(withoutControls(strings.TrimRight(text, "\r\n")), "\n", "\n"+prefix) + "\n"
 }
 
 func oneLine(s string, most int) string {
-	return text.Line(harmless(text.Clip(s, 8*most)), most)
+	return text.Line(withoutControls(text.Clip(s, 8*most)), most)
+}
+
+func printText(text string) error {
+	if _, err := os.Stdout.WriteString(text); err != nil {
+		return cannotPrint(err)
+	}
+	return nil
+}
+
+func cannotPrint(err error) error {
+	return schemas.Setup("output", "cannot write to stdout: %v", config.Cause(err))
+}
+
+func printError(failure *schemas.Error) {
+	fmt.Fprint(os.Stderr, errorLines(failure))
+}
+
+func errorLines(failure *schemas.Error) string {
+	text := prefixLines("errand: error: ", failure.Message)
+	if failure.Hint != "" {
+		text += prefixLines("errand: hint: ", failure.Hint)
+	}
+	return text
 }

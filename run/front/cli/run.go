@@ -150,14 +150,3 @@ func redirectedOutputs() (paths []string) {
 	}
 	return paths
 }
-
-func printText(text string) error {
-	if _, err := os.Stdout.WriteString(text); err != nil {
-		return cannotPrint(err)
-	}
-	return nil
-}
-
-func cannotPrint(err error) error {
-	return schemas.Setup("output", "cannot write to stdout: %v", config.Cause(err))
-}

@@ -152,7 +152,7 @@ func showSession(ctx context.Context, s stored, session persist.Session) error {
 		return err
 	}
 	if isTerminal(os.Stdout) {
-		return printText(harmless(text.String()))
+		return printText(withoutControls(text.String()))
 	}
 	return printText(text.String())
 }

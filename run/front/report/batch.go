@@ -15,7 +15,7 @@ import (
 // An overview counts every task, but lists only so many.
 const (
 	maxTaskRows  = 1000 // of those that completed, and again of the others
-	maxDearest   = 10
+	maxCostliest = 10
 	maxRowBytes  = 300
 	maxCauseRows = 50
 )
@@ -23,7 +23,7 @@ const (
 type overview struct {
 	Tasks, Completed, Files int
 	Usage                   schemas.Usage
-	Failed, Done, Dearest   []taskRow
+	Failed, Done, Costliest []taskRow
 
 	outcomes    map[outcome]int
 	first, last time.Time
@@ -88,9 +88,9 @@ func (o *overview) add(result *schemas.Result) {
 		*rows = append(*rows, row)
 	}
 	if usd := row.Tokens.CostUSD; usd != nil && *usd > 0 {
-		o.Dearest = append(o.Dearest, row)
-		slices.SortStableFunc(o.Dearest, func(a, b taskRow) int { return cmp.Compare(*b.Tokens.CostUSD, *a.Tokens.CostUSD) })
-		o.Dearest = o.Dearest[:min(len(o.Dearest), maxDearest)]
+		o.Costliest = append(o.Costliest, row)
+		slices.SortStableFunc(o.Costliest, func(a, b taskRow) int { return cmp.Compare(*b.Tokens.CostUSD, *a.Tokens.CostUSD) })
+		o.Costliest = o.Costliest[:min(len(o.Costliest), maxCostliest)]
 	}
 }
 

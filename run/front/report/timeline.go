@@ -17,11 +17,11 @@ type step struct {
 	Title   string
 	AtMS    int64
 	Usage   *schemas.Tokens
-	Entries []*happening
+	Entries []*entry
 }
 
-// happening is text, a tool call or a notice.
-type happening struct {
+// entry is text, a tool call or a notice.
+type entry struct {
 	Label, Subject string
 	Tone           string
 	Fields         []field
@@ -33,12 +33,12 @@ type happening struct {
 
 type field struct{ Name, Value string }
 
-func (h *happening) Text() string { return h.text.String() }
+func (e *entry) Text() string { return e.text.String() }
 
 // Lead is what names the step while it is folded: its first tool call, or else its first words.
-func (s *step) Lead() *happening {
+func (s *step) Lead() *entry {
 	for _, kind := range []schemas.EventType{schemas.ToolStarted, schemas.Text} {
-		if i := slices.IndexFunc(s.Entries, func(h *happening) bool { return h.kind == kind }); i >= 0 {
+		if i := slices.IndexFunc(s.Entries, func(e *entry) bool { return e.kind == kind }); i >= 0 {
 			return s.Entries[i]
 		}
 	}
@@ -47,12 +47,12 @@ func (s *step) Lead() *happening {
 
 // Troubled reports whether anything in the step failed.
 func (s *step) Troubled() bool {
-	return slices.ContainsFunc(s.Entries, func(h *happening) bool { return h.Tone == "bad" })
+	return slices.ContainsFunc(s.Entries, func(e *entry) bool { return e.Tone == "bad" })
 }
 
 func timeline(events []schemas.Event) []*step {
 	steps := []*step{{Title: "Start"}}
-	calls := map[string]*happening{}
+	calls := map[string]*entry{}
 	for _, event := range events {
 		now, at := steps[len(steps)-1], event.Time.Sub(events[0].Time).Milliseconds()
 		switch {
@@ -89,7 +89,7 @@ func (s *step) note(event schemas.Event) {
 			s.add(event, string(event.Type), "", event.Text)
 		}
 	case schemas.Retry, schemas.Fallback:
-		s.Entries = slices.DeleteFunc(s.Entries, func(h *happening) bool { return h.kind == schemas.Text || h.kind == schemas.Reasoning })
+		s.Entries = slices.DeleteFunc(s.Entries, func(e *entry) bool { return e.kind == schemas.Text || e.kind == schemas.Reasoning })
 		s.add(event, strings.TrimSpace(string(event.Type)+" "+event.Model), "warn", event.Text)
 	case schemas.Warning:
 		s.add(event, "warning", "warn", event.Text)
@@ -113,17 +113,17 @@ func (s *step) note(event schemas.Event) {
 	}
 }
 
-func (s *step) add(event schemas.Event, label, tone, text string) *happening {
-	h := &happening{Label: label, Tone: tone, kind: event.Type}
-	h.text.WriteString(text)
-	s.Entries = append(s.Entries, h)
-	return h
+func (s *step) add(event schemas.Event, label, tone, text string) *entry {
+	e := &entry{Label: label, Tone: tone, kind: event.Type}
+	e.text.WriteString(text)
+	s.Entries = append(s.Entries, e)
+	return e
 }
 
 // call shows string arguments as the text that they hold, not as JSON.
-func (s *step) call(event schemas.Event) *happening {
-	h := s.add(event, event.Call.Name, "warn", "")
-	h.kind = schemas.ToolStarted
+func (s *step) call(event schemas.Event) *entry {
+	e := s.add(event, event.Call.Name, "warn", "")
+	e.kind = schemas.ToolStarted
 	raw := event.Call.Arguments
 	var arguments map[string]json.RawMessage
 	if json.Unmarshal(raw, &arguments) != nil {
@@ -139,10 +139,10 @@ func (s *step) call(event schemas.Event) *happening {
 			value = string(arguments[name])
 		}
 		values[name] = value
-		h.Fields = append(h.Fields, field{name, value})
+		e.Fields = append(e.Fields, field{name, value})
 	}
-	h.Subject = cmp.Or(values["command"], values["pattern"], values["query"], values["path"], values["args"], values["status"])
-	return h
+	e.Subject = cmp.Or(values["command"], values["pattern"], values["query"], values["path"], values["args"], values["status"])
+	return e
 }
 
 func goodIf(ok bool) string {

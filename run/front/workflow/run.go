@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/errand/errand/run"
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/output/findings"
 	"github.com/errand/errand/run/prompt"
@@ -155,7 +156,7 @@ func (r *runner) repeat(ctx context.Context, step schemas.Step, times int) (targ
 			return "", nil
 		}
 		if exitCode != 0 && !step.ContinueOnError && step.LoopUntil == "" {
-			return "", stepError(schemas.VerifyFailed, "step_failed", step, "its command exited with %d: %s", exitCode, output[max(0, len(output)-1000):]).
+			return "", stepError(schemas.VerifyFailed, "step_failed", step, "its command exited with %d: %s", exitCode, text.Tail(output, 1000)).
 				Fix("set continue_on_error on the step to go on regardless")
 		}
 	}

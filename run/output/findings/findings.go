@@ -122,12 +122,11 @@ func Join(found []schemas.Finding) schemas.Findings {
 	slices.SortStableFunc(all, func(a, b schemas.Finding) int {
 		return slices.Index(schemas.Severities, a.Severity) - slices.Index(schemas.Severities, b.Severity)
 	})
-	seen := map[string]bool{}
+	seen := map[string]int{}
 	return schemas.Findings{Findings: slices.DeleteFunc(all, func(f schemas.Finding) bool {
 		encoded, _ := json.Marshal(f) // It holds only strings and numbers.
-		key := string(encoded)
-		defer func() { seen[key] = true }()
-		return seen[key]
+		seen[string(encoded)]++
+		return seen[string(encoded)] > 1
 	})}
 }
 

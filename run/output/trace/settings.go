@@ -57,7 +57,11 @@ func readDestination(env config.Env) (destination, error) {
 	switch d.protocol {
 	case "grpc":
 		if d.url = cmp.Or(d.url, "http://localhost:4317"); !strings.Contains(d.url, "://") {
-			d.url = map[bool]string{true: "http://", false: "https://"}[strings.EqualFold(get("INSECURE"), "true")] + d.url
+			scheme := "https://"
+			if strings.EqualFold(get("INSECURE"), "true") {
+				scheme = "http://"
+			}
+			d.url = scheme + d.url
 		}
 		path = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 	case "http/protobuf", "http/json":

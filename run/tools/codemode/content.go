@@ -11,25 +11,20 @@ import (
 	"unicode/utf8"
 
 	"github.com/errand/errand/providers"
+	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/tools"
 	"github.com/errand/errand/run/workspace"
+	"github.com/errand/errand/run/workspace/secret"
 	"github.com/errand/errand/schemas"
 )
 
 const (
-	// What one script may show the model: the strictest vendor's limit for an image, and room under its limit for a request.
-	maxImageBytes = 5 << 20 / 4 * 3
+	// What one script may show the model stays under the strictest vendor's limit for a request.
 	maxMediaBytes = 10 << 20
 	maxMediaCount = 20
-	placeholder   = "[masked:"
 )
 
-func (r *request) abs(path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(r.dir, path)
-}
+func (r *request) abs(path string) string { return filepath.Clean(files.Join(r.dir, path)) }
 
 // unreported returns a context for a look that the script did not ask for, whose refusal is no denial.
 func unreported(ctx context.Context) context.Context {
@@ -85,7 +80,7 @@ func (r *request) write(ctx context.Context, path string, data []byte, appending
 	masker, original := r.Workspace.Masker(), r.originals[path]
 	text := masker.Restore(string(data), original)
 	for other, content := range r.originals {
-		if strings.Contains(text, placeholder) && masker.Restore(text, content) != text {
+		if strings.Contains(text, secret.PlaceholderStart) && masker.Restore(text, content) != text {
 			return fmt.Errorf("the text for %s has a placeholder for a secret in %s, so it was not written. Copy a whole file with shutil.copy",
 				r.Workspace.Rel(path), r.Workspace.Rel(other))
 		}
@@ -161,8 +156,8 @@ func (r *request) view(ctx context.Context) error {
 
 func (r *request) show(media providers.Media) error {
 	shown, size := &r.script.Output.Media, len(media.Data)
-	if strings.HasPrefix(media.MIME, "image/") && size > maxImageBytes {
-		return fmt.Errorf("%s has %d bytes, and an image may have %d", media.Name, size, maxImageBytes)
+	if strings.HasPrefix(media.MIME, "image/") && size > tools.MaxImageBytes {
+		return fmt.Errorf("%s has %d bytes, and an image may have %d", media.Name, size, tools.MaxImageBytes)
 	}
 	for _, earlier := range *shown {
 		size += len(earlier.Data)

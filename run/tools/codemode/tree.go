@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/schemas"
 )
 
@@ -121,10 +122,7 @@ func (r *request) change(ctx context.Context) error {
 	}
 	defer root.Close()
 	if err = r.changeIn(root, rel); err != nil {
-		if inner, ok := errors.AsType[*fs.PathError](err); ok {
-			err = inner.Err
-		}
-		return fmt.Errorf("%s: %w", r.Path, err)
+		return fmt.Errorf("%s: %w", r.Path, config.Cause(err))
 	}
 	return nil
 }

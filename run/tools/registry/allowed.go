@@ -26,7 +26,7 @@ func (o *Offer) keepAllowed(all []*loop.Tool) error {
 		}
 	}
 	for _, name := range o.options.Only {
-		if _, exists := occasional[name]; !exists && !slices.Contains(o.known, name) {
+		if _, exists := optionalTools[name]; !exists && !slices.Contains(o.known, name) {
 			return schemas.Setup("bad_flag", "--tools names %q, which is not a tool%s", name, schemas.Suggest(name, o.known)).
 				Fix("give a comma-separated list, such as --tools read,grep,glob")
 		}
@@ -74,7 +74,7 @@ func (o *Offer) Find(ctx context.Context, name string) (*loop.Tool, error) {
 	if err := o.Withheld(ctx, name); err != nil {
 		return nil, err
 	}
-	setting := occasional[name]
+	setting := optionalTools[name]
 	if name == codemode.ToolName {
 		setting = "codeMode.enabled: true" + inSettings
 	}
@@ -86,7 +86,7 @@ func (o *Offer) Find(ctx context.Context, name string) (*loop.Tool, error) {
 }
 
 // withVeto returns a tool that runs only if veto lets it.
-func withVeto(tool *loop.Tool, veto func(context.Context, string, json.RawMessage) error) *loop.Tool {
+func withVeto(tool *loop.Tool, veto tools.Veto) *loop.Tool {
 	if veto == nil {
 		return tool
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/errand/errand/schemas"
 )
 
-// occasional holds the tools that are offered only with some settings or models, and what turns each of them on.
-var occasional = map[string]string{
+// optionalTools holds the tools that are offered only with some settings or models, and what turns each of them on.
+var optionalTools = map[string]string{
 	"finish":               "",
 	"compact_conversation": "",
 	"subtask":              "--subtask-model, and only a model can call it",

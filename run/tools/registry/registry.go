@@ -4,7 +4,6 @@ package registry
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 
@@ -51,7 +50,7 @@ type Request struct {
 	// Extra are the caller's and the plugins' tools.
 	Extra []*loop.Tool
 	// Veto, if set, is asked before each call, and stops it by returning an error.
-	Veto func(ctx context.Context, name string, arguments json.RawMessage) error
+	Veto tools.Veto
 }
 
 // Offer is the tools of one model.
@@ -68,7 +67,7 @@ type Offer struct {
 	builtIn *tools.Set
 	// foreign names the tools that are not built in, whose calls are never translated.
 	foreign []string
-	veto    func(context.Context, string, json.RawMessage) error
+	veto    tools.Veto
 	// known names every tool, whether or not Only allows it.
 	known []string
 }

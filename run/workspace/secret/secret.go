@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/errand/errand/run/internal/lazy"
+	"github.com/errand/errand/schemas"
 )
 
 // PlaceholderStart is how every placeholder begins.
@@ -183,6 +184,16 @@ func (m *Masker) Mask(text string) string {
 	}
 	data, _ = replace(data, found, 0)
 	return string(data)
+}
+
+// MaskError returns the outcome that err stands for, with its message and hint masked. For nil it returns nil.
+func (m *Masker) MaskError(err error) error {
+	if err == nil {
+		return nil
+	}
+	failure := *schemas.AsError(err)
+	failure.Message, failure.Hint = m.Mask(failure.Message), m.Mask(failure.Hint)
+	return &failure
 }
 
 // MaskJSON masks the strings of a JSON text, however they are escaped, and leaves all other bytes alone.

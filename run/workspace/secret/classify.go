@@ -22,8 +22,7 @@ func Named(original string) bool {
 			return original != "PWD"
 		}
 		for _, ending := range []string{"TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PASSPHRASE", "SSHPASS", "DBPASS", "STOREPASS", "KEYPASS", "ACCOUNTKEY",
-			"CREDENTIAL",
-			"CREDENTIALS", "APIKEY", "ACCESSKEY", "SECRETKEY", "PRIVATEKEY"} {
+			"CREDENTIAL", "CREDENTIALS", "APIKEY", "ACCESSKEY", "SECRETKEY", "PRIVATEKEY"} {
 			if strings.HasSuffix(word, ending) {
 				return true
 			}
