@@ -119,7 +119,7 @@ func codeFiles(dir string) (names []string, _ error) {
 
 // Summary returns the first line of the plugin's doc string.
 func (s *Source) Summary() string {
-	file, _ := interpreter.Parse(s.main, s.files[s.main]) // Read has checked it
+	file, _ := interpreter.Parse(s.main, s.files[s.main]) // Read has checked it.
 	if len(file.Stmts) == 0 {
 		return ""
 	}

@@ -118,14 +118,11 @@ func (s *session) libraryBuiltins() starlark.StringDict {
 type content string
 
 func (c *content) Unpack(value starlark.Value) error {
-	switch value := value.(type) {
-	case starlark.String:
-		*c = content(value)
-	case starlark.Bytes:
-		*c = content(value)
-	default:
+	text, ok := textOf(value)
+	if !ok {
 		return errors.New("got " + value.Type() + ", want string or bytes")
 	}
+	*c = content(text)
 	return nil
 }
 

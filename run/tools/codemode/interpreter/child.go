@@ -22,7 +22,7 @@ const watchInterval = 5 * time.Millisecond
 func init() {
 	if len(os.Args) == 2 && os.Args[0] == Name {
 		megabytes, _ := strconv.ParseUint(os.Args[1], 10, 32)
-		go serve(megabytes << 20) // This goroutine is tied to the main thread, which makes every wake-up slow.
+		go serve(megabytes << 20) // The goroutine of init is tied to the main thread, which would make every wake-up slow.
 		select {}
 	}
 }
@@ -52,7 +52,7 @@ func (j *job) isCancelled() bool {
 }
 
 func serve(memory uint64) {
-	signal.Ignore(os.Interrupt, syscall.SIGTERM)                    // Errand decides what a signal ends.
+	signal.Ignore(os.Interrupt, syscall.SIGTERM)                    // The parent decides what a signal ends.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0) // If the machine runs out of memory, Linux should end this process and not errand.
 	debug.SetMemoryLimit(int64(memory / 4 * 3))
 	p := &parent{jobs: make(chan Message), replies: make(chan Message, 1), out: bufio.NewWriterSize(os.Stdout, 64<<10)}

@@ -48,7 +48,7 @@ func (c call) native() (starlark.Value, error) {
 // pythonBuiltins replace Starlark's own, where those differ from Python's.
 func pythonBuiltins() map[string]function {
 	return map[string]function{
-		"repr": toString, "int": toNumber, "float": toNumber, "min": extreme, "max": extreme,
+		"repr": toString, "int": toNumber, "float": toNumber, "min": minOrMax, "max": minOrMax,
 		"enumerate": func(c call) (starlark.Value, error) {
 			var iterable, start starlark.Value = nil, starlark.MakeInt(0)
 			if err := c.unpack("iterable", &iterable, "start?", &start); err != nil {
@@ -86,8 +86,8 @@ func textOf(value starlark.Value) (string, bool) {
 	return starlark.AsString(value)
 }
 
-// extreme is min or max, with default.
-func extreme(c call) (starlark.Value, error) {
+// minOrMax adds Python's default argument to Starlark's min and max.
+func minOrMax(c call) (starlark.Value, error) {
 	at := slices.IndexFunc(c.kwargs, func(pair starlark.Tuple) bool { return pair[0] == starlark.String("default") })
 	if at < 0 || len(c.args) != 1 {
 		return c.native()

@@ -202,7 +202,7 @@ func (t *translation) escape() string {
 		return `\z`
 	case char == "_" || char[0] >= 0x80:
 		return char
-	case char == "<" || char == "'": // .NET would read a name after these
+	case char == "<" || char == "'": // After these, .NET would read a name.
 		return char
 	case class != "" && lower && t.inClass:
 		return class

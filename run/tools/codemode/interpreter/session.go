@@ -190,7 +190,7 @@ func (m *module) Attr(name string) (starlark.Value, error) {
 }
 
 func (m *module) AttrNames() []string {
-	members, _ := m.session.members(m.session.thread(), m.name) // Attr reports the error
+	members, _ := m.session.members(m.session.thread(), m.name) // Attr reports the error.
 	return slices.DeleteFunc(members.Keys(), func(name string) bool { return name[0] == '_' })
 }
 
