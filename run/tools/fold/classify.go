@@ -107,6 +107,14 @@ func finalVerdict(words []string) kind {
 	return ordinary
 }
 
+// framesTAPResult reports whether a line of the Test Anything Protocol only names or times a test.
+// Other comments may be what a test printed, so a name is known by the result that follows it.
+func framesTAPResult(line, next string) bool {
+	line, next = strings.TrimSpace(line), strings.TrimSpace(next)
+	return line == "---" || line == "..." || strings.HasPrefix(line, "duration_ms: ") || strings.HasPrefix(line, "type: '") ||
+		strings.HasPrefix(line, "# Subtest: ") || strings.HasPrefix(line, "# ") && strings.HasPrefix(next, "ok ")
+}
+
 // isMeasure reports whether a word is part of a duration or a percentage, such as "(0.01s)" or "[ 12%]".
 func isMeasure(word string) bool {
 	number := strings.TrimRight(strings.Trim(word, "[]()"), "msecµ%")

@@ -90,6 +90,8 @@ func TestRealTools(t *testing.T) {
 		{"pytest", 25, []string{"{'a': 40} != {'a': 41}", "opening balance 12", "KeyError: 'amount'", "test_ledger.py:4: in total", "no rate for usd", "assert 33 != 33", "3 failed, 137 passed"}},
 		{"jest", 50, scriptFacts},
 		{"vitest", 25, scriptFacts},
+		{"tape", 25, []string{"# rounds a total\nopening balance 12\nnot ok", "expected: 41", "# fail  1"}},
+		{"node-test", 25, []string{"not ok 61 - rounds a total", "40 !== 41", "opening balance 12", "# fail 1"}},
 		{"cargo-test", 75, []string{"left: 40\n right: 41", "src/lib.rs:88:55", "on a `None` value", "opening balance 12", "78 passed; 2 failed"}},
 		{"cargo-build", 75, []string{"error[E0308]: mismatched types", "expected `u32`, found `&str`"}},
 		{"maven", 100, append(javaFacts, "Tests run: 80, Failures: 1, Errors: 1")},

@@ -60,6 +60,7 @@ type folder struct {
 	run     int // how many of the last entries are passes, progress or blanks
 	shapes  map[uint64]int
 	inDiff  bool
+	inTAP   bool
 	// hasFailure is true once a line has reported one.
 	hasFailure bool
 	// Of all the lines that were judged, this many had words and an uncommon shape.
@@ -77,6 +78,7 @@ type countedLine struct {
 	number   int
 	shape    uint64
 	worded   bool
+	framing  bool // It only names or times a test.
 	readings []reading
 }
 
@@ -84,14 +86,16 @@ func (f *folder) add(line string, number int) {
 	shape, worded := shapeOf(line)
 	first := len(f.readings)
 	f.countNumbers(line, shape)
-	f.ahead = append(f.ahead, countedLine{line, number, shape, worded, f.readings[first:]})
+	f.ahead = append(f.ahead, countedLine{text: line, number: number, shape: shape, worded: worded, readings: f.readings[first:]})
 	if f.aheadSize += len(line) + 1; f.aheadSize > aheadBytes {
 		f.judgeAhead()
 	}
 }
 
 func (f *folder) judgeAhead() {
-	for _, line := range f.ahead {
+	for i, line := range f.ahead {
+		f.inTAP = f.inTAP || !f.data && strings.HasPrefix(line.text, "TAP version ")
+		line.framing = f.inTAP && i+1 < len(f.ahead) && framesTAPResult(line.text, f.ahead[i+1].text)
 		f.judge(line)
 	}
 	f.ahead, f.aheadSize, f.readings = f.ahead[:0], 0, f.readings[:0]
@@ -133,7 +137,9 @@ func (f *folder) judge(counted countedLine) {
 	f.inDiff = e.heading || f.inDiff && f.data
 	if !f.inDiff {
 		e.kind, f.judged = classify(line), f.judged+1
-		if e.odd = hasOddNumber(counted.readings, e.kind); e.odd {
+		if counted.framing {
+			e.kind = progress
+		} else if e.odd = hasOddNumber(counted.readings, e.kind); e.odd {
 			e.kind = max(e.kind, ordinary)
 		}
 	}
