@@ -63,7 +63,8 @@ func (args editArguments) list() (edits []editArguments, err error) {
 	if args.Edits != nil && len(args.Edits) == 0 && args.NewText == nil && args.OldText == "" && args.Symbol == "" {
 		return nil, errors.New("edits is empty. Give at least one edit, with old_text and new_text")
 	}
-	if len(args.Edits) == 0 || args.OldText != "" || args.Symbol != "" || args.NewText != nil && *args.NewText != "" {
+	ownEdit := len(args.Edits) == 0 || args.OldText != "" || args.NewText != nil && *args.NewText != ""
+	if ownEdit {
 		edits = append(edits, args)
 	}
 	for _, raw := range args.Edits {
@@ -75,6 +76,9 @@ func (args editArguments) list() (edits []editArguments, err error) {
 			return nil, errors.New("edits is one flat list for one file. Make a call for each file, all in one reply")
 		}
 		edit.ReplaceAll = edit.ReplaceAll || args.ReplaceAll && args.OldText == ""
+		if !ownEdit && (edit.OldText != "" || edit.InsertLine == nil) { // A symbol that has no edit of its own confines those in the list.
+			edit.Symbol = cmp.Or(edit.Symbol, args.Symbol)
+		}
 		edits = append(edits, edit)
 	}
 	if slices.ContainsFunc(edits, func(edit editArguments) bool { return edit.NewText == nil }) {

@@ -100,7 +100,8 @@ func TestEditBySymbol(t *testing.T) {
 		"a.py": "class A:\n    def f(self):\n        return 1\n\n    def g(self):\n        return 1\n\nclass B:\n    def g(self): ...\n",
 		"a.go": "package a\n\n// F is old.\nfunc F() {}\n",
 	})
-	b.gives("text_edit", args{"path": "a.py", "symbol": "A.g", "old_text": "return 1", "new_text": "return 2"}, "line 6")
+	b.gives("text_edit", args{"path": "a.py", "symbol": "A.g", "old_text": "return 1", "new_text": "return 3"}, "line 6")
+	b.gives("text_edit", args{"path": "a.py", "symbol": "A.g", "edits": []args{{"old_text": "return", "new_text": "yield"}, {"old_text": "yield 3", "new_text": "return 2"}}}, "line 6")
 	b.gives("text_edit", args{"path": "a.py", "symbol": "f", "new_text": "def f(self, x):\n    return x\n"})
 	b.fails("text_edit", args{"path": "a.py", "symbol": "g", "new_text": "x"}, "A.g at line 5, B.g at line 9")
 	b.holds("a.py", "class A:\n    def f(self, x):\n        return x\n\n    def g(self):\n        return 2\n\nclass B:\n    def g(self): ...\n")
