@@ -26,7 +26,7 @@ func TestPathPolicy(t *testing.T) {
 	s := newSite(t)
 	for _, name := range []string{
 		".env", ".env.example", "a/.ENV.local", "venv/.env/bin/activate", "secrets/a", "a/b/c.pem", "a/secrets/b", "store.db", "store.db-wal", "events",
-		"errand.yaml", "errand.yml", ".errand/x", ".env.test", "../sibling/a", "../repo2/a", "../readable/a", "../writable/a", "../home/.ssh/id", "../home/notes",
+		"errand.yaml", "errand.yml", ".mcp.json", ".errand/x", ".env.test", "../sibling/a", "../repo2/a", "../readable/a", "../writable/a", "../home/.ssh/id", "../home/notes",
 	} {
 		s.put(name, "old")
 	}
@@ -44,7 +44,7 @@ func TestPathPolicy(t *testing.T) {
 		"secrets/a": {"--deny-path", "--deny-path"}, "secrets": {"--deny-path", "--deny-path"}, "a/b/c.pem": {"--deny-path", "--deny-path"},
 		"store.db": {policy.FlagFull, policy.FlagFull}, "store.db-wal": {policy.FlagFull, policy.FlagFull},
 		".git/config": {policy.FlagFull, policy.FlagFull}, "hooks/pre-commit": {policy.FlagFull, policy.FlagFull}, "a/.git/config": {policy.FlagFull, policy.FlagFull},
-		"events": {allowed, policy.FlagFull}, "errand.yaml": {allowed, policy.FlagFull}, "errand.yml": {allowed, policy.FlagFull}, ".errand/x": {allowed, policy.FlagFull},
+		"events": {allowed, policy.FlagFull}, "errand.yaml": {allowed, policy.FlagFull}, "errand.yml": {allowed, policy.FlagFull}, ".mcp.json": {allowed, policy.FlagFull}, ".errand/x": {allowed, policy.FlagFull},
 		"out/a": {"--allow-read", "--allow-write"}, "dangling": {"--allow-read", "--allow-write"}, "../repo2/a": {"--allow-read", "--allow-write"},
 		"../readable/a": {allowed, "--allow-write"}, "~/notes": {allowed, "--allow-write"}, "~/.ssh/id": {"--allow-read", "--allow-read"},
 	} {
