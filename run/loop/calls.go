@@ -33,6 +33,8 @@ type calls struct {
 	inOrder, lastStep bool
 	// waited is set if a call waited for a job that is still running.
 	waited bool
+	// notice, if set, goes to the model after the results.
+	notice string
 }
 
 // call is one tool call in flight.
@@ -164,6 +166,10 @@ func (c *calls) finish(call *call, result *providers.Part) error {
 	call.mu.Unlock()
 	for _, denial := range denials {
 		l.Emit(schemas.Event{Type: schemas.Denied, Denial: &denial})
+	}
+	// Asked now, the model can give its verdict with its answer, and not in a step of its own.
+	if (len(denials) > 0 || output.Hindered) && !l.doubts.denied && !l.doubts.hindered {
+		c.notice = prompt("verdict_later")
 	}
 	l.doubts.sawCall(call.tool, result.Failed, len(denials) > 0)
 	c.waited = c.waited || output.Waited

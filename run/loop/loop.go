@@ -154,6 +154,7 @@ func (l *Loop) act(ctx context.Context, calls *calls, wanted []providers.Part) (
 	case repeated >= maxRepeats:
 		return false, errStuck
 	}
+	l.tell(calls.notice)
 	if l.News != nil {
 		for _, notice := range l.News(ctx, wanted) {
 			l.tell(notice)

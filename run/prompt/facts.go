@@ -11,6 +11,8 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/errand/errand/schemas"
+
 	"github.com/errand/errand/run/internal/text"
 )
 
@@ -23,6 +25,9 @@ const (
 func (l *Library) facts(ctx context.Context) string {
 	dir := l.Workspace.Dir()
 	permissions := describeMode(l.Workspace.Mode())
+	if also := l.Workspace.AlsoWritable(); len(also) > 0 && l.Workspace.Mode() == schemas.Workspace {
+		permissions += ", and in " + listOf(also, listedChanges)
+	}
 	if named, all := l.Workspace.Reachable(); !all && named != "" {
 		permissions += "; no outside network but " + named
 	} else if !all {

@@ -132,6 +132,9 @@ func (w *Workspace) Dir() string { return w.dir }
 // Top returns the top of the repository that the workspace lies in, or else the workspace.
 func (w *Workspace) Top() string { return w.policy.Top }
 
+// AlsoWritable returns the paths that the caller has opened for writing.
+func (w *Workspace) AlsoWritable() []string { return w.policy.Writable }
+
 // Masker returns the masker that knows this workspace's secrets.
 func (w *Workspace) Masker() *secret.Masker { return w.options.Masker }
 
