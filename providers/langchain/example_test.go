@@ -11,7 +11,6 @@ import (
 	"github.com/tmc/langchaingo/llms/openai"
 
 	"github.com/errand/errand/providers"
-	"github.com/errand/errand/providers/catalog"
 	"github.com/errand/errand/providers/langchain"
 	"github.com/errand/errand/providers/vendors"
 	"github.com/errand/errand/schemas"
@@ -41,7 +40,7 @@ func Example() {
 	if err != nil {
 		panic(err)
 	}
-	profile := vendors.Describe(catalog.Embedded(), schemas.Profile{Type: "openai", ID: "gpt-4o"})
+	profile := vendors.Describe(schemas.Profile{Type: "openai", ID: "gpt-4o"})
 	model := vendors.Wrap(langchain.New(llm, profile.Name()), profile)
 
 	request := &providers.Request{

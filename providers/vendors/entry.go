@@ -14,8 +14,13 @@ import (
 // retirementNotice is how long before its retirement a model gets a warning.
 const retirementNotice = 30 * 24 * time.Hour
 
-// Describe returns the profile with its sizes and prices filled in from a catalogue. It needs no key.
-func Describe(models catalog.Catalog, profile schemas.Profile) schemas.Profile {
+// Describe returns the profile with its sizes and prices filled in from the embedded catalogue. It needs no key.
+func Describe(profile schemas.Profile) schemas.Profile {
+	return DescribeIn(catalog.Embedded(), profile)
+}
+
+// DescribeIn is Describe with another catalogue, such as one from catalog.Load.
+func DescribeIn(models catalog.Catalog, profile schemas.Profile) schemas.Profile {
 	if v, err := vendorOf(&profile); err == nil {
 		fill(&profile, v.entry(models, &profile))
 	}

@@ -212,7 +212,7 @@ data: {"type":"message_stop"}`
 		}
 	}
 	for _, name := range []string{"responses/gpt-5.1", "gemini/gemini-2.5-pro", "anthropic_vertex/claude-haiku-4-5@20251001"} {
-		p := vendors.Describe(catalog.Embedded(), profile(t, name, ""))
+		p := vendors.Describe(profile(t, name, ""))
 		equal(t, p.ContextWindow > p.MaxOutput && *p.CacheReadCostPerMillion < *p.InputCostPerMillion, true)
 	}
 	equal(t, start(t, "openai").model.Priced, false)

@@ -127,7 +127,7 @@ func (c Chooser) lookUp(name string) (schemas.Profile, error) {
 // Describe returns the profile with its sizes and prices filled in from the catalogue. It needs no key.
 func (c Chooser) Describe(profile schemas.Profile) schemas.Profile {
 	models, _ := catalog.Load(c.Settings.ConfigDir) // Connect warns of a table that cannot be read.
-	return vendors.Describe(models, profile)
+	return vendors.DescribeIn(models, profile)
 }
 
 // Connect returns a profile's model. It checks the profile and its key, and sends nothing.
