@@ -35,7 +35,11 @@ type Outcome struct {
 func Revert(settings *config.Settings, dir string, set *changes.Set) (Outcome, error) {
 	aside := NewAside(settings, dir)
 	spared, err := set.Undo(dir, aside)
-	undone := slices.DeleteFunc(set.Reverts(), func(change schemas.Change) bool { return slices.Contains(spared, change.Path) })
+	sorted := slices.Sorted(slices.Values(spared))
+	undone := slices.DeleteFunc(set.Reverts(), func(change schemas.Change) bool {
+		_, found := slices.BinarySearch(sorted, change.Path)
+		return found
+	})
 	return Outcome{undone, spared, aside.Dir()}, err
 }
 

@@ -49,21 +49,27 @@ func (a *Aside) place(name string) (path string, err error) {
 	return path, os.MkdirAll(filepath.Dir(path), 0o700)
 }
 
-// Keep copies the file, link or folder at name in a root, which is about to be removed or replaced. A nil Aside keeps nothing.
-func (a *Aside) Keep(root *os.Root, name string) error {
+// keep copies the file, link or folder at name, which is about to be removed or replaced. in is its parent. A nil Aside keeps nothing.
+func (a *Aside) keep(in *os.Root, name string) error {
 	if a == nil {
 		return nil
 	}
-	info, err := root.Lstat(name)
+	base := filepath.Base(name)
+	info, err := in.Lstat(base)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
 	case err != nil:
 		return err
 	case info.IsDir():
-		entries, err := fs.ReadDir(root.FS(), filepath.ToSlash(name))
+		folder, err := in.OpenRoot(base)
+		if err != nil {
+			return err
+		}
+		defer folder.Close()
+		entries, err := fs.ReadDir(folder.FS(), ".")
 		for _, entry := range entries {
-			err = errors.Join(err, a.Keep(root, filepath.Join(name, entry.Name())))
+			err = errors.Join(err, a.keep(folder, filepath.Join(name, entry.Name())))
 		}
 		return err
 	case info.Mode().Type()&^fs.ModeSymlink != 0:
@@ -74,19 +80,31 @@ func (a *Aside) Keep(root *os.Root, name string) error {
 		return err
 	}
 	if !info.Mode().IsRegular() {
-		target, err := root.Readlink(name)
+		target, err := in.Readlink(base)
 		return errors.Join(err, os.Symlink(target, path))
 	}
 	// A hard link needs no room and no time, and the other name is about to go.
-	if os.Link(filepath.Join(root.Name(), name), path) == nil {
+	if os.Link(filepath.Join(in.Name(), base), path) == nil {
 		return nil
 	}
-	file, err := root.Open(name)
+	file, err := in.Open(base)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
 	return createFile(path, info.Mode().Perm(), file)
+}
+
+// Keep is keep for a name at any depth in a root.
+func (a *Aside) Keep(root *os.Root, name string) error {
+	in, err := root.OpenRoot(filepath.Dir(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer in.Close()
+	return a.keep(in, name)
 }
 
 func createFile(path string, perm fs.FileMode, content io.Reader) error {

@@ -112,9 +112,9 @@ func (s *Set) Apply(dir string) error { return s.Inverse().revert(dir, "apply", 
 // ApplyConflicts lists the paths in dir that are not as the run found them, where Apply would lose other work.
 func (s *Set) ApplyConflicts(dir string) (conflicts []string) {
 	inverse := s.Inverse()
-	made := inverse.made()
+	made, tree := inverse.made(), newSurvey(dir)
 	for _, file := range inverse.Files {
-		if !file.standsAsLeft(dir, made) {
+		if !file.standsAsLeft(tree, made) {
 			conflicts = append(conflicts, file.Path)
 		}
 	}

@@ -279,12 +279,13 @@ func (c *comparison) madeByOthers(p place) bool {
 
 // groupOf returns the outermost ignored folder that holds a path, or else the database whose journal it is, or else the path.
 func (c *comparison) groupOf(path string) string {
-	for i := range len(path) {
-		if path[i] == '/' {
-			if e := c.top.at(path[:i]); e != nil && e.ignored {
-				return path[:i]
-			}
+	f := c.top
+	for name := range strings.SplitSeq(parent(path), "/") {
+		e := f.find(name)
+		if e != nil && e.ignored {
+			return f.path + name
 		}
+		f = e.inside()
 	}
 	for _, ending := range []string{"-wal", "-shm", "-journal"} {
 		path = strings.TrimSuffix(path, ending)

@@ -23,8 +23,9 @@ func (s *Set) made() map[string]bool {
 }
 
 // standsAsLeft reports whether the file is as the run left it, given what the run made.
-func (f File) standsAsLeft(dir string, made map[string]bool) bool {
-	if obstacle := firstNonFolder(dir, parent(f.Path)); obstacle != "" {
+func (f File) standsAsLeft(tree survey, made map[string]bool) bool {
+	dir := tree.dir
+	if obstacle := tree.firstNonFolder(parent(f.Path)); obstacle != "" {
 		_, err := files.Lstat(filepath.Join(dir, obstacle))
 		return f.After == nil && (err != nil || made[obstacle])
 	}
@@ -50,16 +51,25 @@ func (f File) standsAsLeft(dir string, made map[string]bool) bool {
 	}) == nil
 }
 
-// firstNonFolder returns the first step on the way from dir to folder that is absent, a link or a file.
-func firstNonFolder(dir, folder string) string {
-	if folder == "" {
-		return ""
-	}
-	if obstacle := firstNonFolder(dir, parent(folder)); obstacle != "" {
+// survey looks at each folder of a tree once, so it is for a time in which the tree does not change.
+type survey struct {
+	dir       string
+	obstacles map[string]string
+}
+
+func newSurvey(dir string) survey { return survey{dir, map[string]string{"": ""}} }
+
+// firstNonFolder returns the first step on the way to folder that is absent, a link or a file.
+func (s survey) firstNonFolder(folder string) string {
+	obstacle, known := s.obstacles[folder]
+	if known {
 		return obstacle
 	}
-	if seen, err := files.Lstat(filepath.Join(dir, folder)); err != nil || !seen.Mode.IsDir() {
-		return folder
+	if obstacle = s.firstNonFolder(parent(folder)); obstacle == "" {
+		if seen, err := files.Lstat(filepath.Join(s.dir, folder)); err != nil || !seen.Mode.IsDir() {
+			obstacle = folder
+		}
 	}
-	return ""
+	s.obstacles[folder] = obstacle
+	return obstacle
 }

@@ -94,7 +94,7 @@ func clearWayTo(base, name string, aside *Aside) error {
 		return err
 	}
 	defer root.Close()
-	if firstNonFolder(base, name) != name || !files.Exists(filepath.Join(base, name)) {
+	if newSurvey(base).firstNonFolder(name) != name || !files.Exists(filepath.Join(base, name)) {
 		return nil
 	}
 	if err := aside.Keep(root, name); err != nil {
@@ -112,7 +112,7 @@ func (g gitChanges) unpackRefs(base, prefix string, aside *Aside) error {
 	name := prefix + "/packed-refs"
 	packed := git.ReadFile(base, name)
 	kept := git.PackedRefsWithout(packed, made)
-	if kept == packed || firstNonFolder(base, prefix) != "" {
+	if kept == packed || newSurvey(base).firstNonFolder(prefix) != "" {
 		return nil
 	}
 	root, err := os.OpenRoot(base)

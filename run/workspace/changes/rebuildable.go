@@ -92,8 +92,8 @@ func isSmall(dir string) bool {
 func (c *comparison) warnOfRemovedBuilds() {
 	var gone []string
 	for _, p := range c.departed {
-		moved := slices.ContainsFunc(c.set.moves, func(m move) bool { return m.from == p.path() })
-		if c.keepIgnored && p.Mode.IsDir() && !p.kept && !moved && buildFilesFor(p.Name) != nil {
+		moved := func(m move) bool { return m.from == p.path() }
+		if c.keepIgnored && p.Mode.IsDir() && !p.kept && buildFilesFor(p.Name) != nil && !slices.ContainsFunc(c.set.moves, moved) {
 			gone = append(gone, p.path())
 		}
 	}

@@ -61,8 +61,9 @@ func (s *Set) Conflicts(dir string) []string {
 func (s *Set) editedSince(dir string, among []File) (edited []string) {
 	all := &Set{Files: slices.Concat(s.Files, s.ignored), folders: s.folders, leftovers: s.leftovers}
 	left, found := all.made(), sync.OnceValue(func() map[string]bool { return all.Inverse().made() })
+	tree := newSurvey(dir)
 	for _, file := range among {
-		if !file.standsAsLeft(dir, left) && !(File{Path: file.Path, After: file.Before}).standsAsLeft(dir, found()) {
+		if !file.standsAsLeft(tree, left) && !(File{Path: file.Path, After: file.Before}).standsAsLeft(tree, found()) {
 			edited = append(edited, file.Path)
 		}
 	}
