@@ -30,7 +30,7 @@ func ReadText(path string, limit int64) string {
 
 // Entries returns what can be read of a folder, unsorted. Unlike os.ReadDir, it never waits on a pipe.
 func Entries(dir string) []fs.DirEntry {
-	file, err := os.OpenFile(dir, os.O_RDONLY|onlyFolder, 0)
+	file, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_NONBLOCK|onlyFolder, 0)
 	if err != nil {
 		return nil
 	}
