@@ -10,12 +10,16 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/run/workspace/git"
 )
+
+// noWait keeps a pipe in a file's place from blocking, and saves package os four system calls on each file.
+const noWait = syscall.O_NONBLOCK
 
 // mirror is one synchronisation of a copy.
 type mirror struct {
@@ -132,8 +136,10 @@ func (m *mirror) entry(from source, to string, present files.Stamp, record *copi
 	if record.original == from.Stamp && record.copy == present {
 		return nil
 	}
-	if err := os.Remove(to); err != nil && present != (files.Stamp{}) {
-		return err
+	if present != (files.Stamp{}) {
+		if err := os.Remove(to); err != nil {
+			return err
+		}
 	}
 	err := m.write(from, to, worktree)
 	if errors.Is(err, errUnreadable) {
@@ -162,7 +168,7 @@ func (m *mirror) write(from source, to, worktree string) error {
 		}
 		return os.Symlink(m.retarget(from.path, target), to)
 	}
-	original, err := os.Open(from.path)
+	original, err := os.OpenFile(from.path, os.O_RDONLY|noWait, 0)
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) {
 		return errUnreadable
 	} else if err != nil {
@@ -179,7 +185,7 @@ func (m *mirror) write(from source, to, worktree string) error {
 
 // writeCopy makes a new file with the mode and time of its original, because build tools judge by times whether their output is current.
 func writeCopy(to string, original files.Stamp, content io.Reader) error {
-	file, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL|noWait, 0o600)
 	if err != nil {
 		return err
 	}

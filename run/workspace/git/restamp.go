@@ -21,7 +21,7 @@ func NewHash(size int) hash.Hash {
 // Restamped returns the index file for a copy of the working tree. stamps gives the stamps of a file and of its copy.
 // With the originals' stamps in its index, git would take every file of the copy for edited, and read it.
 func (x *Index) Restamped(stamps func(path string) (original, copied files.Stamp)) []byte {
-	data := []byte(x.data)
+	data, user, group := []byte(x.data), int64(os.Geteuid()), int64(os.Getegid())
 	parseIndex(x.data, x.HashBytes, func(e *IndexEntry, offset int) {
 		put := func(at int, values ...int64) {
 			for i, value := range values {
@@ -31,7 +31,7 @@ func (x *Index) Restamped(stamps func(path string) (original, copied files.Stamp
 		if original, copied := stamps(e.Path); x.Describes(e, original) {
 			put(ctimeAt, copied.Changed/1e9, copied.Changed%1e9, copied.Modified/1e9, copied.Modified%1e9)
 			put(inodeAt, int64(copied.Inode))
-			put(ownerAt, int64(os.Geteuid()), int64(os.Getegid()))
+			put(ownerAt, user, group)
 		} else if e.record != "" {
 			put(mtimeAt, 0, 0)
 		}
