@@ -22,6 +22,9 @@ func Resolve(path string) (string, error) {
 	if err != nil {
 		return path, err
 	}
+	if hasNoLinks(given) {
+		return given, nil
+	}
 	path, rest := given, ""
 	for links := 0; links < maxLinks; {
 		// One call finds that a path is missing, where EvalSymlinks makes one for each folder on the way.
