@@ -204,7 +204,12 @@ func (l *Log) Close() {
 func Save(place Place, content string) (string, error) {
 	l := New(place, "", 0)
 	defer l.Close()
-	l.store([]byte(content))
+	// One piece at a time is converted to bytes, so that a large result is not held twice.
+	for rest := content; rest != ""; {
+		piece := rest[:min(len(rest), maxHeldBytes)]
+		l.store([]byte(piece))
+		rest = rest[len(piece):]
+	}
 	return l.save()
 }
 

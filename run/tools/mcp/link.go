@@ -85,7 +85,7 @@ func (s *Server) transport(ctx context.Context, l *link) (_ sdk.Transport, err e
 	if l.process, err = s.w.Start(ctx, program); err != nil {
 		return nil, err
 	}
-	return Stdio(l.process.Stdout, l.process.Stdin), nil
+	return &serverPipes{from: l.process.Stdout, to: l.process.Stdin}, nil
 }
 
 // Argv returns a server's command with its arguments, which is empty for a remote one.
