@@ -25,6 +25,9 @@ type patchContent struct {
 	hash string
 	// adds has each path, from the top of the repository, and whether the patch adds that file.
 	adds map[string]bool
+	// headers counts the parts of the patch, and originals are the ids of the versions that they start from.
+	headers   int
+	originals []string
 }
 
 // scanPatch reads a patch as a batch writes it, in which both names in a header are the same.
@@ -34,17 +37,18 @@ func scanPatch(name string) (patchContent, error) {
 		return patchContent{}, err
 	}
 	defer file.Close()
-	sum, adds, opened := sha256.New(), map[string]bool{}, ""
+	sum, content, opened := sha256.New(), patchContent{adds: map[string]bool{}}, ""
 	lines := bufio.NewReaderSize(io.TeeReader(file, sum), maxHeaderBytes)
 	for midLine := false; ; {
 		line, partial, err := lines.ReadLine()
 		if errors.Is(err, io.EOF) {
-			return patchContent{hex.EncodeToString(sum.Sum(nil)), adds}, nil
+			content.hash = hex.EncodeToString(sum.Sum(nil))
+			return content, nil
 		} else if err != nil {
 			return patchContent{}, err
 		}
 		if opened != "" {
-			adds[opened], opened = bytes.HasPrefix(line, []byte("new file ")), ""
+			content.adds[opened], opened = bytes.HasPrefix(line, []byte("new file ")), ""
 		}
 		if names, isHeader := bytes.CutPrefix(line, []byte("diff --git ")); isHeader && !midLine {
 			path := string(names[:len(names)/2])
@@ -53,8 +57,14 @@ func scanPatch(name string) (patchContent, error) {
 			}
 			path = strings.TrimPrefix(path, "a/")
 			// A file that becomes a link has a second header, and is not new.
-			if _, seen := adds[path]; !seen {
-				adds[path], opened = false, path
+			if _, seen := content.adds[path]; !seen {
+				content.adds[path], opened = false, path
+			}
+			content.headers++
+		}
+		if ids, isIndex := bytes.CutPrefix(line, []byte("index ")); isIndex && !midLine {
+			if id, _, _ := strings.Cut(string(ids), ".."); strings.Trim(id, "0") != "" && strings.Trim(id, "0123456789abcdef") == "" {
+				content.originals = append(content.originals, id)
 			}
 		}
 		midLine = partial

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,6 +18,9 @@ import (
 
 // maxCauses is how many files a conflict's reason explains, and how many tasks it names for each.
 const maxCauses = 5
+
+// maxTogether is how many patches one git command is given.
+const maxTogether = 256
 
 // merger merges patches in an index of its own, which holds only the files that they name.
 type merger struct {
@@ -42,29 +44,43 @@ func mergePatches(ctx context.Context, original, dir string, patches []*patch) e
 	if err != nil {
 		return err
 	}
-	named := map[string]bool{}
-	for _, p := range patches {
-		m.list(ctx, p)
-		for _, path := range p.paths {
-			named[path] = true
-		}
+	// A patch is empty if its task changed only line ends that git converts.
+	patches = slices.DeleteFunc(slices.Clone(patches), func(p *patch) bool {
+		info, err := os.Stat(p.file)
+		return err == nil && info.Size() == 0
+	})
+	if err := inGroups(ctx, patches, m.list); err != nil {
+		return err
 	}
-	if err := m.stage(ctx, named, tracked); err != nil {
+	patches = slices.DeleteFunc(patches, func(p *patch) bool { return len(p.paths) == 0 })
+	if err := m.stage(ctx, patches, tracked); err != nil {
 		return err
 	}
 	if err := m.recoverOriginals(ctx, patches); err != nil {
 		return err
 	}
 	before, err := m.entries(ctx)
-	for _, p := range patches {
-		if p.conflict == nil && p.paths != nil && err == nil {
-			err = m.apply(ctx, p)
-		}
+	if err == nil {
+		err = inGroups(ctx, patches, m.apply)
 	}
 	if err != nil {
 		return err
 	}
 	return m.write(ctx, before)
+}
+
+// inGroups hands the patches to work in order and several at a time, because starting git costs more than most patches.
+// work returns how many of the first it has dealt with, which may be none only if it was given several.
+func inGroups(ctx context.Context, patches []*patch, work func(context.Context, []*patch) (int, error)) error {
+	for size := 1; len(patches) > 0; {
+		size = min(size, len(patches), maxTogether)
+		done, err := work(ctx, patches[:size])
+		if err := cmp.Or(ctx.Err(), err); err != nil {
+			return err
+		}
+		patches, size = patches[done:], cmp.Or(2*done, size/2)
+	}
+	return nil
 }
 
 // newMerger also returns the entries of the repository's own index.
@@ -96,15 +112,19 @@ func newMerger(ctx context.Context, original, dir, scratch string) (m *merger, t
 
 // git runs a command with input on stdin, each item ended by a NUL, and returns the items that it printed.
 func (m *merger) git(ctx context.Context, input []string, args ...string) ([]string, error) {
+	output, err := m.run(ctx, strings.Join(append(slices.Clip(input), ""), "\x00"), args...)
+	return strings.FieldsFunc(output, func(r rune) bool { return r == 0 }), err
+}
+
+func (m *merger) run(ctx context.Context, input string, args ...string) (string, error) {
 	command := git.Command(ctx, m.top, slices.Concat(m.options, args)...)
 	var complaint bytes.Buffer
-	command.Env, command.Stderr = append(command.Env, m.env...), &complaint
-	command.Stdin = strings.NewReader(strings.Join(append(slices.Clip(input), ""), "\x00"))
+	command.Env, command.Stdin, command.Stderr = append(command.Env, m.env...), strings.NewReader(input), &complaint
 	output, err := command.Output()
 	if err != nil {
 		err = errors.New(cmp.Or(text.Line(complaint.String(), 500), err.Error()))
 	}
-	return strings.FieldsFunc(string(output), func(r rune) bool { return r == 0 }), err
+	return string(output), err
 }
 
 // entries returns the mode, id and stage of each path in the index.
@@ -118,37 +138,75 @@ func (m *merger) entries(ctx context.Context) (map[string]string, error) {
 	return entries, err
 }
 
-func (m *merger) gitApply(ctx context.Context, p *patch, options ...string) ([]string, error) {
-	return m.git(ctx, nil, slices.Concat(m.applyOptions, options, []string{p.file})...)
+// gitApply has git take the patches one after another.
+func (m *merger) gitApply(ctx context.Context, patches []*patch, options ...string) ([]string, error) {
+	args := slices.Concat(m.applyOptions, options)
+	for _, p := range patches {
+		args = append(args, p.file)
+	}
+	return m.git(ctx, nil, args...)
 }
 
-// list finds the paths that a patch names. An empty patch has none, as when a task changed only line ends that git converts.
-func (m *merger) list(ctx context.Context, p *patch) {
-	if info, err := os.Stat(p.file); err == nil && info.Size() == 0 {
-		return
-	}
-	lines, err := m.gitApply(ctx, p, "--numstat", "-z")
+// list finds the paths that the patches name, as git reads them.
+func (m *merger) list(ctx context.Context, patches []*patch) (done int, _ error) {
+	paths, err := m.gitApply(ctx, patches, "--numstat", "-z")
 	if err != nil {
 		err = fmt.Errorf("git cannot read the patch: %w", err)
 	}
-	for _, line := range lines {
+	for i, line := range paths {
 		fields := strings.SplitN(line, "\t", 3)
-		path := fields[len(fields)-1]
-		if p.paths = append(p.paths, path); !filepath.IsLocal(path) || !strings.HasPrefix(path, m.within) {
-			err = fmt.Errorf("%s is outside the workspace", path)
+		if paths[i] = fields[len(fields)-1]; !filepath.IsLocal(paths[i]) || !strings.HasPrefix(paths[i], m.within) {
+			err = fmt.Errorf("%s is outside the workspace", paths[i])
 		}
 	}
-	if err != nil {
-		p.conflict, p.paths = m.newConflict(p, p.paths, err.Error()), nil
+	own := [][]string{paths}
+	switch {
+	case len(patches) > 1:
+		if own = m.divide(paths, patches); err != nil {
+			return 0, nil //nolint:nilerr // A smaller group shows whose error it is.
+		}
+	case err != nil:
+		patches[0].conflict = m.newConflict(patches[0], paths, err.Error())
+		return 1, nil
 	}
-	p.paths = slices.Compact(p.paths) // A file that becomes a link is listed twice.
+	for i, paths := range own {
+		patches[i].paths = slices.Compact(paths) // A file that becomes a link is listed twice.
+	}
+	return len(own), nil
+}
+
+// divide returns each patch's part of the paths, or nil unless git has read them all as their headers say.
+func (m *merger) divide(paths []string, patches []*patch) (own [][]string) {
+	for _, p := range patches {
+		foreign := func(path string) bool {
+			_, named := p.adds[m.inPatch(p, path)]
+			return !named
+		}
+		if len(paths) < p.headers || slices.ContainsFunc(paths[:p.headers], foreign) {
+			return nil
+		}
+		own, paths = append(own, paths[:p.headers]), paths[p.headers:]
+	}
+	if len(paths) > 0 {
+		return nil
+	}
+	return own
+}
+
+// inPatch returns a path of the index as the patch has it.
+func (m *merger) inPatch(p *patch, path string) string {
+	return p.within + strings.TrimPrefix(path, m.within)
 }
 
 // stage puts the named files in the index as they stand. They start from their tracked entries,
 // by which git decides how to convert line ends.
-func (m *merger) stage(ctx context.Context, named map[string]bool, tracked map[string]string) error {
-	var seeds, present []string
-	for _, path := range slices.Sorted(maps.Keys(named)) {
+func (m *merger) stage(ctx context.Context, patches []*patch, tracked map[string]string) error {
+	var named, seeds, present []string
+	for _, p := range patches {
+		named = append(named, p.paths...)
+	}
+	slices.Sort(named)
+	for _, path := range slices.Compact(named) {
 		folder := filepath.Join(m.top, filepath.Dir(path))
 		if info, err := os.Lstat(filepath.Join(m.top, path)); err != nil || info.IsDir() || files.Real(folder) != folder {
 			continue
@@ -180,53 +238,102 @@ func (m *merger) saveIndex() (restore func() error) {
 // recoverOriginals gives git the versions that the tasks started from, if those were never committed and the tree has
 // the patches already. It takes the patches back loosely, which is safe because a merge finds a version only by its hash.
 func (m *merger) recoverOriginals(ctx context.Context, patches []*patch) error {
-	restore := m.saveIndex()
-	for _, p := range slices.Backward(patches) {
-		if p.paths != nil {
-			_, _ = m.gitApply(ctx, p, "--cached", "--reverse", "-C0") // It fails for a patch that the tree does not have.
-		}
+	patches, err := m.lackingOriginals(ctx, patches)
+	if err != nil {
+		return err
 	}
-	return restore()
+	slices.Reverse(patches)
+	restore := m.saveIndex()
+	err = inGroups(ctx, patches, func(ctx context.Context, some []*patch) (int, error) {
+		// It fails for a patch that the tree does not have, and then leaves the index alone.
+		if _, failure := m.gitApply(ctx, some, "--cached", "--reverse", "-C0"); failure != nil && len(some) > 1 {
+			return 0, nil //nolint:nilerr // A smaller group shows which one that is.
+		}
+		return len(some), nil
+	})
+	return cmp.Or(err, restore())
 }
 
-// try merges a patch, or the part of it that options select, and leaves the index alone if that fails.
-func (m *merger) try(ctx context.Context, p *patch, options ...string) (merged bool, err error) {
+// lackingOriginals returns the patches that start from a version that git lacks, and the later ones that lie on top of those.
+func (m *merger) lackingOriginals(ctx context.Context, patches []*patch) (lacking []*patch, _ error) {
+	var ids strings.Builder
+	for _, p := range patches {
+		for _, id := range p.originals {
+			ids.WriteString(id + "\n")
+		}
+	}
+	answers, err := m.run(ctx, ids.String(), "cat-file", "--buffer", "--batch-check=found")
+	missing, covered := map[string]bool{}, map[string]bool{}
+	for line := range strings.Lines(answers) {
+		id, _, _ := strings.Cut(line, " ") // Git repeats only an id that it cannot find.
+		missing[id] = true
+	}
+	for _, p := range patches {
+		if slices.ContainsFunc(p.originals, func(id string) bool { return missing[id] }) || slices.ContainsFunc(p.paths, func(path string) bool { return covered[path] }) {
+			lacking = append(lacking, p)
+			for _, path := range p.paths {
+				covered[path] = true
+			}
+		}
+	}
+	return lacking, err
+}
+
+// try merges the patches, or the part of them that options select, and leaves the index alone if that fails.
+func (m *merger) try(ctx context.Context, patches []*patch, options ...string) (merged bool, err error) {
 	restore := m.saveIndex()
-	if _, failure := m.gitApply(ctx, p, append(options, "--cached", "--3way")...); failure != nil {
+	if _, failure := m.gitApply(ctx, patches, append(options, "--cached", "--3way")...); failure != nil {
 		return false, cmp.Or(ctx.Err(), restore())
 	}
 	return true, nil
 }
 
-// apply merges one patch whole, or not at all.
-func (m *merger) apply(ctx context.Context, p *patch) error {
-	restore := m.saveIndex()
-	before, err := m.entries(ctx)
-	if err != nil {
-		return err
+// apply merges each of the first few patches whole, or not at all.
+func (m *merger) apply(ctx context.Context, patches []*patch) (done int, err error) {
+	patches = disjoint(patches) // Otherwise the index would not show which of them changed a file.
+	before := git.ReadIndex(filepath.Dir(m.index))
+	merged, err := m.try(ctx, patches)
+	if err != nil || !merged && len(patches) > 1 {
+		return 0, err
 	}
-	merged, err := m.try(ctx, p)
-	var failed []string
-	if !merged && err == nil {
-		failed, err = m.applyEachFile(ctx, p)
-	}
-	if err != nil {
-		return err
-	}
-	if len(failed) > 0 {
-		var causes []string
-		for _, path := range failed {
-			causes = append(causes, m.cause(p, path, before[path] != ""))
+	if p := patches[0]; !merged {
+		restore := m.saveIndex()
+		failed, err := m.applyEachFile(ctx, p)
+		if err != nil {
+			return 0, err
 		}
-		p.conflict = m.newConflict(p, failed, text.List(causes, maxCauses))
-		return restore()
+		if len(failed) > 0 {
+			var causes []string
+			for _, path := range failed {
+				causes = append(causes, m.cause(p, path, git.IndexRange{Entries: before.Entries}.File(path) != nil))
+			}
+			p.conflict = m.newConflict(p, failed, text.List(causes, maxCauses))
+			return 1, restore()
+		}
 	}
-	for _, path := range p.paths {
-		m.changedBy[path] = append(m.changedBy[path], p.id)
+	after := git.ReadIndex(filepath.Dir(m.index))
+	for _, p := range patches {
+		p.alreadyApplied = true
+		for _, path := range p.paths {
+			m.changedBy[path] = append(m.changedBy[path], p.id)
+			p.alreadyApplied = p.alreadyApplied && before.SameAt(&after, path)
+		}
 	}
-	after, err := m.entries(ctx)
-	p.alreadyApplied = maps.Equal(before, after)
-	return err
+	return len(patches), nil
+}
+
+// disjoint returns the first patches, up to one that names a file of an earlier one.
+func disjoint(patches []*patch) []*patch {
+	named := map[string]bool{}
+	for i, p := range patches {
+		if slices.ContainsFunc(p.paths, func(path string) bool { return named[path] }) {
+			return patches[:i]
+		}
+		for _, path := range p.paths {
+			named[path] = true
+		}
+	}
+	return patches
 }
 
 // applyEachFile returns the paths that neither merge nor have the patch's change already.
@@ -236,12 +343,12 @@ func (m *merger) applyEachFile(ctx context.Context, p *patch) (failed []string, 
 	isDone := func(path string) (done bool) {
 		only := "--include=" + escape.Replace(path)
 		if err == nil {
-			done, err = m.try(ctx, p, only)
+			done, err = m.try(ctx, []*patch{p}, only)
 		}
 		if done || err != nil {
 			return done
 		}
-		_, differs := m.gitApply(ctx, p, only, "--cached", "--reverse", "--check")
+		_, differs := m.gitApply(ctx, []*patch{p}, only, "--cached", "--reverse", "--check")
 		return differs == nil
 	}
 	failed = slices.DeleteFunc(slices.Clone(p.paths), isDone)
@@ -254,7 +361,7 @@ func (m *merger) applyEachFile(ctx context.Context, p *patch) (failed []string, 
 
 // cause says why a file of a patch does not merge. exists says that the tree has the file, with the patches so far.
 func (m *merger) cause(p *patch, path string, exists bool) string {
-	name, adds := p.fromWorkspace(path, m.within), p.adds[p.within+strings.TrimPrefix(path, m.within)]
+	name, adds := p.fromWorkspace(path, m.within), p.adds[m.inPatch(p, path)]
 	earlier := "the earlier task "
 	if len(m.changedBy[path]) > 1 {
 		earlier = "the earlier tasks "

@@ -34,6 +34,12 @@ func SameStaged(a, b string) bool {
 	return a == b
 }
 
+// SameAt reports whether two indexes stage the same content at a path. Neither may be split, or be in the middle of a merge.
+func (x *Index) SameAt(other *Index, path string) bool {
+	a, b := IndexRange{Entries: x.Entries}.File(path), IndexRange{Entries: other.Entries}.File(path)
+	return a == b || a != nil && b != nil && sameEntry(*a, *b)
+}
+
 // stagedByPath returns each path's entries as git update-index -z --index-info reads them.
 func (x *Index) stagedByPath() map[string]string {
 	lines := make(map[string]string, len(x.Entries))
