@@ -42,7 +42,7 @@ func (f *folder) shrink(limit int, ended bool) {
 		f.entries[i].text = cutLine(f.entries[i].text, limit)
 	}
 	chosen := f.choose(limit, ended && f.failed && f.hasFailure && !f.data)
-	var kept []entry
+	kept := f.entries[:0]
 	for i, e := range f.entries {
 		// A count of repeats means nothing without the line above it.
 		if chosen[i] && (e.gap == nil || e.gap.repeats > 0 && i > 0 && chosen[i-1]) {

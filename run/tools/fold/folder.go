@@ -201,9 +201,12 @@ func (f *folder) endRun(keepLast bool) {
 
 // appendGap adds a gap for the dropped entries to kept, or widens the one that kept ends with. The two may share an array.
 func appendGap(kept, dropped []entry, alike bool) []entry {
-	g, first := &gap{}, dropped[0].number
+	var g *gap
+	first := dropped[0].number
 	if n := len(kept); n > 0 && kept[n-1].gap != nil && kept[n-1].gap.repeats == 0 {
 		g, first, kept = kept[n-1].gap, kept[n-1].number, kept[:n-1]
+	} else {
+		g = &gap{}
 	}
 	for _, e := range dropped {
 		g.count(e, alike)
@@ -262,7 +265,7 @@ func (f *folder) foldAlike(only func(line string) bool) {
 	foldable := func(e entry) bool {
 		return e.gap != nil && e.gap.repeats == 0 || e.gap == nil && (e.kind < ordinary || e.common && e.kind != failure && (only == nil || only(e.text)))
 	}
-	var kept []entry
+	kept := f.entries[:0]
 	for start, end := 0, 0; start < len(f.entries); start = end {
 		lines := 0
 		for end = start; end < len(f.entries) && foldable(f.entries[end]); end++ {

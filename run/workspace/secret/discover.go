@@ -94,7 +94,10 @@ func candidatesInWord(word string, found func(name, value string)) {
 			namedValues(word, ifRandom)
 		}
 	}
-	before, value, _ := strings.Cut(word, "=")
+	before, value, assigned := strings.Cut(word, "=")
+	if !assigned {
+		return
+	}
 	name := before[len(strings.TrimRight(before, upper+digits+"_")):] // A diff or grep puts something before it.
 	if strings.HasSuffix(before, ":_authToken") {
 		name = "_authToken"
