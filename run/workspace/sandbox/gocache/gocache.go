@@ -6,6 +6,8 @@ package gocache
 
 import (
 	"bufio"
+	"bytes"
+	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -54,21 +56,22 @@ type response struct {
 	DiskPath      string     `json:",omitempty"`
 }
 
-const idBytes = 32
+const (
+	idBytes = 32
+	// maxEntryBytes is more than the fixed size of an action's entry.
+	maxEntryBytes = 256
+)
 
 // Serve answers the go command until it hangs up. Both folders have the layout of Go's own cache.
 func Serve(in io.Reader, out io.Writer, own, users string) error {
-	decoder, encoder := json.NewDecoder(bufio.NewReader(in)), json.NewEncoder(out)
+	lines, encoder := bufio.NewReaderSize(in, 64<<10), json.NewEncoder(out)
 	answer := response{KnownCommands: []string{"get", "put", "close"}}
 	for {
 		var r request
 		var body []byte
 		err := encoder.Encode(answer)
 		if err == nil {
-			err = decoder.Decode(&r)
-		}
-		if err == nil && r.BodySize > 0 {
-			err = decoder.Decode(&body)
+			r, body, err = readRequest(lines)
 		}
 		switch answer = (response{}); {
 		case errors.Is(err, io.EOF):
@@ -96,14 +99,46 @@ func Serve(in io.Reader, out io.Writer, own, users string) error {
 	}
 }
 
+// readRequest reads a line of JSON, and then any body as a line of quoted base64.
+// A JSON decoder would take several times as long over a body as base64 alone does.
+func readRequest(lines *bufio.Reader) (r request, body []byte, err error) {
+	next := func() (line []byte) {
+		for len(line) == 0 && err == nil {
+			line, err = lines.ReadBytes('\n')
+			line = bytes.TrimSpace(line)
+		}
+		return line
+	}
+	if line := next(); err == nil {
+		err = json.Unmarshal(line, &r)
+	}
+	if r.BodySize > 0 {
+		if line := next(); err == nil {
+			body, err = base64.StdEncoding.AppendDecode(nil, bytes.Trim(line, `"`))
+		}
+	}
+	return r, body, err
+}
+
 func fileOf(dir string, id []byte, kind string) string {
 	name := hex.EncodeToString(id)
 	return dir + "/" + name[:2] + "/" + name + kind
 }
 
+// readEntry goes below package os, which would take ten system calls for each of the thousand entries that a build reads.
+func readEntry(path string) string {
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return ""
+	}
+	defer syscall.Close(fd) //nolint:errcheck // Nothing was written.
+	var entry [maxEntryBytes]byte
+	n, _ := syscall.Read(fd, entry[:]) // A failure is a miss.
+	return string(entry[:max(n, 0)])
+}
+
 func get(dir string, action []byte) response {
-	entry, _ := os.ReadFile(fileOf(dir, action, "-a"))
-	if words := strings.Fields(string(entry)); len(words) == 5 && words[0] == "v1" {
+	if words := strings.Fields(readEntry(fileOf(dir, action, "-a"))); len(words) == 5 && words[0] == "v1" {
 		output, _ := hex.DecodeString(words[2])
 		size, _ := strconv.ParseInt(words[3], 10, 64)
 		written, _ := strconv.ParseInt(words[4], 10, 64)
@@ -132,7 +167,7 @@ func put(dir string, r request, body []byte) (path string, err error) {
 		_ = os.RemoveAll(path) // The write reports a failure.
 	}
 	// An output that is there is left alone, because a check would take a new copy of it for the model's.
-	if present, err := os.ReadFile(path); err != nil || string(present) != string(body) {
+	if present, err := os.ReadFile(path); err != nil || !bytes.Equal(present, body) {
 		if err := write(path, body); err != nil {
 			return "", err
 		}

@@ -26,8 +26,8 @@ func TestOnlyOldEntriesAreTrimmed(t *testing.T) {
 // FuzzServe checks that no request writes to the user's cache.
 func FuzzServe(f *testing.F) {
 	id := `"` + strings.Repeat("A", 43) + `="`
-	f.Add(`{"ID":1,"Command":"put","ActionID":` + id + `,"OutputID":` + id + `,"BodySize":1} "YQ==" {"Command":"get","ActionID":` + id + `} {"Command":"close"}`)
-	f.Add(`{"Command":"get"}`)
+	f.Add(`{"ID":1,"Command":"put","ActionID":` + id + `,"OutputID":` + id + `,"BodySize":1}` + "\n\n\"YQ==\"\n" + `{"Command":"get","ActionID":` + id + "}\n" + `{"Command":"close"}` + "\n")
+	f.Add(`{"Command":"get"}` + "\n")
 	f.Fuzz(func(t *testing.T, requests string) {
 		users := t.TempDir()
 		_ = Serve(strings.NewReader(requests), io.Discard, t.TempDir(), users)
