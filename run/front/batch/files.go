@@ -1,9 +1,7 @@
 package batch
 
 import (
-	"bufio"
 	"cmp"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"io"
@@ -15,6 +13,7 @@ import (
 
 	"github.com/errand/errand/run"
 	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/workspace/git"
 	"github.com/errand/errand/schemas"
 )
@@ -71,23 +70,7 @@ func replaceFile(path string, content func(io.Writer) error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	draft := filepath.Join(filepath.Dir(path), ".errand-"+rand.Text())
-	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return err
-	}
-	buffered := bufio.NewWriter(file)
-	err = cmp.Or(content(buffered), buffered.Flush())
-	if size, _ := file.Seek(0, io.SeekCurrent); err == nil && size > 0 {
-		err = file.Sync()
-	}
-	if err = cmp.Or(err, file.Close()); err == nil {
-		err = os.Rename(draft, path)
-	}
-	if err != nil {
-		os.Remove(draft)
-	}
-	return err
+	return files.Replace(path, 0o666, content)
 }
 
 func cannotWrite(flag, path string, err error) error {

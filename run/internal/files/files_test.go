@@ -83,3 +83,14 @@ func TestScratchAvoidsAParentThatOthersCanEnter(t *testing.T) {
 		t.Errorf("got %v, %v", s, err)
 	}
 }
+
+func TestReplaceTakesTheLongestName(t *testing.T) {
+	path := filepath.Join(t.TempDir(), strings.Repeat("n", 255))
+	err := Replace(path, 0o600, func(file io.Writer) error {
+		_, err := io.WriteString(file, "whole")
+		return err
+	})
+	if got := ReadText(path, 100); err != nil || got != "whole" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}

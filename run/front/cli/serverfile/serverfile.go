@@ -4,6 +4,7 @@ package serverfile
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -18,6 +19,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/schemas"
 )
 
@@ -208,17 +210,13 @@ func replaceFile(path, text string) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".errand-")
-	if err != nil {
+	old, missing := os.Stat(path)
+	err := files.Replace(path, 0o600, func(file io.Writer) error {
+		_, err := io.WriteString(file, text)
+		return err
+	})
+	if err != nil || missing != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
-	_, err = file.WriteString(text)
-	if old, missing := os.Stat(path); err == nil && missing == nil {
-		err = file.Chmod(old.Mode())
-	}
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return os.Chmod(path, old.Mode())
 }

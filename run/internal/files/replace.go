@@ -1,14 +1,39 @@
 package files
 
 import (
+	"bufio"
+	"cmp"
 	"crypto/rand"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 )
 
-// DraftFor returns an unused name beside name.
+// Replace gives the file at path the content that write produces, whole or not at all, even across a crash.
+// The file gets the mode perm less the umask. A link at path is replaced; to write through it, Resolve it first.
+func Replace(path string, perm fs.FileMode, write func(io.Writer) error) error {
+	root, err := os.OpenRoot(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	name := filepath.Base(path)
+	return ReplaceIn(root, name, DraftFor(name), perm, func(file *os.File) error {
+		buffered := bufio.NewWriter(file)
+		if err := cmp.Or(write(buffered), buffered.Flush()); err != nil {
+			return err
+		}
+		// An empty file has nothing to lose, and a batch may write one for each task.
+		if size, err := file.Seek(0, io.SeekCurrent); err != nil || size == 0 {
+			return err
+		}
+		return file.Sync()
+	})
+}
+
+// DraftFor returns an unused name beside name. It does not hold that name, which may be as long as a name can be.
 func DraftFor(name string) string { return filepath.Join(filepath.Dir(name), ".errand-"+rand.Text()) }
 
 // ReplaceIn is Replace for a name in a root, which no link can lead out of. It creates draft with the mode perm
