@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -63,7 +64,7 @@ func (m *messages) Read(into []byte) (int, error) {
 			return 0, err
 		}
 		if isMessage(line) {
-			m.unread = append(line, '\n')
+			m.unread = slices.Concat(line, []byte("\n"))
 		}
 	}
 	n := copy(into, m.unread)

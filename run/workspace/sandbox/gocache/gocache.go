@@ -131,7 +131,7 @@ func readEntry(path string) string {
 	if err != nil {
 		return ""
 	}
-	defer syscall.Close(fd) //nolint:errcheck // Nothing was written.
+	defer syscall.Close(fd)
 	var entry [maxEntryBytes]byte
 	n, _ := syscall.Read(fd, entry[:]) // A failure is a miss.
 	return string(entry[:max(n, 0)])
