@@ -110,6 +110,16 @@ func trackerTool(i int) mockObject {
 	}
 }
 
+// mockStream sends a long result in pieces, so that the mock's own memory is not taken for errand's.
+func mockStream(id any, megabytes int) {
+	const row = `{\"id\":1234,\"title\":\"An ordinary record\"}\n`
+	fmt.Printf(`{"jsonrpc":"2.0","id":%v,"result":{"content":[{"type":"text","text":"`, id)
+	for range megabytes {
+		fmt.Print(strings.Repeat(row, 1e6/len(row)))
+	}
+	fmt.Println(`"}]}}`)
+}
+
 func mockCall(request mockRequest) any {
 	text, _ := request.Params.Arguments["text"].(string)
 	say := func(text string) mockObject {
@@ -152,6 +162,10 @@ func mockCall(request mockRequest) any {
 	case "fail":
 		result["isError"] = true
 	case "rows":
+		if megabytes, err := strconv.Atoi(text); err == nil {
+			mockStream(request.ID, megabytes)
+			return nil
+		}
 		var rows []string
 		for id, size := 0, 0; size < 1<<20; id++ {
 			rows = append(rows, fmt.Sprintf(`{"id":%d,"title":"An ordinary record, number %d","urgent":%t}`, id, id, id%5000 == 4999))
