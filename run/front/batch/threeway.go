@@ -53,7 +53,13 @@ func mergePatches(ctx context.Context, original, dir string, patches []*patch) e
 		return err
 	}
 	patches = slices.DeleteFunc(patches, func(p *patch) bool { return len(p.paths) == 0 })
-	if err := m.stage(ctx, patches, tracked); err != nil {
+	var named []string
+	for _, p := range patches {
+		named = append(named, p.paths...)
+	}
+	slices.Sort(named)
+	named = slices.Compact(named)
+	if err := m.stage(ctx, named, tracked); err != nil {
 		return err
 	}
 	if err := m.recoverOriginals(ctx, patches); err != nil {
@@ -66,7 +72,7 @@ func mergePatches(ctx context.Context, original, dir string, patches []*patch) e
 	if err != nil {
 		return err
 	}
-	return m.write(ctx, before)
+	return m.write(ctx, named, before)
 }
 
 // inGroups hands the patches to work in order and several at a time, because starting git costs more than most patches.
@@ -200,15 +206,10 @@ func (m *merger) inPatch(p *patch, path string) string {
 
 // stage puts the named files in the index as they stand. They start from their tracked entries,
 // by which git decides how to convert line ends.
-func (m *merger) stage(ctx context.Context, patches []*patch, tracked map[string]string) error {
-	var named, seeds, present []string
-	for _, p := range patches {
-		named = append(named, p.paths...)
-	}
-	slices.Sort(named)
-	for _, path := range slices.Compact(named) {
-		folder := filepath.Join(m.top, filepath.Dir(path))
-		if info, err := os.Lstat(filepath.Join(m.top, path)); err != nil || info.IsDir() || files.Real(folder) != folder {
+func (m *merger) stage(ctx context.Context, named []string, tracked map[string]string) error {
+	var seeds, present []string
+	for _, path := range named {
+		if !m.hasFile(path) {
 			continue
 		}
 		if present = append(present, path); strings.HasSuffix(tracked[path], " 0") {
@@ -220,6 +221,13 @@ func (m *merger) stage(ctx context.Context, patches []*patch, tracked map[string
 		_, err = m.git(ctx, present, "update-index", "--add", "-z", "--stdin")
 	}
 	return err
+}
+
+// hasFile reports whether the tree has a file or link at path, reached by no link.
+func (m *merger) hasFile(path string) bool {
+	folder := filepath.Join(m.top, filepath.Dir(path))
+	info, err := os.Lstat(filepath.Join(m.top, path))
+	return err == nil && !info.IsDir() && files.Real(folder) == folder
 }
 
 // saveIndex returns a function that puts the index back as it is now.
@@ -392,30 +400,37 @@ func (m *merger) newConflict(p *patch, paths []string, reason string) *conflict 
 	return c
 }
 
-// write brings the files in line with the index, where that differs from before.
-func (m *merger) write(ctx context.Context, before map[string]string) error {
+// write brings the named files in line with the index, where that differs from before.
+func (m *merger) write(ctx context.Context, named []string, before map[string]string) error {
 	after, err := m.entries(ctx)
-	var changed []string
-	for path := range before {
-		if after[path] == "" && err == nil {
-			err = os.Remove(filepath.Join(m.top, path))
-			// As git does, remove the folders that this leaves empty.
-			for folder := filepath.Dir(path); len(folder) > max(1, len(m.within)) && os.Remove(filepath.Join(m.top, folder)) == nil; {
-				folder = filepath.Dir(folder)
-			}
-		}
+	if err != nil {
+		return err
 	}
-	for path, entry := range after {
-		if entry == before[path] {
+	var changed []string
+	for _, path := range named {
+		if after[path] != "" && after[path] == before[path] {
 			continue
 		}
 		// Forced, git would remove a folder or a file that is in the way, and that no patch named.
-		if changed = append(changed, path); before[path] != "" && err == nil {
-			err = os.Remove(filepath.Join(m.top, path))
+		// A new file may be here too, because git writes it out to merge a second patch that adds it.
+		if m.hasFile(path) {
+			if err := os.Remove(filepath.Join(m.top, path)); err != nil {
+				return err
+			}
+		}
+		if after[path] != "" {
+			changed = append(changed, path)
+		} else if before[path] != "" {
+			m.removeEmptyAbove(path)
 		}
 	}
-	if err == nil {
-		_, err = m.git(ctx, changed, "checkout-index", "-z", "--stdin")
-	}
+	_, err = m.git(ctx, changed, "checkout-index", "-z", "--stdin")
 	return err
+}
+
+// removeEmptyAbove removes the folders that a deletion leaves empty, as git does.
+func (m *merger) removeEmptyAbove(path string) {
+	for folder := filepath.Dir(path); folder != "." && len(folder) > len(m.within) && os.Remove(filepath.Join(m.top, folder)) == nil; {
+		folder = filepath.Dir(folder)
+	}
 }
