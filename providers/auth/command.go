@@ -12,6 +12,9 @@ import (
 	"time"
 	"unicode"
 
+	utf "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/errand/errand/providers"
 )
 
@@ -64,7 +67,9 @@ func (k *KeyCommand) run(ctx context.Context) (string, error) {
 	var stdout, stderr boundedBuffer
 	command.Stdout, command.Stderr, command.WaitDelay = &stdout, &stderr, time.Second
 	err := command.Run()
-	key := strings.TrimSpace(stdout.data.String())
+	// A file that was saved on Windows may start with a byte-order mark, or be in UTF-16. The decoder refuses no input.
+	key, _, _ := transform.String(utf.BOMOverride(transform.Nop), stdout.data.String())
+	key = strings.TrimSpace(key)
 	k.options.reportSecrets(key)
 	switch {
 	case err != nil && !errors.Is(err, exec.ErrWaitDelay): // A helper may leave a daemon behind.

@@ -128,6 +128,16 @@ func TestKeyCommand(t *testing.T) {
 	wantError(t, c.failure(), "auth", "api_key_command")
 	equal(t, len(*secrets), 3)
 
+	valid = "k"
+	for _, saved := range []string{"\uFEFFk\r\n", "\xff\xfek\x00\r\x00\n\x00"} { // as Notepad and PowerShell save a key
+		equal(t, os.WriteFile(runs, []byte(saved), 0o600), nil)
+		_, err := c.open("anthropic/m", `"base_url":"URL","api_key_command":"cat `+runs+`"`)
+		equal(t, err, nil)
+		_, err = c.model.Generate(t.Context(), &c.request, func(providers.Progress) {})
+		equal(t, err, nil)
+	}
+
+	valid = "none"
 	for command, want := range map[string]string{"echo sign in first >&2; exit 3": "exit status 3 sign in first", "true": "printed nothing", "echo a; echo b": "more than one line"} {
 		_, err := c.open("anthropic/m", `"base_url":"URL","api_key_command":"`+command+`"`)
 		equal(t, err, nil)
