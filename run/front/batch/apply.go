@@ -123,7 +123,7 @@ func readPatches(job *run.Job, path, dir string) (patches []*patch, err error) {
 	defer file.Close()
 	counted := newTally()
 	var ids []string
-	err = scanResults(file, func(result outcome, at place) {
+	err = scanResults(file, isCutShort, func(result outcome, at place) {
 		id := keyOf(result.ID)
 		known, seen := counted.find(id)
 		if !seen {

@@ -93,7 +93,7 @@ func FuzzScanResults(f *testing.F) {
 		if _, err := file.Write(text); err != nil {
 			t.Fatal(err)
 		}
-		_ = scanResults(file, func(_ outcome, at place) {
+		_ = scanResults(file, isDamaged, func(_ outcome, at place) {
 			if line, err := readLine([]*os.File{file}, at); err != nil || line[0] != '{' || bytes.ContainsRune(line, '\n') {
 				t.Errorf("a result is said to be at %v, where there is %q: %v", at, line, err)
 			}

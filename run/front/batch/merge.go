@@ -56,7 +56,7 @@ func (b *Batch) merge(ctx context.Context, paths []string) error {
 
 func (b *Batch) takeIn(file *os.File, index int) error {
 	strangers := 0
-	err := scanResults(file, func(result outcome, at place) {
+	err := scanResults(file, isDamaged, func(result outcome, at place) {
 		at.file = int32(index)
 		if b.tally.record(keyOf(result.ID), result.Status, result.Run.TaskHash, at) {
 			b.tally.update(func() { b.tally.summary.Usage.Add(result.Usage) })
@@ -81,7 +81,7 @@ func (b *Batch) checkReplaceable() error {
 	}
 	defer out.close()
 	lost := ""
-	err = scanResults(out.file, func(result outcome, _ place) {
+	err = scanResults(out.file, isDamaged, func(result outcome, _ place) {
 		entry, _ := b.tally.find(keyOf(result.ID))
 		if entry.status == noResult || result.Status == schemas.Completed && entry.status != completed {
 			lost = result.ID

@@ -96,7 +96,7 @@ func (p *patch) unreadable(err error) error {
 
 func (p *patch) mismatch() error {
 	return schemas.Setup("patch_mismatch", "nothing was applied, because %s is not the patch that the task %q left with this result", p.file, p.id).
-		Fix("name the batch's own folder with --patch-dir; if the patch was overwritten, run the task again with a new --out and --patch-dir")
+		Fix("name the batch's own folder with --patch-dir, and keep its line ends as they were; if the patch was overwritten, run the task again with a new --out and --patch-dir")
 }
 
 // checkUnchanged notices a batch that wrote over the patch after it was first read.

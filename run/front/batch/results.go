@@ -60,7 +60,7 @@ func (r *resultsFile) cannotWrite(err error) error { return cannotWrite("--out",
 
 // load reads what earlier runs wrote, and then mends the file's end.
 func (r *resultsFile) load(visit func(outcome, place), warn func(string)) error {
-	if err := scanResults(r.file, visit, warn); err != nil {
+	if err := scanResults(r.file, isDamaged, visit, warn); err != nil {
 		return err
 	}
 	_, err := r.write(nil)
@@ -141,8 +141,8 @@ type outcome struct {
 	} `json:"run"`
 }
 
-// scanResults visits each result in a file. It passes over a line that was cut short, and refuses any other.
-func scanResults(file *os.File, visit func(outcome, place), warn func(string)) error {
+// scanResults visits each result in a file. It passes over a line that torn accepts, and refuses any other.
+func scanResults(file *os.File, torn func(line []byte) bool, visit func(outcome, place), warn func(string)) error {
 	var at place
 	lines := bufio.NewScanner(io.NewSectionReader(file, 0, 1<<62))
 	lines.Buffer(make([]byte, 64<<10), maxResultBytes)
@@ -160,17 +160,25 @@ func scanResults(file *os.File, visit func(outcome, place), warn func(string)) e
 		case len(line) == 0:
 		case err == nil && result.ID != "" && result.Status != "":
 			visit(result, at)
-		case line[0] == '{' && !json.Valid(line):
+		case line[0] == '{' && torn(line):
 			warn(file.Name() + " had a half-written line, which does not count")
 		default:
 			return schemas.Setup("bad_results", "line %d of %s is not the result of a task, so the file was left as it is", number, file.Name()).
-				Fix("name a new file, or one that errand batch wrote")
+				Fix("remove that line, or name a new file or one that errand batch wrote")
 		}
 	}
 	if err := lines.Err(); err != nil {
 		return schemas.Setup("bad_results", "cannot read %s: %v", file.Name(), config.Cause(err)).Fix("check the path")
 	}
 	return nil
+}
+
+// isDamaged is for a reader that knows the tasks, and so notices one whose result is lost.
+func isDamaged(line []byte) bool { return !json.Valid(line) }
+
+// isCutShort is for a reader that would not, and so passes over only the start of a line that a killed batch left.
+func isCutShort(line []byte) bool {
+	return errors.Is(json.NewDecoder(bytes.NewReader(line)).Decode(new(json.RawMessage)), io.ErrUnexpectedEOF)
 }
 
 // trimLine also drops a byte-order mark, and the zeros that a power cut can leave at the end of a file.
