@@ -27,11 +27,8 @@ func Resolve(path string) (string, error) {
 	}
 	path, rest := given, ""
 	for links := 0; links < maxLinks; {
-		// One call finds that a path is missing, where EvalSymlinks makes one for each folder on the way.
-		if Exists(path) {
-			if resolved, err := filepath.EvalSymlinks(path); err == nil {
-				return filepath.Join(resolved, rest), nil
-			}
+		if resolved, err := filepath.EvalSymlinks(path); err == nil {
+			return filepath.Join(resolved, rest), nil
 		}
 		parent := filepath.Dir(path)
 		if target, err := os.Readlink(path); err == nil {
