@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"crypto/x509"
 	"fmt"
 	"net"
 	"net/http"
@@ -36,6 +37,12 @@ var Client = sync.OnceValue(func() *http.Client {
 			return nil
 		},
 	}
+})
+
+// startLoadingRoots reads the system's root certificates while the first connection is being made.
+// Otherwise that would begin only when the server's certificate has arrived.
+var startLoadingRoots = sync.OnceFunc(func() {
+	go func() { _, _ = x509.SystemCertPool() }() // The handshake reports a failure.
 })
 
 type redirectError struct{ target string }

@@ -134,6 +134,9 @@ func (e *Endpoint) Do(ctx context.Context, method string, address *url.URL, head
 	if err != nil {
 		return nil, e.Broken(ctx, err)
 	}
+	if address.Scheme == "https" {
+		startLoadingRoots()
+	}
 	request.Header.Set("User-Agent", "errand/"+schemas.Version())
 	sent, err := e.attach(request, body)
 	if err != nil {
