@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/errand/errand/providers"
@@ -34,9 +33,6 @@ type Journal struct {
 	forkedFrom string
 	history    []*providers.Message // since the last restart, to save again if the session is deleted under us
 
-	// saving is the save that StartAppend began. Every method waits for it first.
-	saving sync.WaitGroup
-
 	// What waits to be saved.
 	entries []Entry
 	state   *State
@@ -55,11 +51,6 @@ func NewJournal(store *Store, path, cwd string) *Journal {
 
 // Store returns the journal's store, opening it if need be.
 func (j *Journal) Store(ctx context.Context) (*Store, error) {
-	j.saving.Wait()
-	return j.open(ctx)
-}
-
-func (j *Journal) open(ctx context.Context) (*Store, error) {
 	if j.store == nil {
 		store, err := Open(ctx, j.path)
 		if err != nil {
@@ -95,71 +86,51 @@ func (j *Journal) Resume(ctx context.Context, ref string, onlyHere bool) ([]*pro
 }
 
 // Session returns the session as it stands, and whether it is in the store.
-func (j *Journal) Session() (Session, bool) {
-	j.saving.Wait()
-	return j.session, j.stored
-}
+func (j *Journal) Session() (Session, bool) { return j.session, j.stored }
 
 // Head returns the id of the newest message that is saved.
-func (j *Journal) Head() int64 {
-	j.saving.Wait()
-	return j.session.head.Int64
-}
+func (j *Journal) Head() int64 { return j.session.head.Int64 }
 
 // ForkedFrom returns the session that another run took over since the last call, or "".
 func (j *Journal) ForkedFrom() (id string) {
-	j.saving.Wait()
 	id, j.forkedFrom = j.forkedFrom, ""
 	return id
 }
 
 // Bind has saves stop waiting for a locked store when ctx ends.
-func (j *Journal) Bind(ctx context.Context) {
-	j.saving.Wait()
-	j.ctx = ctx
-}
+func (j *Journal) Bind(ctx context.Context) { j.ctx = ctx }
 
 // Label sets the name and title, with the next save.
 func (j *Journal) Label(name, title string) {
-	j.saving.Wait()
 	j.session.Name, j.session.Title, j.label = name, title, true
 }
 
 // SetState sets the state, with the next save.
-func (j *Journal) SetState(state State) {
-	j.saving.Wait()
-	j.state = &state
+func (j *Journal) SetState(state State) { j.state = &state }
+
+// SaveFinished saves the state with the results of the newest message's first calls, in case the run is killed before the rest.
+func (j *Journal) SaveFinished(state State, results []providers.Part) {
+	if len(j.entries) == 0 { // Otherwise the reply itself has not been saved.
+		state.Finished = &Finished{Reply: j.Head(), Results: slices.Clone(results)}
+		j.state = &state
+		j.saveStep()
+	}
 }
 
 // SetInputs sets the large inputs, with the next save.
-func (j *Journal) SetInputs(inputs []Input) {
-	j.saving.Wait()
-	j.inputs = &inputs
-}
+func (j *Journal) SetInputs(inputs []Input) { j.inputs = &inputs }
 
 // KeepChanges stores what a run changed, with the next save.
-func (j *Journal) KeepChanges(encoded []byte) {
-	j.saving.Wait()
-	j.changes = append(j.changes, encoded)
-}
+func (j *Journal) KeepChanges(encoded []byte) { j.changes = append(j.changes, encoded) }
 
 // Append saves messages.
 func (j *Journal) Append(messages ...*providers.Message) {
-	j.saving.Wait()
 	j.queue(messages)
 	j.saveStep()
 }
 
-// StartAppend is Append that does not wait for the save.
-func (j *Journal) StartAppend(messages ...*providers.Message) {
-	j.saving.Wait()
-	j.queue(messages)
-	j.saving.Go(j.saveStep)
-}
-
 // Restart saves the closing messages and the start of a new history, in one transaction.
 func (j *Journal) Restart(closing, fresh []*providers.Message) {
-	j.saving.Wait()
 	j.queue(closing)
 	root := len(j.entries)
 	j.history = nil
@@ -189,7 +160,6 @@ func (j *Journal) saveStep() {
 
 // Flush saves all that is waiting, and says why if it cannot.
 func (j *Journal) Flush(ctx context.Context) error {
-	j.saving.Wait()
 	if len(j.entries) > 0 || j.state != nil || j.inputs != nil || j.label || len(j.changes) > 0 || !j.stored {
 		j.err = j.save(ctx)
 	}
@@ -197,7 +167,7 @@ func (j *Journal) Flush(ctx context.Context) error {
 }
 
 func (j *Journal) save(ctx context.Context) error {
-	store, err := j.open(ctx)
+	store, err := j.Store(ctx)
 	if err != nil {
 		return err
 	}
@@ -279,7 +249,6 @@ func (j *Journal) saveRest(tx *sql.Tx, session *Session) (err error) {
 
 // Close closes the store if the journal opened it. With leave, it does so as Store.Leave does.
 func (j *Journal) Close(leave bool) error {
-	j.saving.Wait()
 	switch {
 	case !j.owned:
 		return nil

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/errand/errand/providers"
 	"github.com/errand/errand/schemas"
 )
 
@@ -51,10 +52,19 @@ type State struct {
 	Unfinished []Period `json:"unfinished,omitempty"`
 	// Stepped is true if the last run had steps besides the model's, which resuming does not go back to.
 	Stepped bool `json:"stepped,omitempty"`
+	// Finished is set while a reply's calls are running, once some of them have finished.
+	Finished *Finished `json:"finished,omitempty"`
 	// Status is how the last run ended, or "" if it has not.
 	Status schemas.Status `json:"status,omitempty"`
 	// Usage is the sum of all runs.
 	Usage schemas.Usage `json:"usage"`
+}
+
+// Finished holds the results of a reply's first calls. They join the history only together with the rest.
+type Finished struct {
+	// Reply is the id of the message that made the calls.
+	Reply   int64            `json:"reply"`
+	Results []providers.Part `json:"results"`
 }
 
 // NewID returns a random session id, in the form of a UUID.

@@ -64,14 +64,6 @@ func TestSessionsKeepTheirOwnHistories(t *testing.T) {
 				journal.Append(message)
 				want[session.ID] = append(slices.Clone(want[session.ID]), message.Text())
 			},
-			"append twice without waiting": func(r *rapid.T) {
-				journal, session := pick(r)
-				first, second := say(), say()
-				journal.StartAppend(first)
-				journal.StartAppend(second)
-				must(0, journal.Flush(ctx))
-				want[session.ID] = append(slices.Clone(want[session.ID]), first.Text(), second.Text())
-			},
 			"restart": func(r *rapid.T) {
 				journal, session := pick(r)
 				fresh := []*providers.Message{say(), say()}[:rapid.IntRange(0, 2).Draw(r, "kept")]

@@ -17,6 +17,10 @@ import (
 func (c *Conversation) resume(ctx context.Context, journal *persist.Journal) (err error) {
 	onlyHere := c.spec.SetBy("resume") == spec.Task
 	if c.History.Messages, c.State, err = journal.Resume(ctx, c.spec.Resume, onlyHere); err == nil {
+		if finished := c.State.Finished; finished != nil && finished.Reply == journal.Head() {
+			c.History.Finished = finished.Results
+		}
+		c.State.Finished = nil
 		err = c.loadInputs(ctx, journal)
 	} else if failure := schemas.AsError(err); failure.Code == "session_not_found" && !onlyHere && c.spec.Prompt == "" && c.spec.Resume != "latest" {
 		err = failure.Fix("if that is the prompt, write --resume latest %.200q; %s", c.spec.Resume, failure.Hint)
@@ -41,6 +45,9 @@ func (c *Conversation) TakeOver(ctx context.Context, s spec.Spec) (*changes.Set,
 	if c.State.Stepped && s.Prompt == "" && s.PromptFile == "" {
 		return nil, nil, schemas.Setup("no_prompt", "that session is a workflow that did not finish, and its steps cannot be resumed").
 			Fix("run the workflow again, or give a prompt")
+	}
+	if c.State.Status == "" && c.State.Undone {
+		c.warn("the changes of the killed run are not in the workspace, because they were in a working copy or have been undone")
 	}
 	dropped := slices.DeleteFunc(slices.Clone(c.State.Guards), func(flag string) bool { return slices.Contains(c.run.restrictions, flag) })
 	if len(dropped) > 0 {

@@ -84,6 +84,7 @@ func (c *Conversation) StartTurn(message *providers.Message, mode schemas.Mode, 
 		ifKilled := *state
 		ifKilled.Undone = inCopy // The work in a copy ends with the process.
 		c.journal.SetState(ifKilled)
+		c.History.OnFinished = func(results []providers.Part) { c.journal.SaveFinished(ifKilled, results) }
 	}
 	c.History.Mend()
 	return news

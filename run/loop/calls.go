@@ -109,8 +109,11 @@ func (c *calls) run(wanted []providers.Part) ([]providers.Part, error) {
 		} else {
 			running[i] = c.start(part)
 		}
-		if alone {
-			collect()
+		if !alone {
+			continue
+		}
+		if collect(); i+1 < len(wanted) && c.loop.History.OnFinished != nil {
+			c.loop.History.OnFinished(results[:i+1])
 		}
 	}
 	collect()

@@ -10,8 +10,6 @@ import (
 // Journal keeps a history outside memory. A journal that fails reports that by its own means: the run goes on.
 type Journal interface {
 	Append(messages ...*providers.Message)
-	// StartAppend is Append that does not wait for the save.
-	StartAppend(messages ...*providers.Message)
 	// Restart saves the closing messages and then a new history, all or nothing.
 	Restart(closing, fresh []*providers.Message)
 }
@@ -20,6 +18,10 @@ type Journal interface {
 type History struct {
 	Messages []*providers.Message
 	Journal  Journal // may be nil
+	// OnFinished, if set, gets the results so far whenever a call that could change something ends before the rest of its reply.
+	OnFinished func(results []providers.Part)
+	// Finished is what OnFinished last got in a run that was killed, if that was for the newest message.
+	Finished []providers.Part
 
 	paired int // how many messages are known to pair calls with results
 	// The provider's count of the last request, and how many messages that request had.
@@ -35,22 +37,17 @@ func (h *History) sent() []*providers.Message {
 	return slices.Concat(h.cleared.messages, h.Messages[len(h.cleared.messages):])
 }
 
-// Append adds messages and saves them. A reply is saved at once, so that no call has its effect unrecorded.
-// What goes to the model is saved while the model answers.
+// Append adds messages and saves them.
 func (h *History) Append(messages ...*providers.Message) {
 	h.Messages = append(h.Messages, messages...)
-	switch {
-	case h.Journal == nil:
-	case slices.ContainsFunc(messages, func(message *providers.Message) bool { return message.Role == providers.Assistant }):
+	if h.Journal != nil {
 		h.Journal.Append(messages...)
-	default:
-		h.Journal.StartAppend(messages...)
 	}
 }
 
 // Restart ends the history with the closing messages, and begins a new one.
 func (h *History) Restart(closing, fresh []*providers.Message) {
-	*h = History{Messages: slices.Clone(fresh), Journal: h.Journal}
+	*h = History{Messages: slices.Clone(fresh), Journal: h.Journal, OnFinished: h.OnFinished}
 	if h.Journal != nil {
 		h.Journal.Restart(closing, fresh)
 	}
@@ -62,8 +59,15 @@ func (h *History) Mend() {
 		return
 	}
 	if open := h.Messages[len(h.Messages)-1].Of(providers.Call); len(open) > 0 {
-		h.Append(&providers.Message{Role: providers.User, Parts: refuseAll(open, prompt("interrupted"))})
+		results := refuseAll(open, prompt("interrupted"))
+		for i, finished := range h.Finished {
+			if i < len(results) && finished.CallID == results[i].CallID {
+				results[i] = finished
+			}
+		}
+		h.Append(&providers.Message{Role: providers.User, Parts: results})
 	}
+	h.Finished = nil
 }
 
 func (h *History) checkPairing() error {

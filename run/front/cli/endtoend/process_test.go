@@ -275,3 +275,28 @@ func TestTwoRunsOnOneSessionNeverInterleave(t *testing.T) {
 		}
 	}
 }
+
+func TestAKilledRunKeepsTheResultsOfAReplysFinishedCalls(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	model := s.model(func(request *scripted.Request) scripted.Reply {
+		if len(request.Results()) > 0 {
+			return scripted.Reply{Text: "All done."}
+		}
+		return scripted.Reply{Calls: slices.Concat(bash("echo first result").Calls, bash("touch begun; sleep 100").Calls)}
+	})
+	victim := s.errand(model, "Work.")
+	s.must(victim.Start())
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		if _, err := os.Stat(filepath.Join(s.dir, "begun")); err == nil {
+			break
+		}
+	}
+	s.must(victim.Process.Kill())
+	_ = victim.Wait()
+
+	s.completes(s.errand(model, "--resume", "latest"))
+	if results := model.Requests()[1].Results(); len(results) != 2 || !strings.Contains(results[0], "first result") || !strings.Contains(results[1], "interrupted") {
+		t.Errorf("it resumed with %q", results)
+	}
+}
