@@ -16,6 +16,7 @@ import (
 type comparison struct {
 	*baseline
 	set      *Set
+	closed   *opener
 	periods  periods
 	pairs    []pair
 	ignored  []pair  // the kept files among the ignored ones
@@ -31,11 +32,12 @@ type pair struct {
 }
 
 func (b *baseline) compare(ctx context.Context, withGit bool) (*Set, error) {
-	top := &folder{old: b.top}
-	if err := (&scanner{root: b.root, excluded: b.excluded, watch: b.watch, named: b.named, keepIgnored: b.keepIgnored}).scan(ctx, top); err != nil {
+	top, closed := &folder{old: b.top}, &opener{}
+	defer closed.closeAll()
+	if err := (&scanner{root: b.root, excluded: b.excluded, watch: b.watch, named: b.named, keepIgnored: b.keepIgnored, opener: closed}).scan(ctx, top); err != nil {
 		return nil, err
 	}
-	c := &comparison{baseline: b, periods: b.record.periods()}
+	c := &comparison{baseline: b, periods: b.record.periods(), closed: closed}
 	c.set = &Set{Warnings: slices.Clone(b.warnings), dir: filepath.Clean(b.root), within: b.within, hashBytes: b.hashBytes(), begun: b.begun}
 	c.folders(ctx, b.top, top)
 	if err := c.fetchFromGit(ctx); err != nil {

@@ -97,7 +97,7 @@ func (c *comparison) compareGitFolders(ctx context.Context) error {
 func (c *comparison) compareGitFolder(ctx context.Context, g *gitFolder) (*Set, error) {
 	now, refs := &folder{old: g.top}, map[string]string{}
 	if isRealFolder(g.dir()) {
-		if err := (&scanner{root: g.root, excluded: g.excluded, tracks: tracksInGit}).scan(ctx, now); err != nil && now.err == nil {
+		if err := (&scanner{root: g.root, excluded: g.excluded, tracks: tracksInGit, opener: c.closed}).scan(ctx, now); err != nil && now.err == nil {
 			return nil, err
 		}
 		refs = git.Refs(g.dir())

@@ -92,6 +92,8 @@ type scanner struct {
 	named       map[string]bool // It has Options.WatchPaths, and their folders with a final slash.
 	baseline    bool
 	keepIgnored bool
+	// opener, if set, opens the folders that were not closed in the baseline.
+	opener *opener
 	// tracks, if set, decides in place of the ignore rules.
 	tracks func(path string, isDir bool) bool
 
@@ -235,7 +237,11 @@ func (s *scanner) judge(c *parallel.Group, p place, visible bool) {
 func (s *scanner) descend(c *parallel.Group, p place) {
 	p.folder = &folder{path: p.path() + "/", old: p.in.old.find(p.Name).inside(), repo: p.in.repo, index: p.in.index.Below(p.Name + "/")}
 	p.folder.ignored, p.folder.rebuildable = p.ignored, p.in.rebuildable || p.ignored && !p.kept || alwaysRebuilt(p.Name)
-	if old := p.in.old.find(p.Name); s.tracks != nil && isObject(p.folder.path) && old.inside() != nil && old.Stamp == p.Stamp {
+	old := p.in.old.find(p.Name)
+	if s.opener != nil && (old.inside() == nil || old.Mode&listable == listable) {
+		s.opener.open(s.root, p.path(), p.Mode)
+	}
+	if s.tracks != nil && isObject(p.folder.path) && old.inside() != nil && old.Stamp == p.Stamp {
 		p.folder.sameNames = old.folder.err == nil && len(old.folder.entries) <= fewNames
 	}
 	c.Go(func() { s.read(c, p.folder) })

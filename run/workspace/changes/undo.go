@@ -2,8 +2,11 @@ package changes
 
 import (
 	"errors"
+	"path/filepath"
 	"slices"
 	"sync"
+
+	"github.com/errand/errand/run/internal/files"
 )
 
 // Revert is Undo for a tree whose changes nobody needs, such as a copy.
@@ -61,6 +64,15 @@ func (s *Set) Conflicts(dir string) []string {
 func (s *Set) editedSince(dir string, among []File) (edited []string) {
 	all := &Set{Files: slices.Concat(s.Files, s.ignored), folders: s.folders, leftovers: s.leftovers}
 	left, found := all.made(), sync.OnceValue(func() map[string]bool { return all.Inverse().made() })
+	var closed opener
+	defer closed.closeAll()
+	for _, folder := range s.folders {
+		if folder.after != 0 && folder.after&listable != listable {
+			if now, _ := files.Lstat(filepath.Join(dir, folder.path)); now.Mode == folder.after {
+				closed.open(dir, folder.path, now.Mode)
+			}
+		}
+	}
 	tree := newSurvey(dir)
 	for _, file := range among {
 		if !file.standsAsLeft(tree, left) && !(File{Path: file.Path, After: file.Before}).standsAsLeft(tree, found()) {
