@@ -25,6 +25,8 @@ type patchContent struct {
 	hash string
 	// adds has each path, from the top of the repository, and whether the patch adds that file.
 	adds map[string]bool
+	// deletes has the paths at which the patch leaves nothing.
+	deletes map[string]bool
 	// headers counts the parts of the patch, and originals are the ids of the versions that they start from.
 	headers   int
 	originals []string
@@ -37,7 +39,7 @@ func scanPatch(name string) (patchContent, error) {
 		return patchContent{}, err
 	}
 	defer file.Close()
-	sum, content, opened := sha256.New(), patchContent{adds: map[string]bool{}}, ""
+	sum, content, opened := sha256.New(), patchContent{adds: map[string]bool{}, deletes: map[string]bool{}}, ""
 	lines := bufio.NewReaderSize(io.TeeReader(file, sum), maxHeaderBytes)
 	for midLine := false; ; {
 		line, partial, err := lines.ReadLine()
@@ -48,6 +50,7 @@ func scanPatch(name string) (patchContent, error) {
 			return patchContent{}, err
 		}
 		if opened != "" {
+			content.deletes[opened] = bytes.HasPrefix(line, []byte("deleted file "))
 			content.adds[opened], opened = bytes.HasPrefix(line, []byte("new file ")), ""
 		}
 		if names, isHeader := bytes.CutPrefix(line, []byte("diff --git ")); isHeader && !midLine {
@@ -60,6 +63,7 @@ func scanPatch(name string) (patchContent, error) {
 			if _, seen := content.adds[path]; !seen {
 				content.adds[path], opened = false, path
 			}
+			delete(content.deletes, path)
 			content.headers++
 		}
 		if ids, isIndex := bytes.CutPrefix(line, []byte("index ")); isIndex && !midLine {

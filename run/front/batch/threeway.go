@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -356,6 +357,9 @@ func (m *merger) applyEachFile(ctx context.Context, p *patch) (failed []string, 
 		if done || err != nil {
 			return done
 		}
+		if p.deletes[m.inPatch(p, path)] && (git.IndexRange{Entries: git.ReadIndex(filepath.Dir(m.index)).Entries}).File(path) == nil {
+			return true // Git cannot check this in reverse once a file has taken the place of its folder.
+		}
 		_, differs := m.gitApply(ctx, []*patch{p}, only, "--cached", "--reverse", "--check")
 		return differs == nil
 	}
@@ -407,6 +411,7 @@ func (m *merger) write(ctx context.Context, named []string, before map[string]st
 		return err
 	}
 	var changed []string
+	modes := map[string]fs.FileMode{}
 	for _, path := range named {
 		if after[path] != "" && after[path] == before[path] {
 			continue
@@ -414,6 +419,9 @@ func (m *merger) write(ctx context.Context, named []string, before map[string]st
 		// Forced, git would remove a folder or a file that is in the way, and that no patch named.
 		// A new file may be here too, because git writes it out to merge a second patch that adds it.
 		if m.hasFile(path) {
+			if old, err := os.Lstat(filepath.Join(m.top, path)); err == nil && old.Mode().IsRegular() && before[path] != "" && strings.HasPrefix(after[path], "100") {
+				modes[path] = patchedMode(old.Mode().Perm(), before[path], after[path])
+			}
 			if err := os.Remove(filepath.Join(m.top, path)); err != nil {
 				return err
 			}
@@ -425,7 +433,22 @@ func (m *merger) write(ctx context.Context, named []string, before map[string]st
 		}
 	}
 	_, err = m.git(ctx, changed, "checkout-index", "-z", "--stdin")
+	for path, mode := range modes {
+		err = cmp.Or(err, os.Chmod(filepath.Join(m.top, path), mode))
+	}
 	return err
+}
+
+// patchedMode keeps a file's permissions, of which git knows only whether it can be run. before and after are entries of the index.
+func patchedMode(mode fs.FileMode, before, after string) fs.FileMode {
+	const executable = "100755"
+	switch runs := strings.HasPrefix(after, executable); {
+	case runs == strings.HasPrefix(before, executable):
+		return mode
+	case runs:
+		return mode | mode&0o444>>2
+	}
+	return mode &^ 0o111
 }
 
 // removeEmptyAbove removes the folders that a deletion leaves empty, as git does.
