@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/goccy/go-yaml/ast"
 	"github.com/tailscale/hujson"
 )
 
@@ -28,7 +27,7 @@ func readServers(path string) (_ *Document, text []byte, err error) {
 	}
 	if err == nil {
 		decoder := json.NewDecoder(bytes.NewReader(standard))
-		decoder.UseNumber() // A number must reach keepServerNumbers as it is written.
+		decoder.UseNumber() // A number must reach keepNumbers as it is written.
 		err = decoder.Decode(&file)
 	}
 	if _, misshapen := errors.AsType[*json.UnmarshalTypeError](err); misshapen || err == nil && file.Servers == nil {
@@ -50,37 +49,4 @@ func readServers(path string) (_ *Document, text []byte, err error) {
 	path, _ = filepath.Abs(path)
 	document, err := ParseYAML(path, standard)
 	return document, text, err
-}
-
-// keepServerNumbers turns the numbers that are passed to an MCP server into text, so that 3.10 does not become 3.1, nor 0644 become 420.
-func keepServerNumbers(root ast.Node) {
-	asText := func(node *ast.Node) {
-		if kind := (*node).Type(); kind == ast.FloatType || kind == ast.IntegerType {
-			*node = ast.String((*node).GetToken())
-		}
-	}
-	for _, servers := range valuesOf(root, "mcpServers") {
-		for _, passed := range valuesOf(servers, "args", "env", "headers") {
-			switch passed := passed.(type) {
-			case *ast.SequenceNode:
-				for i := range passed.Values {
-					asText(&passed.Values[i])
-				}
-			case *ast.MappingNode:
-				for _, pair := range passed.Values {
-					asText(&pair.Value)
-				}
-			}
-		}
-	}
-}
-
-// valuesOf returns the values of some keys, at any depth.
-func valuesOf(root ast.Node, keys ...string) (values []ast.Node) {
-	for _, node := range ast.Filter(ast.MappingValueType, root) {
-		if pair := node.(*ast.MappingValueNode); slices.Contains(keys, pair.Key.GetToken().Value) {
-			values = append(values, pair.Value)
-		}
-	}
-	return values
 }

@@ -54,7 +54,7 @@ func ParseYAML(name string, text []byte) (*Document, error) {
 	if ast.Walk(&counter, document.root); counter.values > maxValues {
 		return nil, fmt.Errorf("%s: more than %d values once its aliases are written out", name, maxValues)
 	}
-	keepServerNumbers(document.root)
+	keepNumbers(document.root)
 	var value any
 	if err := yaml.NodeToValue(document.root, &value); err != nil {
 		return nil, document.syntaxError(err)
