@@ -162,6 +162,14 @@ func TestOneNewErrorAmongThousands(t *testing.T) {
 	has(t, shown(t.TempDir(), "tsc", many+"b.ts(1,1): error TS2307: no such module\n"+many), "a.ts(0,1)", "no such module", "with errors")
 }
 
+func TestManyFailuresKeepTheirNames(t *testing.T) {
+	report := "not ok %d - row\n  ---\n  duration_ms: 0.4\n  error: 'BAD%[1]dZ'\n  code: 'ERR_ASSERTION'\n  stack: |-\n" + strings.Repeat("    Test.run (node:internal/test_runner/test:796:25)\n    async Test.next (node:internal/test:526:7)\n", 5) + "  ..."
+	result := shown(t.TempDir(), "node --test", "TAP version 13\n"+numbered(report, 100))
+	for i := range 100 {
+		has(t, result, fmt.Sprintf("not ok %d -", i), fmt.Sprintf("BAD%dZ", i))
+	}
+}
+
 func TestDataIsUnchanged(t *testing.T) {
 	passes, rows := numbered("test_%d PASSED\r", 400), numbered("2027-01-01,ok,%d", 900)
 	source, _ := os.ReadFile("classify.go")

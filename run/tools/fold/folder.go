@@ -113,7 +113,7 @@ func (f *folder) compare(e *entry, line countedLine) {
 	f.shapes[shape]++
 	switch often := f.shapes[shape] > shownAlike; {
 	case often:
-		e.common = !e.odd && (line.worded || f.given && isLogLine(line.text))
+		e.common = !e.odd && (line.worded || e.kind == failure || f.given && isLogLine(line.text))
 	case line.worded:
 		e.unusual, f.unusual = true, f.unusual+1
 	default:
