@@ -76,7 +76,7 @@ func (args editArguments) list() (edits []editArguments, err error) {
 			return nil, errors.New("edits is one flat list for one file. Make a call for each file, all in one reply")
 		}
 		edit.ReplaceAll = edit.ReplaceAll || args.ReplaceAll && args.OldText == ""
-		if !ownEdit && (edit.OldText != "" || edit.InsertLine == nil) { // A symbol that has no edit of its own confines those in the list.
+		if !ownEdit { // A symbol that has no edit of its own confines those in the list.
 			edit.Symbol = cmp.Or(edit.Symbol, args.Symbol)
 		}
 		edits = append(edits, edit)

@@ -97,7 +97,7 @@ func (c *Checks) checkProtected(paths []string) error {
 		return nil
 	}
 	list := listOf(touched)
-	return reject(prompt("protected", list), "protected_path", "protected paths changed: "+list, "errand undo restores the tree")
+	return reject(prompt("protected", list), "protected_path", "protected paths changed: "+list, "narrow --protect if the task needs those paths; errand undo takes back changes that were kept")
 }
 
 func (c *Checks) checkSyntax(ctx context.Context, set *changes.Set) error {
