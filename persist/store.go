@@ -29,8 +29,8 @@ const (
 	applicationID = 0x4552_4E44
 	// lockWait is how long one operation waits for other processes.
 	lockWait = 30 * time.Second
-	// maxLeftLog balances those waits against the reading of the log by each process that opens the store.
-	maxLeftLog = 1 << 20
+	// maxLeftLog balances the waits for the disk at exit against the reading of the log by each process that opens the store.
+	maxLeftLog = 3 << 20
 )
 
 // Store is an open database. It is safe for concurrent use.
