@@ -102,13 +102,8 @@ func belongs(ctx context.Context, at git.Repository, within string) bool {
 // Reset makes the copy equal to the original again, ignored files and commits included, or to how Prepare left it.
 // It only writes what either side has changed. No process may be using the copy.
 func (c *Copy) Reset(ctx context.Context) error {
-	root, err := os.OpenRoot(c.to)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	m := &mirror{Copy: c, root: root, begun: files.Clock()}
-	err = parallel.RunAfter(ctx, serialFiles, func(group *parallel.Group) {
+	m := &mirror{Copy: c, begun: files.Clock()}
+	err := parallel.RunAfter(ctx, serialFiles, func(group *parallel.Group) {
 		m.group = group
 		m.folder([]string{c.from}, c.to, c.top, 0o700, "")
 	})

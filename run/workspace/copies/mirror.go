@@ -25,7 +25,6 @@ const noWait = syscall.O_NONBLOCK
 type mirror struct {
 	*Copy
 	group *parallel.Group
-	root  *os.Root
 	begun int64
 
 	mu     sync.Mutex
@@ -109,8 +108,7 @@ func (m *mirror) prune(to string, sources map[string]source) (map[string]files.S
 			present[e.Name] = e.Stamp
 			continue
 		}
-		below, _ := files.Below(m.to, filepath.Join(to, e.Name))
-		err = errors.Join(err, files.RemoveAllIn(m.root, below))
+		err = errors.Join(err, files.RemoveAll(filepath.Join(to, e.Name)))
 	}
 	return present, err
 }

@@ -166,12 +166,7 @@ func copyAsIs(from, to string, stamp files.Stamp) error {
 // Restore brings the snapshot back to its state, and returns the absolute paths that differed. No process may be using it.
 // A new folder that keep accepts stays, and becomes part of the state for as long as nothing changes its files.
 func (s *Snapshot) Restore(ctx context.Context, keep func(name string) bool) (changed []string, err error) {
-	root, err := os.OpenRoot(s.to)
-	if err != nil {
-		return nil, copyFailed(ctx, err)
-	}
-	defer root.Close()
-	r := &restorer{Snapshot: s, mirror: &mirror{Copy: s.Copy, root: root}, keep: keep}
+	r := &restorer{Snapshot: s, mirror: &mirror{Copy: s.Copy}, keep: keep}
 	err = s.walk(ctx, func(g *parallel.Group) {
 		r.mirror.group = g
 		r.folder(s.from, s.to, s.top)
@@ -215,8 +210,7 @@ func (r *restorer) folder(from, to string, folder *kept) {
 			defer func() { folder.inside[e.Name] = file }() // The loop below must not visit it while it is being recorded.
 			g.Go(func() { r.record(g, path, file, &copied{}) })
 		default:
-			below, _ := files.Below(r.to, path)
-			if g.Fail(files.RemoveAllIn(r.mirror.root, below)); file == nil {
+			if g.Fail(files.RemoveAll(path)); file == nil {
 				r.note(path)
 			}
 		}
