@@ -56,7 +56,7 @@ func (l *Library) gitState(ctx context.Context) string {
 // That is the usual state in CI, and finding it out costs a fraction of starting git.
 func looksCommitted(ctx context.Context, repository git.Repository, dir string) bool {
 	index, top := git.ReadIndex(repository.Dir), files.WithSeparator(repository.Top)
-	if !index.Settled() || !strings.HasPrefix(files.WithSeparator(dir), top) {
+	if !repository.NothingStaged(&index) || !strings.HasPrefix(files.WithSeparator(dir), top) {
 		return false
 	}
 	all := git.IndexRange{Entries: index.Entries}

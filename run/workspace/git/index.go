@@ -168,9 +168,15 @@ func (r IndexRange) Below(folder string) IndexRange {
 	return IndexRange{rest[:end], r.skip + len(folder)}
 }
 
-// Settled reports whether nothing has been staged since git last made a tree of the index, as a commit or a checkout does.
-// Staging marks the cached tree, which is the first extension, with a negative count.
-func (x *Index) Settled() bool {
-	const rootAt = 8 // This skips the extension's name and size.
-	return strings.HasPrefix(x.extensions, "TREE") && len(x.extensions) > rootAt+1 && x.extensions[rootAt+1] != '-'
+// cachedTree returns the id of the tree that git last made of the index, or "" if something has been staged since.
+func (x *Index) cachedTree() string {
+	const countAt = 9 // This skips the name and size of the first extension, and the root's empty name.
+	if !strings.HasPrefix(x.extensions, "TREE") || len(x.extensions) < countAt {
+		return ""
+	}
+	count, id, _ := strings.Cut(x.extensions[countAt:], "\n")
+	if strings.HasPrefix(count, "-") || len(id) < x.HashBytes {
+		return ""
+	}
+	return id[:x.HashBytes]
 }

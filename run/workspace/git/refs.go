@@ -10,6 +10,8 @@ import (
 	"github.com/errand/errand/run/internal/files"
 )
 
+const maxRefBytes = 4096
+
 // Refs reads the refs in a git folder, loose or packed, without starting git. It maps each full
 // name to an object id, or to "ref: NAME". It finds none in a repository of the reftable format.
 func Refs(dir string) map[string]string {
@@ -21,7 +23,7 @@ func Refs(dir string) map[string]string {
 	}
 	_ = filepath.WalkDir(filepath.Join(dir, "refs"), func(path string, entry fs.DirEntry, err error) error {
 		if name, _ := files.Below(dir, path); err == nil && entry.Type().IsRegular() && !strings.HasSuffix(name, ".lock") {
-			refs[filepath.ToSlash(name)] = strings.TrimSpace(files.ReadText(path, 4096))
+			refs[filepath.ToSlash(name)] = strings.TrimSpace(files.ReadText(path, maxRefBytes))
 		}
 		return nil
 	})
