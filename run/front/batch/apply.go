@@ -31,6 +31,8 @@ type patch struct {
 	// The rest is filled in as it is merged.
 	paths    []string
 	conflict *conflict
+	// moves has the new path of each file that it moves. It is nil until that is needed.
+	moves map[string]string
 	// alreadyApplied says that the tree had all of its changes before its turn.
 	alreadyApplied bool
 }

@@ -32,6 +32,8 @@ type merger struct {
 	env, options, applyOptions []string
 	// changedBy has the ids of the patches so far that merged, for each of their paths.
 	changedBy map[string][]string
+	// deletedBy has the last of those patches for each path that they left deleted.
+	deletedBy map[string]*patch
 }
 
 // mergePatches applies the patches to dir, which is a copy of original, and notes in each whether it conflicts.
@@ -95,7 +97,7 @@ func newMerger(ctx context.Context, original, dir, scratch string) (m *merger, t
 	_, within := git.Enclosing(original)
 	top, whole := strings.CutSuffix(filepath.ToSlash(dir)+"/", "/"+within)
 	m = &merger{
-		top: filepath.FromSlash(top), within: within, index: filepath.Join(scratch, "index"), changedBy: map[string][]string{},
+		top: filepath.FromSlash(top), within: within, index: filepath.Join(scratch, "index"), changedBy: map[string][]string{}, deletedBy: map[string]*patch{},
 		options:      []string{"-c", "core.safecrlf=false", "-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "rerere.enabled=false"},
 		applyOptions: []string{"apply", "--whitespace=nowarn", "--no-ignore-whitespace"},
 	}
@@ -152,6 +154,11 @@ func (m *merger) gitApply(ctx context.Context, patches []*patch, options ...stri
 		args = append(args, p.file)
 	}
 	return m.git(ctx, nil, args...)
+}
+
+// onlyPath returns the option that limits git apply to one path.
+func onlyPath(path string) string {
+	return "--include=" + strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(path)
 }
 
 // list finds the paths that the patches name, as git reads them.
@@ -300,6 +307,12 @@ func (m *merger) try(ctx context.Context, patches []*patch, options ...string) (
 // apply merges each of the first few patches whole, or not at all.
 func (m *merger) apply(ctx context.Context, patches []*patch) (done int, err error) {
 	patches = disjoint(patches) // Otherwise the index would not show which of them changed a file.
+	if at := slices.IndexFunc(patches, func(p *patch) bool { return m.deletedBefore(p) != nil }); at >= 0 {
+		patches = patches[:max(at, 1)]
+	}
+	if patches[0].conflict, err = m.movesConflict(ctx, patches[0]); patches[0].conflict != nil || err != nil {
+		return 1, err
+	}
 	before := git.ReadIndex(filepath.Dir(m.index))
 	merged, err := m.try(ctx, patches)
 	if err != nil || !merged && len(patches) > 1 {
@@ -325,6 +338,9 @@ func (m *merger) apply(ctx context.Context, patches []*patch) (done int, err err
 		p.alreadyApplied = true
 		for _, path := range p.paths {
 			m.changedBy[path] = append(m.changedBy[path], p.id)
+			if delete(m.deletedBy, path); p.deletes[m.inPatch(p, path)] {
+				m.deletedBy[path] = p
+			}
 			p.alreadyApplied = p.alreadyApplied && before.SameAt(&after, path)
 		}
 	}
@@ -348,9 +364,8 @@ func disjoint(patches []*patch) []*patch {
 // applyEachFile returns the paths that neither merge nor have the patch's change already.
 // Git gives up on a whole patch for one file that is deleted already, and does not say which others would merge.
 func (m *merger) applyEachFile(ctx context.Context, p *patch) (failed []string, err error) {
-	escape := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
 	isDone := func(path string) (done bool) {
-		only := "--include=" + escape.Replace(path)
+		only := onlyPath(path)
 		if err == nil {
 			done, err = m.try(ctx, []*patch{p}, only)
 		}
