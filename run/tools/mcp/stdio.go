@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -28,7 +27,7 @@ func readLine(from *bufio.Reader) ([]byte, error) {
 			var piece []byte
 			piece, err = from.ReadSlice('\n')
 			if pieces, size = append(pieces, bytes.Clone(piece)), size+len(piece); size > MaxMessageBytes {
-				return nil, fmt.Errorf("a message is over the limit of %d MB", MaxMessageBytes>>20)
+				return nil, errTooLarge
 			}
 		}
 		if line := bytes.Trim(bytes.Join(pieces, nil), " \t\r\n\uFEFF"); bytes.Contains(line, []byte(`"jsonrpc"`)) {

@@ -1,6 +1,9 @@
 package mcp
 
 import (
+	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -10,6 +13,19 @@ import (
 
 // MaxMessageBytes is the size of the largest message on any transport.
 const MaxMessageBytes = 64 << 20
+
+var errTooLarge = fmt.Errorf("a message is over the limit of %d MB", MaxMessageBytes>>20)
+
+// limitedBody names the limit, because net/http's own error would blame the request.
+type limitedBody struct{ io.ReadCloser }
+
+func (b limitedBody) Read(into []byte) (int, error) {
+	n, err := b.ReadCloser.Read(into)
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		err = errTooLarge
+	}
+	return n, err
+}
 
 type roundTripper func(*http.Request) (*http.Response, error)
 
@@ -32,7 +48,7 @@ func httpClient(config schemas.MCPServer, l *link) *http.Client {
 			l.status.Store(int64(response.StatusCode))
 		}
 		if err == nil && !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
-			response.Body = http.MaxBytesReader(nil, response.Body, MaxMessageBytes)
+			response.Body = limitedBody{http.MaxBytesReader(nil, response.Body, MaxMessageBytes)}
 		}
 		return response, err
 	})}

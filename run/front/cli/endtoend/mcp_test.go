@@ -91,6 +91,24 @@ func TestRemoteServerGetsItsHeadersAndMayForgetTheSession(t *testing.T) {
 	s.wasSent(model, "Bearer [masked:", "The result was cut")
 }
 
+// rowsOverHTTP starts a server whose tool "rows" returns that much text, and returns its address.
+func rowsOverHTTP(t testing.TB, megabytes int, options *sdk.StreamableHTTPOptions) string {
+	server, rows := sdk.NewServer(&sdk.Implementation{Name: "remote"}, nil), strings.Repeat("a row of 20 letters\n", megabytes*50_000)
+	sdk.AddTool(server, &sdk.Tool{Name: "rows"}, func(context.Context, *sdk.CallToolRequest, struct{}) (*sdk.CallToolResult, any, error) {
+		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: rows}}}, nil, nil
+	})
+	remote := httptest.NewServer(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, options))
+	t.Cleanup(remote.Close)
+	return remote.URL
+}
+
+func TestAResultOverTheLimitNamesIt(t *testing.T) {
+	s, address := newSite(t), rowsOverHTTP(t, 68, &sdk.StreamableHTTPOptions{JSONResponse: true})
+	model := s.model(scripted.Play(scripted.Calling("r__rows", "{}")))
+	s.result(s.errand(model, s.configure("mcpServers: {r: {type: http, url: %q}}", address), "List them."))
+	s.wasSent(model, "a message is over the limit of 64 MB")
+}
+
 func TestServerThatRefusesUsPointsToItsHeadersAndShowsNoKey(t *testing.T) {
 	for kind, status := range map[string]int{"http": http.StatusUnauthorized, "sse": http.StatusForbidden} {
 		remote := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
