@@ -300,3 +300,26 @@ func TestAKilledRunKeepsTheResultsOfAReplysFinishedCalls(t *testing.T) {
 		t.Errorf("it resumed with %q", results)
 	}
 }
+
+func TestResumingWarnsThatAKilledDryRunsWorkIsGone(t *testing.T) {
+	t.Parallel()
+	s, asked, killed := newSite(t), make(chan struct{}), make(chan struct{})
+	hold := sync.OnceFunc(func() { close(asked); <-killed })
+	model := s.model(func(request *scripted.Request) scripted.Reply {
+		if len(request.Results()) == 0 {
+			return bash("touch made")
+		}
+		hold()
+		return scripted.Reply{Text: "All done."}
+	})
+	victim := s.errand(model, "--dry-run", "Work.")
+	s.must(victim.Start())
+	<-asked
+	s.must(victim.Process.Kill())
+	_ = victim.Wait()
+	close(killed)
+
+	if result := s.result(s.errand(model, "--dry-run", "--resume", "latest")); len(result.Warnings) != 1 || !strings.Contains(result.Warnings[0], "not in the workspace") {
+		t.Errorf("it warned of %q", result.Warnings)
+	}
+}

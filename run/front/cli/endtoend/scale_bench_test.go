@@ -37,14 +37,27 @@ func (s bench) succeeds(model *scripted.Server, program string, args ...string) 
 	return c.stdout.String()
 }
 
+// nest makes folders inside one another, with a file in each.
+func (s bench) nest(depth int) {
+	for i := range depth {
+		dir := filepath.Join(s.dir, strings.Repeat("d/", i+1))
+		s.must(os.Mkdir(dir, 0o755))
+		s.must(os.WriteFile(filepath.Join(dir, "file"), []byte("text\n"), 0o644))
+	}
+}
+
+func BenchmarkCheckOfADeepTree(b *testing.B) {
+	atSizes(b, 90, "folders", func(b *testing.B, depth int) {
+		s := newBench(b, 1)
+		s.nest(depth)
+		s.measure(b, calling(b, bash("find d -type f | xargs perl -pi -e 's/$/x/'")), nil, "--verify", "true", "Change them.")
+	})
+}
+
 func BenchmarkUndoOfADeepTree(b *testing.B) {
 	atSizes(b, 90, "folders", func(b *testing.B, depth int) {
 		s, model := newBench(b, 1), calling(b, bash("rm -r d"))
-		for i := range depth {
-			dir := filepath.Join(s.dir, strings.Repeat("d/", i+1))
-			s.must(os.Mkdir(dir, 0o755))
-			s.must(os.WriteFile(filepath.Join(dir, "file"), []byte("text\n"), 0o644))
-		}
+		s.nest(depth)
 		for b.Loop() {
 			b.StopTimer()
 			s.succeeds(model, s.binary, "Remove it.")
@@ -61,6 +74,14 @@ func BenchmarkMCPResult(b *testing.B) {
 		config := filepath.Join(s.home, "mcp.json")
 		s.must(os.WriteFile(config, fmt.Appendf(nil, `{"mcpServers": {"mock": {"command": %q, "env": {"MOCK_MCP": "plain"}}}}`, self), 0o644))
 		s.measure(b, calling(b, scripted.Calling("mock__rows", map[string]string{"text": fmt.Sprint(megabytes)})), nil, "--mcp-config", config, "List them.")
+	})
+}
+
+func BenchmarkMCPResultOverHTTP(b *testing.B) {
+	atSizes(b, 4, "MB", func(b *testing.B, megabytes int) {
+		s := newBench(b, 1)
+		config := s.configure("mcpServers: {r: {type: http, url: %q}}", rowsOverHTTP(b, megabytes, nil))
+		s.measure(b, calling(b, scripted.Calling("r__rows", "{}")), nil, config, "List them.")
 	})
 }
 
