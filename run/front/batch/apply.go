@@ -145,7 +145,9 @@ func readPatches(job *run.Job, path, dir string) (patches []*patch, err error) {
 		if entry, _ := counted.find(keyOf(id)); entry.status == completed && err == nil {
 			var p *patch
 			if p, err = readPatch(job.Spec.Dir, file, entry.place, id, dir); p != nil {
-				patches = append(patches, p)
+				if patches = append(patches, p); p.isEmpty() {
+					job.Emit(schemas.Event{Type: schemas.Warning, Text: "the patch of " + id + " is empty, because a patch holds no permission but the executable bit"})
+				}
 			}
 		}
 	}
@@ -168,7 +170,8 @@ func readPatch(workspace string, results *os.File, at place, id, dir string) (*p
 		return nil, err
 	}
 	if info, err := os.Stat(p.file); err != nil || !info.Mode().IsRegular() {
-		return nil, schemas.Setup("bad_input", "the task %q changed files, and there is no patch %s", id, p.file).Fix("name the batch's folder of patches with --patch-dir")
+		return nil, schemas.Setup("bad_input", "the task %q changed files, and there is no patch %s", id, p.file).
+			Fix("name the batch's folder of patches with --patch-dir; if the patch is lost, run the task again with a new --out")
 	}
 	if p.patchContent, err = scanPatch(p.file); err != nil {
 		return nil, p.unreadable(err)
@@ -207,7 +210,7 @@ func applyPatches(ctx context.Context, job *run.Job, patches []*patch) error {
 	}
 	for repository, some := range byRepository {
 		if err := mergePatches(ctx, filepath.Join(job.Spec.Dir, repository), filepath.Join(tree.Dir, repository), some); err != nil {
-			return cmp.Or(context.Cause(ctx), error(schemas.Setup("apply_failed", "cannot merge the patches: %v", err).Fix("git 2.32 or later is needed")))
+			return cmp.Or(context.Cause(ctx), error(schemas.Setup("apply_failed", "cannot merge the patches: %v", err).Fix("check that git is version 2.32 or later, and that the disk has room")))
 		}
 	}
 	for _, p := range patches {

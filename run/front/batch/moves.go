@@ -8,42 +8,53 @@ import (
 	"strings"
 
 	"github.com/errand/errand/run/internal/text"
+	"github.com/errand/errand/run/workspace/git"
 )
 
 // A patch has a move as a deletion and an addition. Git would merge two deletions of a file, and keep both new names.
+// It would also delete a file whose mode has changed.
 
 // maxIncluded is how many files one git command line names.
 const maxIncluded = 500
 
-// deletedBefore returns the paths that p deletes, and that an earlier patch has deleted too.
-func (m *merger) deletedBefore(p *patch) (paths []string) {
+// doubtfulDeletions returns the paths that p deletes, and that the tree lacks or has with another mode.
+func (m *merger) doubtfulDeletions(p *patch, tree git.IndexRange) (paths []string) {
 	for _, path := range p.paths {
-		if m.deletedBy[path] != nil && p.deletes[m.inPatch(p, path)] {
+		if mode, entry := p.oldModes[m.inPatch(p, path)], tree.File(path); mode != "" && (entry == nil || entry.Mode() != mode) {
 			paths = append(paths, path)
 		}
 	}
 	return paths
 }
 
-// movesConflict returns a conflict if p and an earlier patch disagree about where a file went.
-// It reads only the patches, so the answer is the same on a tree that has some of them already.
-func (m *merger) movesConflict(ctx context.Context, p *patch) (*conflict, error) {
+// deletionsConflict returns a conflict if p disagrees with the tree or an earlier patch about what became of a file.
+func (m *merger) deletionsConflict(ctx context.Context, p *patch, tree git.IndexRange) (*conflict, error) {
 	var paths, causes []string
-	for _, path := range m.deletedBefore(p) {
-		earlier := m.deletedBy[path]
+	for _, path := range m.doubtfulDeletions(p, tree) {
+		earlier, exists := cmp.Or(m.deletedBy[path], p), tree.File(path) != nil
 		if err := cmp.Or(m.findMoves(ctx, earlier), m.findMoves(ctx, p)); err != nil {
 			return nil, err
 		}
-		if earlier.moves[path] != p.moves[path] {
-			paths = append(paths, path)
-			causes = append(causes, "the earlier task "+earlier.id+" "+m.describeMove(earlier, path)+", and this one "+m.describeMove(p, path))
+		var cause string
+		// A patch that turns a file into a link finds the link if it has been applied before.
+		changedMode := exists && (p.deletes[m.inPatch(p, path)] || isLink(tree.File(path).Mode()) == isLink(p.oldModes[m.inPatch(p, path)]))
+		switch to := p.moves[path]; {
+		case earlier.moves[path] != to:
+			cause = "the earlier task " + earlier.id + " " + m.describeMove(earlier, path) + ", and this one " + m.describeMove(p, path)
+		case changedMode, to != "" && tree.File(to) == nil:
+			cause = m.cause(p, path, exists)
+		default:
+			continue
 		}
+		paths, causes = append(paths, path), append(causes, cause)
 	}
 	if paths == nil {
 		return nil, nil
 	}
 	return m.newConflict(p, paths, text.List(causes, maxCauses)), nil
 }
+
+func isLink(mode string) bool { return mode == "120000" }
 
 func (m *merger) describeMove(p *patch, path string) string {
 	if to := p.moves[path]; to != "" {

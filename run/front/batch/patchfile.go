@@ -27,6 +27,10 @@ type patchContent struct {
 	adds map[string]bool
 	// deletes has the paths at which the patch leaves nothing.
 	deletes map[string]bool
+	// oldModes has the mode of each file that the patch deletes, or replaces with one of another kind.
+	oldModes map[string]string
+	// exact has the paths whose part is binary or holds a CRLF, and so was not converted to LF.
+	exact map[string]bool
 	// headers counts the parts of the patch, and originals are the ids of the versions that they start from.
 	headers   int
 	originals []string
@@ -39,22 +43,31 @@ func scanPatch(name string) (patchContent, error) {
 		return patchContent{}, err
 	}
 	defer file.Close()
-	sum, content, opened := sha256.New(), patchContent{adds: map[string]bool{}, deletes: map[string]bool{}}, ""
+	content := patchContent{adds: map[string]bool{}, deletes: map[string]bool{}, oldModes: map[string]string{}, exact: map[string]bool{}}
+	sum, path, opened := sha256.New(), "", ""
 	lines := bufio.NewReaderSize(io.TeeReader(file, sum), maxHeaderBytes)
 	for midLine := false; ; {
-		line, partial, err := lines.ReadLine()
-		if errors.Is(err, io.EOF) {
+		line, err := lines.ReadSlice('\n')
+		partial := errors.Is(err, bufio.ErrBufferFull)
+		if errors.Is(err, io.EOF) && len(line) == 0 {
 			content.hash = hex.EncodeToString(sum.Sum(nil))
 			return content, nil
-		} else if err != nil {
+		} else if err != nil && !partial && !errors.Is(err, io.EOF) {
 			return patchContent{}, err
 		}
+		line = bytes.TrimSuffix(line, []byte("\n"))
+		if bytes.HasSuffix(line, []byte("\r")) || string(line) == "GIT binary patch" {
+			content.exact[path] = true
+		}
 		if opened != "" {
-			content.deletes[opened] = bytes.HasPrefix(line, []byte("deleted file "))
+			mode, deletes := bytes.CutPrefix(line, []byte("deleted file mode "))
+			if content.deletes[opened] = deletes; deletes {
+				content.oldModes[opened] = string(mode)
+			}
 			content.adds[opened], opened = bytes.HasPrefix(line, []byte("new file ")), ""
 		}
 		if names, isHeader := bytes.CutPrefix(line, []byte("diff --git ")); isHeader && !midLine {
-			path := string(names[:len(names)/2])
+			path = string(names[:len(names)/2])
 			if unquoted, err := strconv.Unquote(path); err == nil {
 				path = unquoted
 			}
@@ -92,6 +105,11 @@ func (c patchContent) belongsTo(result changed) bool {
 	// A result's paths start at the task's cwd, which may lie below the top of the repository.
 	cwd := strings.TrimSuffix("/"+paths[0], listed[0])
 	return slices.EqualFunc(paths, listed, func(path, change string) bool { return "/"+path == cwd+change })
+}
+
+func (p *patch) isEmpty() bool {
+	info, err := os.Stat(p.file)
+	return err == nil && info.Size() == 0
 }
 
 func (p *patch) unreadable(err error) error {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,15 +16,16 @@ import (
 	"github.com/errand/errand/run/workspace/git"
 )
 
-// maxCauses is how many files a conflict's reason explains, and how many tasks it names for each.
-const maxCauses = 5
-
 // maxTogether is how many patches one git command is given.
 const maxTogether = 256
 
 // merger merges patches in an index of its own, which holds only the files that they name.
 type merger struct {
-	top, index string
+	top, gitDir, index string
+	// attributes are those that the git folder had.
+	attributes string
+	// conversions says how to write each file, unless that is left to the repository's own rules.
+	conversions map[string]conversion
 	// within is the start that every path in a patch must have, since only that folder is taken back.
 	within string
 	// options come before each git command, and applyOptions after apply.
@@ -43,15 +43,11 @@ func mergePatches(ctx context.Context, original, dir string, patches []*patch) e
 		return err
 	}
 	defer scratch.Remove() //nolint:errcheck // The next run removes what is left.
-	m, tracked, err := newMerger(ctx, original, dir, scratch.Dir)
+	m, err := newMerger(ctx, original, dir, scratch.Dir)
 	if err != nil {
 		return err
 	}
-	// A patch is empty if its task changed only line ends that git converts.
-	patches = slices.DeleteFunc(slices.Clone(patches), func(p *patch) bool {
-		info, err := os.Stat(p.file)
-		return err == nil && info.Size() == 0
-	})
+	patches = slices.DeleteFunc(slices.Clone(patches), (*patch).isEmpty)
 	if err := inGroups(ctx, patches, m.list); err != nil {
 		return err
 	}
@@ -62,7 +58,11 @@ func mergePatches(ctx context.Context, original, dir string, patches []*patch) e
 	}
 	slices.Sort(named)
 	named = slices.Compact(named)
-	if err := m.stage(ctx, named, tracked); err != nil {
+	patches = slices.DeleteFunc(patches, func(p *patch) bool {
+		p.conflict = cmp.Or(p.conflict, m.blocked(p, named))
+		return p.conflict != nil
+	})
+	if err := m.stage(ctx, named, patches); err != nil {
 		return err
 	}
 	if err := m.recoverOriginals(ctx, patches); err != nil {
@@ -92,13 +92,13 @@ func inGroups(ctx context.Context, patches []*patch, work func(context.Context, 
 	return nil
 }
 
-// newMerger also returns the entries of the repository's own index.
-func newMerger(ctx context.Context, original, dir, scratch string) (m *merger, tracked map[string]string, err error) {
+func newMerger(ctx context.Context, original, dir, scratch string) (m *merger, err error) {
 	_, within := git.Enclosing(original)
 	top, whole := strings.CutSuffix(filepath.ToSlash(dir)+"/", "/"+within)
 	m = &merger{
 		top: filepath.FromSlash(top), within: within, index: filepath.Join(scratch, "index"), changedBy: map[string][]string{}, deletedBy: map[string]*patch{},
-		options:      []string{"-c", "core.safecrlf=false", "-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "rerere.enabled=false"},
+		conversions:  map[string]conversion{},
+		options:      []string{"-c", "core.safecrlf=false", "-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "rerere.enabled=false", "-c", "core.fileMode=true"},
 		applyOptions: []string{"apply", "--whitespace=nowarn", "--no-ignore-whitespace"},
 	}
 	if repo := git.At(m.top); whole && repo.Dir != "" {
@@ -108,15 +108,16 @@ func newMerger(ctx context.Context, original, dir, scratch string) (m *merger, t
 				m.options = append(m.options, "--config-env="+setting.Key+"=ERRAND_FALSE")
 			}
 		}
-		tracked, err = m.entries(ctx)
+		m.gitDir, m.attributes = repo.Common, git.ReadFile(repo.Common, "info", "attributes")
 	} else {
-		m.top, m.within, m.env = dir, "", []string{"GIT_DIR=" + filepath.Join(scratch, "git"), "GIT_WORK_TREE=" + dir}
+		m.top, m.within, m.gitDir = dir, "", filepath.Join(scratch, "git")
+		m.env = []string{"GIT_DIR=" + m.gitDir, "GIT_WORK_TREE=" + dir}
 		m.options = append(m.options, "-c", "core.autocrlf=false")
 		m.applyOptions = append(m.applyOptions, fmt.Sprint("-p", 1+strings.Count(within, "/")))
 		_, err = m.git(ctx, nil, "init", "--quiet", "--template=")
 	}
 	m.env = append(m.env, "GIT_INDEX_FILE="+m.index, "ERRAND_FALSE=false", "LC_ALL=C")
-	return m, tracked, err
+	return m, err
 }
 
 // git runs a command with input on stdin, each item ended by a NUL, and returns the items that it printed.
@@ -212,25 +213,6 @@ func (m *merger) inPatch(p *patch, path string) string {
 	return p.within + strings.TrimPrefix(path, m.within)
 }
 
-// stage puts the named files in the index as they stand. They start from their tracked entries,
-// by which git decides how to convert line ends.
-func (m *merger) stage(ctx context.Context, named []string, tracked map[string]string) error {
-	var seeds, present []string
-	for _, path := range named {
-		if !m.hasFile(path) {
-			continue
-		}
-		if present = append(present, path); strings.HasSuffix(tracked[path], " 0") {
-			seeds = append(seeds, tracked[path]+"\t"+path)
-		}
-	}
-	_, err := m.git(ctx, seeds, "update-index", "-z", "--index-info")
-	if err == nil {
-		_, err = m.git(ctx, present, "update-index", "--add", "-z", "--stdin")
-	}
-	return err
-}
-
 // hasFile reports whether the tree has a file or link at path, reached by no link.
 func (m *merger) hasFile(path string) bool {
 	folder := filepath.Join(m.top, filepath.Dir(path))
@@ -307,13 +289,14 @@ func (m *merger) try(ctx context.Context, patches []*patch, options ...string) (
 // apply merges each of the first few patches whole, or not at all.
 func (m *merger) apply(ctx context.Context, patches []*patch) (done int, err error) {
 	patches = disjoint(patches) // Otherwise the index would not show which of them changed a file.
-	if at := slices.IndexFunc(patches, func(p *patch) bool { return m.deletedBefore(p) != nil }); at >= 0 {
+	before := git.ReadIndex(filepath.Dir(m.index))
+	tree := git.IndexRange{Entries: before.Entries}
+	if at := slices.IndexFunc(patches, func(p *patch) bool { return m.doubtfulDeletions(p, tree) != nil }); at >= 0 {
 		patches = patches[:max(at, 1)]
 	}
-	if patches[0].conflict, err = m.movesConflict(ctx, patches[0]); patches[0].conflict != nil || err != nil {
+	if patches[0].conflict, err = m.deletionsConflict(ctx, patches[0], tree); patches[0].conflict != nil || err != nil {
 		return 1, err
 	}
-	before := git.ReadIndex(filepath.Dir(m.index))
 	merged, err := m.try(ctx, patches)
 	if err != nil || !merged && len(patches) > 1 {
 		return 0, err
@@ -327,7 +310,7 @@ func (m *merger) apply(ctx context.Context, patches []*patch) (done int, err err
 		if len(failed) > 0 {
 			var causes []string
 			for _, path := range failed {
-				causes = append(causes, m.cause(p, path, git.IndexRange{Entries: before.Entries}.File(path) != nil))
+				causes = append(causes, m.cause(p, path, tree.File(path) != nil))
 			}
 			p.conflict = m.newConflict(p, failed, text.List(causes, maxCauses))
 			return 1, restore()
@@ -384,91 +367,4 @@ func (m *merger) applyEachFile(ctx context.Context, p *patch) (failed []string, 
 		failed = slices.DeleteFunc(failed, isDone)
 	}
 	return failed, cmp.Or(err, ctx.Err())
-}
-
-// cause says why a file of a patch does not merge. exists says that the tree has the file, with the patches so far.
-func (m *merger) cause(p *patch, path string, exists bool) string {
-	name, adds := p.fromWorkspace(path, m.within), p.adds[m.inPatch(p, path)]
-	earlier := "the earlier task "
-	if len(m.changedBy[path]) > 1 {
-		earlier = "the earlier tasks "
-	}
-	earlier += text.List(m.changedBy[path], maxCauses)
-	switch byTask := m.changedBy[path] != nil; {
-	case adds && !exists:
-		return "another file or folder is in the way of " + name
-	case adds && byTask:
-		return earlier + " added " + name + " with other content"
-	case adds:
-		return "the tree already has " + name + " with other content"
-	case !exists && byTask:
-		return earlier + " deleted or moved " + name
-	case !exists:
-		return "the tree no longer has " + name
-	case byTask:
-		return earlier + " also changed " + name
-	}
-	return name + " has changed in the tree since the task ran"
-}
-
-func (m *merger) newConflict(p *patch, paths []string, reason string) *conflict {
-	c := &conflict{ID: p.id, Paths: []string{}, Reason: reason}
-	for _, path := range paths {
-		c.Paths = append(c.Paths, p.fromWorkspace(path, m.within))
-	}
-	return c
-}
-
-// write brings the named files in line with the index, where that differs from before.
-func (m *merger) write(ctx context.Context, named []string, before map[string]string) error {
-	after, err := m.entries(ctx)
-	if err != nil {
-		return err
-	}
-	var changed []string
-	modes := map[string]fs.FileMode{}
-	for _, path := range named {
-		if after[path] != "" && after[path] == before[path] {
-			continue
-		}
-		// Forced, git would remove a folder or a file that is in the way, and that no patch named.
-		// A new file may be here too, because git writes it out to merge a second patch that adds it.
-		if m.hasFile(path) {
-			if old, err := os.Lstat(filepath.Join(m.top, path)); err == nil && old.Mode().IsRegular() && before[path] != "" && strings.HasPrefix(after[path], "100") {
-				modes[path] = patchedMode(old.Mode().Perm(), before[path], after[path])
-			}
-			if err := os.Remove(filepath.Join(m.top, path)); err != nil {
-				return err
-			}
-		}
-		if after[path] != "" {
-			changed = append(changed, path)
-		} else if before[path] != "" {
-			m.removeEmptyAbove(path)
-		}
-	}
-	_, err = m.git(ctx, changed, "checkout-index", "-z", "--stdin")
-	for path, mode := range modes {
-		err = cmp.Or(err, os.Chmod(filepath.Join(m.top, path), mode))
-	}
-	return err
-}
-
-// patchedMode keeps a file's permissions, of which git knows only whether it can be run. before and after are entries of the index.
-func patchedMode(mode fs.FileMode, before, after string) fs.FileMode {
-	const executable = "100755"
-	switch runs := strings.HasPrefix(after, executable); {
-	case runs == strings.HasPrefix(before, executable):
-		return mode
-	case runs:
-		return mode | mode&0o444>>2
-	}
-	return mode &^ 0o111
-}
-
-// removeEmptyAbove removes the folders that a deletion leaves empty, as git does.
-func (m *merger) removeEmptyAbove(path string) {
-	for folder := filepath.Dir(path); folder != "." && len(folder) > len(m.within) && os.Remove(filepath.Join(m.top, folder)) == nil; {
-		folder = filepath.Dir(folder)
-	}
 }

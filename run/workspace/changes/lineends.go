@@ -3,6 +3,8 @@ package changes
 import (
 	"cmp"
 	"context"
+	"crypto/sha1"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -20,9 +22,13 @@ const (
 // and only that form applies to the index. It starts git only if a changed file has a CRLF.
 func (s *Set) storedWithLF() map[string]bool {
 	var paths []string
+	var hadCRLF []bool
+	var ids strings.Builder
 	for _, file := range s.Files {
-		if before, after, err := file.Texts(); err == nil && (strings.Contains(before, "\r\n") || strings.Contains(after, "\r\n")) {
+		if before, after, err := file.Texts(); err == nil && keepsCRLF(before, after) {
 			paths = append(paths, file.Path)
+			fmt.Fprintf(&ids, "%x\n", objectID(max(s.hashBytes, sha1.Size), int64(len(before)), strings.NewReader(before)))
+			hadCRLF = append(hadCRLF, strings.Contains(before, "\r\n"))
 		}
 	}
 	if paths == nil || s.dir == "" || git.Locate(s.dir).Dir == "" {
@@ -31,7 +37,9 @@ func (s *Set) storedWithLF() map[string]bool {
 	ctx, cancel := context.WithTimeout(context.Background(), lineEndsWait)
 	defer cancel()
 	ask := func(args ...string) string {
-		said, _ := git.Command(ctx, s.dir, args...).Output() // Without an answer, the bytes stay as they are.
+		command := git.Command(ctx, s.dir, args...)
+		command.Stdin = strings.NewReader(ids.String())
+		said, _ := command.Output() // Without an answer, the bytes stay as they are.
 		return string(said)
 	}
 	automatic := slices.Contains([]string{"true\n", "input\n"}, ask("config", "--type=bool-or-str", "core.autocrlf"))
@@ -46,7 +54,23 @@ func (s *Set) storedWithLF() map[string]bool {
 			converted[path] = converts(cmp.Or(states[path], "i/ w/ attr/"), automatic)
 		}
 	}
+	// A file may have been stored with CRLF before a rule said otherwise.
+	for i, answer := range slices.Collect(strings.Lines(ask("cat-file", "--batch-check=stored"))) {
+		if answer == "stored\n" && hadCRLF[i] {
+			delete(converted, paths[i])
+		}
+	}
 	return converted
+}
+
+// keepsCRLF reports a change to a file with CRLF throughout, or a new one with any, that is not about its line ends.
+// If it were, a patch with LF would leave that part of it out.
+func keepsCRLF(before, after string) bool {
+	crlf, lines := strings.Count(before, "\r\n"), strings.Count(before, "\n")
+	if !strings.Contains(after, "\r\n") {
+		return crlf == lines && crlf > 0 && !strings.Contains(after, "\n")
+	}
+	return crlf == lines && (before == after || strings.ReplaceAll(before, "\r\n", "\n") != strings.ReplaceAll(after, "\r\n", "\n"))
 }
 
 // converts reads what git ls-files --eol says of a file, such as "i/lf w/crlf attr/text=auto".

@@ -16,6 +16,12 @@ func (e IndexEntry) content() (mode uint32, id string, stage int) {
 	return word(e.raw[modeAt:]), e.raw[objectAt:flagsAt], int(e.raw[flagsAt]) << 8 & stageFlags >> 12
 }
 
+// Mode returns the entry's mode as a patch writes it.
+func (e IndexEntry) Mode() string {
+	mode, _, _ := e.content()
+	return fmt.Sprintf("%o", mode)
+}
+
 func sameEntry(a, b IndexEntry) bool {
 	modeA, idA, stageA := a.content()
 	modeB, idB, stageB := b.content()
