@@ -1,9 +1,9 @@
 package prompt
 
 import (
+	"cmp"
 	"context"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -21,6 +21,11 @@ const (
 	statusTimeout = time.Second
 )
 
+// operations are known by a name in the git folder. A rebase may be in the middle of one of the others.
+var operations = []struct{ marker, name string }{
+	{"rebase-merge", "rebase"}, {"rebase-apply", "rebase or git am"}, {"MERGE_HEAD", "merge"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"},
+}
+
 func (l *Library) gitState(ctx context.Context) string {
 	dir := l.Workspace.Dir()
 	repository := git.Locate(dir)
@@ -31,7 +36,13 @@ func (l *Library) gitState(ctx context.Context) string {
 	if branch := branchIn(repository.Dir); branch != "" {
 		state = "branch " + plain(branch)
 	}
-	if index, err := os.Stat(filepath.Join(repository.Dir, "index")); err != nil || index.Size() > maxIndexBytes || looksCommitted(ctx, repository, dir) {
+	for _, operation := range operations {
+		if files.Exists(filepath.Join(repository.Dir, operation.marker)) {
+			state += "; a " + operation.name + " is in progress"
+			break
+		}
+	}
+	if index, _ := files.Lstat(filepath.Join(repository.Dir, "index")); index.Size > maxIndexBytes || looksCommitted(ctx, repository, dir) {
 		return state
 	}
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
@@ -40,11 +51,26 @@ func (l *Library) gitState(ctx context.Context) string {
 	if err != nil {
 		return state
 	}
-	var changed []string
+	var conflicts, changed []string
+	listed := map[string]bool{}     // A file can be both staged for deletion and untracked.
+	_, within := git.Enclosing(dir) // Git's paths start at the top of the repository.
 	for entry := range strings.SplitSeq(string(status), "\x00") {
-		if len(entry) > 3 && !l.Workspace.Hidden(filepath.Join(dir, entry[3:]), strings.HasSuffix(entry, "/")) {
-			changed = append(changed, entry[3:])
+		if len(entry) <= 3 {
+			continue
 		}
+		name := cmp.Or(strings.TrimPrefix(entry[3:], within), "./")
+		if listed[name] || l.Workspace.Hidden(filepath.Join(dir, name), strings.HasSuffix(name, "/")) {
+			continue
+		}
+		listed[name] = true
+		if code := entry[:2]; strings.Contains(code, "U") || code == "AA" || code == "DD" {
+			conflicts = append(conflicts, name)
+		} else {
+			changed = append(changed, name)
+		}
+	}
+	if len(conflicts) > 0 {
+		state += "; conflicts: " + listOf(conflicts, listedChanges)
 	}
 	if len(changed) == 0 {
 		return state
