@@ -36,7 +36,12 @@ func (j *Job) report(ctx context.Context, outcome error, options *Options, stage
 	j.Tree.WarnOfLostEdits(j.out.Edited(), set)
 	j.Tree.WarnOfServerWrites(looking)
 	j.rules.WarnOfWorkflows(set)
-	outcome = cmp.Or(outcome, j.out.SetChanges(set))
+	// The checks vouch for the work of unfinished runs too. A patch from a copy is for the workspace, which has that already.
+	reported := set
+	if earlier := j.rules.Earlier.Changes; earlier != nil && !j.Tree.IsCopy() {
+		reported = set.Following(earlier)
+	}
+	outcome = cmp.Or(outcome, j.out.SetChanges(reported))
 	if options.OnChanges != nil {
 		outcome = cmp.Or(outcome, options.OnChanges(set))
 	}
@@ -63,7 +68,7 @@ func (j *Job) report(ctx context.Context, outcome error, options *Options, stage
 	result.Run.RolledBack = rollBack
 	j.models.End(outcome)
 	j.out.Prompt = j.conversation.Prompt()
-	j.out.WriteReport(options.Report, outcome, set)
+	j.out.WriteReport(options.Report, outcome, reported)
 	if rollBack {
 		j.rollBack(set)
 	}

@@ -46,8 +46,8 @@ func (c *Conversation) TakeOver(ctx context.Context, s spec.Spec) (*changes.Set,
 		return nil, nil, schemas.Setup("no_prompt", "that session is a workflow that did not finish, and its steps cannot be resumed").
 			Fix("run the workflow again, or give a prompt")
 	}
-	if c.State.Status == "" && c.State.Undone {
-		c.warn("the changes of the killed run are not in the workspace, because they were in a working copy or have been undone")
+	if c.State.Status != schemas.Completed && c.State.Undone {
+		c.warn("the changes of the unfinished run are not in the workspace, because they were in a working copy or have been undone")
 	}
 	dropped := slices.DeleteFunc(slices.Clone(c.State.Guards), func(flag string) bool { return slices.Contains(c.run.restrictions, flag) })
 	if len(dropped) > 0 {

@@ -112,7 +112,7 @@ func (t *Tracker) compare(ctx context.Context, withGit bool) (*Set, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.base == nil || t.err != nil {
-		return &Set{}, t.err
+		return &Set{dir: t.dir}, t.err
 	}
 	if r := t.base.record; r != nil && r.killedAt != 0 {
 		time.Sleep(min(lastWrites, time.Until(time.Unix(0, r.killedAt)))) // The run's last processes may still be writing.
