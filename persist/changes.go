@@ -33,7 +33,7 @@ func (s *Store) LastChanges(ctx context.Context, session, cwd string) (last Chan
 			Scan(&last.ID, &last.Session, &last.Dir, &last.Body)
 		if errors.Is(err, sql.ErrNoRows) {
 			return schemas.Setup("no_changes", "there are no stored changes for %s", value).
-				Fix("a run stores its changes, unless it is a dry run or keeps no session")
+				Fix("run this in the folder that the run worked in, or name its session; a dry run or one with --no-session stores no changes")
 		}
 		return err
 	})

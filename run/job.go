@@ -166,6 +166,16 @@ func (j *Job) SetOutput(output json.RawMessage) { j.out.FixedOutput = output }
 // Watch has files, named from the workspace, count as changes even if git ignores them. Call it in the Validate stage.
 func (j *Job) Watch(paths ...string) { j.tracking.WatchPaths = append(j.tracking.WatchPaths, paths...) }
 
+// AddCheck adds a command that must pass, as a task's verify does. Call it in the Validate stage.
+func (j *Job) AddCheck(script string) error {
+	next := j.Spec.WithCheck(script)
+	rules, err := verify.NewRules(next, j.out.Emit)
+	if err == nil {
+		j.Spec, j.rules, j.checks = next, rules, rules.For(j.Tree.ForChecks())
+	}
+	return err
+}
+
 // KeepChanges lets the changes stay in spite of --rollback-on-failure, whatever fails from now on.
 func (j *Job) KeepChanges() { j.kept = true }
 

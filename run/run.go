@@ -129,7 +129,7 @@ func (s *Session) run(ctx context.Context, next spec.Spec, out *output.Run, stag
 	if err != nil {
 		return err
 	}
-	defer job.rules.Close()
+	defer func() { job.rules.Close() }() // AddCheck replaces them.
 	working, cancel := job.Budget.Context(ctx)
 	defer cancel()
 	job.connect(working, s.Models())

@@ -9,7 +9,9 @@ type Workflow struct {
 	Name        string     `json:"name,omitempty"`
 	Description string     `json:"description,omitempty"`
 	Inputs      []Argument `json:"inputs,omitempty"`
-	Steps       []Step     `json:"steps" jsonschema:"minItems=1,maxItems=1000"`
+	// A check that must pass after the last step, with the same proof as --verify. Its placeholders can name inputs.
+	Verify string `json:"verify,omitempty"`
+	Steps  []Step `json:"steps" jsonschema:"minItems=1,maxItems=1000"`
 }
 
 // Argument is a named value that a workflow or a custom command takes.

@@ -117,7 +117,7 @@ func (s *Script) call(ctx context.Context, limit time.Duration, result any, func
 		*output, result = script.Output, &output.Text
 	}
 	if err == nil && json.Unmarshal(encoded, result) != nil {
-		err = fmt.Errorf("%s cannot give %.200s", strings.TrimPrefix(function, "_errand_"), encoded)
+		err = fmt.Errorf("%s cannot return %.200s; to do nothing, return None", strings.TrimPrefix(function, "_errand_"), encoded)
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -247,8 +248,14 @@ func (r *resolver) checks() {
 	if first(r, "verify", &r.Verify, "", r.Settings.Verify) != "" {
 		r.Checks = []Check{{r.Verify, r.origins["verify"]}}
 	}
-	if own := r.task.Verify; own != "" && own != r.Verify {
-		r.Checks = append(r.Checks, Check{own, Task})
-		r.Verify, r.origins["verify"] = strings.TrimPrefix(r.Verify+"\n"+own, "\n"), Task
+	r.Spec = r.WithCheck(r.task.Verify)
+}
+
+// WithCheck returns the Spec with one more check, which is trusted as far as a task's own.
+func (s Spec) WithCheck(script string) Spec {
+	if script != "" && script != s.Verify {
+		s.Checks, s.origins = append(slices.Clip(s.Checks), Check{script, Task}), maps.Clone(s.origins)
+		s.Verify, s.origins["verify"] = strings.TrimPrefix(s.Verify+"\n"+script, "\n"), Task
 	}
+	return s
 }

@@ -81,7 +81,7 @@ func notRun(ctx context.Context, err error) error {
 	return schemas.Setup("verify_not_run", "cannot run the check: %v", err).Fix("pass it as --verify, or see denied for the flag that allows it")
 }
 
-// EveryLine returns a --setup or workflow script so that, if it has several lines, it fails when any of them does.
+// EveryLine returns a --setup script so that, if it has several lines, it fails when any of them does.
 func EveryLine(script string) string {
 	if strings.Contains(strings.TrimSpace(script), "\n") {
 		return "set -e\n" + strings.ReplaceAll(script, "\r\n", "\n")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/errand/errand/run/workspace/policy"
 	"github.com/errand/errand/schemas"
@@ -61,7 +62,7 @@ func CallerOf(ctx context.Context) Caller {
 type DeniedError struct{ schemas.Denial }
 
 func (e *DeniedError) Error() string {
-	text := fmt.Sprintf("denied: %s %s: %s.", e.Action, e.Target, e.Reason)
+	text := fmt.Sprintf("denied: %s %s: %s.", e.Action, e.Target, strings.TrimSuffix(e.Reason, "."))
 	if e.Flag != "" {
 		text += " Only the user can allow it, with " + e.Flag + "."
 	}

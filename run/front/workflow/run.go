@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/errand/errand/run"
+	"github.com/errand/errand/run/internal/shell"
 	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/output/findings"
 	"github.com/errand/errand/run/prompt"
-	"github.com/errand/errand/run/verify"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/schemas"
 )
@@ -49,6 +49,9 @@ func Run(name string, words []string) run.Stages {
 			if r.values, err = prompt.Bind("the workflow "+name, workflow.Inputs, words); err != nil {
 				return err
 			}
+			if err := r.addCheck(workflow.Verify); err != nil {
+				return err
+			}
 			return r.prepare(ctx)
 		},
 		Work: func(ctx context.Context, job *run.Job) error {
@@ -70,6 +73,17 @@ type runner struct {
 	// found holds the findings of all review steps so far.
 	found    []schemas.Finding
 	reviewed bool
+}
+
+func (r *runner) addCheck(template string) error {
+	if template == "" {
+		return nil
+	}
+	script, env, err := bindScript(template, r.lookup())
+	if err != nil {
+		return schemas.Setup("bad_workflow", "the workflow's check cannot run: %v", err).Fix("correct its verify key or the value")
+	}
+	return r.job.AddCheck(showScript(script, env))
 }
 
 // prepare finds what would stop a later step, before the first has had any effect.
@@ -156,7 +170,7 @@ func (r *runner) repeat(ctx context.Context, step schemas.Step, times int) (targ
 			return "", nil
 		}
 		if exitCode != 0 && !step.ContinueOnError && step.LoopUntil == "" {
-			return "", stepError(schemas.VerifyFailed, "step_failed", step, "its command exited with %d: %s", exitCode, text.Tail(output, 1000)).
+			return "", stepError(schemas.VerifyFailed, "step_failed", step, "its command exited with %d: %s", exitCode, cmp.Or(text.Tail(output, 1000), "(no output)")).
 				Fix("set continue_on_error on the step to go on regardless")
 		}
 	}
@@ -232,7 +246,7 @@ func (r *runner) shell(ctx context.Context, step schemas.Step) (output string, e
 	r.job.Emit(schemas.Event{Type: schemas.ToolStarted, Call: call})
 	started, caller := time.Now(), workspace.CallerOf(r.job.As(ctx, call.Name))
 	caller.CallID = call.ID
-	outcome, err := w.Run(workspace.WithCaller(ctx, caller), workspace.Command{Script: verify.EveryLine(script), Env: env, Shown: shown})
+	outcome, err := r.runUnlessVetoed(workspace.WithCaller(ctx, caller), arguments, workspace.Command{Script: script, Rewrite: shell.Strict, Env: env, Shown: shown})
 	if err != nil {
 		outcome = &workspace.Outcome{ExitCode: 1, Output: w.Masker().Mask(err.Error())}
 		err = stepError(schemas.Blocked, "step_not_run", step, "%v", err)
@@ -241,6 +255,19 @@ func (r *runner) shell(ctx context.Context, step schemas.Step) (output string, e
 		OK: outcome.ExitCode == 0, Output: outcome.Output, DurationMS: time.Since(started).Milliseconds(),
 	}})
 	return outcome.Output, outcome.ExitCode, err
+}
+
+// runUnlessVetoed shows the command to the plugins as a call of bash.
+func (r *runner) runUnlessVetoed(ctx context.Context, arguments json.RawMessage, command workspace.Command) (*workspace.Outcome, error) {
+	w := r.job.Tree.Workspace
+	plugins, err := r.job.Tree.Tools.Plugins(ctx)
+	if veto := plugins.Veto(w); veto != nil {
+		err = veto(ctx, "bash", arguments)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return w.Run(ctx, command)
 }
 
 func (r *runner) model() string { return *cmp.Or(r.job.Result.Config.Model, &r.job.Spec.Model) }

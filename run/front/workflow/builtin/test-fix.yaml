@@ -6,6 +6,7 @@ inputs:
   - name: max_attempts
     description: how many fixes to try
     default: 3
+verify: "{{test_command}}"
 steps:
   - id: test
     type: shell
