@@ -4,19 +4,19 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/errand/errand/run/internal/files"
 )
 
 // A conversion is what git does to line ends between a file and the index, written as attributes.
-// The repository's own would rewrite lines that no task touched, so they apply only to new files.
+// The repository's own would rewrite lines that no task touched.
 type conversion string
 
 const (
-	asIs       conversion = "-text"
-	toCRLF     conversion = "text eol=crlf"
-	asCheckout conversion = ""
+	asIs   conversion = "-text"
+	toCRLF conversion = "text eol=crlf"
 )
 
 // convert sets the conversion of later git commands. Filters and encodings stay off, since a patch holds a file's real content.
@@ -30,31 +30,25 @@ func (m *merger) convert(how conversion) error {
 	return cmp.Or(root.MkdirAll("info", 0o700), files.WriteIn(root, "info/attributes", []byte(attributes)))
 }
 
-// stage puts the named files in the index, in the form that the patches have them, and notes how to write each back.
+// stage puts the named files in the index, each in the form that the first patch to it has, and notes how to write it back.
 func (m *merger) stage(ctx context.Context, named []string, patches []*patch) error {
-	for _, p := range patches {
+	exact := map[string]bool{}
+	for _, p := range slices.Backward(patches) {
 		for _, path := range p.paths {
-			if p.exact[m.inPatch(p, path)] {
-				m.conversions[path] = asIs
+			if is, hasContent := p.exact[m.inPatch(p, path)]; hasContent {
+				exact[path] = is
 			}
 		}
 	}
-	var present, withCRLF []string
-	for _, path := range named {
-		if m.hasFile(path) {
-			present = append(present, path)
-		}
-	}
-	if err := m.add(ctx, present, asIs); err != nil {
+	if err := m.add(ctx, slices.DeleteFunc(slices.Clone(named), func(path string) bool { return !m.hasFile(path) }), asIs); err != nil {
 		return err
 	}
 	states, err := m.git(ctx, nil, "ls-files", "-z", "--eol")
+	var withCRLF []string
 	for _, line := range states {
 		state, path, _ := strings.Cut(line, "\t")
-		if strings.HasPrefix(state, "i/crlf") && m.conversions[path] != asIs {
+		if is, hasContent := exact[path]; hasContent && !is && strings.HasPrefix(state, "i/crlf") {
 			m.conversions[path], withCRLF = toCRLF, append(withCRLF, path)
-		} else if !strings.HasPrefix(state, "i/none") { // A file with no line ends is like a new one.
-			m.conversions[path] = asIs
 		}
 	}
 	if err != nil || withCRLF == nil {
@@ -63,6 +57,16 @@ func (m *merger) stage(ctx context.Context, named []string, patches []*patch) er
 	// Git does not read a file again while its entry looks current.
 	_, err = m.git(ctx, withCRLF, "update-index", "--force-remove", "-z", "--stdin")
 	return cmp.Or(err, m.add(ctx, withCRLF, toCRLF), m.convert(asIs))
+}
+
+// changesLineEnds returns a conflict if p gives a file other line ends than an earlier patch has kept for it.
+func (m *merger) changesLineEnds(p *patch) *conflict {
+	for _, path := range p.paths {
+		if m.conversions[path] == toCRLF && p.exact[m.inPatch(p, path)] {
+			return m.newConflict(p, []string{path}, "it changes the line ends of "+p.fromWorkspace(path, m.within)+", which an earlier task also changed")
+		}
+	}
+	return nil
 }
 
 func (m *merger) add(ctx context.Context, paths []string, how conversion) error {
@@ -77,7 +81,7 @@ func (m *merger) add(ctx context.Context, paths []string, how conversion) error 
 func (m *merger) checkOut(ctx context.Context, paths []string) error {
 	groups := map[conversion][]string{}
 	for _, path := range paths {
-		how := cmp.Or(m.conversions[path], asCheckout)
+		how := cmp.Or(m.conversions[path], asIs)
 		groups[how] = append(groups[how], path)
 	}
 	for how, some := range groups {

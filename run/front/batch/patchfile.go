@@ -29,7 +29,7 @@ type patchContent struct {
 	deletes map[string]bool
 	// oldModes has the mode of each file that the patch deletes, or replaces with one of another kind.
 	oldModes map[string]string
-	// exact has the paths whose part is binary or holds a CRLF, and so was not converted to LF.
+	// exact has each path whose content changes. It is true if the part is binary or holds a CRLF, and so was not converted to LF.
 	exact map[string]bool
 	// headers counts the parts of the patch, and originals are the ids of the versions that they start from.
 	headers   int
@@ -58,6 +58,8 @@ func scanPatch(name string) (patchContent, error) {
 		line = bytes.TrimSuffix(line, []byte("\n"))
 		if bytes.HasSuffix(line, []byte("\r")) || string(line) == "GIT binary patch" {
 			content.exact[path] = true
+		} else if bytes.HasPrefix(line, []byte("@@ ")) && !content.exact[path] {
+			content.exact[path] = false
 		}
 		if opened != "" {
 			mode, deletes := bytes.CutPrefix(line, []byte("deleted file mode "))

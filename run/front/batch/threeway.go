@@ -24,7 +24,7 @@ type merger struct {
 	top, gitDir, index string
 	// attributes are those that the git folder had.
 	attributes string
-	// conversions says how to write each file, unless that is left to the repository's own rules.
+	// conversions has the files that are merged with other line ends than they have on disk.
 	conversions map[string]conversion
 	// within is the start that every path in a patch must have, since only that folder is taken back.
 	within string
@@ -58,13 +58,13 @@ func mergePatches(ctx context.Context, original, dir string, patches []*patch) e
 	}
 	slices.Sort(named)
 	named = slices.Compact(named)
-	patches = slices.DeleteFunc(patches, func(p *patch) bool {
-		p.conflict = cmp.Or(p.conflict, m.blocked(p, named))
-		return p.conflict != nil
-	})
 	if err := m.stage(ctx, named, patches); err != nil {
 		return err
 	}
+	patches = slices.DeleteFunc(patches, func(p *patch) bool {
+		p.conflict = cmp.Or(m.blocked(p, named), m.changesLineEnds(p))
+		return p.conflict != nil
+	})
 	if err := m.recoverOriginals(ctx, patches); err != nil {
 		return err
 	}

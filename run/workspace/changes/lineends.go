@@ -22,13 +22,11 @@ const (
 // and only that form applies to the index. It starts git only if a changed file has a CRLF.
 func (s *Set) storedWithLF() map[string]bool {
 	var paths []string
-	var hadCRLF []bool
 	var ids strings.Builder
 	for _, file := range s.Files {
 		if before, after, err := file.Texts(); err == nil && keepsCRLF(before, after) {
 			paths = append(paths, file.Path)
 			fmt.Fprintf(&ids, "%x\n", objectID(max(s.hashBytes, sha1.Size), int64(len(before)), strings.NewReader(before)))
-			hadCRLF = append(hadCRLF, strings.Contains(before, "\r\n"))
 		}
 	}
 	if paths == nil || s.dir == "" || git.Locate(s.dir).Dir == "" {
@@ -56,21 +54,19 @@ func (s *Set) storedWithLF() map[string]bool {
 	}
 	// A file may have been stored with CRLF before a rule said otherwise.
 	for i, answer := range slices.Collect(strings.Lines(ask("cat-file", "--batch-check=stored"))) {
-		if answer == "stored\n" && hadCRLF[i] {
+		if answer == "stored\n" {
 			delete(converted, paths[i])
 		}
 	}
 	return converted
 }
 
-// keepsCRLF reports a change to a file with CRLF throughout, or a new one with any, that is not about its line ends.
-// If it were, a patch with LF would leave that part of it out.
+// keepsCRLF reports a file that has CRLF throughout, before and after. A patch with LF would lose the line ends of any other.
 func keepsCRLF(before, after string) bool {
-	crlf, lines := strings.Count(before, "\r\n"), strings.Count(before, "\n")
-	if !strings.Contains(after, "\r\n") {
-		return crlf == lines && crlf > 0 && !strings.Contains(after, "\n")
+	if crlf := strings.Count(before, "\r\n"); crlf == 0 || crlf != strings.Count(before, "\n") {
+		return false
 	}
-	return crlf == lines && (before == after || strings.ReplaceAll(before, "\r\n", "\n") != strings.ReplaceAll(after, "\r\n", "\n"))
+	return strings.Count(after, "\r\n") == strings.Count(after, "\n")
 }
 
 // converts reads what git ls-files --eol says of a file, such as "i/lf w/crlf attr/text=auto".

@@ -15,11 +15,15 @@ import (
 // Each rule comes once before the files are committed, and once after.
 func TestBatchApplyLeavesTheBytesThatATaskLeft(t *testing.T) {
 	contents := []string{`$Id$\n2\n3\n`, `1\r\n2\r\n3\r\n`, `1\r\n2\n3\r\n`, `1\0\r\0\n\0002\0\r\0\n\0`}
-	edits := []string{`s/2/4/`, `s/\r//`, `s/\r//; s/2/4/`, `s/\r?\n/\r\n/`}
+	edits := []string{`s/2/4/`, `s/3/3\n4/`, `s/\r//`, `s/\r//; s/2/4/`, `s/\r?\n/\r\n/`}
 	var create, edit strings.Builder
 	for i, content := range contents {
 		for j, script := range edits {
 			fmt.Fprintf(&create, "printf '%s' >f%d%d; ", content, i, j)
+			if j == 0 {
+				fmt.Fprintf(&create, "cp f%d0 f%dm; ", i, i)
+				fmt.Fprintf(&edit, "mv f%dm f%dM; printf '%s5' >f%dn; ", i, i, content, i)
+			}
 			if i < 3 || j == 0 {
 				fmt.Fprintf(&edit, "perl -pi -e '%s' f%d%d; ", script, i, j)
 			}
