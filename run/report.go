@@ -10,7 +10,6 @@ import (
 	"github.com/errand/errand/run/output"
 	"github.com/errand/errand/run/undo"
 	"github.com/errand/errand/run/workspace/changes"
-	"github.com/errand/errand/schemas"
 )
 
 // reportWait bounds the last look at the tree, which also follows a timeout or a signal.
@@ -36,11 +35,7 @@ func (j *Job) report(ctx context.Context, outcome error, options *Options, stage
 	j.Tree.WarnOfLostEdits(j.out.Edited(), set)
 	j.Tree.WarnOfServerWrites(looking)
 	j.rules.WarnOfWorkflows(set)
-	// The checks vouch for the work of unfinished runs too. A patch from a copy is for the workspace, which has that already.
-	reported := set
-	if earlier := j.rules.Earlier.Changes; earlier != nil && !j.Tree.IsCopy() {
-		reported = set.Following(earlier)
-	}
+	reported := j.withEarlier(set)
 	outcome = cmp.Or(outcome, j.out.SetChanges(reported))
 	if options.OnChanges != nil {
 		outcome = cmp.Or(outcome, options.OnChanges(set))
@@ -76,6 +71,14 @@ func (j *Job) report(ctx context.Context, outcome error, options *Options, stage
 	return outcome
 }
 
+// withEarlier adds the work of unfinished runs, for which the checks vouch too. A patch from a copy is for the workspace, which has that already.
+func (j *Job) withEarlier(set *changes.Set) *changes.Set {
+	if earlier := j.rules.Earlier.Changes; earlier != nil && !j.Tree.IsCopy() {
+		return set.Following(earlier)
+	}
+	return set
+}
+
 // rollBack puts the tree back as the job found it, but for what other people changed meanwhile.
 func (j *Job) rollBack(set *changes.Set) {
 	var err error
@@ -94,7 +97,7 @@ func (j *Job) rollBack(set *changes.Set) {
 		j.Tree.LeaveRecord()
 		j.out.Warn("the tree could not be fully restored: " + err.Error())
 	} else {
-		j.Result.Changes = []schemas.Change{}
+		j.out.ListChanges(j.withEarlier(&changes.Set{}))
 	}
 }
 

@@ -47,7 +47,7 @@ func (c *Conversation) TakeOver(ctx context.Context, s spec.Spec) (*changes.Set,
 			Fix("run the workflow again, or give a prompt")
 	}
 	if c.State.Status != schemas.Completed && c.State.Undone {
-		c.warn("the changes of the unfinished run are not in the workspace, because they were in a working copy or have been undone")
+		c.warn("the changes of the last run are not in the workspace, because they were in a working copy or have been undone")
 	}
 	dropped := slices.DeleteFunc(slices.Clone(c.State.Guards), func(flag string) bool { return slices.Contains(c.run.restrictions, flag) })
 	if len(dropped) > 0 {
@@ -79,7 +79,7 @@ func restrictions(s spec.Spec, dryRun bool) (flags []string) {
 	return flags
 }
 
-// unchecked returns what the session's unfinished runs changed, less the files that someone has edited since.
+// unchecked returns what the session's unfinished runs changed. A file that was edited since still counts, or any edit would hide a weakened test.
 func (c *Conversation) unchecked(ctx context.Context) (*changes.Set, error) {
 	if c.journal == nil || c.State.Unchecked == 0 {
 		return nil, nil
@@ -103,12 +103,7 @@ func (c *Conversation) unchecked(ctx context.Context) (*changes.Set, error) {
 		}
 		all = all.Following(earlier)
 	}
-	edited := all.Conflicts(c.spec.Dir)
-	slices.Sort(edited)
-	return all.Only(func(file changes.File) bool {
-		_, found := slices.BinarySearch(edited, file.Path)
-		return !found && !file.ByOthers()
-	}), nil
+	return all.Only(func(file changes.File) bool { return !file.ByOthers() }).AsNowIn(c.spec.Dir), nil
 }
 
 // recoverKilled stores the changes of killed runs before this one can change the tree further, or resumes one of them.

@@ -46,15 +46,20 @@ func (r *Run) Recording() io.Writer {
 
 // SetChanges lists the changes in the result and writes the patch. It returns the run's first failure to write a file.
 func (r *Run) SetChanges(set *changes.Set) error {
-	r.Result.Changes = set.List()
-	for i := range r.Result.Changes {
-		r.mask(&r.Result.Changes[i].Path)
-	}
+	r.ListChanges(set)
 	for _, warning := range set.Warnings {
 		r.Warn(warning)
 	}
 	r.files.write(r.files.diff, set.Patch)
 	return r.files.err
+}
+
+// ListChanges sets the result's changes alone.
+func (r *Run) ListChanges(set *changes.Set) {
+	r.Result.Changes = set.List()
+	for i := range r.Result.Changes {
+		r.mask(&r.Result.Changes[i].Path)
+	}
 }
 
 // WriteReport renders the page of a run that ends with outcome, if one was asked for.

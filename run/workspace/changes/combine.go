@@ -2,8 +2,11 @@ package changes
 
 import (
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/errand/errand/run/internal/files"
 )
 
 // Following returns the changes of earlier and then s as one Set. What s took back is in neither.
@@ -102,6 +105,21 @@ func (s *Set) Only(keep func(File) bool) *Set {
 	part.folders = slices.DeleteFunc(slices.Clone(s.folders), func(folder folderChange) bool { return !kept[folder.path] })
 	part.moves = slices.DeleteFunc(slices.Clone(s.moves), func(m move) bool { return !kept[m.to] })
 	return part
+}
+
+// AsNowIn returns the changes to the same files, from how they were before to how they are in dir now.
+func (s *Set) AsNowIn(dir string) *Set {
+	now, tree := *s, newSurvey(dir)
+	now.Files = slices.Clone(s.Files)
+	var own store
+	for i, file := range now.Files {
+		abs := filepath.Join(dir, file.Path)
+		now.Files[i].After = nil
+		if seen, err := files.Lstat(abs); err == nil && !seen.Mode.IsDir() && !seen.IsSpecial() && tree.firstNonFolder(parent(file.Path)) == "" {
+			now.Files[i].After = own.capture(abs, seen)
+		}
+	}
+	return now.Only(func(file File) bool { return !file.unchanged() })
 }
 
 // Apply makes in dir the changes that Revert takes back: to files, links, modes and folders. What the run
