@@ -15,15 +15,20 @@ import (
 // end is the jump target that ends a workflow. A step with that id runs first.
 const end = "done"
 
+var builtInNames = []string{"exit_code", "output", "model", "cwd", "branch", "ARGUMENTS"}
+
 // check applies the rules that the schema cannot, so that no workflow fails by them halfway through.
 func check(workflow *schemas.Workflow, document *config.Document) error {
 	if major, _, _ := strings.Cut(string(workflow.Version), "."); major != "" && major != "1" {
 		return fmt.Errorf("%s: version %s is not known to this errand, which reads version 1", document.At("version"), workflow.Version)
 	}
 	var ids []string
-	names := []string{"exit_code", "output", "model", "cwd", "branch", "ARGUMENTS"}
+	names := slices.Clone(builtInNames)
 	for _, input := range workflow.Inputs {
 		names = append(names, input.Name)
+	}
+	if err := checkPlaceholders(workflow.Verify, names, true); err != nil {
+		return fmt.Errorf("%s: verify: %w", document.At("verify"), err)
 	}
 	for i, step := range workflow.Steps {
 		if slices.Contains(ids, step.ID) {
@@ -92,16 +97,7 @@ func checkTemplates(step schemas.Step, names []string) (string, error) {
 		{"message", step.Message}, {"command", string(step.Command)}, {"if", step.If}, {"loop_until", step.LoopUntil}, {"max_iterations", string(step.MaxIterations)},
 	} {
 		key, text := template[0], template[1]
-		var err error
-		prompt.Fill(text, func(written string) (string, bool) {
-			name := prompt.PlaceholderName(written)
-			// Prose and scripts may hold braces of their own, which stay as they are.
-			certain := strings.HasPrefix(name, "steps.") || (key != "message" && key != "command")
-			if written[0] == '{' && certain && !slices.Contains(names, name) && !strings.HasPrefix(name, "env.") {
-				err = fmt.Errorf("%s stands for nothing%s", written, schemas.Suggest(name, names))
-			}
-			return "", false
-		})
+		err := checkPlaceholders(text, names, key == "message" || key == "command")
 		if err == nil && text != "" {
 			err = checkSyntax(step, key, text, names)
 		}
@@ -110,6 +106,20 @@ func checkTemplates(step schemas.Step, names []string) (string, error) {
 		}
 	}
 	return "", nil
+}
+
+// checkPlaceholders refuses those that stand for nothing. Prose and scripts may hold braces of their own, so in
+// such free text it refuses only what looks like a misspelling.
+func checkPlaceholders(text string, names []string, free bool) (err error) {
+	prompt.Fill(text, func(written string) (string, bool) {
+		name := prompt.PlaceholderName(written)
+		meant := !free || strings.HasPrefix(name, "steps.") || name[0] != '.' && schemas.Nearest(name, names[len(builtInNames):]) != ""
+		if written[0] == '{' && meant && !slices.Contains(names, name) && !strings.HasPrefix(name, "env.") {
+			err = fmt.Errorf("%s stands for nothing%s", written, schemas.Suggest(name, names))
+		}
+		return "", false
+	})
+	return err
 }
 
 func checkSyntax(step schemas.Step, key, text string, names []string) (err error) {

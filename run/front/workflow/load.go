@@ -18,6 +18,8 @@ import (
 //go:embed builtin
 var builtIn embed.FS
 
+const builtInPath = "built-in"
+
 var schema = schemas.Committed("workflow")
 
 // Workflow is a workflow file that has been read and checked.
@@ -50,7 +52,7 @@ func List(ctx context.Context, library *prompt.Library) (workflows []*Workflow) 
 	for _, entry := range entries {
 		text, err := builtIn.ReadFile("builtin/" + entry.Name())
 		workflow := parse(entry.Name(), text, err)
-		workflow.Path = "built-in"
+		workflow.Path = builtInPath
 		add(workflow)
 	}
 	slices.SortFunc(workflows, func(a, b *Workflow) int { return strings.Compare(a.Name, b.Name) })

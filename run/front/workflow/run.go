@@ -49,6 +49,10 @@ func Run(name string, words []string) run.Stages {
 			if r.values, err = prompt.Bind("the workflow "+name, workflow.Inputs, words); err != nil {
 				return err
 			}
+			if workflow.Path == builtInPath && name == "review" && len(words) > 0 && r.values["base"]+r.values["commit"] == "" {
+				return schemas.Setup("bad_argument", "the review was given an empty base or commit").
+					Fix("check that the variable is set; to review the uncommitted work, give no argument")
+			}
 			if err := r.addCheck(workflow.Verify); err != nil {
 				return err
 			}

@@ -32,9 +32,12 @@ func showScript(script string, env []string) string {
 // bindScript returns a script with a variable in place of each {{placeholder}}, and those variables.
 // The values never become part of the script's text, so the shell cannot read them as syntax.
 func bindScript(template string, lookup func(string) (string, bool)) (script string, env []string, err error) {
-	values := map[string]string{}
+	values, unset := map[string]string{}, ""
 	marked := prompt.Fill(template, func(written string) (string, bool) {
 		value, ok := lookup(written)
+		if variable, isEnv := strings.CutPrefix(prompt.PlaceholderName(written), "env."); !ok && isEnv {
+			unset = variable
+		}
 		if !ok || written[0] == '$' { // $NAME is the shell's own
 			return "", false
 		}
@@ -42,6 +45,9 @@ func bindScript(template string, lookup func(string) (string, bool)) (script str
 		values[name] = strings.ReplaceAll(value, "\x00", "")
 		return name, true
 	})
+	if unset != "" {
+		return "", nil, fmt.Errorf("its command uses the variable %s, which is not set", unset)
+	}
 	file, err := syntax.NewParser().Parse(strings.NewReader(marked), "")
 	if err != nil {
 		return "", nil, fmt.Errorf("its command is not valid shell: %w", err)
