@@ -47,6 +47,9 @@ func (b *baseline) compare(ctx context.Context, withGit bool) (*Set, error) {
 		return nil, err
 	}
 	c.findForced(top)
+	if err := c.findUnignored(ctx, top); err != nil {
+		return nil, err
+	}
 	var own store
 	for _, p := range c.pairs {
 		if ctx.Err() != nil {
@@ -228,7 +231,7 @@ func (c *comparison) recordIgnored() {
 		// An ignored file that git has been made to track is listed as new, so a revert removes it and has to put it back.
 		if listed[p.path] = p.now.isFile(); p.old.entry == nil {
 			if old := c.top.at(p.path); old.isKeptFile() {
-				c.set.ignored = append(c.set.ignored, File{Path: p.path, Before: old.image.checked()})
+				c.set.ignored = append(c.set.ignored, File{Path: p.path, Before: old.image.checked(), After: stampOnly(p.now.Stamp)})
 			}
 		}
 	}
