@@ -15,6 +15,7 @@ import (
 	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/spec"
+	"github.com/errand/errand/run/workspace/git"
 	"github.com/errand/errand/run/workspace/secret"
 	"github.com/errand/errand/schemas"
 )
@@ -66,6 +67,9 @@ func (f *outputFiles) checkFree(path string, task schemas.Task) error {
 		if info, _ := os.Stat(other); os.SameFile(target, info) {
 			return errors.New("the run uses that file for something else")
 		}
+	}
+	if !IsReplaceable(path) && git.Tracks(files.Real(path)) {
+		return errors.New("git tracks that file, and it holds something else")
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/errand/errand/providers"
@@ -35,7 +36,14 @@ func commit(push bool) run.Stages {
 			return err
 		},
 		AfterChecks: func(ctx context.Context, j *run.Job) (err error) {
-			if err := stageAll(ctx, j); err != nil {
+			top := git.Locate(j.Tree.Workspace.Dir()).Top
+			if err := refuseConflicts(ctx, top); err != nil {
+				return err
+			}
+			if err := stageAll(ctx, j, top); err != nil {
+				return err
+			}
+			if err := refuseSecrets(ctx, j, top); err != nil {
 				return err
 			}
 			if j.Result.Answer, err = commitMessage(ctx, j, writer); err != nil {
@@ -52,22 +60,27 @@ func commit(push bool) run.Stages {
 }
 
 // stageAll leaves out the outputs that git does not track. One that the user has added is meant to be committed.
-func stageAll(ctx context.Context, j *run.Job) error {
-	top, realTop := git.Locate(j.Tree.Workspace.Dir()).Top, git.Locate(j.Spec.Dir).Top
-	untracked, err := git.Command(ctx, top, "ls-files", "--others", "--exclude-standard", "-z").Output()
+func stageAll(ctx context.Context, j *run.Job, top string) error {
+	untracked, err := listFiles(ctx, top, "--others", "--exclude-standard")
 	if err != nil {
-		return schemas.Setup("git", "git ls-files: %v", err)
+		return err
 	}
-	args, outputs := []string{"add", "--all", "--", ":/"}, []string{}
-	for name := range strings.SplitSeq(string(untracked), "\x00") {
-		if name != "" && output.IsWritten(j.Spec.Settings, filepath.Join(realTop, name)) {
+	args, outputs, realTop := []string{"add", "--all", "--", ":/"}, []string{}, git.Locate(j.Spec.Dir).Top
+	for _, name := range untracked {
+		if output.IsWritten(j.Spec.Settings, filepath.Join(realTop, name)) {
 			args, outputs = append(args, ":(top,exclude,literal)"+name), append(outputs, name)
 		}
 	}
 	if len(outputs) > 0 {
 		j.Emit(schemas.Event{Type: schemas.Warning, Text: "errand's own outputs were left out; git add one to commit it: " + text.Head(strings.Join(outputs, ", "), 1000)})
 	}
-	_, err = runGit(ctx, j, args...)
+	if _, err = runGit(ctx, j, args...); err != nil {
+		return err
+	}
+	left, err := listFiles(ctx, top, "--others", "--modified", "--exclude-standard")
+	if closed := slices.DeleteFunc(left, func(name string) bool { return !j.Tree.Workspace.Hidden(filepath.Join(top, name), false) }); len(closed) > 0 {
+		j.Emit(schemas.Event{Type: schemas.Warning, Text: "files that are closed to the model were left out: " + text.List(closed, 20)})
+	}
 	return err
 }
 

@@ -143,6 +143,12 @@ func offsetVarint(s string) (value, width int) {
 	return max(value, 0), width
 }
 
+// Tracks reports whether the file at an absolute path is in the index of its repository.
+func Tracks(path string) bool {
+	repository, within := Enclosing(filepath.Dir(path))
+	return repository.Dir != "" && IndexRange{Entries: ReadIndex(repository.Dir).Entries}.File(within+filepath.Base(path)) != nil
+}
+
 // IndexRange is the entries below one folder, whose paths share their first skip bytes.
 type IndexRange struct {
 	Entries []IndexEntry
