@@ -75,10 +75,12 @@ func (l *Library) readCommand(ctx context.Context, file, name string) (command C
 // Expand returns a prompt with its /NAME command and its /skill:NAME mentions written out.
 // A command's arguments are the rest of its line; later lines follow its text.
 func (l *Library) Expand(ctx context.Context, prompt, model string) (string, error) {
-	if expanded := l.expandSkills(prompt); strings.HasPrefix(expanded, "/skill:") {
-		return "", schemas.Setup("unknown_command", "there is no skill %.100s", strings.Fields(prompt)[0]).
-			Fix("errand commands lists the skills; to send this as plain text, put a space before the slash")
-	} else if !strings.HasPrefix(prompt, "/") || strings.HasPrefix(prompt, "/skill:") {
+	if !strings.HasPrefix(prompt, "/") || strings.HasPrefix(prompt, "/skill:") {
+		expanded := l.expandSkills(prompt)
+		if strings.HasPrefix(expanded, "/skill:") {
+			return "", schemas.Setup("unknown_command", "there is no skill %.100s", strings.Fields(prompt)[0]).
+				Fix("errand commands lists the skills; to send this as plain text, put a space before the slash")
+		}
 		return expanded, nil
 	}
 	line, later, _ := strings.Cut(prompt[1:], "\n")

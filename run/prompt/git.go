@@ -28,7 +28,7 @@ var operations = []struct{ marker, name string }{
 
 func (l *Library) gitState(ctx context.Context) string {
 	dir := l.Workspace.Dir()
-	repository := git.Locate(dir)
+	repository, within := git.Enclosing(dir)
 	if repository.Dir == "" {
 		return "not a repository"
 	}
@@ -52,13 +52,12 @@ func (l *Library) gitState(ctx context.Context) string {
 		return state
 	}
 	var conflicts, changed []string
-	listed := map[string]bool{}     // A file can be both staged for deletion and untracked.
-	_, within := git.Enclosing(dir) // Git's paths start at the top of the repository.
+	listed := map[string]bool{} // A file can be both staged for deletion and untracked.
 	for entry := range strings.SplitSeq(string(status), "\x00") {
 		if len(entry) <= 3 {
 			continue
 		}
-		name := cmp.Or(strings.TrimPrefix(entry[3:], within), "./")
+		name := cmp.Or(strings.TrimPrefix(entry[3:], within), "./") // Git's paths start at the top of the repository.
 		if listed[name] || l.Workspace.Hidden(filepath.Join(dir, name), strings.HasSuffix(name, "/")) {
 			continue
 		}

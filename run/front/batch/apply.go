@@ -145,7 +145,7 @@ func readPatches(job *run.Job, path, dir string) (patches []*patch, err error) {
 		if entry, _ := counted.find(keyOf(id)); entry.status == completed && err == nil {
 			var p *patch
 			if p, err = readPatch(job.Spec.Dir, file, entry.place, id, dir); p != nil {
-				if patches = append(patches, p); p.isEmpty() {
+				if patches = append(patches, p); p.empty {
 					job.Emit(schemas.Event{Type: schemas.Warning, Text: "the patch of " + id + " is empty, because a patch holds no permission but the executable bit"})
 				}
 			}

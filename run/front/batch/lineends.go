@@ -3,6 +3,7 @@ package batch
 import (
 	"cmp"
 	"context"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -44,13 +45,13 @@ func (m *merger) stage(ctx context.Context, named []string, patches []*patch) er
 		return err
 	}
 	states, err := m.git(ctx, nil, "ls-files", "-z", "--eol")
-	var withCRLF []string
 	for _, line := range states {
 		state, path, _ := strings.Cut(line, "\t")
 		if is, hasContent := exact[path]; hasContent && !is && strings.HasPrefix(state, "i/crlf") {
-			m.conversions[path], withCRLF = toCRLF, append(withCRLF, path)
+			m.withCRLF[path] = true
 		}
 	}
+	withCRLF := slices.Collect(maps.Keys(m.withCRLF))
 	if err != nil || withCRLF == nil {
 		return err
 	}
@@ -62,7 +63,7 @@ func (m *merger) stage(ctx context.Context, named []string, patches []*patch) er
 // changesLineEnds returns a conflict if p gives a file other line ends than an earlier patch has kept for it.
 func (m *merger) changesLineEnds(p *patch) *conflict {
 	for _, path := range p.paths {
-		if m.conversions[path] == toCRLF && p.exact[m.inPatch(p, path)] {
+		if m.withCRLF[path] && p.exact[m.inPatch(p, path)] {
 			return m.newConflict(p, []string{path}, "it changes the line ends of "+p.fromWorkspace(path, m.within)+", which an earlier task also changed")
 		}
 	}
@@ -81,7 +82,10 @@ func (m *merger) add(ctx context.Context, paths []string, how conversion) error 
 func (m *merger) checkOut(ctx context.Context, paths []string) error {
 	groups := map[conversion][]string{}
 	for _, path := range paths {
-		how := cmp.Or(m.conversions[path], asIs)
+		how := asIs
+		if m.withCRLF[path] {
+			how = toCRLF
+		}
 		groups[how] = append(groups[how], path)
 	}
 	for how, some := range groups {

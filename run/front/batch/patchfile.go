@@ -22,7 +22,8 @@ const maxHeaderBytes = 64 << 10
 
 // patchContent is what can be known of a patch without git.
 type patchContent struct {
-	hash string
+	hash  string
+	empty bool
 	// adds has each path, from the top of the repository, and whether the patch adds that file.
 	adds map[string]bool
 	// deletes has the paths at which the patch leaves nothing.
@@ -43,7 +44,7 @@ func scanPatch(name string) (patchContent, error) {
 		return patchContent{}, err
 	}
 	defer file.Close()
-	content := patchContent{adds: map[string]bool{}, deletes: map[string]bool{}, oldModes: map[string]string{}, exact: map[string]bool{}}
+	content := patchContent{empty: true, adds: map[string]bool{}, deletes: map[string]bool{}, oldModes: map[string]string{}, exact: map[string]bool{}}
 	sum, path, opened := sha256.New(), "", ""
 	lines := bufio.NewReaderSize(io.TeeReader(file, sum), maxHeaderBytes)
 	for midLine := false; ; {
@@ -55,7 +56,7 @@ func scanPatch(name string) (patchContent, error) {
 		} else if err != nil && !partial && !errors.Is(err, io.EOF) {
 			return patchContent{}, err
 		}
-		line = bytes.TrimSuffix(line, []byte("\n"))
+		line, content.empty = bytes.TrimSuffix(line, []byte("\n")), false
 		if bytes.HasSuffix(line, []byte("\r")) || string(line) == "GIT binary patch" {
 			content.exact[path] = true
 		} else if bytes.HasPrefix(line, []byte("@@ ")) && !content.exact[path] {
@@ -107,11 +108,6 @@ func (c patchContent) belongsTo(result changed) bool {
 	// A result's paths start at the task's cwd, which may lie below the top of the repository.
 	cwd := strings.TrimSuffix("/"+paths[0], listed[0])
 	return slices.EqualFunc(paths, listed, func(path, change string) bool { return "/"+path == cwd+change })
-}
-
-func (p *patch) isEmpty() bool {
-	info, err := os.Stat(p.file)
-	return err == nil && info.Size() == 0
 }
 
 func (p *patch) unreadable(err error) error {

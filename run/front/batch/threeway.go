@@ -24,8 +24,8 @@ type merger struct {
 	top, gitDir, index string
 	// attributes are those that the git folder had.
 	attributes string
-	// conversions has the files that are merged with other line ends than they have on disk.
-	conversions map[string]conversion
+	// withCRLF has the files that are merged with LF, and have CRLF on disk.
+	withCRLF map[string]bool
 	// within is the start that every path in a patch must have, since only that folder is taken back.
 	within string
 	// options come before each git command, and applyOptions after apply.
@@ -47,7 +47,7 @@ func mergePatches(ctx context.Context, original, dir string, patches []*patch) e
 	if err != nil {
 		return err
 	}
-	patches = slices.DeleteFunc(slices.Clone(patches), (*patch).isEmpty)
+	patches = slices.DeleteFunc(slices.Clone(patches), func(p *patch) bool { return p.empty })
 	if err := inGroups(ctx, patches, m.list); err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func newMerger(ctx context.Context, original, dir, scratch string) (m *merger, e
 	top, whole := strings.CutSuffix(filepath.ToSlash(dir)+"/", "/"+within)
 	m = &merger{
 		top: filepath.FromSlash(top), within: within, index: filepath.Join(scratch, "index"), changedBy: map[string][]string{}, deletedBy: map[string]*patch{},
-		conversions:  map[string]conversion{},
+		withCRLF:     map[string]bool{},
 		options:      []string{"-c", "core.safecrlf=false", "-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "rerere.enabled=false", "-c", "core.fileMode=true"},
 		applyOptions: []string{"apply", "--whitespace=nowarn", "--no-ignore-whitespace"},
 	}
@@ -123,7 +123,7 @@ func newMerger(ctx context.Context, original, dir, scratch string) (m *merger, e
 // git runs a command with input on stdin, each item ended by a NUL, and returns the items that it printed.
 func (m *merger) git(ctx context.Context, input []string, args ...string) ([]string, error) {
 	output, err := m.run(ctx, strings.Join(append(slices.Clip(input), ""), "\x00"), args...)
-	return strings.FieldsFunc(output, func(r rune) bool { return r == 0 }), err
+	return git.Items(output), err
 }
 
 func (m *merger) run(ctx context.Context, input string, args ...string) (string, error) {

@@ -26,14 +26,13 @@ const (
 // refuseConflicts fails if an unmerged file still has its markers, because staging it would count as resolving it.
 func refuseConflicts(ctx context.Context, top string) error {
 	unmerged, err := listFiles(ctx, top, "--unmerged")
-	var marked []string
-	for _, entry := range unmerged {
-		_, name, _ := strings.Cut(entry, "\t")
-		if !slices.Contains(marked, name) && strings.Contains("\n"+files.ReadText(filepath.Join(top, name), maxConflictBytes), "\n<<<<<<<") {
-			marked = append(marked, name)
-		}
+	for i, entry := range unmerged { // A file has an entry for each side.
+		_, unmerged[i], _ = strings.Cut(entry, "\t")
 	}
-	if marked == nil {
+	marked := slices.DeleteFunc(slices.Compact(unmerged), func(name string) bool {
+		return !strings.Contains("\n"+files.ReadText(filepath.Join(top, name), maxConflictBytes), "\n<<<<<<<")
+	})
+	if len(marked) == 0 {
 		return err
 	}
 	return schemas.Fail(schemas.Blocked, "conflict", "nothing was committed, because these files have unresolved conflicts: %s", text.List(marked, 20)).
@@ -89,5 +88,5 @@ func listFiles(ctx context.Context, top string, options ...string) ([]string, er
 	if err != nil {
 		return nil, schemas.Setup("git", "git ls-files: %v", err)
 	}
-	return strings.FieldsFunc(string(listed), func(r rune) bool { return r == 0 }), nil
+	return git.Items(string(listed)), nil
 }

@@ -86,7 +86,7 @@ func readSubject(ctx context.Context, w *workspace.Workspace, base, commit strin
 		return s, cmp.Or(context.Cause(ctx), error(schemas.Setup("bad_input", "cannot read the diff: %v", err)))
 	}
 	list := func(command string) []string {
-		return strings.FieldsFunc(ask(strings.Fields(command)...), func(r rune) bool { return r == 0 })
+		return git.Items(ask(strings.Fields(command)...))
 	}
 	// The sandbox hides even that a closed file has changed, so the names are asked for outside it.
 	changed := list("diff --name-only -z --no-renames --relative " + from + " " + s.commit + " -- .")

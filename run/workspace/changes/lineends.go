@@ -22,11 +22,9 @@ const (
 // and only that form applies to the index. It starts git only if a changed file has a CRLF.
 func (s *Set) storedWithLF() map[string]bool {
 	var paths []string
-	var ids strings.Builder
 	for _, file := range s.Files {
 		if before, after, err := file.Texts(); err == nil && keepsCRLF(before, after) {
 			paths = append(paths, file.Path)
-			fmt.Fprintf(&ids, "%x\n", objectID(max(s.hashBytes, sha1.Size), int64(len(before)), strings.NewReader(before)))
 		}
 	}
 	if paths == nil || s.dir == "" || git.Locate(s.dir).Dir == "" {
@@ -35,9 +33,7 @@ func (s *Set) storedWithLF() map[string]bool {
 	ctx, cancel := context.WithTimeout(context.Background(), lineEndsWait)
 	defer cancel()
 	ask := func(args ...string) string {
-		command := git.Command(ctx, s.dir, args...)
-		command.Stdin = strings.NewReader(ids.String())
-		said, _ := command.Output() // Without an answer, the bytes stay as they are.
+		said, _ := git.Command(ctx, s.dir, args...).Output() // Without an answer, the bytes stay as they are.
 		return string(said)
 	}
 	automatic := slices.Contains([]string{"true\n", "input\n"}, ask("config", "--type=bool-or-str", "core.autocrlf"))
@@ -52,13 +48,34 @@ func (s *Set) storedWithLF() map[string]bool {
 			converted[path] = converts(cmp.Or(states[path], "i/ w/ attr/"), automatic)
 		}
 	}
-	// A file may have been stored with CRLF before a rule said otherwise.
-	for i, answer := range slices.Collect(strings.Lines(ask("cat-file", "--batch-check=stored"))) {
-		if answer == "stored\n" {
-			delete(converted, paths[i])
-		}
+	for _, path := range s.storedAsTheyWere(ctx, converted) {
+		delete(converted, path)
 	}
 	return converted
+}
+
+// storedAsTheyWere returns those of the files whose old bytes git has, as it does if they were committed before a rule converted them.
+func (s *Set) storedAsTheyWere(ctx context.Context, among map[string]bool) (stored []string) {
+	var paths []string
+	var ids strings.Builder
+	for _, file := range s.Files {
+		if among[file.Path] {
+			paths = append(paths, file.Path)
+			fmt.Fprintf(&ids, "%x\n", objectID(max(s.hashBytes, sha1.Size), file.Before.Size, file.Before.Open()))
+		}
+	}
+	if paths == nil {
+		return nil
+	}
+	command := git.Command(ctx, s.dir, "cat-file", "--batch-check=stored")
+	command.Stdin = strings.NewReader(ids.String())
+	answers, _ := command.Output() // Without an answer, the rules alone decide.
+	for i, answer := range slices.Collect(strings.Lines(string(answers))) {
+		if answer == "stored\n" {
+			stored = append(stored, paths[i])
+		}
+	}
+	return stored
 }
 
 // keepsCRLF reports a file that has CRLF throughout, before and after. A patch with LF would lose the line ends of any other.

@@ -12,7 +12,7 @@ import (
 )
 
 // Patch writes the changes for git apply. As in git's own patches, paths start at the top of the
-// repository, line ends are as git stores them, and the only mode is the owner's right to execute.
+// repository, a file that keeps its CRLF is as git stores it, and the only mode is the owner's right to execute.
 // If content is Missing, Patch writes the other files and returns an error that names those left out.
 func (s *Set) Patch(w io.Writer) error {
 	out := &patchWriter{Writer: bufio.NewWriter(w), hashBytes: max(s.hashBytes, sha1.Size)}

@@ -25,6 +25,11 @@ func command(ctx context.Context, dir string, args []string) *exec.Cmd {
 	return cmd
 }
 
+// Items splits the output of a command that was given -z.
+func Items(output string) []string {
+	return strings.FieldsFunc(output, func(r rune) bool { return r == 0 })
+}
+
 var programs sync.Map // by PATH
 
 // Program returns where git was when first asked. The PATH may lead through the workspace, as it does in an active
