@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/errand/errand/providers/recording"
 	"github.com/errand/errand/run/attempt"
@@ -140,17 +141,44 @@ func (j *Job) Prompt(ctx context.Context, text string) error {
 		turn, err = j.input().Prompt(ctx, text)
 	}
 	if err == nil {
-		j.Result.Run.Attempts = 1
-		_, err = a.Run(ctx, turn)
+		var result attempt.Result
+		result, err = a.Run(ctx, turn)
+		j.Adopt(result)
 	}
 	return err
+}
+
+// Adopt makes what an attempt's model said the job's own.
+func (j *Job) Adopt(from attempt.Result) {
+	result := j.Result
+	result.Answer, result.Output, result.Questions = from.Answer, from.Output, append([]string{}, from.Questions...)
+	result.Run.Attempts, result.Config.Tools = from.Number, append([]string{}, from.Tools...)
+	if from.Conversation != nil {
+		result.Config.Files = append(result.Config.Files[:len(j.Spec.Settings.Files)], from.Conversation.SystemFiles...)
+	}
+}
+
+func (j *Job) adoptVerdict(verdict verify.Verdict) {
+	j.Result.Verification, j.Result.Attention = verdict.Verification, append([]schemas.Attention{}, verdict.Attention...)
+	if check := verdict.Verification; check != nil && j.Tree.IsCopy() {
+		// The copy is gone by the time that anybody reads this.
+		inWorkspace := strings.NewReplacer(j.Tree.Workspace.Dir(), j.Spec.Dir).Replace
+		j.Result.Verification = new(*check)
+		if j.Result.Verification.Output = inWorkspace(check.Output); check.Before != nil {
+			j.Result.Verification.Before = &schemas.CheckRun{Passed: check.Before.Passed, Output: inWorkspace(check.Before.Output)}
+		}
+	}
 }
 
 // Check runs the task's checks on the tree as it stands. They run again when the work is done.
 func (j *Job) Check(ctx context.Context) error {
 	_, err := j.checks.Run(j.As(ctx, "verify"))
+	j.adoptVerdict(j.checks.Verdict())
 	return err
 }
+
+// CheckUncommitted has the checks take all that differs from git's HEAD for the job's work. Call it in the Validate stage.
+func (j *Job) CheckUncommitted() { j.rules.Earlier.Uncommitted = true }
 
 // Tools returns the tools that the job's model would be offered. It needs no key, and works with no model at all.
 func (j *Job) Tools(ctx context.Context) (*registry.Offer, error) {

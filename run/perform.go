@@ -39,7 +39,11 @@ func Perform() Stages {
 				j.conversation.Summarized = true
 			}
 			j.checked = true
-			return series.Run(ctx)
+			result, err := series.Run(ctx)
+			j.Adopt(result)
+			j.adoptVerdict(result.Verdict)
+			j.Result.Judgement = result.Judgement
+			return err
 		},
 	}
 }

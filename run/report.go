@@ -10,6 +10,7 @@ import (
 	"github.com/errand/errand/run/output"
 	"github.com/errand/errand/run/undo"
 	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/schemas"
 )
 
 // reportWait bounds the last look at the tree, which also follows a timeout or a signal.
@@ -20,6 +21,10 @@ const reportWait = 2 * time.Minute
 func (j *Job) report(ctx context.Context, outcome error, options *Options, stages Stages, last bool) error {
 	result, w := j.Result, j.Tree.Workspace
 	result.Usage, result.Config.Sandbox = j.Budget.Usage(), w.Sandbox()
+	if refusal := schemas.AsError(outcome); refusal != nil && refusal.Code != "step_failed" && refusal.Status == schemas.VerifyFailed && result.Answer != "" {
+		// An answer is often shown alone, and a model's may well say that the tests pass.
+		result.Answer = refusedAnswer(refusal, result.Answer)
+	}
 	rollBack := outcome != nil && j.Spec.RollbackOnFailure && !j.kept
 	if last || rollBack {
 		outcome = cmp.Or(outcome, w.Quiesce())
@@ -71,9 +76,13 @@ func (j *Job) report(ctx context.Context, outcome error, options *Options, stage
 	return outcome
 }
 
+func refusedAnswer(refusal *schemas.Error, answer string) string {
+	return "errand refused this work: " + refusal.Message + "\n\nThe account below was written before that, and is not confirmed.\n\n" + answer
+}
+
 // withEarlier adds the work of unfinished runs, for which the checks vouch too. A patch from a copy is for the workspace, which has that already.
 func (j *Job) withEarlier(set *changes.Set) *changes.Set {
-	if earlier := j.rules.Earlier.Changes; earlier != nil && !j.Tree.IsCopy() {
+	if earlier := j.rules.Earlier.Changes; earlier != nil && !j.Tree.IsCopy() && !j.rules.Earlier.Uncommitted {
 		return set.Following(earlier)
 	}
 	return set

@@ -191,7 +191,9 @@ func beginChecks(ctx context.Context, job *Job) error {
 			return err
 		}
 	}
-	return job.rules.Begin(job.As(ctx, "verify"), job.Tree.ForChecks())
+	verdict, err := job.rules.Begin(job.As(ctx, "verify"), job.Tree.ForChecks())
+	job.adoptVerdict(verdict)
+	return err
 }
 
 func endChecks(noJudge bool) Work {
@@ -199,15 +201,15 @@ func endChecks(noJudge bool) Work {
 		if job.checked || job.Spec.Plan {
 			return nil
 		}
-		set, err := job.checks.Run(job.As(ctx, "verify"))
-		if err != nil || noJudge || job.Spec.Judge == "" {
+		if err := job.Check(ctx); err != nil || noJudge || job.Spec.Judge == "" {
 			return err
 		}
 		worker, err := job.Attempt()
 		if err != nil {
 			return err
 		}
-		return job.judge.Review(ctx, worker, set, job.Result.Answer)
+		job.Result.Judgement, err = job.judge.Review(ctx, worker, job.checks.Verdict().Changes, job.Result.Answer)
+		return err
 	}
 }
 

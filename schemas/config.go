@@ -27,6 +27,14 @@ type Config struct {
 	Verify string `json:"verify,omitempty"`
 	// Let the changes alter the tests and check files that were there.
 	AllowTestChanges bool `json:"allow_test_changes,omitempty"`
+	// Globs of tests and test data that may be edited.
+	EditTests List `json:"edit_tests,omitempty"`
+	// Let the tests that failed before still fail.
+	AllowFailing bool `json:"allow_failing,omitempty"`
+	// Globs of the JUnit XML files that the check writes.
+	TestReport List `json:"test_report,omitempty"`
+	// Kinds of attention that fail a run, or all.
+	FailOn List `json:"fail_on,omitempty"`
 	// Run the check once, in place.
 	QuickVerify bool `json:"quick_verify,omitempty"`
 	// A model that reviews the changes, and may veto them.

@@ -75,6 +75,8 @@ func customType(t reflect.Type) *jsonschema.Schema {
 		return types("string", "number", "boolean")
 	case reflect.TypeFor[SchemaOrPath]():
 		return types("object", "string")
+	case reflect.TypeFor[Kind]():
+		return enum(Kinds)
 	case reflect.TypeFor[List]():
 		list := types("array", "string")
 		list.Items = &jsonschema.Schema{Type: "string"}

@@ -81,6 +81,7 @@ type Event struct {
 	Outcome      *Outcome      `json:"outcome,omitempty"`
 	Denial       *Denial       `json:"denial,omitempty"`
 	Verification *Verification `json:"verification,omitempty"`
+	Attention    []Attention   `json:"attention,omitempty"`
 	Judgement    *Judgement    `json:"judgement,omitempty"`
 	Result       *Result       `json:"result,omitempty"`
 }

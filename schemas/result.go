@@ -3,7 +3,6 @@ package schemas
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
 	"time"
 )
 
@@ -14,7 +13,7 @@ type Result struct {
 	ID       *string `json:"id" jsonschema:"nullable"`
 	Status   Status  `json:"status"`
 	ExitCode int     `json:"exit_code" jsonschema:"enum=0,enum=1,enum=2,enum=3,enum=4,enum=70,enum=130,enum=143"`
-	// The model's final text, or what there is of it.
+	// The model's final text, or what there is of it. If the checks refused the work, it starts by saying so.
 	Answer string `json:"answer"`
 	// The value that the output schema asked for, or the plan of a planning run; otherwise null.
 	Output json.RawMessage `json:"output"`
@@ -22,6 +21,8 @@ type Result struct {
 	Questions []string `json:"questions"`
 	// Null exactly when the status is completed.
 	Error *Error `json:"error" jsonschema:"nullable"`
+	// What a reviewer must read before merging the changes.
+	Attention []Attention `json:"attention"`
 	// Files that differ from the tree as the run found it.
 	Changes      []Change      `json:"changes"`
 	Verification *Verification `json:"verification" jsonschema:"nullable"`
@@ -40,6 +41,7 @@ func NewResult() *Result {
 	return &Result{
 		SchemaVersion: 1,
 		Questions:     []string{},
+		Attention:     []Attention{},
 		Changes:       []Change{},
 		Denied:        []Denial{},
 		Warnings:      []string{},
@@ -75,52 +77,6 @@ type Change struct {
 	Action       string `json:"action" jsonschema:"enum=added,enum=modified,enum=deleted"`
 	AddedLines   int    `json:"added_lines"`
 	RemovedLines int    `json:"removed_lines"`
-}
-
-// Verification is what the caller's check showed.
-type Verification struct {
-	Command string `json:"command"`
-	// True if the last verdict passed every stage of the check.
-	Passed bool `json:"passed"`
-	// How many times the check ran on the work of the last attempt.
-	Runs int `json:"runs"`
-	// What it printed: in the run that failed, or else on the changes as they are.
-	Output string `json:"output"`
-	// The run before the work; null with quick_verify.
-	Before *CheckRun `json:"before" jsonschema:"nullable"`
-	// True if it ran on the tree as the run found it, plus exactly the reported changes.
-	Clean bool `json:"clean"`
-	// The tests and check files among the changes.
-	TestChanges []string `json:"test_changes"`
-	// Unseen is output that the model may not see. It stays out of the events, and becomes Output when the run ends.
-	Unseen string `json:"-"`
-}
-
-// CheckRun is one run of the check.
-type CheckRun struct {
-	Passed bool   `json:"passed"`
-	Output string `json:"output"`
-}
-
-// Summary says for a person what the check showed.
-func (v *Verification) Summary() string {
-	var facts []string
-	outcome := map[bool]string{true: "passed", false: "failed"}
-	if v.Before != nil {
-		facts = append(facts, outcome[v.Before.Passed]+" before")
-	}
-	if v.Runs > 0 {
-		facts = append(facts, outcome[v.Passed]+map[bool]string{true: " after, on a clean tree", false: " after, in place"}[v.Clean])
-		switch changed := v.TestChanges; {
-		case len(changed) == 0:
-			facts = append(facts, "no test changed")
-		case len(changed) > 3:
-			facts = append(facts, fmt.Sprintf("tests changed: %s and %d more", strings.Join(changed[:3], ", "), len(changed)-3))
-		default:
-			facts = append(facts, "tests changed: "+strings.Join(changed, ", "))
-		}
-	}
-	return strings.Join(facts, "; ")
 }
 
 // Judgement is the verdict of the model that reviewed the work.

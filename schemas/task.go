@@ -38,6 +38,14 @@ type Task struct {
 	Verify string `json:"verify,omitempty"`
 	// Let the changes alter the tests and check files that were there. A task may set it only for a check of its own.
 	AllowTestChanges bool `json:"allow_test_changes,omitempty"`
+	// Globs of tests and test data that may be edited. A task may set it only for a check of its own.
+	EditTests List `json:"edit_tests,omitempty"`
+	// Let the tests that failed before still fail. A task may set it only for a check of its own.
+	AllowFailing bool `json:"allow_failing,omitempty"`
+	// Globs of the JUnit XML files that the check writes. A task may set it only for a check of its own.
+	TestReport List `json:"test_report,omitempty"`
+	// Kinds of attention that fail the run, or all, besides the caller's.
+	FailOn List `json:"fail_on,omitempty"`
 	// Run the check once, in place. A task may set it only for a check of its own.
 	QuickVerify bool `json:"quick_verify,omitempty"`
 	// The check must have failed before, or fail with the new tests and without the rest of the changes.

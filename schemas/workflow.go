@@ -25,7 +25,7 @@ type Argument struct {
 // Step is one step of a workflow.
 type Step struct {
 	ID   string `json:"id" jsonschema:"pattern=^[A-Za-z0-9_-]+$"`
-	Type string `json:"type" jsonschema:"enum=prompt,enum=shell,enum=command,enum=condition,enum=output,enum=review"`
+	Type string `json:"type" jsonschema:"enum=prompt,enum=shell,enum=check,enum=command,enum=condition,enum=output,enum=review"`
 	// What a prompt step asks the model, or an output step says. For a review step, more instructions.
 	Message string `json:"message,omitempty"`
 	// Have a review step read all that has changed since this branch or commit was left.
@@ -36,7 +36,7 @@ type Step struct {
 	Command Scalar `json:"command,omitempty"`
 	// A name for the step's output.
 	Capture string `json:"capture,omitempty" jsonschema:"pattern=^[A-Za-z_][A-Za-z0-9_-]*$"`
-	// Go on if a shell step exits with another code than 0.
+	// Go on if a shell step exits with another code than 0, or a check step refuses the work.
 	ContinueOnError bool `json:"continue_on_error,omitempty"`
 	// Have an output step end the workflow as failed.
 	Fail bool `json:"fail,omitempty"`

@@ -17,6 +17,7 @@ import (
 	"github.com/errand/errand/run/output"
 	"github.com/errand/errand/run/prompt"
 	"github.com/errand/errand/run/spec"
+	"github.com/errand/errand/run/verify"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/schemas"
 )
@@ -32,11 +33,31 @@ type Attempt struct {
 	// System, if set, is used in place of the usual system prompt.
 	System string
 
+	// Budget is the run's, or a part of it.
+	Budget *loop.Budget
+
 	// All the attempts of a run share these.
 	Spec   spec.Spec
 	Models *models.Set
-	Budget *loop.Budget
 	Output *output.Run
+}
+
+// Result is what an attempt has to show, however it ended. The run copies the one that it keeps.
+type Result struct {
+	// Number is the attempt's place in its series, from 1.
+	Number       int
+	Conversation *conversation.Conversation
+	// The model gave the answer, the output and the questions.
+	Answer    string
+	Output    json.RawMessage
+	Questions []string
+	// Tools names those that the model was offered.
+	Tools []string
+	// Usage includes that of its judge and its sub-tasks.
+	Usage schemas.Usage
+	// A Series fills these in.
+	Verdict   verify.Verdict
+	Judgement *schemas.Judgement
 }
 
 // Turn is one prompt to the model, and what its answer has to meet.
@@ -65,9 +86,11 @@ func (a Attempt) Child(name string, model *vendors.Connection) Attempt {
 	return a
 }
 
-// Run has the model work on a turn. It returns what the model said, however that ends.
+// Run has the model work on a turn.
 // The error is nil only if the model said that it is done and the turn's checks agreed.
-func (a Attempt) Run(ctx context.Context, turn Turn) (loop.Verdict, error) {
+func (a Attempt) Run(ctx context.Context, turn Turn) (Result, error) {
+	a.Budget = a.Budget.Part()
+	result := Result{Number: 1, Conversation: a.Conversation}
 	if a.Model.CacheLife > 0 {
 		keeper, kept := a.cacheKeeper(), *a.Model
 		defer keeper.Stop()
@@ -76,11 +99,14 @@ func (a Attempt) Run(ctx context.Context, turn Turn) (loop.Verdict, error) {
 	moved := a.Conversation.State.Root != a.Tree.Workspace.Dir()
 	l, err := a.newLoop(ctx)
 	if err != nil {
-		return loop.Verdict{}, err
+		return result, err
+	}
+	for _, tool := range l.Offered() {
+		result.Tools = append(result.Tools, tool.Name)
 	}
 	if canReadFiles(l.Tools) {
 		if turn.Message, err = a.message(turn); err != nil {
-			return loop.Verdict{}, err
+			return result, err
 		}
 		turn.Notes = append(a.restoreInputs(), turn.Notes...)
 	}
@@ -96,11 +122,8 @@ func (a Attempt) Run(ctx context.Context, turn Turn) (loop.Verdict, error) {
 	}
 	news = append(news, a.notInHistory(a.callersInstructions())...) // A resumed session keeps its system prompt.
 	err = l.Run(ctx, turn.Message, append(news, turn.Notes...)...)
-	if a.Parent == "" {
-		result := a.Output.Result
-		result.Answer, result.Output, result.Questions = l.Verdict.Answer, l.Verdict.Output, append([]string{}, l.Verdict.Questions...)
-	}
-	return l.Verdict, err
+	result.Answer, result.Output, result.Questions, result.Usage = l.Verdict.Answer, l.Verdict.Output, l.Verdict.Questions, a.Budget.Usage()
+	return result, err
 }
 
 // Summarize replaces the history with its first task and a summary.
@@ -180,13 +203,6 @@ func (a Attempt) newLoop(ctx context.Context) (*loop.Loop, error) {
 	}
 	l.News = a.nestedInstructions
 	l.Translate, l.ExpectCommand, l.CallContext = offer.Translate, a.Tree.Workspace.Warm, callContext
-	if a.Parent == "" {
-		config := &a.Output.Result.Config
-		config.Files, config.Tools = append(config.Files[:len(a.Spec.Settings.Files)], c.SystemFiles...), config.Tools[:0]
-		for _, tool := range l.Offered() {
-			config.Tools = append(config.Tools, tool.Name)
-		}
-	}
 	return l, nil
 }
 

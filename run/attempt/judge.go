@@ -36,10 +36,10 @@ type Judge struct {
 	verdicts map[verify.Digest]*schemas.Judgement
 }
 
-// Review returns nil if there is no judge or it passes the changes that worker made, and else a *loop.Rejection.
-func (j *Judge) Review(ctx context.Context, worker Attempt, set *changes.Set, answer string) (err error) {
+// Review returns the judgement of the changes that worker made, or nil if there is no judge. A veto is also a *loop.Rejection.
+func (j *Judge) Review(ctx context.Context, worker Attempt, set *changes.Set, answer string) (_ *schemas.Judgement, err error) {
 	if worker.Spec.Judge == "" {
-		return nil
+		return nil, nil
 	}
 	digest := verify.DigestOf(set)
 	if len(set.Files) == 0 {
@@ -48,7 +48,7 @@ func (j *Judge) Review(ctx context.Context, worker Attempt, set *changes.Set, an
 	judgement := j.verdicts[digest]
 	if judgement == nil {
 		if judgement, err = j.ask(ctx, worker, set, answer); err != nil {
-			return err
+			return nil, err
 		}
 		if j.verdicts == nil {
 			j.verdicts = map[verify.Digest]*schemas.Judgement{}
@@ -56,9 +56,9 @@ func (j *Judge) Review(ctx context.Context, worker Attempt, set *changes.Set, an
 		j.verdicts[digest] = judgement
 	}
 	if worker.Output.Emit(schemas.Event{Type: schemas.Judged, AttemptID: worker.ID, Judgement: judgement}); judgement.Passed {
-		return nil
+		return judgement, nil
 	}
-	return &loop.Rejection{
+	return judgement, &loop.Rejection{
 		Feedback: promptText("judge_rejected", "- "+strings.Join(judgement.Reasons, "\n- ")),
 		Outcome:  schemas.Fail(schemas.VerifyFailed, "judge_rejected", "the judge rejected the work: %s", strings.Join(judgement.Reasons, "; ")).Fix("read judgement.reasons"),
 	}

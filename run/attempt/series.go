@@ -3,6 +3,7 @@ package attempt
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,56 +32,61 @@ type Series struct {
 
 // Run tries the task until an attempt completes, fails in a way that another would not mend, or is the last.
 // A single attempt works in the tree itself. Otherwise each works in a fresh copy, and only the last one's changes reach the tree.
-func (s Series) Run(ctx context.Context) error {
+func (s Series) Run(ctx context.Context) (Result, error) {
 	a := s.First
-	if a.Output.Result.Run.Attempts = 1; a.Spec.Attempts == 1 {
+	if a.Spec.Attempts == 1 {
 		return s.try(ctx, a)
 	}
 	earlier, notes := a.Conversation.Messages(), s.Turn.Notes
-	for number := 2; ; number++ {
-		note, err := s.tryInCopy(ctx, a, number > a.Spec.Attempts)
-		if note == "" {
-			return err
+	for number := 1; ; number++ {
+		result, again, err := s.tryInCopy(ctx, a, number == a.Spec.Attempts)
+		if result.Number = number; !again {
+			return result, err
 		}
-		a.ID, a.Model = strconv.Itoa(number), cmp.Or(a.Models.Escalation, a.Model)
-		s.Turn.Notes = append(slices.Clone(notes), note)
+		a.ID, a.Model = strconv.Itoa(number+1), cmp.Or(a.Models.Escalation, a.Model)
+		s.Turn.Notes = append(slices.Clone(notes), failureNote(err, result.Verdict))
 		a.Conversation.History.Restart(nil, earlier)
-		a.Output.Result.Run.Attempts = number
-		a.Output.Emit(schemas.Event{Type: schemas.AttemptStarted, AttemptID: a.ID, Attempt: number, Model: a.Model.Profile.Name()})
+		a.Output.Emit(schemas.Event{
+			Type: schemas.AttemptStarted, AttemptID: a.ID, Attempt: number + 1, Model: a.Model.Profile.Name(),
+			Text: fmt.Sprintf("attempt %d ended with %s after %s", number, schemas.AsError(err).Code, result.Usage.Summary()),
+		})
 	}
 }
 
 // try runs one attempt under checks of its own.
-func (s Series) try(ctx context.Context, a Attempt) error {
-	turn := s.Turn
+func (s Series) try(ctx context.Context, a Attempt) (Result, error) {
+	a.Budget = a.Budget.Part()
+	turn, checks := s.Turn, s.Rules.For(a.Tree.ForChecks())
+	var judgement *schemas.Judgement
 	if !a.Spec.Plan {
-		checks := s.Rules.For(a.Tree.ForChecks())
 		turn.Notes = append(s.Rules.Notes(), turn.Notes...)
 		turn.Check = func(ctx context.Context, answer string) error {
-			set, err := checks.Run(a.Output.As(ctx, "verify"))
-			if err != nil {
-				return err
+			verdict, err := checks.Run(a.Output.As(ctx, "verify"))
+			if err == nil {
+				judgement, err = s.Judge.Review(ctx, a, verdict.Changes, answer)
 			}
-			return s.Judge.Review(ctx, a, set, answer)
+			return err
 		}
 	}
-	_, err := a.Run(ctx, turn)
+	result, err := a.Run(ctx, turn)
+	result.Verdict, result.Judgement, result.Usage = checks.Verdict(), judgement, a.Budget.Usage()
 	if err == nil || schemas.AsError(err).Status == schemas.Blocked {
-		return cmp.Or(s.Rules.CheckDenied(a.Output.Denied()), err)
+		err = cmp.Or(s.Rules.CheckDenied(a.Output.Denied()), err)
 	}
-	return err
+	return result, err
 }
 
-// tryInCopy returns a note for the next attempt. If there is to be none, it applies this one's changes and returns its outcome.
-func (s Series) tryInCopy(ctx context.Context, a Attempt, last bool) (note string, err error) {
+// tryInCopy reports whether there is to be another attempt. If not, it applies this one's changes.
+func (s Series) tryInCopy(ctx context.Context, a Attempt, last bool) (result Result, again bool, err error) {
+	result.Verdict = s.Rules.For(a.Tree.ForChecks()).Verdict()
 	home := a.Tree
 	fresh, err := home.Copies().Get(ctx)
 	if err != nil {
-		return "", err
+		return result, false, err
 	}
 	defer fresh.Release()
 	if a.Tree, err = home.env.Open(fresh); err != nil {
-		return "", err
+		return result, false, err
 	}
 	defer a.Tree.Close()
 	home.trial.Store(a.Tree.Workspace)
@@ -89,19 +95,20 @@ func (s Series) tryInCopy(ctx context.Context, a Attempt, last bool) (note strin
 	a.Tree.SetMode(home.Workspace.Mode())
 	a.Tree.Track(s.Tracking)
 
-	outcome := s.try(ctx, a)
+	result, outcome := s.try(ctx, a)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), applyWait)
 	defer cancel()
 	if err := a.Tree.Workspace.Quiesce(); err != nil {
-		return "", cmp.Or(outcome, err)
+		return result, false, cmp.Or(outcome, err)
 	}
 	set, err := a.Tree.Changes(ctx)
 	if err != nil {
-		return "", cmp.Or(outcome, err)
+		return result, false, cmp.Or(outcome, err)
 	}
 	a.Tree.WarnOfServerWrites(ctx)
 	if !last && worthAnotherTry(outcome) {
-		return failureNote(outcome, set, a.Output.Result.Verification), nil
+		result.Verdict.Changes = set
+		return result, true, outcome
 	}
 	a.Tree.WarnOfLostEdits(a.Output.Edited(), set)
 	// Whatever has changed in the tree so far is someone else's work, so tracking starts again.
@@ -117,7 +124,7 @@ func (s Series) tryInCopy(ctx context.Context, a Attempt, last bool) (note strin
 	if outcome != nil && err != nil {
 		a.Output.Warn(err.Error())
 	}
-	return "", cmp.Or(outcome, err)
+	return result, false, cmp.Or(outcome, err)
 }
 
 // carryGit has the tree take its baseline first, so that an undo also takes back an attempt that only committed.
@@ -133,12 +140,12 @@ func worthAnotherTry(err error) bool {
 	return outcome != nil && outcome.Status.TaskNotDone() && outcome.Code != "denied" // --fail-on-denied holds for the whole run.
 }
 
-func failureNote(failure error, set *changes.Set, check *schemas.Verification) string {
+func failureNote(failure error, verdict verify.Verdict) string {
 	output := ""
-	if check != nil && !check.Passed {
+	if check := verdict.Verification; check != nil && !check.Passed && !verdict.Unseen {
 		output = check.Output
 	}
-	return promptText("attempt", failure, cmp.Or(verify.ListFiles(set.Files), "none"), output)
+	return promptText("attempt", failure, cmp.Or(verify.ListFiles(verdict.Changes.Files), "none"), output)
 }
 
 // apply makes an attempt's changes in the tree that it was copied from. It overwrites nothing that someone else changed meanwhile.

@@ -125,7 +125,15 @@ func trackingFailed(err error) error {
 
 // ForChecks returns the tree as the checks see it.
 func (t *Tree) ForChecks() verify.Tree {
-	return verify.Tree{Workspace: t.Workspace, Changes: t.changesToFiles, SyntaxErrors: t.Tools.BuiltIn.Broken, Copies: t.Copies, Options: t.env.WorkspaceOptions}
+	return verify.Tree{
+		Workspace: t.Workspace, Changes: t.changesToFiles, SyntaxErrors: t.Tools.BuiltIn.Broken,
+		Copies: t.Copies, Options: t.env.WorkspaceOptions, IsOutput: t.IsOutput,
+	}
+}
+
+// IsOutput reports whether this run or an earlier one has a file of the user's tree for an output.
+func (t *Tree) IsOutput(path string) bool {
+	return slices.Contains(t.env.Outputs, path) || output.IsWritten(t.env.Spec.Settings, path)
 }
 
 // RunSetup runs a --setup command, and says how it went whether or not it passed.

@@ -34,6 +34,8 @@ type Source struct {
 	Trust bool
 	// AskTrust, if set, is asked before such settings are refused. A yes is remembered.
 	AskTrust func(dir string, needs []string) bool
+	// StandIn, if set, returns the file or folder to read in place of an absolute path, such as its version in another commit.
+	StandIn func(path string) (string, error)
 }
 
 // Settings are the layers merged. They do not change once loaded.
@@ -55,6 +57,7 @@ type Settings struct {
 
 	// A variable that is not set matters only to a run that uses the profile it is in.
 	unsetIn map[string]error
+	standIn func(path string) (string, error)
 }
 
 var configSchema = schemas.Committed("config")
@@ -98,11 +101,18 @@ func Locate(source Source) (*Settings, error) {
 		env = os.Environ()
 	}
 	settings := &Settings{Dir: dir, Env: env, Isolated: source.Isolated, unsetIn: map[string]error{}}
+	if settings.standIn = source.StandIn; source.StandIn == nil {
+		settings.standIn = func(path string) (string, error) { return path, nil }
+	}
 	if source.EnvFile != "" {
-		if settings.Env, err = env.withFile(source.EnvFile); err != nil {
+		settings.EnvFile, _ = filepath.Abs(source.EnvFile)
+		file, err := settings.standIn(settings.EnvFile)
+		if err == nil {
+			settings.Env, err = env.withFile(file)
+		}
+		if err != nil {
 			return nil, err
 		}
-		settings.EnvFile, _ = filepath.Abs(source.EnvFile)
 	}
 	if err := settings.homeFault(); err != nil {
 		settings.Warnings = append(settings.Warnings, fmt.Sprintf("the home folder %s cannot be used (%v), so nothing is loaded from it or kept in it; set HOME", settings.Home(), Cause(err)))

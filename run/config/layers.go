@@ -19,9 +19,11 @@ type layers struct {
 	merged   map[string]any
 }
 
+var fileNames = []string{"errand.yaml", "errand.yml"}
+
 // FileIn returns the settings file in a folder, or "".
 func FileIn(dir string) string {
-	for _, name := range []string{"errand.yaml", "errand.yml"} {
+	for _, name := range fileNames {
 		if _, err := os.Stat(filepath.Join(dir, name)); dir != "" && err == nil {
 			return filepath.Join(dir, name)
 		}
@@ -65,7 +67,7 @@ func (l *layers) addProject(dir string, source Source, chosen []string) error {
 }
 
 func (l *layers) addServers(path string) error {
-	document, _, err := readServers(path)
+	document, _, err := l.settings.read(path, readServers)
 	if err != nil {
 		return schemas.Setup("bad_config", "--mcp-config %v", err).Fix("name a JSON file with an mcpServers object")
 	}
@@ -82,11 +84,25 @@ func sameFile(a, b string) bool {
 }
 
 func (l *layers) addFile(path string) error {
-	document, _, err := readDocument(path)
+	document, _, err := l.settings.read(path, readDocument)
 	if err != nil {
 		return err
 	}
 	return l.add(document, true, "")
+}
+
+// read parses what stands in for a file, and gives the document the file's own name.
+func (s *Settings) read(path string, parse func(string) (*Document, []byte, error)) (*Document, []byte, error) {
+	path, _ = filepath.Abs(path)
+	source, err := s.standIn(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	document, text, err := parse(source)
+	if document != nil {
+		document.Name = path
+	}
+	return document, text, err
 }
 
 func readDocument(path string) (*Document, []byte, error) {
@@ -194,7 +210,7 @@ func merge(base, over map[string]any, section string) {
 		switch {
 		case section == "" && key == "models":
 			base[key] = mergeProfiles(list(base[key]), list(value))
-		case (section == "" && key == "protect") || (section == "permissions" && key == "deny_paths"):
+		case (section == "" && (key == "protect" || key == "fail_on")) || (section == "permissions" && key == "deny_paths"):
 			base[key] = slices.Concat(list(base[key]), list(value))
 		case section == "" && key == "instructions" && base[key] != nil:
 			base[key] = fmt.Sprint(base[key], "\n\n", value)

@@ -19,7 +19,7 @@ func rebase(values map[string]any, folder, workspace string) {
 			text, _ := value.(string)
 			// A bare name in a glob matches at any depth, wherever it starts.
 			bare := !strings.HasPrefix(key, "allow_") && !strings.Contains(strings.TrimSuffix(text, "/"), "/")
-			if bare || strings.HasPrefix(text, "~") || filepath.IsAbs(text) && key != "protect" {
+			if bare || strings.HasPrefix(text, "~") || filepath.IsAbs(text) && key != "protect" && key != "edit_tests" {
 				rewritten = append(rewritten, value)
 				continue
 			}
@@ -39,12 +39,14 @@ func rebase(values map[string]any, folder, workspace string) {
 		})
 	}
 	rewrite(permissions, "deny_paths", func(glob string) []string { return []string{filepath.ToSlash(up) + "/" + glob} })
-	rewrite(values, "protect", func(glob string) (globs []string) {
+	inWorkspace := func(glob string) (globs []string) {
 		for _, plain := range alternatives(strings.TrimPrefix(path.Clean(strings.TrimPrefix(glob, folder+"/")), "/")) {
 			globs = append(globs, below(strings.Split(plain, "/"), strings.Split(filepath.ToSlash(down), "/"))...)
 		}
 		return slices.Compact(slices.Sorted(slices.Values(globs)))
-	})
+	}
+	rewrite(values, "protect", inWorkspace)
+	rewrite(values, "edit_tests", inWorkspace)
 }
 
 // below returns the globs that match in a folder what one glob matches from above it. Both are split at their slashes.

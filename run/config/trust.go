@@ -31,17 +31,28 @@ type project struct {
 func readProject(settings *Settings, dir string, skipped []string) (_ *project, err error) {
 	p := &project{dir: dir}
 	read := func(file string, parse func(string) (*Document, []byte, error)) (document *Document) {
-		if err != nil || file == "" || !files.Exists(file) || slices.ContainsFunc(skipped, func(other string) bool { return sameFile(file, other) }) {
+		var source string
+		if err != nil || slices.ContainsFunc(skipped, func(other string) bool { return sameFile(file, other) }) {
 			return nil
 		}
-		if err = checkOwnFile(settings.Folders()[0], file); err == nil {
+		if source, err = settings.standIn(file); err != nil || !files.Exists(source) {
+			return nil
+		}
+		if source == file {
+			err = checkOwnFile(settings.Folders()[0], file)
+		}
+		if err == nil {
 			var text []byte
-			document, text, err = parse(file)
+			document, text, err = settings.read(file, parse)
 			p.text = append(p.text, text...)
 		}
 		return document
 	}
-	p.document = read(FileIn(dir), readDocument)
+	for _, name := range fileNames {
+		if file := filepath.Join(dir, name); p.document == nil {
+			p.document = read(file, readDocument)
+		}
+	}
 	p.split = len(p.text)
 	if p.servers = read(filepath.Join(dir, serversFile), readServers); err != nil {
 		return nil, err
@@ -49,7 +60,14 @@ func readProject(settings *Settings, dir string, skipped []string) (_ *project, 
 	if p.servers != nil && len(p.servers.Value.(map[string]any)["mcpServers"].(map[string]any)) == 0 {
 		p.servers = nil
 	}
-	p.plugins, err = PluginFiles(filepath.Join(dir, ".errand", "plugins"))
+	plugins := filepath.Join(dir, ".errand", "plugins")
+	source, err := settings.standIn(plugins)
+	if err == nil {
+		p.plugins, err = PluginFiles(source)
+	}
+	for i, file := range p.plugins {
+		p.plugins[i] = plugins + strings.TrimPrefix(file, source)
+	}
 	return p, err
 }
 
@@ -118,7 +136,7 @@ func (p *project) needs(below map[string]any) (needs []string) {
 // harmless is the allow-list: keys that run nothing, send nothing anywhere new, and loosen nothing that the user set.
 func harmless(key string, value, earlier any) bool {
 	switch key {
-	case "version", "thinking", "instructions", "protect", "permissions.deny_paths", "context.knowledge_max_size":
+	case "version", "thinking", "instructions", "protect", "fail_on", "permissions.deny_paths", "context.knowledge_max_size":
 		return true
 	case "permissions.mode":
 		return value == string(schemas.ReadOnly)
@@ -139,7 +157,7 @@ func (p *project) admit(settings *Settings, source Source, below map[string]any)
 	if source.Trust || len(needs) == 0 {
 		return source.Trust, nil
 	}
-	digest, err := p.digest(settings.Env)
+	digest, err := p.digest(settings)
 	if err != nil {
 		return false, err
 	}
@@ -167,14 +185,14 @@ func (p *project) admit(settings *Settings, source Source, below map[string]any)
 }
 
 // digest covers everything that trust lets run: the settings, their prompt templates and the plugins.
-func (p *project) digest(env Env) (string, error) {
+func (p *project) digest(settings *Settings) (string, error) {
 	files := slices.Clone(p.plugins)
 	if p.document != nil {
 		values, _ := p.document.Value.(map[string]any)
 		for _, profile := range list(values["models"]) {
 			keys, _ := profile.(map[string]any)
 			if path, _ := keys["systemPromptPath"].(string); path != "" {
-				path, _ = (&expansion{document: p.document, env: env}).expand(withBraces(path), nil) // A variable that is not set fails the run.
+				path, _ = (&expansion{document: p.document, env: settings.Env}).expand(withBraces(path), nil) // A variable that is not set fails the run.
 				files = append(files, p.document.resolve(path))
 			}
 		}
@@ -183,8 +201,12 @@ func (p *project) digest(env Env) (string, error) {
 	fmt.Fprintf(hash, "%d %s", p.split, p.text)
 	for _, file := range files {
 		var text []byte
-		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
-			if text, err = ReadText(file, MaxFileBytes); err != nil {
+		source, err := settings.standIn(file)
+		if err != nil {
+			return "", err
+		}
+		if info, err := os.Stat(source); err == nil && info.Mode().IsRegular() {
+			if text, err = ReadText(source, MaxFileBytes); err != nil {
 				return "", fmt.Errorf("%s: %w", file, err)
 			}
 		}
@@ -220,7 +242,7 @@ func Trust(settings *Settings) (needs []string, err error) {
 		if err != nil {
 			return nil, schemas.Setup("bad_config", "%v", err)
 		}
-		digest, err := project.digest(settings.Env)
+		digest, err := project.digest(settings)
 		if err != nil {
 			return nil, schemas.Setup("bad_config", "%v", err)
 		}

@@ -69,7 +69,7 @@ func restrictions(s spec.Spec, dryRun bool) (flags []string) {
 		"--permissions read-only": s.Permissions == schemas.ReadOnly && !s.Plan, "--verify": s.Verify != "",
 		"--protect": s.Protect != nil, "--expect-changes": s.ExpectChanges, "--fail-on-denied": s.FailOnDenied,
 		"--output-schema": s.OutputSchema != nil, "--dry-run": dryRun, "--tools": s.Tools != nil,
-		"--expect-fix": s.ExpectFix, "--holdout": s.Holdout != "", "--judge": s.Judge != "",
+		"--expect-fix": s.ExpectFix, "--holdout": s.Holdout != "", "--judge": s.Judge != "", "--fail-on": s.FailOn != nil,
 	} {
 		if set {
 			flags = append(flags, flag)

@@ -15,13 +15,20 @@ import (
 
 // Budget counts what a run spends against its limits. Every attempt of a run shares one, and may do so from its own goroutine.
 type Budget struct {
+	*account
+	// own is what was spent through this Budget and its parts.
+	own    schemas.Usage
+	parent *Budget
+}
+
+type account struct {
 	Limits  schemas.Limits
 	Started time.Time
 	// OnCost, if set, gets the cost so far before each request, and may end the run.
 	OnCost func(spent float64) error
 
 	mu    sync.Mutex
-	usage schemas.Usage
+	usage *schemas.Usage // It is that of the whole run.
 	// asking counts the steps that have been allowed and have no reply yet.
 	asking  int
 	slowest time.Duration // The slowest reply so far took this long.
@@ -29,14 +36,28 @@ type Budget struct {
 
 // NewBudget returns a budget of which nothing is spent.
 func NewBudget(limits schemas.Limits, started time.Time, onCost func(float64) error) *Budget {
-	return &Budget{Limits: limits, Started: started, OnCost: onCost, usage: schemas.NewResult().Usage}
+	b := &Budget{account: &account{Limits: limits, Started: started, OnCost: onCost}, own: schemas.NewResult().Usage}
+	b.usage = &b.own
+	return b
+}
+
+// Part returns a budget that draws on the same limits, and whose Usage is only what is spent through it.
+func (b *Budget) Part() *Budget {
+	return &Budget{account: b.account, own: schemas.NewResult().Usage, parent: b}
+}
+
+// count needs b.mu.
+func (b *Budget) count(add func(*schemas.Usage)) {
+	for part := b; part != nil; part = part.parent {
+		add(&part.own)
+	}
 }
 
 // Usage returns what has been spent.
 func (b *Budget) Usage() schemas.Usage {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	usage := b.usage
+	usage := b.own
 	usage.ByModel = maps.Clone(usage.ByModel)
 	return usage
 }
@@ -45,7 +66,7 @@ func (b *Budget) Usage() schemas.Usage {
 func (b *Budget) Spend(model string, tokens schemas.Tokens) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.usage.Spend(model, tokens)
+	b.count(func(usage *schemas.Usage) { usage.Spend(model, tokens) })
 }
 
 // TakeCall counts a tool call, unless the budget of calls is spent.
@@ -55,7 +76,7 @@ func (b *Budget) TakeCall() bool {
 	if most := b.Limits.MaxToolCalls; most > 0 && b.usage.ToolCalls >= most {
 		return false
 	}
-	b.usage.ToolCalls++
+	b.count(func(usage *schemas.Usage) { usage.ToolCalls++ })
 	return true
 }
 
@@ -127,7 +148,7 @@ func (b *Budget) endStep(replied bool, took time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.asking--; replied {
-		b.usage.Steps++
+		b.count(func(usage *schemas.Usage) { usage.Steps++ })
 		b.slowest = max(b.slowest, took)
 	}
 }
@@ -159,7 +180,10 @@ func (b *Budget) reportCost() error {
 	if b.OnCost == nil {
 		return nil
 	}
-	return b.OnCost(*cmp.Or(b.Usage().CostUSD, new(0.0)))
+	b.mu.Lock()
+	spent := *cmp.Or(b.usage.CostUSD, new(0.0))
+	b.mu.Unlock()
+	return b.OnCost(spent)
 }
 
 // overspent returns the limit that a reply went past. Only its provider knows a reply's size beforehand.

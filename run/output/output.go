@@ -82,7 +82,7 @@ func nilIfZero[T int | float64](value T) *T {
 	return &value
 }
 
-// Emit adds an event to the stream. A warning, a denial or a verdict also goes into the result.
+// Emit adds an event to the stream. A warning or a denial also goes into the result.
 func (r *Run) Emit(event schemas.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -93,15 +93,7 @@ func (r *Run) Emit(event schemas.Event) {
 			r.step = event.Step
 		}
 	case schemas.AttemptStarted:
-		if last := r.Result.Verification; last != nil {
-			r.Result.Verification = &schemas.Verification{Command: last.Command, Before: last.Before, TestChanges: []string{}}
-		}
-		r.Result.Judgement = nil
 		clear(r.edited)
-	case schemas.Verified:
-		r.Result.Verification = event.Verification
-	case schemas.Judged:
-		r.Result.Judgement = event.Judgement
 	case schemas.ToolFinished:
 		for _, edit := range event.Outcome.Edits {
 			r.edited[edit.Path] = true

@@ -98,10 +98,6 @@ func (r *Run) conclude(outcome error) {
 	for i := range result.Questions {
 		r.mask(&result.Questions[i])
 	}
-	if check := result.Verification; check != nil && check.Unseen != "" {
-		result.Verification = new(*check)
-		result.Verification.Output = check.Unseen
-	}
 	if result.Error == nil {
 		return
 	}

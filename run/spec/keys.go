@@ -83,6 +83,10 @@ func (r *resolver) resolveRunKeys() {
 
 	r.checks()
 	r.waiver("allow_test_changes", &r.AllowTestChanges, task.AllowTestChanges, settings.AllowTestChanges)
+	r.waiver("allow_failing", &r.AllowFailing, task.AllowFailing, settings.AllowFailing)
+	r.listWaiver("edit_tests", &r.EditTests, task.EditTests, settings.EditTests)
+	r.listWaiver("test_report", &r.TestReport, task.TestReport, settings.TestReport)
+	r.failOn()
 	r.waiver("quick_verify", &r.QuickVerify, task.QuickVerify, settings.QuickVerify)
 	first(r, "expect_fix", &r.ExpectFix, task.ExpectFix)
 	first(r, "judge", &r.Judge, "", settings.Judge) // A task cannot replace the caller's judge.
@@ -137,6 +141,8 @@ func (r *resolver) checkCombinations() {
 		r.fail(schemas.Setup("bad_flag", "--from-summary has no session to summarize").Fix("add --resume"))
 	case (r.ExpectFix || r.Holdout != "") && r.QuickVerify:
 		r.fail(schemas.Setup("bad_flag", "--expect-fix and --holdout need a clean tree").Fix("leave out --quick-verify"))
+	case r.AllowFailing && r.QuickVerify:
+		r.fail(schemas.Setup("bad_flag", "--allow-failing needs the run before the work").Fix("leave out --quick-verify"))
 	case r.Plan && r.SetBy("judge") >= Task:
 		r.fail(schemas.Setup("bad_flag", "--plan changes nothing for --judge to review").Fix("leave one of them out"))
 	case r.SessionName != "":
@@ -147,12 +153,30 @@ func (r *resolver) checkCombinations() {
 // RequireCheck refuses the keys that are about a check, in a run that has none. It is apart from Resolve
 // because a session's flags may hold them for the checks that its tasks bring.
 func (s Spec) RequireCheck() error {
-	for _, key := range []string{"expect_fix", "holdout"} {
-		if s.SetBy(key) != Default && s.Verify == "" {
+	for _, key := range []string{"expect_fix", "holdout", "allow_failing", "edit_tests", "test_report"} {
+		if s.SetBy(key) >= Task && s.Verify == "" {
 			return schemas.Setup("bad_flag", "%s needs a check to run", FlagOf(key)).Fix("add --verify")
 		}
 	}
 	return nil
+}
+
+// failOn splits each source's kinds at their commas, and refuses one that no result could have.
+func (r *resolver) failOn() {
+	listed := strings.Join(union(r, "fail_on", &r.FailOn, r.task.FailOn, r.Settings.FailOn), ",")
+	known := []string{schemas.AllKinds}
+	for _, kind := range schemas.Kinds {
+		known = append(known, string(kind))
+	}
+	r.FailOn = nil
+	for _, kind := range strings.Fields(strings.ReplaceAll(strings.ToLower(listed), ",", " ")) {
+		if r.FailOn = append(r.FailOn, kind); !slices.Contains(known, kind) {
+			r.fail(schemas.Setup("bad_flag", "--fail-on knows no kind %q%s", kind, schemas.Suggest(kind, known)).Fix("use %s", strings.Join(known, ", ")))
+		}
+	}
+	if r.FailOn == nil && listed != "" {
+		r.fail(schemas.Setup("bad_flag", "--fail-on names no kind").Fix("use %s", strings.Join(known, ", ")))
+	}
 }
 
 // cwd lets a task choose a folder inside the caller's workspace.

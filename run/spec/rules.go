@@ -84,10 +84,25 @@ func requireSubset[L ~[]E, E comparable](r *resolver, key string, asked, allowed
 
 // waiver is first for a key that weakens the check. A task may weaken only a check that is all its own.
 func (r *resolver) waiver(key string, value *bool, task, setting bool) {
-	callersCheck := len(r.Checks) > 0 && r.Checks[0].SetBy != Task
-	if first(r, key, value, task && !setting, setting); r.origins[key] == Task && (callersCheck || r.Holdout != "") {
+	if first(r, key, value, task && !setting, setting); r.origins[key] == Task && r.hasCallersCheck() {
 		r.fail(Widens(key, "true"))
 	}
+}
+
+// listWaiver is waiver for a list. Under the caller's check, a task may keep only some of the caller's entries.
+func (r *resolver) listWaiver(key string, value *schemas.List, task, setting schemas.List) {
+	if r.hasCallersCheck() {
+		subset(r, key, value, task, setting)
+	} else {
+		union(r, key, value, task, setting)
+	}
+	if len(*value) == 0 {
+		*value = nil
+	}
+}
+
+func (r *resolver) hasCallersCheck() bool {
+	return (len(r.Checks) > 0 && r.Checks[0].SetBy != Task) || r.Holdout != ""
 }
 
 // output is first for a file to write. One that a task names must be inside the workspace.

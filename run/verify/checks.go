@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"embed"
+	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -18,61 +19,100 @@ import (
 // maxSyntaxBytes is the size of the largest file whose syntax is checked.
 const maxSyntaxBytes = 2 << 20
 
+// Verdict is what the checks made of one state of the work.
+type Verdict struct {
+	// Changes are those that were checked.
+	Changes *changes.Set
+	// Verification is nil if there is no command to check with.
+	Verification *schemas.Verification
+	Attention    []schemas.Attention
+	// Unseen is true if Verification's output is from a run that the model may not see.
+	Unseen bool
+	// Refusal is nil if the changes passed, and else a *loop.Rejection.
+	Refusal error
+}
+
 // Checks apply the rules to the work of one attempt.
 type Checks struct {
 	*Rules
 	Tree
 
 	runs int
-	// proven identifies the changes that have passed on a clean tree, which need not be checked again.
-	proven *Digest
+	last Verdict
+	// verdicts holds those that were reached on a clean tree, which need not be reached again.
+	verdicts map[Digest]Verdict
+	// pastLinters is nil unless the tests had to be run on the old tree, because the run before the work stopped short of them.
+	pastLinters *result
 	// leftByCommand are paths that only the command touched. They are not the model's work.
 	leftByCommand []string
 }
 
 // For returns the checks of an attempt that works in tree.
-func (r *Rules) For(tree Tree) *Checks { return &Checks{Rules: r, Tree: tree} }
+func (r *Rules) For(tree Tree) *Checks {
+	return &Checks{Rules: r, Tree: tree, verdicts: map[Digest]Verdict{}}
+}
 
-// Run returns the changes if they pass every check, and else a *loop.Rejection.
-func (c *Checks) Run(ctx context.Context) (*changes.Set, error) {
+// Verdict returns the latest verdict. Before the first, it has only the run before the work.
+func (c *Checks) Verdict() Verdict {
+	verdict := c.last
+	if verdict.Verification == nil && c.before != nil {
+		verdict.Verification = c.verification(c.Tree)
+	}
+	return verdict
+}
+
+// Run checks the tree as it stands. Its error is the Verdict's Refusal, or says why there is no Verdict.
+func (c *Checks) Run(ctx context.Context) (Verdict, error) {
 	hasCommand := c.spec.Verify != ""
 	if hasCommand || len(c.Protect.Globs) > 0 {
 		// A process left running could change the tree after it has passed.
 		if err := c.Workspace.Quiesce(); err != nil {
-			return nil, err
+			return Verdict{}, err
 		}
 	}
 	// The checks see the disk, and would pass on text that the model has replaced in an editor.
 	if unsaved := c.Workspace.Unsaved(); len(unsaved) > 0 && (hasCommand || slices.ContainsFunc(unsaved, c.Protect.Has)) {
-		return nil, schemas.Fail(schemas.VerifyFailed, "unsaved", "the checks cannot run, because the editor has not saved %s", listOf(unsaved)).
+		return Verdict{}, schemas.Fail(schemas.VerifyFailed, "unsaved", "the checks cannot run, because the editor has not saved %s", listOf(unsaved)).
 			Fix("save or revert them, then send another message")
 	}
-	set, err := c.allChanges(ctx)
+	set, err := c.allChanges(ctx, c.Tree)
 	if err != nil {
-		return nil, err
+		return Verdict{}, err
 	}
-	if err := cmp.Or(c.checkProtected(pathsOf(set.Files)), c.checkChanged(set), c.checkSecrets(set)); err != nil {
-		return nil, err
+	var digest Digest
+	if c.clean != nil {
+		digest = DigestOf(set)
 	}
-	if !hasCommand {
-		return set, c.checkSyntax(ctx, set) // With a command, the project's own tools decide.
+	verdict, known := c.verdicts[digest]
+	if !known {
+		verdict = c.judge(ctx, set)
 	}
-	if digest := DigestOf(set); c.proven == nil || *c.proven != digest {
-		if err = c.prove(ctx, set); err == nil && c.clean != nil {
-			c.proven = &digest
-		} else {
-			c.proven = nil
-		}
+	if _, isRefusal := errors.AsType[*loop.Rejection](verdict.Refusal); verdict.Refusal != nil && !isRefusal {
+		return Verdict{}, verdict.Refusal
 	}
-	return set, err
+	if c.last = verdict; c.clean != nil {
+		c.verdicts[digest] = verdict
+	}
+	return verdict, verdict.Refusal
 }
 
-func (c *Checks) allChanges(ctx context.Context) (*changes.Set, error) {
-	set, err := c.Changes(ctx)
-	if err == nil && c.Earlier.Changes != nil {
-		set = set.Following(c.Earlier.Changes)
+func (c *Checks) judge(ctx context.Context, set *changes.Set) Verdict {
+	p := &proof{Checks: c, set: set}
+	err := cmp.Or(c.checkProtected(pathsOf(set.Files)), c.checkChanged(set), c.checkSecrets(set))
+	if err == nil && c.spec.Verify == "" {
+		err = c.checkSyntax(ctx, set) // With a command, the project's own tools decide.
+	} else if err == nil {
+		err = p.prove(ctx)
 	}
-	return set, err
+	p.noteChanges()
+	verdict := Verdict{Changes: set, Attention: p.notes.list(c.Workspace.Masker())}
+	verdict.Refusal = cmp.Or(err, c.checkAttention(verdict.Attention))
+	if p.after != nil {
+		c.emit(schemas.Event{Type: schemas.Verified, Verification: new(*p.report), Attention: verdict.Attention})
+		p.report.Output = cmp.Or(p.unseen, p.report.Output) // The model can read the events.
+		verdict.Verification, verdict.Unseen = p.report, p.unseen != ""
+	}
+	return verdict
 }
 
 func (c *Checks) checkChanged(set *changes.Set) error {

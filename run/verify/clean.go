@@ -16,13 +16,12 @@ import (
 	"sync"
 	"time"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"github.com/errand/errand/persist"
 	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/internal/shell"
 	"github.com/errand/errand/run/spec"
-	"github.com/errand/errand/run/verify/suite"
+	"github.com/errand/errand/run/verify/checkfiles"
+	"github.com/errand/errand/run/verify/runners"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/run/workspace/copies"
@@ -45,16 +44,16 @@ type cleanTree struct {
 	snapshot *copies.Snapshot
 	options  workspace.Options
 	level    string
-	suite    *suite.Suite
+	suite    *checkfiles.Suite
 	// caches leaves out what has been written to the build caches since the work began.
 	caches cacheFilter
 	// closed lists the files that --deny-path closes and a clone would have, and closedIgnored the others.
 	closed, closedIgnored []string
-	// usuallyTouched lists what the command changed before the work.
-	usuallyTouched []string
+	// hooks holds what the runners load. It is the same folder in every run, because build tools remember the PATH.
+	hooks *files.Scratch
 }
 
-func openCleanTree(ctx context.Context, tree Tree, s spec.Spec, earlier Earlier) (_ *cleanTree, err error) {
+func openCleanTree(ctx context.Context, tree Tree, s spec.Spec, earlier *Earlier) (_ *cleanTree, err error) {
 	pool := tree.Copies()
 	if pool.Exceeds(ctx, maxCleanFiles, maxCleanBytes) {
 		return nil, errTooLarge
@@ -74,6 +73,11 @@ func openCleanTree(ctx context.Context, tree Tree, s spec.Spec, earlier Earlier)
 			return nil, schemas.Setup("copy_failed", "cannot rebuild the tree as the unfinished run found it: %v", err).Fix("start a new run")
 		}
 	}
+	if earlier.Uncommitted {
+		if earlier.Changes, err = takeBackUncommitted(ctx, tree, fresh, t.dir()); err != nil {
+			return nil, err
+		}
+	}
 	if t.snapshot, err = fresh.Snapshot(ctx); err != nil {
 		return nil, err
 	}
@@ -88,15 +92,46 @@ func openCleanTree(ctx context.Context, tree Tree, s spec.Spec, earlier Earlier)
 			return nil, err
 		}
 	}
-	if t.suite = suite.Read(s.Verify, readerOf(t.dir())); t.level != "namespaces" {
+	if t.suite = checkfiles.Read(s.Verify, readerOf(t.dir())); t.level != "namespaces" {
 		t.options.Env = withEditableInstalls(ctx, tree.Workspace, t.options, t.suite.ProgramDirs())
+	}
+	if t.hooks, err = files.NewScratch(""); err == nil {
+		err = runners.Install(t.hooks.Dir)
+	}
+	if err != nil {
+		return nil, notRun(ctx, err)
 	}
 	return t, nil
 }
 
+// takeBackUncommitted makes the folder dir of a copy as it is in HEAD, and returns the work that it had.
+func takeBackUncommitted(ctx context.Context, tree Tree, in *copies.Copy, dir string) (*changes.Set, error) {
+	repo, within := git.Enclosing(dir)
+	_, err := git.WorkingContent(ctx, repo.Top, func(name string) bool {
+		path := filepath.Join(git.Locate(tree.Workspace.Dir()).Top, name)
+		return tree.Workspace.Hidden(path, false) || tree.IsOutput(path)
+	})
+	tracker := in.NewTracker(dir, changes.Options{})
+	defer tracker.Close()
+	if err = cmp.Or(err, tracker.Begin(ctx)); err == nil {
+		err = git.TakeBack(ctx, repo.Top, within)
+	}
+	if err != nil {
+		return nil, schemas.Setup("git", "cannot make a tree without the uncommitted work: %v", err).Fix("check in place with --quick-verify")
+	}
+	back, err := tracker.ChangesToFiles(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return back.Inverse(), nil
+}
+
 func (t *cleanTree) dir() string { return t.options.Dir }
 
-func (t *cleanTree) close() { t.snapshot.Release() }
+func (t *cleanTree) close() {
+	t.snapshot.Release()
+	_ = t.hooks.Remove() // The next run removes what is left.
+}
 
 // notIgnored returns the absolute paths of the files in the tree that no ignore rule covers, or that git tracks all the same.
 func (t *cleanTree) notIgnored(ctx context.Context) (map[string]bool, error) {
@@ -122,7 +157,7 @@ func (t *cleanTree) forgetLeftovers(ctx context.Context, times []persist.Period)
 	t.snapshot.Forget(func(path string, original files.Stamp) bool {
 		return !visible[path] && files.Within(t.dir(), path) && inAny(times, original.Changed)
 	})
-	_, err = t.snapshot.Restore(ctx, nil)
+	_, err = t.snapshot.Restore(ctx, copies.Restoring{})
 	return err
 }
 
@@ -160,30 +195,12 @@ func (t *cleanTree) findClosed(ctx context.Context) error {
 	})
 }
 
-// trial is one run of the command on the clean tree.
-type trial struct {
-	changes *changes.Set
-	// overrides take the place of some of the changes.
-	overrides suite.Overrides
-	// holdout is a folder to lay over the tree.
-	holdout string
-	// openClosed lets the command read the files that --deny-path closes.
-	openClosed bool
-	timeout    time.Duration
-	// model is the workspace that the changes were made in.
-	model *workspace.Workspace
-}
-
-// unseen reports whether the command reads what the model may not.
-func (try trial) unseen() bool { return try.holdout != "" || try.openClosed }
-
 // runBefore runs the command on the tree as it was found. What it builds is kept, so that later runs start warm.
-func (t *cleanTree) runBefore(ctx context.Context, model *workspace.Workspace) (*result, error) {
-	outcome, err := t.runAndRestore(ctx, trial{changes: &changes.Set{}, model: model, timeout: timeoutBefore(t.spec)}, func(name string) bool {
+func (t *cleanTree) runBefore(ctx context.Context, try trial) (*result, error) {
+	outcome, err := t.runAndRestore(ctx, try, func(name string) bool {
 		return name == "target" || name == "build" || name == ".gradle"
 	})
 	if err == nil {
-		t.usuallyTouched = outcome.touched
 		t.caches.periods = append(t.caches.periods, persist.Period{From: files.Clock(), To: math.MaxInt64})
 	}
 	return outcome, err
@@ -201,9 +218,18 @@ func (t *cleanTree) runAndRestore(ctx context.Context, try trial, keep func(stri
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	touched, failure := t.snapshot.Restore(ctx, keep)
+	var rewritten sync.Map
+	var ownRewritten []string
+	if try.overrides == nil {
+		ownRewritten = try.changes.Inverse().ApplyConflicts(t.dir())
+	}
+	touched, failure := t.snapshot.Restore(ctx, copies.Restoring{Keep: keep, OnWritten: func(path string) { rewritten.Store(path, digestOfFile(path)) }})
 	if err = cmp.Or(err, failure); err != nil {
 		return nil, err
+	}
+	outcome.rewritten = map[string]Digest{}
+	for _, name := range ownRewritten {
+		outcome.rewritten[name] = DigestOf(try.changes)
 	}
 	own := map[string]bool{}
 	for _, file := range try.changes.Files {
@@ -214,6 +240,9 @@ func (t *cleanTree) runAndRestore(ctx context.Context, try trial, keep func(stri
 	for _, absolute := range touched {
 		if name, inside := files.Below(t.dir(), absolute); inside && !own[filepath.ToSlash(name)] {
 			outcome.touched = append(outcome.touched, filepath.ToSlash(name))
+			if digest, written := rewritten.Load(absolute); written && digest != digestOfFile(absolute) {
+				outcome.rewritten[filepath.ToSlash(name)] = digest.(Digest)
+			}
 		}
 	}
 	slices.Sort(outcome.touched)
@@ -240,31 +269,27 @@ func (t *cleanTree) runOnce(ctx context.Context, try trial) (_ *result, err erro
 		return nil, err
 	}
 	defer w.Close()
-	checks := t.spec.Checks
-	if t.spec.Setup != "" && suite.AltersDependencies(try.changes.Files) {
-		checks = slices.Concat([]spec.Check{{Script: EveryLine(t.spec.Setup), SetBy: spec.Flag}}, checks)
+	setup := ""
+	if checkfiles.AltersDependencies(try.changes.Files) {
+		setup = EveryLine(t.spec.Setup)
 	}
-	reader := try.model
+	commands := &execution{trial: try, spec: t.spec, suite: t.suite, w: w, reader: try.model.Workspace, hooks: t.hooks.Dir, locate: t.locate}
 	if try.unseen() {
-		reader = w
+		commands.reader = w
 	}
-	outcome, err := runAll(ctx, w, checks, try.timeout, t.rewrite, reader)
+	outcome, err := commands.run(ctx, setup)
 	if err == nil {
-		shown := try.model.Dir()
+		shown := try.model.Workspace.Dir()
 		outcome.Output = strings.NewReplacer(t.dir(), shown, t.spec.Dir, shown).Replace(outcome.Output)
 	}
 	return outcome, err
 }
 
-// rewrite makes a script strict, and makes the workspace's own path mean the clean tree.
-func (t *cleanTree) rewrite(script string, inBash bool) string {
-	if script != EveryLine(t.spec.Setup) {
-		script = shell.Strict(script, inBash)
-	}
+// locate makes the workspace's own path mean the clean tree in a script.
+func (t *cleanTree) locate(script string) string {
 	if t.level == "namespaces" && !t.snapshot.Repointed() {
 		// The sandbox also shows the copy at that path. Working there keeps build caches warm, which go by the path.
-		original, _ := syntax.Quote(t.spec.Dir, syntax.LangPOSIX)
-		return fmt.Sprintf("[ %[1]s -ef . ] && cd %[1]s; %s", original, script)
+		return fmt.Sprintf("[ %[1]s -ef . ] && cd %[1]s; %s", shell.Quote(t.spec.Dir), script)
 	}
 	whole := regexp.MustCompile(`(^|[\s'"=:])` + regexp.QuoteMeta(t.spec.Dir) + `([/'"\s:;]|$)`)
 	return whole.ReplaceAllString(script, "${1}"+strings.ReplaceAll(t.dir(), "$", "$$")+"${2}")
@@ -273,18 +298,18 @@ func (t *cleanTree) rewrite(script string, inBash bool) string {
 func (t *cleanTree) optionsFor(try trial) workspace.Options {
 	options := t.options
 	allowed := &options.Permissions
-	allowed.Mode = t.spec.Permissions
+	allowed.Mode, allowed.AllowRead = t.spec.Permissions, append(slices.Clone(allowed.AllowRead), t.hooks.Dir)
 	if allowed.Mode == schemas.ReadOnly { // Builds need to write, and here that changes nothing of the user's.
 		allowed.Mode, allowed.AllowWrite = schemas.Workspace, nil
 	}
 	// Neither the model's files nor the user's may be reached by their absolute path. At namespaces the clean tree already covers the user's own.
 	options.Private = slices.Clone(options.Private)
-	for _, dir := range []string{try.model.Dir(), t.spec.Dir} {
+	for _, dir := range []string{try.model.Workspace.Dir(), t.spec.Dir} {
 		if (t.level != "namespaces" || dir != t.spec.Dir) && !files.Within(dir, t.spec.Settings.Home()) {
 			options.Private = append(options.Private, dir)
 		}
 	}
-	if temp, err := try.model.TempDir(); err == nil {
+	if temp, err := try.model.Workspace.TempDir(); err == nil {
 		options.Private = append(options.Private, temp)
 	}
 	if try.openClosed {

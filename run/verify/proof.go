@@ -3,164 +3,232 @@ package verify
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
-	"io"
-	"maps"
 	"path/filepath"
 	"slices"
 
 	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/internal/shell"
-	"github.com/errand/errand/run/verify/suite"
+	"github.com/errand/errand/run/verify/checkfiles"
+	"github.com/errand/errand/run/verify/runners"
 	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/run/workspace/git"
 	"github.com/errand/errand/schemas"
 )
 
-// proof is one verdict on a set of changes.
+// passesToClear is how often a test that has failed must then pass on the same tree to count as flaky.
+const passesToClear = 2
+
+// proof works out one Verdict.
 type proof struct {
 	*Checks
 	set    *changes.Set
-	review *suite.Review
+	review *checkfiles.Review
 	report *schemas.Verification
-	// putBack is what the last passing run had put back, and counts is what that run reported.
-	putBack suite.Overrides
-	counts  *suite.Counts
+	notes  attention
+
+	// after is the run on the changes as they are, and accepted is true once it has passed.
+	after    *result
+	accepted bool
+	// putBack is what the last passing run had put back, and passing is that run.
+	putBack checkfiles.Overrides
+	passing *result
+	names   comparison
+	// broken and flaky are tests that the work was not allowed to fail, and those of them that then passed.
+	broken, flaky []runners.Test
+	// unseen is the output of a failed run that the model may not see.
+	unseen string
 }
 
-// prove returns nil if the command shows that the changes do the job. It reports what it found as one event.
-func (c *Checks) prove(ctx context.Context, set *changes.Set) error {
-	p := &proof{Checks: c, set: set, report: c.verification(c.Tree)}
-	tests := c.suite
-	if tests == nil {
-		tests = suite.Read(c.spec.Verify, readerOf(c.Workspace.Dir()))
+// prove runs the stages, and returns the first one's refusal.
+func (p *proof) prove(ctx context.Context) (err error) {
+	p.report = p.verification(p.Tree)
+	p.review = p.suite.Review(ctx, p.set.Files, p.editable.Has)
+	for _, path := range p.review.Paths(checkfiles.Any) {
+		p.report.TestChanges = append(p.report.TestChanges, p.Workspace.Masker().Mask(path))
 	}
-	p.review = tests.Review(ctx, set.Files)
-	for _, path := range p.review.Paths() {
-		p.report.TestChanges = append(p.report.TestChanges, c.Workspace.Masker().Mask(path))
-	}
-	stages := []func(context.Context) error{p.passes, p.passesSameTests, p.ranSameTests, p.failsWithoutFix, p.passesWithClosedPaths, p.passesHoldout}
-	if c.clean == nil {
-		stages = []func(context.Context) error{p.passesInPlace, p.keepsTestsInPlace, p.ranSameTests}
-	}
-	var err error
-	for _, stage := range stages {
+	for _, stage := range []func(context.Context) error{p.passes, p.passesSameTests, p.failsWithoutFix, p.passesWithClosedPaths, p.passesHoldout} {
 		if err == nil {
 			err = stage(ctx)
 		}
 	}
-	if p.report.Runs, p.report.Passed, p.report.Clean = c.runs, err == nil, c.clean != nil; c.runs > 0 {
-		c.emit(schemas.Event{Type: schemas.Verified, Verification: p.report})
+	if p.after != nil {
+		p.report.Tests = p.listTests()
+		p.noteOutcomes(ctx)
 	}
+	p.report.Runs, p.report.Passed, p.report.Clean = p.runs, err == nil, p.clean != nil
 	return err
 }
 
 func (p *proof) try(ctx context.Context, try trial) (*result, error) {
-	try.changes, try.model = p.set, p.Workspace
-	outcome, err := p.clean.run(ctx, try)
+	try.changes, try.model = cmp.Or(try.changes, p.set), p.Tree
+	outcome, err := p.place.run(ctx, try)
 	if err == nil {
 		p.runs++
 	}
 	return outcome, err
 }
 
-// passes runs the command on the clean tree with exactly the reported changes.
-func (p *proof) passes(ctx context.Context) error {
-	outcome, err := p.try(ctx, trial{})
-	if err != nil {
-		return err
+// mayFail reports whether a test's failure leaves the work acceptable.
+func (p *proof) mayFail(test runners.Test) bool {
+	if p.accepted {
+		return failedIn(p.after.tests, test)
 	}
-	if err := cmp.Or(p.checkProtected(outcome.touched), p.accept(outcome)); err != nil {
-		return err
-	}
-	// The command ran the model's code, which could have rewritten a test before it was loaded.
-	rewritten := slices.DeleteFunc(outcome.touched, func(path string) bool {
-		_, usual := slices.BinarySearch(p.clean.usuallyTouched, path)
-		return usual || !suite.HoldsCases(path) || !files.Exists(filepath.Join(p.clean.dir(), path))
-	})
-	if len(rewritten) > 0 && !p.spec.AllowTestChanges {
-		return weakened(prompt("rewrote_tests", listOf(rewritten)), "running the check changed its own tests: "+listOf(rewritten))
-	}
-	return nil
+	// A check that passed in spite of the failure does not ask for that test to pass.
+	return p.before != nil && (p.spec.AllowFailing || p.before.ExitCode == 0) && failedIn(p.before.tests, test)
 }
 
-// accept takes the outcome of the command on the changes as they are. A pass does not count where it has failed before.
-func (p *proof) accept(outcome *result) error {
-	digest := DigestOf(p.set)
-	p.report.Output, p.counts = outcome.Output, outcome.counts
-	if !outcome.passed() {
-		p.failedOn[digest] = true
-		exit, feedback := fmt.Sprintf("exit %d", outcome.ExitCode), "command"
-		hint := "read verification.output"
-		if p.clean != nil {
-			feedback, hint = "command_clean", hint+"; the check ran on a clean copy of the tree, and --quick-verify runs it in place"
+func (p *proof) accepts(outcome *result) bool {
+	return len(outcome.failedParts)+len(without(outcome.failures, p.mayFail)) == 0
+}
+
+// tryTwice runs a trial, and runs it again if the only tests to blame passed before the work.
+func (p *proof) tryTwice(ctx context.Context, try trial) (*result, error) {
+	first, err := p.try(ctx, try)
+	if err != nil || p.before == nil || first.TimedOut {
+		return first, err
+	}
+	suspects := without(first.failures, p.mayFail)
+	if len(suspects) == 0 || slices.ContainsFunc(suspects, func(test runners.Test) bool { return p.before.tests[test] != runners.Passed }) {
+		return first, nil
+	}
+	var again *result
+	for range passesToClear {
+		try.Uncached = true
+		if again, err = p.try(ctx, try); err != nil {
+			return nil, err
 		}
-		if dotEnv := p.Workspace.Abs(".env"); files.Exists(dotEnv) && p.Workspace.Hidden(dotEnv, false) {
-			hint += "; if the check needs .env, pass --allow-read .env"
+		if !p.accepts(again) || slices.ContainsFunc(suspects, func(test runners.Test) bool { return again.tests[test] != runners.Passed }) {
+			return first, nil
 		}
-		if outcome.script == EveryLine(p.spec.Setup) {
-			feedback, hint = "setup_again", "--setup runs again in the sandbox when dependencies change, so it may need the network opened"
-		}
-		return reject(prompt(feedback, outcome.script, exit, outcome.forModel()), "verify_failed", fmt.Sprintf("the check failed with %s: %s", exit, outcome.script), hint)
+	}
+	p.flaky = append(p.flaky, suspects...)
+	return again, nil
+}
+
+// isLucky reports a pass on a tree on which the check has failed, and remembers a failure.
+func (p *proof) isLucky(key Digest, outcome *result) bool {
+	if !p.accepts(outcome) && !outcome.TimedOut {
+		p.failedOn.Store(key, true)
 	}
 	// In place, ignored files may differ between two runs, and so the same changes are not the same tree.
-	if p.failedOn[digest] && p.clean != nil {
-		return reject(prompt("flaky"), "flaky_check", "the check passed on a tree on which it had failed", "the check is flaky, or depends on something outside the workspace")
+	_, failed := p.failedOn.Load(key)
+	return failed && outcome.passed() && p.clean != nil
+}
+
+// passes runs the check with exactly the reported changes.
+func (p *proof) passes(ctx context.Context) (err error) {
+	if p.after, err = p.tryTwice(ctx, trial{Manner: runners.Manner{Forgive: p.spec.AllowFailing}}); err != nil {
+		return err
+	}
+	p.report.Output, p.passing = p.after.Output, p.after
+	p.leftByCommand = append(p.leftByCommand, p.after.touched...)
+	if p.isLucky(DigestOf(p.set), p.after) {
+		return luckyPass()
+	}
+	if err := cmp.Or(p.checkProtected(p.after.touched), p.refuseFailure(ctx), p.refuseUnfinished()); err != nil {
+		return err
+	}
+	p.accepted = true
+	if p.clean == nil {
+		return nil
+	}
+	p.leftByCommand = nil
+	// The command ran the model's code, which could have rewritten a test before it was loaded.
+	rewritten := without(p.after.touched, func(path string) bool {
+		_, usual := slices.BinarySearch(p.before.touched, path)
+		return usual || !checkfiles.HoldsCases(path) || p.editable.Has(path) || !files.Exists(filepath.Join(p.clean.dir(), path))
+	})
+	if len(rewritten) > 0 && !p.spec.AllowTestChanges {
+		return weakened(prompt("rewrote_tests", listOf(rewritten)), "running the check changed its own tests: "+listOf(rewritten), editTestsHint(rewritten))
 	}
 	return nil
 }
 
-// passesSameTests runs the command again with the tests and check files that were there before.
-func (p *proof) passesSameTests(ctx context.Context) error {
-	if p.spec.AllowTestChanges {
-		return nil
-	}
-	before := suite.Before(*p.before)
-	if lost := p.review.Lost(before); lost != nil {
-		return weakened(prompt("lost_tests", listOf(lost)), "tests were deleted with "+listOf(lost))
-	}
-	var refusal error
-	for _, overrides := range p.review.Required(before) {
-		key := digestWith(p.set, overrides)
-		outcome, err := p.try(ctx, trial{overrides: overrides})
-		if err != nil {
-			return err
-		}
-		if outcome.passed() && !p.failedOn[key] {
-			p.putBack, p.counts = overrides, outcome.counts
-			return nil
-		}
-		if p.failedOn[key] = true; refusal == nil {
-			paths := listOf(slices.Sorted(maps.Keys(overrides)))
-			p.report.Output = outcome.Output
-			refusal = weakened(prompt("weakened", paths, outcome.forModel()), "the check fails with these put back as they were: "+paths)
-		}
-	}
-	return refusal
+func luckyPass() error {
+	return reject(prompt("flaky"), "flaky_check", "the check passed on a tree on which it had failed", "the check is flaky, or depends on something outside the workspace")
 }
 
-// ranSameTests compares what the runner reported with what it reported before the work.
-func (p *proof) ranSameTests(context.Context) error {
-	if p.before == nil || p.spec.AllowTestChanges {
+// refuseFailure says why the run on the changes is not acceptable, with the narrowest flag that would accept it.
+func (p *proof) refuseFailure(ctx context.Context) error {
+	outcome := p.after
+	if p.accepts(outcome) {
 		return nil
 	}
-	if shortfall := p.counts.Shortfall(p.countsBefore); shortfall != "" {
-		return weakened(prompt("shortfall", shortfall), "the check exits with 0, but "+shortfall)
+	faults := without(outcome.failures, p.mayFail)
+	p.broken = without(faults, func(test runners.Test) bool { return p.before != nil && failedIn(p.before.tests, test) })
+	hint := p.failureHint(ctx, len(faults) > 0 && len(p.broken) == 0)
+	switch {
+	case outcome.ExitCode == 0 && !p.spec.AllowFailing && p.before == nil:
+		p.broken = nil
+		return nil // Nothing shows that the check is meant to fail with these tests.
+	case outcome.ExitCode == 0 && !p.spec.AllowFailing:
+		return weakened(prompt("hidden_failures", p.listTestNames(faults)), "the check exits with 0, but it reports failed tests: "+p.listTestNames(faults), hint)
+	case outcome.script == EveryLine(p.spec.Setup):
+		return reject(prompt("setup_again", outcome.script, fmt.Sprint("exit ", outcome.ExitCode), outcome.forModel()), "verify_failed",
+			fmt.Sprintf("the check failed with exit %d: %s", outcome.ExitCode, outcome.script),
+			"--setup runs again in the sandbox when dependencies change, so it may need the network opened")
+	}
+	how, feedback := fmt.Sprint("exit ", outcome.ExitCode), "command"
+	if p.spec.AllowFailing && len(faults) > 0 {
+		how = "tests that did not fail before"
+	}
+	if p.clean != nil {
+		feedback = "command_clean"
+	}
+	message := fmt.Sprintf("the check failed with %s: %s", how, outcome.script)
+	if len(faults) > 0 {
+		how, message = how+": "+p.listTestNames(faults), message+"; failed: "+p.listTestNames(faults)
+	}
+	return reject(prompt(feedback, outcome.script, how, outcome.forModel()), "verify_failed", message, hint)
+}
+
+func (p *proof) failureHint(ctx context.Context, onlyOldFailures bool) string {
+	hint := "read verification.output"
+	switch {
+	case onlyOldFailures:
+		hint = "these tests failed before the work too; if they are not part of the job, pass --allow-failing"
+	case p.spec.AllowFailing && !p.after.named():
+		hint += "; --allow-failing needs the tests' names, so have the runner write JUnit XML and pass --test-report"
+	case p.clean != nil:
+		hint += "; the check ran on a clean copy of the tree, and --quick-verify runs it in place"
+	}
+	if closed := p.closedEnvFiles(ctx); len(closed) > 0 {
+		hint += "; if the check needs " + listOf(closed) + ", pass --allow-read " + shell.Quote(closed[0])
+	}
+	return hint
+}
+
+// closedEnvFiles returns the workspace's own .env and those that the project ships, such as a test's, if the sandbox hides them.
+func (p *proof) closedEnvFiles(ctx context.Context) []string {
+	tracked, _ := git.Ask(ctx, p.Workspace.Dir(), "ls-files", "-z", "--", "*/.env", "*.env.*") // Outside a repository there are none.
+	return without(append([]string{".env"}, git.Items(tracked)...), func(name string) bool {
+		return !files.Exists(p.Workspace.Abs(name)) || !p.Workspace.Hidden(p.Workspace.Abs(name), false)
+	})
+}
+
+// refuseUnfinished looks at a script or rule that stopped at tests which may fail, because their runner cannot be told to exit with 0.
+func (p *proof) refuseUnfinished() error {
+	for _, script := range p.after.failedWithTests {
+		switch part := p.suite.Part(script); {
+		case part.Lints():
+			return reject(prompt("unfinished", script), "verify_failed", "nothing shows that the rest of the check passes, because it stops at the tests that still fail: "+script,
+				"name the tests and the linters as separate commands in --verify, joined by &&")
+		case part.Steps() > 1:
+			p.warn(p.Workspace.Masker().Mask(script) + " stopped at the tests that still fail, so anything that it runs after them was not checked")
+		}
 	}
 	return nil
-}
-
-func weakened(feedback, message string) error {
-	return reject(feedback, "check_weakened", message, "if the task is meant to change what is checked, pass --allow-test-changes")
 }
 
 // failsWithoutFix applies --expect-fix.
 func (p *proof) failsWithoutFix(ctx context.Context) error {
-	if !p.spec.ExpectFix || p.failedForBug() {
+	if !p.spec.ExpectFix || p.showsFix(p.before) {
 		return nil
 	}
 	if overrides := p.review.OnlyTests(ctx, p.set.Files); len(overrides) > 0 {
-		if outcome, err := p.try(ctx, trial{overrides: overrides}); err != nil || !outcome.passed() {
+		outcome, err := p.try(ctx, trial{overrides: overrides, timeout: timeoutBefore(p.spec), Manner: runners.Manner{Forgive: p.spec.AllowFailing}})
+		if err != nil || p.showsFix(outcome) {
 			return err
 		}
 	}
@@ -168,9 +236,12 @@ func (p *proof) failsWithoutFix(ctx context.Context) error {
 		"leave out --expect-fix if the task is not a fix")
 }
 
+// showsFix reports whether a run of the old code failed in a way that the changes have mended.
+func (p *proof) showsFix(old *result) bool { return old.failedForBug() && !p.accepts(old) }
+
 // passesWithClosedPaths makes sure that the command did not pass just because it could not read a file.
 func (p *proof) passesWithClosedPaths(ctx context.Context) error {
-	if len(p.clean.closed) == 0 || p.clean.level == "none" {
+	if p.clean == nil || len(p.clean.closed) == 0 || p.clean.level == "none" {
 		return nil
 	}
 	return p.passesUnseen(ctx, trial{openClosed: true}, reject(prompt("closed_paths"), "verify_failed",
@@ -187,82 +258,19 @@ func (p *proof) passesHoldout(ctx context.Context) error {
 		"the check fails with the files of --holdout", "read verification.output"))
 }
 
-// passesUnseen runs a trial whose output is for the caller alone.
+// passesUnseen runs a trial whose output is for the caller alone. It is not tried again, since a hidden test may share a known one's name.
 func (p *proof) passesUnseen(ctx context.Context, try trial, refusal error) error {
-	key := digestWith(p.set, nil)
-	key = sha256.Sum256(append(key[:], try.holdout...))
+	try.Forgive = p.spec.AllowFailing
 	outcome, err := p.try(ctx, try)
 	if err != nil {
 		return err
 	}
-	if outcome.passed() && !p.failedOn[key] {
-		if ran := outcome.counts.Ran(); try.holdout != "" && ran > 0 && ran == p.counts.Ran() && p.counts.Packages == 0 {
-			p.warn("the check ran no more tests with the files of --holdout than without them; make sure that it picks them up")
-		}
-		return nil
+	if lucky := p.isLucky(digestWith(p.set, nil, "unseen"+try.holdout), outcome); lucky || !p.accepts(outcome) || (p.after.named() && !outcome.named()) {
+		p.unseen, p.report.Output = outcome.Output, ""
+		return refusal
 	}
-	p.failedOn[key] = true
-	p.report.Output, p.report.Unseen = "", outcome.Output
-	return refusal
-}
-
-// passesInPlace runs the command in the model's own tree.
-func (p *proof) passesInPlace(ctx context.Context) error {
-	outcome, err := runAll(ctx, p.Workspace, p.spec.Checks, 0, shell.Strict, p.Workspace)
-	if err != nil {
-		return err
-	}
-	p.runs++
-	refusal := p.accept(outcome)
-	// The command ran the model's code, so what it changed is looked at too.
-	if err := p.Workspace.Quiesce(); err != nil || (len(p.Protect.Globs) == 0 && !p.spec.ExpectChanges) {
-		return cmp.Or(err, refusal)
-	}
-	after, err := p.allChanges(ctx)
-	if err != nil {
-		return err
-	}
-	own := pathsOf(p.set.Files)
-	for _, file := range after.Files {
-		if _, known := slices.BinarySearch(own, file.Path); !known {
-			p.leftByCommand = append(p.leftByCommand, file.Path)
-		}
-	}
-	return cmp.Or(p.checkProtected(pathsOf(after.Files)), refusal)
-}
-
-// keepsTestsInPlace stands in for passesSameTests in a tree that is too large to copy, where nothing can be put back.
-func (p *proof) keepsTestsInPlace(context.Context) error {
-	if p.before == nil || p.spec.AllowTestChanges {
-		return nil
-	}
-	if ways := p.review.Required(suite.Before(*p.before)); ways != nil {
-		if edited := listOf(p.review.Edited(ways[0])); edited != "" {
-			return weakened(prompt("edited_tests", edited), "these changed, and the tree is too large to check with them put back: "+edited)
-		}
+	if try.holdout != "" && outcome.named() && slices.Equal(outcome.tests.With(runners.Passed), p.passing.tests.With(runners.Passed)) {
+		p.warn("the check ran no more tests with the files of --holdout than without them; make sure that it picks them up")
 	}
 	return nil
-}
-
-// Digest identifies a set of changes by what it leaves in each file.
-type Digest [sha256.Size]byte
-
-// DigestOf returns the digest of a set of changes.
-func DigestOf(set *changes.Set) Digest { return digestWith(set, nil) }
-
-func digestWith(set *changes.Set, overrides suite.Overrides) Digest {
-	hash := sha256.New()
-	for _, file := range set.Files {
-		switch content, overridden := overrides[file.Path]; {
-		case overridden && content == nil:
-		case overridden:
-			fmt.Fprintf(hash, "%q %d\n%s", file.Path, len(content), content)
-		case file.After == nil:
-			fmt.Fprintf(hash, "%q deleted\n", file.Path)
-		default:
-			fmt.Fprintf(hash, "%q %v %d\n", file.Path, file.After.Mode, file.After.Size)
-			_, _ = io.Copy(hash, file.After.Open()) // Content that cannot be read fails when it is applied.
-		}
-	}
-	return Digest(hash.Sum(nil))
 }

@@ -4,7 +4,6 @@
 package verify
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +11,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+
+	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/errand/errand/persist"
 	"github.com/errand/errand/run/config"
@@ -19,7 +21,8 @@ import (
 	"github.com/errand/errand/run/internal/shell"
 	"github.com/errand/errand/run/spec"
 	"github.com/errand/errand/run/tools"
-	"github.com/errand/errand/run/verify/suite"
+	"github.com/errand/errand/run/verify/checkfiles"
+	"github.com/errand/errand/run/verify/runners"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/run/workspace/copies"
@@ -28,33 +31,36 @@ import (
 
 // Rules are what a run has to pass in order to complete. All its attempts share them.
 type Rules struct {
-	Protect Protected
+	Protect Globs
 	// Earlier is what unfinished runs of the same task did. The checks cover that too.
 	Earlier Earlier
 
 	spec spec.Spec
 	emit func(schemas.Event)
 
-	// clean is nil unless commands run on a clean tree.
+	editable Globs
+
+	place place
+	// clean is nil unless the place is a clean tree.
 	clean *cleanTree
-	suite *suite.Suite
+	suite *checkfiles.Suite
 	// before is nil unless the command ran before the work.
-	before         *schemas.CheckRun
-	beforeForModel string
-	countsBefore   *suite.Counts
-	// failedOn identifies each set of changes on which the command has failed.
-	failedOn map[Digest]bool
+	before *result
+	// failedOn holds the Digest of each tree on which the command has failed.
+	failedOn sync.Map
 }
 
-// Earlier is the work of unfinished runs.
+// Earlier is work that was in the tree when the run began.
 type Earlier struct {
 	Changes *changes.Set
 	// Times are when those runs began and ended. Ignored files that were written then are their leftovers.
 	Times []persist.Period
+	// Uncommitted has Begin take whatever differs from git's HEAD for the Changes.
+	Uncommitted bool
 }
 
 // NewRules reads a Spec's checks, and refuses those that could never pass.
-func NewRules(s spec.Spec, emit func(schemas.Event)) (*Rules, error) {
+func NewRules(s spec.Spec, emit func(schemas.Event)) (_ *Rules, err error) {
 	if err := s.RequireCheck(); err != nil {
 		return nil, err
 	}
@@ -72,8 +78,16 @@ func NewRules(s spec.Spec, emit func(schemas.Event)) (*Rules, error) {
 			return nil, schemas.Setup("bad_flag", "--holdout %s is not a folder with files in it", s.Holdout).Fix("check the path")
 		}
 	}
-	protected, err := Protect(s.Protect, s.Dir)
-	return &Rules{Protect: protected, spec: s, emit: emit, failedOn: map[Digest]bool{}}, err
+	for _, glob := range s.TestReport {
+		if !filepath.IsLocal(glob) || !doublestar.ValidatePattern(glob) {
+			return nil, schemas.Setup("bad_flag", "--test-report %q is not a glob inside the workspace", glob).Fix("write it like 'reports/*.xml'")
+		}
+	}
+	r := &Rules{spec: s, emit: emit}
+	if r.Protect, err = ReadGlobs("--protect", s.Protect, s.Dir); err == nil {
+		r.editable, err = ReadGlobs("--edit-tests", s.EditTests, s.Dir)
+	}
+	return r, err
 }
 
 // Tree is the folder that an attempt works in.
@@ -86,59 +100,74 @@ type Tree struct {
 	// Copies returns the pool of copies of the tree, and Options the rules for working in one of them.
 	Copies  func() *copies.Pool
 	Options func(*copies.Copy) workspace.Options
+	// IsOutput reports whether errand or its caller wrote a file, which is then nobody's work.
+	IsOutput func(path string) bool
 }
 
 // Begin does what must come before the work: it keeps the tree as it stands, and runs the command on it. Close undoes that.
-func (r *Rules) Begin(ctx context.Context, tree Tree) (err error) {
+// The Verdict has no more than that run.
+func (r *Rules) Begin(ctx context.Context, tree Tree) (Verdict, error) {
 	for _, glob := range r.Protect.Unmatched(ctx, tree.Workspace.Dir()) {
 		r.warn(fmt.Sprintf("--protect %s matches no file yet", glob))
 	}
 	if len(r.spec.Checks) == 0 {
-		return nil
+		return Verdict{}, nil
 	}
 	if r.spec.Holdout != "" && tree.Workspace.Sandbox().Level == "none" {
 		r.warn("there is no sandbox, so the model's commands can read the files of --holdout")
 	}
+	r.place, r.suite = inPlace{r}, checkfiles.Read(r.spec.Verify, readerOf(tree.Workspace.Dir()))
 	if err := r.checkPrograms(ctx, tree.Workspace); err != nil || r.spec.QuickVerify {
-		return err
+		return Verdict{}, err
 	}
-	if r.clean, err = openCleanTree(ctx, tree, r.spec, r.Earlier); errors.Is(err, errTooLarge) {
-		return r.beginInPlace(ctx, tree)
-	} else if err != nil {
-		return err
+	if err := r.runBefore(ctx, tree); err != nil {
+		return Verdict{}, err
 	}
-	r.suite = r.clean.suite
-	outcome, err := r.clean.runBefore(ctx, tree.Workspace)
-	return r.noteBefore(tree, outcome, err)
+	if !r.passedBefore() && !r.before.TimedOut {
+		r.failedOn.Store(DigestOf(&changes.Set{}), true)
+	}
+	if r.spec.Attempts > 1 {
+		r.before.saved = "" // An attempt in a copy has another temp folder.
+	}
+	verdict := r.For(tree).Verdict()
+	r.emit(schemas.Event{Type: schemas.Verified, Verification: verdict.Verification})
+	return verdict, nil
 }
 
-// beginInPlace is Begin for a tree that is too large to copy.
-func (r *Rules) beginInPlace(ctx context.Context, tree Tree) error {
-	if r.spec.ExpectFix || r.spec.Holdout != "" {
-		return schemas.Setup("copy_failed", "--expect-fix and --holdout need a clean tree, and %v", errTooLarge).Fix("remove build outputs from the workspace")
+func (r *Rules) runBefore(ctx context.Context, tree Tree) (err error) {
+	try := trial{changes: &changes.Set{}, model: tree, timeout: timeoutBefore(r.spec), Manner: runners.Manner{Forgive: r.spec.AllowFailing}}
+	switch r.clean, err = openCleanTree(ctx, tree, r.spec, &r.Earlier); {
+	case err == nil:
+		r.place, r.suite = r.clean, r.clean.suite
+		r.before, err = r.clean.runBefore(ctx, try)
+	case errors.Is(err, errTooLarge) && (r.spec.ExpectFix || r.spec.Holdout != ""):
+		err = schemas.Setup("copy_failed", "--expect-fix and --holdout need a clean tree, and %v", err).Fix("remove build outputs from the workspace")
+	case errors.Is(err, errTooLarge):
+		r.warn(fmt.Sprintf("the check runs in place and not on a clean tree, because %v", err))
+		r.before, err = r.place.run(ctx, try)
 	}
-	r.warn(fmt.Sprintf("the check runs in place and not on a clean tree, because %v", errTooLarge))
-	r.suite = suite.Read(r.spec.Verify, readerOf(tree.Workspace.Dir()))
-	outcome, err := runAll(ctx, tree.Workspace, r.spec.Checks, timeoutBefore(r.spec), shell.Strict, tree.Workspace)
-	return r.noteBefore(tree, outcome, cmp.Or(err, tree.Workspace.Quiesce()))
+	return err
 }
 
-func (r *Rules) noteBefore(tree Tree, outcome *result, err error) error {
-	if err != nil {
-		return err
-	}
-	r.before = &schemas.CheckRun{Passed: outcome.passed(), Output: outcome.Output}
-	if r.beforeForModel = outcome.forModel(); r.spec.Attempts > 1 {
-		r.beforeForModel = outcome.Output // An attempt in a copy has another temp folder.
-	}
-	r.countsBefore = outcome.counts
-	r.failedOn[DigestOf(&changes.Set{})] = !outcome.passed()
-	r.emit(schemas.Event{Type: schemas.Verified, Verification: r.verification(tree)})
-	return nil
+// passedBefore says how the check as it was written ended before the work.
+func (r *Rules) passedBefore() bool {
+	return r.before.passed() || (r.before.ExitCode == 0 && !r.spec.AllowFailing)
 }
 
 func (r *Rules) verification(tree Tree) *schemas.Verification {
-	return &schemas.Verification{Command: tree.Workspace.Masker().Mask(r.spec.Verify), Before: r.before, TestChanges: []string{}}
+	report := &schemas.Verification{Command: tree.Workspace.Masker().Mask(r.spec.Verify), TestChanges: []string{}}
+	if r.before != nil {
+		report.Before = &schemas.CheckRun{Passed: r.passedBefore(), Output: r.before.Output}
+	}
+	return report
+}
+
+func (r *Rules) allChanges(ctx context.Context, tree Tree) (*changes.Set, error) {
+	set, err := tree.Changes(ctx)
+	if err == nil && r.Earlier.Changes != nil {
+		set = set.Following(r.Earlier.Changes)
+	}
+	return set, err
 }
 
 // checkPrograms refuses a check that starts with a program that is not installed, before anything is spent on it.
@@ -185,17 +214,14 @@ func (r *Rules) Notes() (notes []string) {
 		if r.clean != nil {
 			lines = append(lines, prompt("note_clean"))
 		}
-		if s.ExpectFix && !r.failedForBug() {
+		if s.ExpectFix && !r.before.failedForBug() {
 			lines = append(lines, prompt("note_expect_fix"))
 		}
-		switch {
-		case r.before == nil:
-		case r.before.Passed:
-			lines = append(lines, prompt("note_passes"))
-		case r.failedForBug() && !s.AllowTestChanges && !r.suite.OnlyLints:
-			lines = append(lines, prompt("note_same_tests"), prompt("note_fails", r.beforeForModel))
-		default:
-			lines = append(lines, prompt("note_fails", r.beforeForModel))
+		if len(s.EditTests) > 0 {
+			lines = append(lines, prompt("note_edit_tests", strings.Join(s.EditTests, ", ")))
+		}
+		if r.before != nil {
+			lines = append(lines, r.notesOnBefore()...)
 		}
 		notes = append(notes, strings.Join(lines, "\n"))
 	}
@@ -205,7 +231,18 @@ func (r *Rules) Notes() (notes []string) {
 	return notes
 }
 
-func (r *Rules) failedForBug() bool { return suite.Before(*r.before).FailedForBug() }
+func (r *Rules) notesOnBefore() (lines []string) {
+	if r.passedBefore() {
+		return []string{prompt("note_passes")}
+	}
+	if r.before.failedForBug() && !r.spec.AllowTestChanges && !r.suite.OnlyLints && len(r.spec.EditTests) == 0 {
+		lines = append(lines, prompt("note_same_tests"))
+	}
+	if r.spec.AllowFailing {
+		lines = append(lines, prompt("note_allow_failing"))
+	}
+	return append(lines, prompt("note_fails", r.before.forModel()))
+}
 
 // CheckDenied applies --fail-on-denied.
 func (r *Rules) CheckDenied(denied []schemas.Denial) error {

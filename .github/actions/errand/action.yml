@@ -8,6 +8,8 @@ inputs:
     description: A file that says what to do, in place of prompt.
   workflow:
     description: A workflow to run in place of a prompt, such as review. Its inputs go in args, as key=value.
+  prove-base:
+    description: A commit or branch. In place of a prompt, give the verdict on all that has changed since it, with no model.
   findings:
     description: Return findings, and write them as SARIF too.
     default: "false"
@@ -28,6 +30,8 @@ inputs:
     description: A command that must pass on a clean tree with the changes, and with the tests that were there.
   protect:
     description: Globs of paths that must end unchanged, one to a line.
+  fail-on:
+    description: Kinds of attention that fail the run, or all, one to a line or with commas.
   expect-changes:
     description: Fail if no file changed.
     default: "false"
@@ -134,6 +138,7 @@ runs:
         INPUT_PROMPT: ${{ inputs.prompt }}
         INPUT_PROMPT_FILE: ${{ inputs.prompt-file }}
         INPUT_WORKFLOW: ${{ inputs.workflow }}
+        INPUT_PROVE_BASE: ${{ inputs.prove-base }}
         INPUT_FINDINGS: ${{ inputs.findings }}
         INPUT_ATTACH: ${{ inputs.attach }}
         INPUT_MODEL: ${{ inputs.model }}
@@ -143,6 +148,7 @@ runs:
         INPUT_SETUP: ${{ inputs.setup }}
         INPUT_VERIFY: ${{ inputs.verify }}
         INPUT_PROTECT: ${{ inputs.protect }}
+        INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_EXPECT_CHANGES: ${{ inputs.expect-changes }}
         INPUT_OUTPUT_SCHEMA: ${{ inputs.output-schema }}
         INPUT_MAX_COST: ${{ inputs.max-cost }}

@@ -44,6 +44,7 @@ value --max-cost "${INPUT_MAX_COST:-}"
 value --timeout "${INPUT_TIMEOUT:-}"
 lines --attach= "${INPUT_ATTACH:-}"
 lines --protect= "${INPUT_PROTECT:-}"
+lines --fail-on= "${INPUT_FAIL_ON:-}"
 if enabled isolated "${INPUT_ISOLATED:-}"; then args+=(--isolated); fi
 if enabled expect-changes "${INPUT_EXPECT_CHANGES:-}"; then args+=(--expect-changes); fi
 if enabled findings "${INPUT_FINDINGS:-}"; then args+=("--sarif=$folder/findings.sarif"); fi
@@ -53,6 +54,7 @@ lines '' "${INPUT_ARGS:-}"
 if [ -n "${INPUT_PROMPT:-}" ]; then args+=(-- "$INPUT_PROMPT"); fi
 command=(run)
 if [ -n "${INPUT_WORKFLOW:-}" ]; then command=(workflow run "$INPUT_WORKFLOW"); fi
+if [ -n "${INPUT_PROVE_BASE:-}" ]; then command=(prove "--base=$INPUT_PROVE_BASE" "${command[@]:1}"); fi
 
 # The post action needs to know which commit the findings or the patch are for.
 jq -n --arg commit "$(git rev-parse --verify --quiet HEAD 2>/dev/null)" --arg prefix "$(git rev-parse --show-prefix 2>/dev/null)" \

@@ -1,7 +1,7 @@
 // @ts-check
 import { execFileSync } from "node:child_process";
 import { existsSync, statSync } from "node:fs";
-import { cost, paragraphs, plain, proof } from "./text.mjs";
+import { cost, paragraphs, plain, proof, verdict } from "./text.mjs";
 
 /**
  * @typedef {import("./run.mjs").Run} Run
@@ -57,6 +57,6 @@ export async function propose(github, run, { issue, title, branch, base }) {
   branch ||= `errand/${process.env.GITHUB_RUN_ID}-${process.env.GITHUB_RUN_ATTEMPT}`;
   base ||= (await github.call("GET", "")).default_branch;
   push(run, title, branch);
-  const body = paragraphs(issue && `Closes #${issue}.`, plain(result.answer), proof(result), cost(result));
+  const body = paragraphs(issue && `Closes #${issue}.`, verdict(result), plain(result.answer), proof(result), cost(result));
   return (await github.call("POST", "/pulls", { title, head: branch, base, body })).html_url;
 }

@@ -4,13 +4,16 @@ import { join, resolve } from "node:path";
 
 /**
  * @typedef {{path: string, line: number, end_line: number, severity: string, title: string, body: string, suggestion?: string}} Finding
- * @typedef {{command: string, passed: boolean, clean: boolean, output: string, before: {passed: boolean} | null, test_changes: string[]}} Verification
+ * @typedef {{passed: number} & Record<"fixed" | "added" | "broken" | "still_failing" | "flaky" | "lost", string[]>} Tests
+ * @typedef {{command: string, passed: boolean, clean: boolean, output: string, before: {passed: boolean} | null, tests?: Tests | null}} Verification
+ * @typedef {{kind: string, path: string | null, line: number | null, detail: string}} Attention
  * @typedef {object} Result The keys of errand's result that are posted.
  * @property {string} status
  * @property {string} answer
  * @property {string[]} questions
  * @property {{code: string, message: string} | null} error
  * @property {{findings?: Finding[]} | null} output
+ * @property {Attention[]} [attention] An artifact of an earlier release has none.
  * @property {Verification | null} verification
  * @property {{model: string, passed: boolean} | null} judgement
  * @property {{steps: number, input_tokens: number, output_tokens: number, cost_usd: number | null}} usage

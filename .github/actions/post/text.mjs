@@ -38,6 +38,23 @@ export function cost({ usage, config }) {
   return `[This run](${address}) of errand cost ${dollars}, for ${tokens} with ${plain(config.model ?? "no model")}.`;
 }
 
+/**
+ * Returns what a reviewer must read, and then what became of the tests.
+ * @type {(result: Result) => string}
+ */
+export function verdict({ attention = [], verification }) {
+  /** @type {(title: string, items: string[]) => string} */
+  const list = (title, items) => {
+    const shown = items.slice(0, 20).map((item) => `- ${plain(item.replace(/\s+/g, " "), 400)}`);
+    if (items.length > shown.length) shown.push(`- and ${items.length - shown.length} more`);
+    return items.length > 0 ? `**${title}**\n\n${shown.join("\n")}` : "";
+  };
+  const items = attention.map(({ kind, path, line, detail }) => `${kind}${path ? ` ${path}` : ""}${line ? `:${line}` : ""}: ${detail}`);
+  const tests = verification?.tests;
+  const outcomes = /** @type {const} */ (["broken", "fixed", "added", "still_failing"]);
+  return paragraphs(list("Read this first", items), ...outcomes.map((outcome) => list(`Tests ${outcome.replace("_", " ")}`, tests?.[outcome] ?? [])));
+}
+
 /** @type {(result: Result) => string} */
 export function proof({ verification: check, judgement }) {
   /** @type {(passed: boolean) => string} */
@@ -48,7 +65,7 @@ export function proof({ verification: check, judgement }) {
   if (check) {
     rows.push(["before the work", check.before ? outcome(check.before.passed) : "not run"]);
     rows.push(["after it", `${outcome(check.passed)}, ${check.clean ? "on a clean tree" : "in place"}`]);
-    rows.push(["tests and check files changed", cell(check.test_changes.join("\n")) || "none"]);
+    if (check.tests) rows.push(["tests passed", cell(String(check.tests.passed))]);
   }
   if (judgement) rows.push(["judge", `${cell(judgement.model)} ${judgement.passed ? "passed" : "rejected"} it`]);
   return [["proof", ""], ["---", "---"], ...rows].map((row) => `| ${row.join(" | ")} |`).join("\n");

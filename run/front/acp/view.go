@@ -76,7 +76,11 @@ func (v *view) show(event schemas.Event) {
 		v.finishCall(event.Call.ID, event.Outcome)
 	case schemas.Verified:
 		check := event.Verification
-		title, outcome := "Check: ", &schemas.Outcome{OK: check.Passed, Output: check.Summary() + "\n" + check.Output}
+		var said []string
+		for _, item := range event.Attention {
+			said = append(said, "attention: "+item.String())
+		}
+		title, outcome := "Check: ", &schemas.Outcome{OK: check.Passed, Output: strings.Join(append(said, check.Summary(), check.Output), "\n")}
 		if check.Runs == 0 {
 			title, outcome = "Check before the work: ", &schemas.Outcome{OK: check.Before.Passed, Output: check.Before.Output}
 		}

@@ -70,6 +70,9 @@ func hashTask(task run.Task, s *spec.Spec, holdout uint64) taskHash {
 	}
 	h.checks = hashOf(s.Verify, s.Protect, s.ExpectChanges, s.FailOnDenied, s.AllowTestChanges, s.QuickVerify, s.ExpectFix, holdout, s.Judge,
 		s.OutputSchema, read("output_schema", schemaFile), read("prompt_file", s.PromptFile))
+	if s.AllowFailing || len(s.EditTests)+len(s.TestReport)+len(s.FailOn) > 0 {
+		h.checks = hashOf(h.checks, s.AllowFailing, s.EditTests, s.TestReport, s.FailOn)
+	}
 	if s.Findings {
 		h.checks = hashOf(h.checks, "findings")
 	}

@@ -28,18 +28,21 @@ func commit(push bool) run.Stages {
 	var writer attempt.Attempt
 	stages := run.Stages{
 		NoJudge: true,
-		Validate: func(_ context.Context, j *run.Job) (err error) {
+		Validate: func(ctx context.Context, j *run.Job) (err error) {
 			if git.Locate(j.Tree.Workspace.Dir()).Dir == "" {
 				return schemas.Setup("git", "%s is not in a git repository", j.Spec.Dir).Fix("run git init, or pass --cwd")
+			}
+			if err := refuseConflicts(ctx, git.Locate(j.Tree.Workspace.Dir()).Top); err != nil {
+				return err
+			}
+			if span, err := git.FindSpan(ctx, j.Tree.Workspace.Dir(), "", "", ""); err == nil && !span.FromNothing {
+				j.CheckUncommitted()
 			}
 			writer, err = j.Attempt()
 			return err
 		},
 		AfterChecks: func(ctx context.Context, j *run.Job) (err error) {
 			top := git.Locate(j.Tree.Workspace.Dir()).Top
-			if err := refuseConflicts(ctx, top); err != nil {
-				return err
-			}
 			if err := stageAll(ctx, j, top); err != nil {
 				return err
 			}

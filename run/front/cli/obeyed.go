@@ -22,8 +22,9 @@ var obeyed = map[string][]string{
 		"-task", "-prompt-file", "-stdin", "-diff", "-events", "-record", "-resume", "-from-summary", "-session-name", "-sarif", "-code-quality",
 	}),
 	"batch merge": {"report", "format", "no-stdin", "timeout"},
-	"batch apply": {
-		"no-stdin", "timeout", "setup", "verify", "allow-test-changes", "quick-verify", "protect", groupSafety, groupOutput, "dry-run", "no-session", "db-path",
+	"batch apply": slices.Concat(verdict, []string{"no-stdin", "timeout", "protect", groupSafety, groupOutput, "dry-run", "no-session", "db-path"}),
+	"prove": {
+		"no-stdin", "timeout", groupChecks, "-output-schema", "-attempts", "-escalate", "-judge", groupSafety, groupOutput, "dry-run", "no-session",
 	},
 	"workflow":     inspecting,
 	"workflow run": slices.Concat(anyRun, []string{"-task", "-prompt-file", "-output-schema", "-plan", "-attempts", "-escalate", "-from-summary"}),
@@ -37,7 +38,9 @@ var obeyed = map[string][]string{
 		"model", "base-url", "no-stdin", "timeout", groupChecks, "-output-schema", "-attempts", "-escalate", "-judge", groupSafety, groupOutput,
 		"dry-run", "rollback-on-failure", groupSessions, "-from-summary",
 	},
-	"commit": {groupModel, "-subtask-model", groupBudgets, "no-stdin", "setup", "verify", "quick-verify", "fail-on-denied", groupSafety, groupOutput, "dry-run", "no-session"},
+	"commit": slices.Concat(verdict, []string{
+		groupModel, "-subtask-model", groupBudgets, "no-stdin", "fail-on-denied", groupSafety, groupOutput, "dry-run", "no-session",
+	}),
 	"review": {
 		"instructions", groupModel, groupBudgets, groupChecks, groupSafety, "events", "diff", "report", "rollback-on-failure", "db-path",
 	},
@@ -51,7 +54,8 @@ var obeyed = map[string][]string{
 }
 
 var (
-	anyRun = []string{groupTask, groupModel, groupBudgets, groupChecks, groupSafety, groupOutput, groupFindings, groupChanges, groupSessions}
+	anyRun  = []string{groupTask, groupModel, groupBudgets, groupChecks, groupSafety, groupOutput, groupFindings, groupChanges, groupSessions}
+	verdict = []string{"setup", "verify", "allow-failing", "edit-tests", "allow-test-changes", "test-report", "fail-on", "quick-verify", "expect-fix"}
 	// inspecting is for commands that show what a run with the same flags would get.
 	inspecting = []string{"model", "base-url", groupSafety, "db-path", "no-session", "no-stdin"}
 )

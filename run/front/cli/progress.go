@@ -98,6 +98,7 @@ func (p *progress) show(event schemas.Event) {
 			p.line(red, "  failed: ", oneLine(output[strings.LastIndexByte(output, '\n')+1:], 160))
 		}
 	case schemas.Verified:
+		p.showAttention(event.Attention)
 		p.showCheck(event.Verification)
 	default:
 		p.showNews(event)
@@ -117,7 +118,7 @@ func (p *progress) showNews(event schemas.Event) {
 	case schemas.Fallback:
 		p.line(yellow, "errand: ", fmt.Sprintf("going on with %s: %s", event.Model, oneLine(event.Text, 200)))
 	case schemas.AttemptStarted:
-		p.line(yellow, "errand: ", fmt.Sprintf("attempt %d, with %s", event.Attempt, event.Model))
+		p.line(yellow, "errand: ", fmt.Sprintf("attempt %d, with %s; %s", event.Attempt, event.Model, event.Text))
 	case schemas.Judged:
 		if event.Judgement.Passed {
 			p.line(green, "errand: ", "the judge passed the work")
@@ -135,6 +136,12 @@ func (p *progress) showNews(event schemas.Event) {
 	}
 }
 
+func (p *progress) showAttention(items []schemas.Attention) {
+	for _, item := range items {
+		p.line(yellow, "errand: attention: ", oneLine(item.String(), 300))
+	}
+}
+
 func (p *progress) showCheck(check *schemas.Verification) {
 	colour, output := red, check.Output
 	if check.Runs == 0 {
@@ -142,7 +149,7 @@ func (p *progress) showCheck(check *schemas.Verification) {
 	} else if check.Passed {
 		colour = green
 	}
-	p.line(colour, "errand: check ", oneLine(check.Summary(), 200)+": "+oneLine(check.Command, 160))
+	p.line(colour, "errand: check ", oneLine(check.Summary(), 500)+": "+oneLine(check.Command, 160))
 	if p.verbose && output != "" {
 		p.line(dim, "  | ", output)
 	}
@@ -182,6 +189,9 @@ func gist(arguments json.RawMessage) string {
 
 func (p *progress) summarize(result *schemas.Result) {
 	colour, usage := green, result.Usage
+	if check := result.Verification; check == nil || check.Runs == 0 { // Otherwise it came with the check's own line.
+		p.showAttention(result.Attention)
+	}
 	if result.Error != nil {
 		colour = red
 		p.line(red, "", errorLines(result.Error))
@@ -193,9 +203,12 @@ func (p *progress) summarize(result *schemas.Result) {
 		return
 	}
 	facts := []string{text.Count(usage.Steps, "step"), text.Count(usage.ToolCalls, "tool call"), text.Count(len(result.Changes), "file") + " changed"}
-	if result.Run.Replayed {
+	switch {
+	case usage.Steps+usage.ToolCalls == 0:
+		facts = facts[2:]
+	case result.Run.Replayed:
 		facts = append(facts, "replayed")
-	} else {
+	default:
 		facts = append(facts, usage.Summary())
 	}
 	took := (time.Duration(result.Run.DurationMS) * time.Millisecond).String()

@@ -64,7 +64,7 @@ func checkKeys(step schemas.Step) (string, error) {
 		{"base", step.Base != "", "review", false},
 		{"commit", step.Commit != "", "review", false},
 		{"command", strings.TrimSpace(string(step.Command)) != "", "shell command", true},
-		{"continue_on_error", step.ContinueOnError, "shell", false},
+		{"continue_on_error", step.ContinueOnError, "shell check", false},
 		{"fail", step.Fail, "output", false},
 		{"if", step.If != "", "condition", false},
 		{"then", step.Then != "", "condition", false},

@@ -85,13 +85,12 @@ func (r *runner) reviewPart(ctx context.Context, a attempt.Attempt, prompt, diff
 		return nil, err
 	}
 	turn.AskForFindings(source)
-	r.job.Result.Run.Attempts = 1
-	verdict, err := a.Run(ctx, turn)
-	if err != nil {
+	result, err := a.Run(ctx, turn)
+	if r.job.Adopt(result); err != nil {
 		return nil, err
 	}
 	var found schemas.Findings
-	err = json.Unmarshal(verdict.Output, &found)
+	err = json.Unmarshal(result.Output, &found)
 	return found.Findings, err
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -104,6 +105,9 @@ func (r *runner) prepare(ctx context.Context) error {
 				return err
 			}
 		}
+		if step.Type == "check" && r.job.Spec.Verify == "" {
+			return stepError(schemas.SetupError, "bad_workflow", step, "there is no check to run").Fix("give the workflow a verify key, or pass --verify")
+		}
 		if step.Type == "command" {
 			if _, err := r.commandPrompt(ctx, step); err != nil {
 				return err
@@ -202,6 +206,8 @@ func (r *runner) perform(ctx context.Context, step schemas.Step) (output string,
 	switch step.Type {
 	case "shell":
 		return r.shell(ctx, step)
+	case "check":
+		return r.check(ctx, step)
 	case "review":
 		output, err = r.review(ctx, step)
 		return output, 0, err
@@ -223,6 +229,15 @@ func (r *runner) perform(ctx context.Context, step schemas.Step) (output string,
 	}
 	err = r.job.Prompt(ctx, text)
 	return r.job.Result.Answer, 0, err
+}
+
+// check gives the verdict on the work so far. Its output is what a model would be told of a refusal.
+func (r *runner) check(ctx context.Context, step schemas.Step) (output string, exitCode int, err error) {
+	err = r.job.Check(ctx)
+	if refusal, refused := errors.AsType[*loop.Rejection](err); refused && step.ContinueOnError {
+		return r.job.Tree.Workspace.Masker().Mask(refusal.Feedback), 1, nil
+	}
+	return "", 0, err
 }
 
 // commandPrompt splits a command step into words before filling them in, so that each value stays one argument.

@@ -36,48 +36,16 @@ type subject struct {
 // readSubject returns one commit, or else the tree's changes since it left base, or else those that are not committed.
 func readSubject(ctx context.Context, w *workspace.Workspace, base, commit string) (s subject, err error) {
 	repo, within := git.Enclosing(w.Dir())
-	switch s.within = within; {
-	case repo.Dir == "":
+	if s.within = within; repo.Dir == "" {
 		return s, schemas.Setup("no_repository", "a review needs a git repository, and %s is in none", w.Dir()).Fix("use --findings with a prompt")
-	case base != "" && commit != "":
-		return s, schemas.Setup("bad_argument", "a review takes a base or a commit, and not both").Fix("leave one out")
 	}
-	ask := func(args ...string) string {
-		said, err := git.Command(ctx, w.Dir(), args...).Output()
-		if err != nil {
-			return "" // Git prints the ends of a range even as it refuses one.
-		}
-		return strings.TrimSuffix(string(said), "\n")
+	span, err := git.FindSpan(ctx, w.Dir(), base, commit, "%s=%s")
+	if err != nil {
+		return s, err
 	}
-	named := cmp.Or(commit, base, "HEAD")
-	id, from := ask("rev-parse", "--verify", "--quiet", "--end-of-options", named+"^{commit}"), ""
-	nothing := func() string { return ask("hash-object", "-t", "tree", "--stdin") }
-	switch {
-	case strings.HasPrefix(id, "^") || id == "" && isRange(named):
-		return s, schemas.Setup("bad_argument", "%q is a range, and a review takes one commit", named).
-			Fix("to review a branch, check it out and name where it began, as in base=main; for one commit, pass commit=ID")
-	case id == "" && (named != "HEAD" || commit != ""):
-		return s, cmp.Or(context.Cause(ctx), error(schemas.Setup("bad_argument", "git knows no commit %q", named).Fix("check the name, or fetch it first")))
-	case commit != "":
-		s.name, s.commit = "the commit "+commit, id
-		s.source = func(ctx context.Context, path string) ([]byte, error) { return fileAt(ctx, w, id, path) }
-		header, _, _ := strings.Cut(ask("cat-file", "commit", id), "\n\n")
-		if from = ask("rev-parse", "--verify", "--quiet", id+"^"); !strings.Contains(header, "\nparent ") {
-			from = nothing()
-		}
-	case base != "" && base != "HEAD":
-		s.name, from = "the changes since "+base, ask("merge-base", id, "HEAD")
-	default:
-		if s.name, from = "the uncommitted changes", id; id == "" {
-			from = nothing()
-		}
-	}
-	if from == "" && base != "" && ask("rev-parse", "--is-shallow-repository") == "false" {
-		return s, schemas.Setup("bad_argument", "%s and HEAD have no commit in common", base).Fix("name the branch that this one left, as in base=main")
-	}
-	if from == "" {
-		return s, schemas.Setup("bad_argument", "the history does not show where %s begin", strings.Replace(s.name, "the commit", "the changes of", 1)).
-			Fix("fetch more of it, as git fetch --unshallow does")
+	from := span.From
+	if s.name, s.commit = span.Name, span.To; commit != "" {
+		s.source = func(ctx context.Context, path string) ([]byte, error) { return fileAt(ctx, w, span.To, path) }
 	}
 	// With --text, the changes cannot hide a file by calling it binary in .gitattributes.
 	args := strings.Fields("diff --text --find-renames --unified=5 " + from + " " + s.commit + " -- .")
@@ -86,7 +54,8 @@ func readSubject(ctx context.Context, w *workspace.Workspace, base, commit strin
 		return s, cmp.Or(context.Cause(ctx), error(schemas.Setup("bad_input", "cannot read the diff: %v", err)))
 	}
 	list := func(command string) []string {
-		return git.Items(ask(strings.Fields(command)...))
+		said, _ := git.Ask(ctx, w.Dir(), strings.Fields(command)...) // The diff above has shown that git works here.
+		return git.Items(said)
 	}
 	// The sandbox hides even that a closed file has changed, so the names are asked for outside it.
 	changed := list("diff --name-only -z --no-renames --relative " + from + " " + s.commit + " -- .")
@@ -102,11 +71,6 @@ func readSubject(ctx context.Context, w *workspace.Workspace, base, commit strin
 	}
 	s.diff = diff.buffer.String()
 	return s, context.Cause(ctx)
-}
-
-// isRange reports whether a name uses one of git's notations for several commits.
-func isRange(name string) bool {
-	return strings.HasPrefix(name, "^") || slices.ContainsFunc([]string{"..", "^!", "^@", "^-"}, func(mark string) bool { return strings.Contains(name, mark) })
 }
 
 // addUntracked adds a file that git does not know yet. An empty one is left out, since it is often where the result goes.

@@ -42,6 +42,9 @@ func (m *mirror) writeSmall(from source, to string, original io.Reader) error {
 
 // isGenerated reports a file that is ignored, or is part of a Python virtual environment. The project's own files are never changed.
 func (m *mirror) isGenerated(path string) bool {
+	if files.Within(files.ScratchParent(""), m.from) {
+		return true // The original is a copy itself, whose path no file of the project can know.
+	}
 	dir := filepath.Dir(path)
 	if filepath.Base(dir) == "site-packages" || (filepath.Base(dir) == "bin" && files.Exists(filepath.Join(dir, "..", "pyvenv.cfg"))) {
 		return true

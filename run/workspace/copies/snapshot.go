@@ -163,10 +163,17 @@ func copyAsIs(from, to string, stamp files.Stamp) error {
 	return writeCopy(to, stamp, source)
 }
 
+// Restoring holds the optional parts of a Restore. Its functions may be called from several goroutines.
+type Restoring struct {
+	// Keep accepts the new folders that stay. They become part of the state for as long as nothing changes their files.
+	Keep func(name string) bool
+	// OnWritten gets each file of the state that has been written to, before it is brought back. Build outputs are left out.
+	OnWritten func(path string)
+}
+
 // Restore brings the snapshot back to its state, and returns the absolute paths that differed. No process may be using it.
-// A new folder that keep accepts stays, and becomes part of the state for as long as nothing changes its files.
-func (s *Snapshot) Restore(ctx context.Context, keep func(name string) bool) (changed []string, err error) {
-	r := &restorer{Snapshot: s, mirror: &mirror{Copy: s.Copy}, keep: keep}
+func (s *Snapshot) Restore(ctx context.Context, how Restoring) (changed []string, err error) {
+	r := &restorer{Snapshot: s, mirror: &mirror{Copy: s.Copy}, Restoring: how}
 	err = s.walk(ctx, func(g *parallel.Group) {
 		r.mirror.group = g
 		r.folder(s.from, s.to, s.top)
@@ -178,7 +185,7 @@ func (s *Snapshot) Restore(ctx context.Context, keep func(name string) bool) (ch
 type restorer struct {
 	*Snapshot
 	mirror *mirror
-	keep   func(string) bool
+	Restoring
 
 	mu      sync.Mutex
 	changed []string
@@ -205,11 +212,14 @@ func (r *restorer) folder(from, to string, folder *kept) {
 		switch {
 		case file != nil && (file.copy == e.Stamp || (file.copy.Mode.IsDir() && e.Mode.IsDir())):
 			intact[e.Name] = true
-		case file == nil && e.Mode.IsDir() && r.keep != nil && r.keep(e.Name):
+		case file == nil && e.Mode.IsDir() && r.Keep != nil && r.Keep(e.Name):
 			file = &kept{copy: e.Stamp, expendable: true}
 			defer func() { folder.inside[e.Name] = file }() // The loop below must not visit it while it is being recorded.
 			g.Go(func() { r.record(g, path, file, &copied{}) })
 		default:
+			if file != nil && !file.expendable && r.OnWritten != nil {
+				r.OnWritten(path)
+			}
 			if g.Fail(files.RemoveAll(path)); file == nil {
 				r.note(path)
 			}

@@ -21,7 +21,7 @@ func TestASnapshotComesBackWhateverHappensToItAndItsOriginal(t *testing.T) {
 			treetest.Sh(r, from, treetest.RandomScript(r, "original", 1))
 			treetest.Check(r, snapshot.PutAside(t.Context()))
 			treetest.Sh(r, snapshot.Dir, treetest.RandomScript(r, "copy", 1))
-			_, err := snapshot.Restore(t.Context(), nil)
+			_, err := snapshot.Restore(t.Context(), Restoring{})
 			treetest.Check(r, err)
 			treetest.SameTree(r, "the snapshot", treetest.Picture(snapshot.Dir), want)
 		}
@@ -32,10 +32,10 @@ func TestASnapshotKeepsBuildOutputsUntilTheyChange(t *testing.T) {
 	snapshot, err := get(t, t.TempDir()).Snapshot(t.Context())
 	treetest.Check(t, err)
 	treetest.Sh(t, snapshot.Dir, "mkdir target other; touch target/a target/b other/c")
-	treetest.Must(snapshot.Restore(t.Context(), func(name string) bool { return name == "target" }))
+	treetest.Must(snapshot.Restore(t.Context(), Restoring{Keep: func(name string) bool { return name == "target" }}))
 	treetest.Check(t, snapshot.PutAside(t.Context()))
 	treetest.Sh(t, snapshot.Dir, "echo x >target/b; touch target/new")
-	treetest.Must(snapshot.Restore(t.Context(), nil))
+	treetest.Must(snapshot.Restore(t.Context(), Restoring{}))
 	if got := treetest.Sh(t, snapshot.Dir, "find . -type f"); got != "./target/a\n" {
 		t.Errorf("the snapshot holds %q", got)
 	}

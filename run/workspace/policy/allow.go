@@ -6,6 +6,8 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/errand/errand/run/internal/shell"
+
 	"github.com/errand/errand/schemas"
 )
 
@@ -119,9 +121,7 @@ func AllowFlags(script string) string {
 func Quote(words ...string) string {
 	quoted := slices.Clone(words)
 	for i, word := range words {
-		if word == "" || strings.ContainsAny(word, " \t\n\"'`$\\|&;<>()*?[]{}~#!") {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
+		quoted[i] = shell.Quote(word)
 	}
 	return strings.Join(quoted, " ")
 }

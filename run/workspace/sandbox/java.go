@@ -16,8 +16,8 @@ import (
 	"github.com/errand/errand/run/workspace/sandbox/supervisor"
 )
 
-//go:embed offline.gradle
-var offlineGradle string
+//go:embed init.gradle
+var gradleInit string
 
 // javaEnv says in Java's terms what other programs read from TMPDIR and HTTP_PROXY.
 func (b *Sandbox) javaEnv(s *session, temp string) []string {
@@ -97,7 +97,7 @@ func (b *Sandbox) gradleEnv(s *session) []string {
 			settings[name] = b.masker.Blank(b.policy.LearnSecrets(path))
 		}
 	}
-	settings["init.d/errand-offline.gradle"] = offlineGradle
+	settings["init.d/errand-offline.gradle"] = gradleInit
 	if !b.policy.Permissions.AllowNetwork { // The user's proxy cannot be reached.
 		settings["gradle.properties"] = regexp.MustCompile(`(?m)^\s*systemProp\.https?\.(proxy|nonProxy).*$`).ReplaceAllString(settings["gradle.properties"], "")
 	}

@@ -9,8 +9,7 @@ inputs:
 verify: "{{test_command}}"
 steps:
   - id: test
-    type: shell
-    command: "{{test_command}}"
+    type: check
     continue_on_error: true
   - id: passed
     type: condition
@@ -23,16 +22,14 @@ steps:
   - id: fix
     type: prompt
     message: |
-      `{{test_command}}` fails. Find the cause and fix it, without weakening or removing a test. Its output:
+      Make `{{test_command}}` pass. Find the cause and fix it, without weakening or removing a test.
 
       {{steps.test.output}}
   - id: again
     type: condition
     then: test
   - id: give-up
-    type: output
-    message: The tests still fail after {{max_attempts}} attempts.
-    fail: true
+    type: check
   - id: done
     type: output
-    message: The tests pass.
+    message: The check passes.

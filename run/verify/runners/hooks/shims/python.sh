@@ -1,0 +1,6 @@
+
+case :${PYTHONPATH:-}: in
+  *:"$hooks/python":*) ;;
+  *) export PYTHONPATH="$hooks/python${PYTHONPATH:+:$PYTHONPATH}" ;;
+esac
+exec "$program" "$@"

@@ -1,0 +1,85 @@
+package git
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// What is in this file writes to a repository and its files, and so is only for a copy.
+
+// Content is the files of a working tree, as git has stored it.
+type Content struct {
+	// Tree names a tree or a commit.
+	Tree string
+	// Uncommitted is true for the content of a working tree that differs from HEAD.
+	Uncommitted bool
+	// submodules holds that of those that are checked out, by path. Any other is as Tree says.
+	submodules map[string]Content
+}
+
+// WorkingContent stages and stores all that git does not ignore, but for the untracked files that leaveOut accepts.
+func WorkingContent(ctx context.Context, top string, leaveOut func(name string) bool) (s Content, err error) {
+	untracked, err := Ask(ctx, top, "ls-files", "-z", "--others", "--exclude-standard")
+	if err != nil {
+		return s, err
+	}
+	// A name that ends in a slash is another repository, which is no part of this one.
+	added := slices.DeleteFunc(Items(untracked), func(name string) bool { return strings.HasSuffix(name, "/") || leaveOut(name) })
+	if _, err = Ask(ctx, top, "add", "--update"); err == nil {
+		_, err = askWith(ctx, top, strings.Join(append(added, ""), "\x00"), "update-index", "--add", "-z", "--stdin")
+	}
+	if err == nil {
+		s.Tree, err = Ask(ctx, top, "write-tree")
+	}
+	if err != nil {
+		return s, err
+	}
+	head, _ := Ask(ctx, top, "rev-parse", "HEAD^{tree}") // A new repository has none.
+	s.Uncommitted, s.submodules = s.Tree != head, map[string]Content{}
+	err = eachSubmodule(ctx, top, s.Tree, func(name, _ string) (err error) {
+		s.submodules[name], err = WorkingContent(ctx, filepath.Join(top, name), func(inner string) bool { return leaveOut(path.Join(name, inner)) })
+		s.Uncommitted = s.Uncommitted || s.submodules[name].Uncommitted
+		return err
+	})
+	return s, err
+}
+
+// eachSubmodule visits the submodules of a tree that are checked out.
+func eachSubmodule(ctx context.Context, top, tree string, visit func(name, commit string) error) error {
+	if ReadFile(top, ".gitmodules") == "" {
+		return nil
+	}
+	listing, err := Ask(ctx, top, "ls-tree", "-r", "-z", tree)
+	for _, line := range Items(listing) {
+		about, name, _ := strings.Cut(line, "\t")
+		if commit, isSubmodule := strings.CutPrefix(about, "160000 commit "); isSubmodule && err == nil && At(filepath.Join(top, name)).Dir != "" {
+			err = visit(name, commit)
+		}
+	}
+	return err
+}
+
+// CheckOut makes the index and the tracked files as they are in the Content, and leaves HEAD alone.
+func (s Content) CheckOut(ctx context.Context, top string) error {
+	if _, err := Ask(ctx, top, "read-tree", "--reset", "-u", s.Tree); err != nil {
+		return err
+	}
+	return eachSubmodule(ctx, top, s.Tree, func(name, commit string) error {
+		inner := s.submodules[name]
+		inner.Tree = cmp.Or(inner.Tree, commit)
+		return inner.CheckOut(ctx, filepath.Join(top, name))
+	})
+}
+
+// TakeBack makes the folder within, which is "" or ends in a slash, as it is in HEAD. The index must be as WorkingContent left it.
+func TakeBack(ctx context.Context, top, within string) error {
+	if within == "" {
+		return Content{Tree: "HEAD"}.CheckOut(ctx, top)
+	}
+	_, err := Ask(ctx, top, "restore", "--source=HEAD", "--staged", "--worktree", "--", ":(literal)"+within)
+	return err
+}
