@@ -155,7 +155,7 @@ func (p *patch) apply(ctx context.Context, job *run.Job) error {
 	if err := job.Tree.BeginChange(ctx); err != nil {
 		return err
 	}
-	return gitFailed(p.work.CheckOut(ctx, git.Locate(job.Tree.Workspace.Dir()).Top))
+	return gitFailed(p.work.CheckOut(ctx, git.Locate(job.Tree.Workspace.Dir()).Top, p.From))
 }
 
 func gitFailed(err error) error {

@@ -64,8 +64,9 @@ func eachSubmodule(ctx context.Context, top, tree string, visit func(name, commi
 }
 
 // CheckOut makes the index and the tracked files as they are in the Content, and leaves HEAD alone.
-func (s Content) CheckOut(ctx context.Context, top string) error {
-	if _, err := Ask(ctx, top, "read-tree", "--reset", "-u", s.Tree); err != nil {
+// If the tree that the index holds is given as from, only the files that differ from that are written.
+func (s Content) CheckOut(ctx context.Context, top string, from ...string) error {
+	if _, err := Ask(ctx, top, slices.Concat([]string{"read-tree", "--reset", "-u"}, from, []string{s.Tree})...); err != nil {
 		return err
 	}
 	return eachSubmodule(ctx, top, s.Tree, func(name, commit string) error {
