@@ -55,6 +55,7 @@ func (s *Session) newJob(next spec.Spec, out *output.Run) (_ *Job, err error) {
 	if j.rules, err = verify.NewRules(next, out.Emit); err != nil {
 		return nil, err
 	}
+	j.rules.Shared = s.options.Checks
 	j.checks = j.rules.For(s.tree.ForChecks())
 	if next.Report != "" && s.options.Report == nil {
 		return nil, schemas.Setup("bad_task", "the task asks for a report, and this program writes none").Fix("set Options.Report")

@@ -17,6 +17,7 @@ import (
 	"github.com/errand/errand/run/output"
 	"github.com/errand/errand/run/plugins"
 	"github.com/errand/errand/run/spec"
+	"github.com/errand/errand/run/verify"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/run/workspace/copies"
@@ -94,6 +95,8 @@ type Shared struct {
 	CopySetup *schemas.SetupRun
 	// Prompts lets sessions that start from the same tree write their system prompt once.
 	Prompts *attempt.Prompts
+	// Checks lets sessions that start from the same tree run the check on it once.
+	Checks *verify.Shared
 }
 
 // Extensions add to what a session can do.

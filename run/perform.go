@@ -25,6 +25,7 @@ func Perform() Stages {
 			if j.rules.Earlier.Changes, j.rules.Earlier.Times, err = j.conversation.TakeOver(ctx, s); err != nil {
 				return err
 			}
+			j.rules.Overlap = true
 			series = attempt.Series{Rules: j.rules, Judge: &j.judge, Tracking: j.tracking}
 			if series.First, err = j.Attempt(); err == nil {
 				series.Turn, err = j.input().Turn(ctx, *j.Result.Config.Model, begun)
@@ -32,6 +33,7 @@ func Perform() Stages {
 			return err
 		},
 		Work: func(ctx context.Context, j *Job) error {
+			defer j.rules.Settle()
 			if j.Spec.FromSummary && !j.conversation.Summarized {
 				if err := series.First.Summarize(ctx); err != nil {
 					return err

@@ -65,6 +65,8 @@ type Turn struct {
 	Message *providers.Message
 	// Notes follow the message, and outlive compaction as it does.
 	Notes []string
+	// News, if set, returns more to tell the model after each step. Its error ends the turn.
+	News func() ([]string, error)
 	// Output, if set, is the schema of the value that the model must return.
 	Output *schemas.Validator
 	// Check, if set, runs when the model says that it is done. A *loop.Rejection goes back to the model.
@@ -111,6 +113,9 @@ func (a Attempt) Run(ctx context.Context, turn Turn) (Result, error) {
 		turn.Notes = append(a.restoreInputs(), turn.Notes...)
 	}
 	l.Output, l.Check, l.Checked = turn.Output, turn.Check, a.Spec.Verify != "" && a.Parent == ""
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	l.News = withNews(l.News, turn.News, end)
 	if turn.checkOutput != nil {
 		l.CheckOutput = func(ctx context.Context, output json.RawMessage) (json.RawMessage, error) {
 			return turn.checkOutput(ctx, a, output)

@@ -59,7 +59,8 @@ func (s Series) try(ctx context.Context, a Attempt) (Result, error) {
 	turn, checks := s.Turn, s.Rules.For(a.Tree.ForChecks())
 	var judgement *schemas.Judgement
 	if !a.Spec.Plan {
-		turn.Notes = append(s.Rules.Notes(), turn.Notes...)
+		defer checks.Follow()()
+		turn.Notes, turn.News = append(checks.Notes(), turn.Notes...), checks.News
 		turn.Check = func(ctx context.Context, answer string) error {
 			verdict, err := checks.Run(a.Output.As(ctx, "verify"))
 			if err == nil {

@@ -161,7 +161,7 @@ func (p *proof) noteNotRun() {
 // noteFiles notes the files that the check rewrote, and the changed data that only tests name.
 func (p *proof) noteFiles(ctx context.Context) {
 	stale := without(slices.Sorted(maps.Keys(p.after.rewritten)), func(name string) bool {
-		return p.after.rewritten[name] == p.before.rewritten[name] || strings.HasPrefix(name, ".git/") || isPythonCache(name)
+		return p.after.rewritten[name] == p.before.rewritten[name] || isPythonCache(name)
 	})
 	data := without(p.set.Files, func(file changes.File) bool {
 		return len(p.names.fixed) == 0 || file.Before == nil || !checkfiles.MayBeTestData(file.Path) || p.editable.Has(file.Path)

@@ -37,6 +37,11 @@ type Checks struct {
 	*Rules
 	Tree
 
+	// turn is held while the clean tree is in use.
+	turn         chan struct{}
+	seen         seen
+	toldOfBefore bool
+
 	runs int
 	last Verdict
 	// verdicts holds those that were reached on a clean tree, which need not be reached again.
@@ -49,13 +54,13 @@ type Checks struct {
 
 // For returns the checks of an attempt that works in tree.
 func (r *Rules) For(tree Tree) *Checks {
-	return &Checks{Rules: r, Tree: tree, verdicts: map[Digest]Verdict{}}
+	return &Checks{Rules: r, Tree: tree, turn: make(chan struct{}, 1), verdicts: map[Digest]Verdict{}}
 }
 
 // Verdict returns the latest verdict. Before the first, it has only the run before the work.
 func (c *Checks) Verdict() Verdict {
 	verdict := c.last
-	if verdict.Verification == nil && c.before != nil {
+	if verdict.Verification == nil && !c.beforeIsPending() && c.before != nil {
 		verdict.Verification = c.verification(c.Tree)
 	}
 	return verdict
@@ -63,6 +68,14 @@ func (c *Checks) Verdict() Verdict {
 
 // Run checks the tree as it stands. Its error is the Verdict's Refusal, or says why there is no Verdict.
 func (c *Checks) Run(ctx context.Context) (Verdict, error) {
+	if err := c.awaitBefore(ctx); err != nil {
+		return Verdict{}, err
+	}
+	release, err := c.takeTurn(ctx)
+	if err != nil {
+		return Verdict{}, err
+	}
+	defer release()
 	hasCommand := c.spec.Verify != ""
 	if hasCommand || len(c.Protect.Globs) > 0 {
 		// A process left running could change the tree after it has passed.
@@ -86,6 +99,8 @@ func (c *Checks) Run(ctx context.Context) (Verdict, error) {
 	verdict, known := c.verdicts[digest]
 	if !known {
 		verdict = c.judge(ctx, set)
+	} else if refusal, refused := errors.AsType[*loop.Rejection](verdict.Refusal); refused {
+		verdict.Refusal = &loop.Rejection{Feedback: prompt("refused_again", refusal.Outcome.Message), Outcome: refusal.Outcome}
 	}
 	if _, isRefusal := errors.AsType[*loop.Rejection](verdict.Refusal); verdict.Refusal != nil && !isRefusal {
 		return Verdict{}, verdict.Refusal
@@ -94,6 +109,22 @@ func (c *Checks) Run(ctx context.Context) (Verdict, error) {
 		c.verdicts[digest] = verdict
 	}
 	return verdict, verdict.Refusal
+}
+
+// runOnce runs the check as it was written on a set of changes, unless it has run on the same ones.
+func (c *Checks) runOnce(ctx context.Context, try trial) (*result, error) {
+	if c.clean == nil {
+		return c.place.run(ctx, try)
+	}
+	digest := DigestOf(try.changes)
+	if known, found := c.ran.Load(digest); found {
+		return known.(*result), nil
+	}
+	outcome, err := c.place.run(ctx, try)
+	if err == nil {
+		c.ran.Store(digest, outcome)
+	}
+	return outcome, err
 }
 
 func (c *Checks) judge(ctx context.Context, set *changes.Set) Verdict {

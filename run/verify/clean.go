@@ -40,7 +40,10 @@ var errTooLarge = fmt.Errorf("the workspace has more than %d files or %d GiB", m
 
 // cleanTree is the tree as the run found it, kept where the model cannot write.
 type cleanTree struct {
-	spec     spec.Spec
+	spec spec.Spec
+	// source is the tree that it is a copy of, and top the top of that copy.
+	source   Tree
+	top      string
 	snapshot *copies.Snapshot
 	options  workspace.Options
 	level    string
@@ -51,6 +54,10 @@ type cleanTree struct {
 	closed, closedIgnored []string
 	// hooks holds what the runners load. It is the same folder in every run, because build tools remember the PATH.
 	hooks *files.Scratch
+	// began is when the copy was made. spoiled is true if a file could not be brought back, because its original was being edited.
+	began               int64
+	earlier             *Earlier
+	spoiled, setUpAgain bool
 }
 
 func openCleanTree(ctx context.Context, tree Tree, s spec.Spec, earlier *Earlier) (_ *cleanTree, err error) {
@@ -67,7 +74,10 @@ func openCleanTree(ctx context.Context, tree Tree, s spec.Spec, earlier *Earlier
 			fresh.Release()
 		}
 	}()
-	t := &cleanTree{spec: s, options: tree.Options(fresh), level: tree.Workspace.Sandbox().Level}
+	t := &cleanTree{spec: s, source: tree, earlier: earlier, options: tree.Options(fresh), level: tree.Workspace.Sandbox().Level, began: files.Clock()}
+	if t.top = fresh.Dir; files.Within(files.ScratchParent(""), git.Locate(fresh.Dir).Top) {
+		t.top = git.Locate(fresh.Dir).Top
+	}
 	if earlier.Changes != nil {
 		if err := earlier.Changes.Inverse().Apply(t.dir()); err != nil {
 			return nil, schemas.Setup("copy_failed", "cannot rebuild the tree as the unfinished run found it: %v", err).Fix("start a new run")
@@ -92,8 +102,9 @@ func openCleanTree(ctx context.Context, tree Tree, s spec.Spec, earlier *Earlier
 			return nil, err
 		}
 	}
-	if t.suite = checkfiles.Read(s.Verify, readerOf(t.dir())); t.level != "namespaces" {
-		t.options.Env = withEditableInstalls(ctx, tree.Workspace, t.options, t.suite.ProgramDirs())
+	t.suite = checkfiles.Read(s.Verify, readerOf(t.dir()))
+	if programs := t.findByPath(); t.level != "namespaces" || tree.Workspace.Dir() != s.Dir {
+		t.options.Env = withEditableInstalls(ctx, tree.Workspace, t.options, append(t.suite.ProgramDirs(), programs))
 	}
 	if t.hooks, err = files.NewScratch(""); err == nil {
 		err = runners.Install(t.hooks.Dir)
@@ -197,17 +208,50 @@ func (t *cleanTree) findClosed(ctx context.Context) error {
 
 // runBefore runs the command on the tree as it was found. What it builds is kept, so that later runs start warm.
 func (t *cleanTree) runBefore(ctx context.Context, try trial) (*result, error) {
-	outcome, err := t.runAndRestore(ctx, try, func(name string) bool {
-		return name == "target" || name == "build" || name == ".gradle"
-	})
-	if err == nil {
-		t.caches.periods = append(t.caches.periods, persist.Period{From: files.Clock(), To: math.MaxInt64})
+	isOutput := func(name string) bool { return name == "target" || name == "build" || name == ".gradle" }
+	outcome, err := t.runAndRestore(ctx, try, isOutput)
+	if err != nil || t.spoiled || !t.mayMissSetup(outcome) {
+		return outcome, err
 	}
-	return outcome, err
+	if err := t.setUp(ctx); err != nil {
+		return nil, err
+	}
+	return t.runAndRestore(ctx, try, isOutput)
+}
+
+// closeCaches keeps whatever is written to the build caches from now on out of the check's sight.
+func (t *cleanTree) closeCaches() {
+	t.caches.periods = append(t.caches.periods, persist.Period{From: files.Clock(), To: math.MaxInt64})
 }
 
 func (t *cleanTree) run(ctx context.Context, try trial) (*result, error) {
+	if t.spoiled {
+		if err := t.remake(ctx, try); err != nil {
+			return nil, err
+		}
+	}
 	return t.runAndRestore(ctx, try, nil)
+}
+
+// remake takes a new copy of the source, and takes the work out of it as for a run that is resumed.
+func (t *cleanTree) remake(ctx context.Context, try trial) error {
+	since := &Earlier{Times: append(slices.Clone(t.earlier.Times), persist.Period{From: t.began, To: math.MaxInt64}), Changes: t.earlier.Changes}
+	if try.model.Workspace == t.source.Workspace {
+		set, err := t.source.Changes(ctx)
+		if err != nil {
+			return err
+		}
+		if since.Changes = set; t.earlier.Changes != nil {
+			since.Changes = set.Following(t.earlier.Changes)
+		}
+	}
+	fresh, err := openCleanTree(ctx, t.source, t.spec, since)
+	if err == nil {
+		t.close()
+		fresh.began, fresh.earlier, fresh.caches = t.began, t.earlier, t.caches
+		*t = *fresh
+	}
+	return err
 }
 
 func (t *cleanTree) runAndRestore(ctx context.Context, try trial, keep func(string) bool) (*result, error) {
@@ -224,7 +268,7 @@ func (t *cleanTree) runAndRestore(ctx context.Context, try trial, keep func(stri
 		ownRewritten = try.changes.Inverse().ApplyConflicts(t.dir())
 	}
 	touched, failure := t.snapshot.Restore(ctx, copies.Restoring{Keep: keep, OnWritten: func(path string) { rewritten.Store(path, digestOfFile(path)) }})
-	if err = cmp.Or(err, failure); err != nil {
+	if t.spoiled = failure != nil; err != nil {
 		return nil, err
 	}
 	outcome.rewritten = map[string]Digest{}
@@ -238,7 +282,7 @@ func (t *cleanTree) runAndRestore(ctx context.Context, try trial, keep func(stri
 		}
 	}
 	for _, absolute := range touched {
-		if name, inside := files.Below(t.dir(), absolute); inside && !own[filepath.ToSlash(name)] {
+		if name, inside := files.Below(t.dir(), absolute); inside && !own[filepath.ToSlash(name)] && !slices.Contains(strings.Split(filepath.ToSlash(name), "/"), ".git") {
 			outcome.touched = append(outcome.touched, filepath.ToSlash(name))
 			if digest, written := rewritten.Load(absolute); written && digest != digestOfFile(absolute) {
 				outcome.rewritten[filepath.ToSlash(name)] = digest.(Digest)
@@ -250,7 +294,7 @@ func (t *cleanTree) runAndRestore(ctx context.Context, try trial, keep func(stri
 }
 
 func (t *cleanTree) runOnce(ctx context.Context, try trial) (_ *result, err error) {
-	if err := t.lay(try); err != nil {
+	if err := t.lay(ctx, try); err != nil {
 		return nil, schemas.Setup("copy_failed", "cannot make the changes on a clean tree: %v", err).Fix("check in place with --quick-verify")
 	}
 	options := t.optionsFor(try)
@@ -285,10 +329,12 @@ func (t *cleanTree) runOnce(ctx context.Context, try trial) (_ *result, err erro
 	return outcome, err
 }
 
+// isAtOwnPath reports whether commands see the copy at the workspace's path. That keeps build caches warm, which go by the path.
+func (t *cleanTree) isAtOwnPath() bool { return t.level == "namespaces" && !t.snapshot.Repointed() }
+
 // locate makes the workspace's own path mean the clean tree in a script.
 func (t *cleanTree) locate(script string) string {
-	if t.level == "namespaces" && !t.snapshot.Repointed() {
-		// The sandbox also shows the copy at that path. Working there keeps build caches warm, which go by the path.
+	if t.isAtOwnPath() {
 		return fmt.Sprintf("[ %[1]s -ef . ] && cd %[1]s; %s", shell.Quote(t.spec.Dir), script)
 	}
 	whole := regexp.MustCompile(`(^|[\s'"=:])` + regexp.QuoteMeta(t.spec.Dir) + `([/'"\s:;]|$)`)
@@ -323,7 +369,7 @@ func (t *cleanTree) optionsFor(try trial) workspace.Options {
 }
 
 // lay turns the clean tree into the one that a trial asks for.
-func (t *cleanTree) lay(try trial) error {
+func (t *cleanTree) lay(ctx context.Context, try trial) error {
 	applied := try.changes.Only(func(file changes.File) bool {
 		content, overridden := try.overrides[file.Path]
 		return !overridden || content != nil
@@ -360,14 +406,15 @@ func (t *cleanTree) lay(try trial) error {
 			}
 		}
 	}
+	laid := pathsOf(applied.Files)
 	if try.holdout != "" {
-		err = errors.Join(err, layOver(root, try.holdout))
+		err = errors.Join(err, layOver(root, try.holdout, func(name string) { laid = append(laid, name) }))
 	}
-	return err
+	return cmp.Or(err, t.commit(ctx, laid))
 }
 
 // layOver writes a folder's files into root, in place of whatever has their names there.
-func layOver(root *os.Root, dir string) error {
+func layOver(root *os.Root, dir string, onFile func(name string)) error {
 	return fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || name == "." {
 			return err
@@ -389,6 +436,7 @@ func layOver(root *os.Root, dir string) error {
 		if err := cmp.Or(statErr, err); err != nil {
 			return err
 		}
+		onFile(name)
 		return root.WriteFile(name, content, info.Mode().Perm())
 	})
 }

@@ -34,7 +34,8 @@ func withEditableInstalls(ctx context.Context, w *workspace.Workspace, copied wo
 			pythons = append(pythons, python)
 		}
 	}
-	original := regexp.MustCompile(`(?m)(^|['"])` + regexp.QuoteMeta(copied.Original) + `(/[^'"\r\n]*)?(['"]|\r?$)`)
+	// --setup has run in w, which may be a copy itself.
+	original := regexp.MustCompile(`(?m)(^|['"])(?:` + regexp.QuoteMeta(copied.Original) + "|" + regexp.QuoteMeta(w.Dir()) + `)(/[^'"\r\n]*)?(['"]|\r?$)`)
 	var dirs []string
 	for _, python := range pythons {
 		outcome, err := w.Run(ctx, workspace.Command{Argv: []string{python, "-E", "-c", listSitePackages}, Dir: "$TMPDIR", Origin: workspace.ByCaller, Timeout: time.Minute})

@@ -62,7 +62,11 @@ func (p *proof) prove(ctx context.Context) (err error) {
 
 func (p *proof) try(ctx context.Context, try trial) (*result, error) {
 	try.changes, try.model = cmp.Or(try.changes, p.set), p.Tree
-	outcome, err := p.place.run(ctx, try)
+	run := p.place.run
+	if try.overrides == nil && !try.unseen() && try.Manner == (runners.Manner{Forgive: p.spec.AllowFailing}) {
+		run = p.runOnce
+	}
+	outcome, err := run(ctx, try)
 	if err == nil {
 		p.runs++
 	}
@@ -165,9 +169,9 @@ func (p *proof) refuseFailure(ctx context.Context) error {
 	case outcome.ExitCode == 0 && !p.spec.AllowFailing:
 		return weakened(prompt("hidden_failures", p.listTestNames(faults)), "the check exits with 0, but it reports failed tests: "+p.listTestNames(faults), hint)
 	case outcome.script == EveryLine(p.spec.Setup):
-		return reject(prompt("setup_again", outcome.script, fmt.Sprint("exit ", outcome.ExitCode), outcome.forModel()), "verify_failed",
+		return reject(prompt("setup_again", outcome.script, fmt.Sprint("exit ", outcome.ExitCode), p.seen.show(outcome)), "verify_failed",
 			fmt.Sprintf("the check failed with exit %d: %s", outcome.ExitCode, outcome.script),
-			"--setup runs again in the sandbox when dependencies change, so it may need the network opened")
+			"--setup runs again in the sandbox when dependencies change, so name their registry with --allow-host")
 	}
 	how, feedback := fmt.Sprint("exit ", outcome.ExitCode), "command"
 	if p.spec.AllowFailing && len(faults) > 0 {
@@ -180,7 +184,7 @@ func (p *proof) refuseFailure(ctx context.Context) error {
 	if len(faults) > 0 {
 		how, message = how+": "+p.listTestNames(faults), message+"; failed: "+p.listTestNames(faults)
 	}
-	return reject(prompt(feedback, outcome.script, how, outcome.forModel()), "verify_failed", message, hint)
+	return reject(prompt(feedback, outcome.script, how, p.seen.show(outcome)), "verify_failed", message, hint)
 }
 
 func (p *proof) failureHint(ctx context.Context, onlyOldFailures bool) string {
@@ -188,6 +192,8 @@ func (p *proof) failureHint(ctx context.Context, onlyOldFailures bool) string {
 	switch {
 	case onlyOldFailures:
 		hint = "these tests failed before the work too; if they are not part of the job, pass --allow-failing"
+	case p.after.hindrance() != "":
+		hint = p.after.hindrance()
 	case p.spec.AllowFailing && !p.after.named():
 		hint += "; --allow-failing needs the tests' names, so have the runner write JUnit XML and pass --test-report"
 	case p.clean != nil:

@@ -10,7 +10,6 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -22,7 +21,6 @@ import (
 	"github.com/errand/errand/run/spec"
 	"github.com/errand/errand/run/tools"
 	"github.com/errand/errand/run/verify/checkfiles"
-	"github.com/errand/errand/run/verify/runners"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/run/workspace/copies"
@@ -34,6 +32,9 @@ type Rules struct {
 	Protect Globs
 	// Earlier is what unfinished runs of the same task did. The checks cover that too.
 	Earlier Earlier
+	// Overlap lets the work begin while the check is still running on the tree as it was. Settle must then follow the work.
+	Overlap bool
+	Shared  *Shared
 
 	spec spec.Spec
 	emit func(schemas.Event)
@@ -44,8 +45,11 @@ type Rules struct {
 	// clean is nil unless the place is a clean tree.
 	clean *cleanTree
 	suite *checkfiles.Suite
-	// before is nil unless the command ran before the work.
+	// These are nil unless the command runs before the work.
+	first  *firstRun
 	before *result
+	// ran maps the Digest of each set of changes on which the check has run as it was written to the *result.
+	ran sync.Map
 	// failedOn holds the Digest of each tree on which the command has failed.
 	failedOn sync.Map
 }
@@ -105,7 +109,7 @@ type Tree struct {
 }
 
 // Begin does what must come before the work: it keeps the tree as it stands, and runs the command on it. Close undoes that.
-// The Verdict has no more than that run.
+// The Verdict has no more than that run, if it has ended.
 func (r *Rules) Begin(ctx context.Context, tree Tree) (Verdict, error) {
 	for _, glob := range r.Protect.Unmatched(ctx, tree.Workspace.Dir()) {
 		r.warn(fmt.Sprintf("--protect %s matches no file yet", glob))
@@ -120,38 +124,8 @@ func (r *Rules) Begin(ctx context.Context, tree Tree) (Verdict, error) {
 	if err := r.checkPrograms(ctx, tree.Workspace); err != nil || r.spec.QuickVerify {
 		return Verdict{}, err
 	}
-	if err := r.runBefore(ctx, tree); err != nil {
-		return Verdict{}, err
-	}
-	if !r.passedBefore() && !r.before.TimedOut {
-		r.failedOn.Store(DigestOf(&changes.Set{}), true)
-	}
-	if r.spec.Attempts > 1 {
-		r.before.saved = "" // An attempt in a copy has another temp folder.
-	}
-	verdict := r.For(tree).Verdict()
-	r.emit(schemas.Event{Type: schemas.Verified, Verification: verdict.Verification})
-	return verdict, nil
-}
-
-func (r *Rules) runBefore(ctx context.Context, tree Tree) (err error) {
-	try := trial{changes: &changes.Set{}, model: tree, timeout: timeoutBefore(r.spec), Manner: runners.Manner{Forgive: r.spec.AllowFailing}}
-	switch r.clean, err = openCleanTree(ctx, tree, r.spec, &r.Earlier); {
-	case err == nil:
-		r.place, r.suite = r.clean, r.clean.suite
-		r.before, err = r.clean.runBefore(ctx, try)
-	case errors.Is(err, errTooLarge) && (r.spec.ExpectFix || r.spec.Holdout != ""):
-		err = schemas.Setup("copy_failed", "--expect-fix and --holdout need a clean tree, and %v", err).Fix("remove build outputs from the workspace")
-	case errors.Is(err, errTooLarge):
-		r.warn(fmt.Sprintf("the check runs in place and not on a clean tree, because %v", err))
-		r.before, err = r.place.run(ctx, try)
-	}
-	return err
-}
-
-// passedBefore says how the check as it was written ended before the work.
-func (r *Rules) passedBefore() bool {
-	return r.before.passed() || (r.before.ExitCode == 0 && !r.spec.AllowFailing)
+	err := r.startBefore(ctx, tree)
+	return r.For(tree).Verdict(), err
 }
 
 func (r *Rules) verification(tree Tree) *schemas.Verification {
@@ -202,46 +176,9 @@ func readerOf(dir string) func(string) []byte {
 
 // Close gives the clean tree back to its pool.
 func (r *Rules) Close() {
-	if r.clean != nil {
+	if r.Settle(); r.clean != nil {
 		r.clean.close()
 	}
-}
-
-// Notes tell the model beforehand what will be checked and how the check stands, which saves it steps.
-func (r *Rules) Notes() (notes []string) {
-	if s := r.spec; s.Verify != "" {
-		lines := []string{prompt("note_command", s.Verify)}
-		if r.clean != nil {
-			lines = append(lines, prompt("note_clean"))
-		}
-		if s.ExpectFix && !r.before.failedForBug() {
-			lines = append(lines, prompt("note_expect_fix"))
-		}
-		if len(s.EditTests) > 0 {
-			lines = append(lines, prompt("note_edit_tests", strings.Join(s.EditTests, ", ")))
-		}
-		if r.before != nil {
-			lines = append(lines, r.notesOnBefore()...)
-		}
-		notes = append(notes, strings.Join(lines, "\n"))
-	}
-	if len(r.Protect.Globs) > 0 {
-		notes = append(notes, prompt("note_protect", strings.Join(r.Protect.Globs, ", ")))
-	}
-	return notes
-}
-
-func (r *Rules) notesOnBefore() (lines []string) {
-	if r.passedBefore() {
-		return []string{prompt("note_passes")}
-	}
-	if r.before.failedForBug() && !r.spec.AllowTestChanges && !r.suite.OnlyLints && len(r.spec.EditTests) == 0 {
-		lines = append(lines, prompt("note_same_tests"))
-	}
-	if r.spec.AllowFailing {
-		lines = append(lines, prompt("note_allow_failing"))
-	}
-	return append(lines, prompt("note_fails", r.before.forModel()))
 }
 
 // CheckDenied applies --fail-on-denied.

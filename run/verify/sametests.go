@@ -116,10 +116,16 @@ func (p *proof) oldForm(ctx context.Context) (old *result, err error) {
 	}
 	paths := listOf(slices.Sorted(maps.Keys(settings)))
 	p.report.Output = outcome.Output
-	return nil, weakened(prompt("weakened", paths, outcome.forModel()), "the check fails with these put back as they were: "+paths, allowTestChangesHint)
+	return nil, weakened(prompt("weakened", paths, p.seen.show(outcome)), "the check fails with these put back as they were: "+paths, allowTestChangesHint)
 }
 
 func (p *proof) runOldForm(ctx context.Context, overrides checkfiles.Overrides) (*result, error) {
+	// If only tests changed, their old form is the tree as it was.
+	if digestWith(p.set, overrides, "") == DigestOf(&changes.Set{}) && (p.before.passed() || (len(p.before.failures) > 0 && !p.onlyVetFailed())) {
+		old := *p.before
+		old.OnlyNames, old.failedParts = true, nil
+		return &old, nil
+	}
 	old, err := p.reachTests(ctx, trial{overrides: overrides})
 	if err != nil {
 		return nil, err
@@ -202,7 +208,7 @@ func (p *proof) noteEdited(detail string) {
 
 func (p *proof) refuseOldForm(old *result, failing string) error {
 	paths := listOf(slices.Sorted(maps.Keys(p.review.PutBack(checkfiles.Any))))
-	return weakened(prompt("weakened", paths, old.forModel()), failing+" did not pass with these put back as they were: "+paths, p.waiverHint())
+	return weakened(prompt("weakened", paths, p.seen.show(old)), failing+" did not pass with these put back as they were: "+paths, p.waiverHint())
 }
 
 // waiverHint names the narrowest flag that would let the changes to tests stand.

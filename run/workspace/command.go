@@ -55,9 +55,20 @@ func (w *Workspace) Run(ctx context.Context, c Command) (*Outcome, error) {
 		if err := w.approveCommand(ctx, c, mode); err != nil {
 			return nil, err
 		}
+		if intercept := w.interceptor.Load(); intercept != nil && *intercept != nil {
+			if outcome, err := (*intercept)(ctx, &c); outcome != nil || err != nil {
+				return outcome, err
+			}
+		}
 	}
 	return w.runApproved(ctx, c, mode, mode != schemas.ReadOnly || !w.sandbox.Confines(mode))
 }
+
+// Interceptor sees each approved command of the model's before it runs. It may return an Outcome to stand for it.
+type Interceptor func(context.Context, *Command) (*Outcome, error)
+
+// Intercept sets the workspace's Interceptor. Nil removes it.
+func (w *Workspace) Intercept(intercept Interceptor) { w.interceptor.Store(&intercept) }
 
 func (w *Workspace) approveCommand(ctx context.Context, c Command, mode schemas.Mode) error {
 	if mode != schemas.Ask || w.allowed(c) {

@@ -70,6 +70,8 @@ type Workspace struct {
 	original atomic.Pointer[changes.Tracker] // in a copy, once an outside tool may have written
 	started  atomic.Bool                     // by the first command
 
+	interceptor atomic.Pointer[Interceptor]
+
 	mu         sync.Mutex
 	background func() // tells the tracker that the processes which commands left behind have ended
 

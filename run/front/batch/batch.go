@@ -21,6 +21,7 @@ import (
 	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/output"
+	"github.com/errand/errand/run/verify"
 	"github.com/errand/errand/schemas"
 )
 
@@ -147,7 +148,7 @@ func (b *Batch) check(ctx context.Context) (err error) {
 	}
 	shared.Gate = cmp.Or(shared.Gate, &retry.Gate{})
 	shared.Batches = cmp.Or(shared.Batches, &batches.Pool{})
-	shared.Prompts = &attempt.Prompts{}
+	shared.Prompts, shared.Checks = &attempt.Prompts{}, &verify.Shared{}
 	options := *shared
 	options.Flags.NoSession, options.OnEvent = true, nil
 	session, err := run.Open(ctx, options)

@@ -29,6 +29,23 @@ func Commands(file *syntax.File) (commands [][]string) {
 	return commands
 }
 
+// Literals returns the arguments and redirections of a script without their quotes. known is false if any holds an expansion.
+func Literals(file *syntax.File) (words []string, known bool) {
+	known = true
+	syntax.Walk(file, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.ParamExp, *syntax.CmdSubst, *syntax.ProcSubst, *syntax.ArithmExp, *syntax.FuncDecl, *syntax.Assign:
+			known = false
+		case *syntax.SglQuoted:
+			known = known && !node.Dollar
+		case *syntax.Word:
+			words = append(words, strings.NewReplacer(`"`, "", "'", "", `\`, "").Replace(text(node)))
+		}
+		return known
+	})
+	return words, known
+}
+
 // FirstName returns the bare name that a script starts with. It is "" if the script starts with anything else,
 // such as a path, or a variable that could change the PATH.
 func FirstName(file *syntax.File) string {

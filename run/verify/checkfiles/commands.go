@@ -29,7 +29,8 @@ type Suite struct {
 	programs []string
 	// modules are those that Python is asked to run, for which a file of the same name could stand in.
 	modules []string
-	// texts holds every script and Makefile that was followed.
+	// commands holds every script and program that was followed, and texts the Makefiles and settings that they are in.
+	commands        []string
 	texts           []string
 	steps           int
 	lints, runsMore bool
@@ -37,7 +38,7 @@ type Suite struct {
 
 // Mentions reports whether the check, or a script or Makefile behind it, holds a text.
 func (s *Suite) Mentions(text string) bool {
-	return slices.ContainsFunc(s.texts, func(followed string) bool { return strings.Contains(followed, text) })
+	return slices.ContainsFunc(slices.Concat(s.commands, s.texts), func(followed string) bool { return strings.Contains(followed, text) })
 }
 
 // Lints reports whether any part of the check lints, formats, checks types or searches the source.
@@ -65,7 +66,7 @@ func (s *Suite) addScript(script, dir string) {
 	if s.followed[key] {
 		return
 	}
-	s.followed[key], s.texts = true, append(s.texts, script)
+	s.followed[key], s.commands = true, append(s.commands, script)
 	s.lints = s.lints || searchesSource().MatchString(script)
 	file, err := shell.Parse(script)
 	if err != nil || len(s.followed) > maxFollowed {
@@ -173,6 +174,8 @@ func (s *Suite) addProgram(name string, dirs []string) {
 			(path.Ext(file) == ".sh" || (bytes.HasPrefix(first, []byte("#!")) && bytes.Contains(first, []byte("sh")))) {
 			isShell = true
 			s.addScript(string(text), dir)
+		} else if IsCode(file) {
+			s.commands = append(s.commands, string(text))
 		}
 	}
 	isLinter := !isShell && saysLint().MatchString(path.Base(name)) && !IsTest(name)

@@ -84,3 +84,26 @@ func TakeBack(ctx context.Context, top, within string) error {
 	_, err := Ask(ctx, top, "restore", "--source=HEAD", "--staged", "--worktree", "--", ":(literal)"+within)
 	return err
 }
+
+// CommitOn commits the named files and all tracked ones that have changed, but for those that leaveOut accepts, on a new branch.
+// It does nothing if there are none, or if the repository has no commit yet.
+func CommitOn(ctx context.Context, top, branch string, names []string, leaveOut func(name string) bool) error {
+	changed, err := Ask(ctx, top, "diff", "--name-only", "--no-renames", "-z", "HEAD", "--")
+	if names = slices.DeleteFunc(slices.Concat(Items(changed), names), leaveOut); err != nil || len(names) == 0 {
+		return context.Cause(ctx)
+	}
+	var tree, commit string
+	if _, err = askWith(ctx, top, strings.Join(append(names, ""), "\x00"), "update-index", "--add", "--remove", "--replace", "-z", "--stdin"); err == nil {
+		tree, err = Ask(ctx, top, "write-tree")
+	}
+	if err == nil {
+		commit, err = Ask(ctx, top, "-c", "user.name=errand", "-c", "user.email=errand@localhost", "commit-tree", "-p", "HEAD", "-m", "The work to check", tree)
+	}
+	if err == nil {
+		_, err = Ask(ctx, top, "update-ref", "refs/heads/"+branch, commit)
+	}
+	if err == nil {
+		_, err = Ask(ctx, top, "symbolic-ref", "HEAD", "refs/heads/"+branch)
+	}
+	return err
+}

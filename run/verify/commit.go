@@ -1,0 +1,41 @@
+package verify
+
+import (
+	"context"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/workspace/git"
+)
+
+// checkBranch is the branch on which the clean tree has the work. The user's own stays where it was, for the check to compare with.
+const checkBranch = "errand-check"
+
+// commit has the clean tree hold its changes as a commit, as a checkout in CI would. laid are the paths that a trial has written.
+func (t *cleanTree) commit(ctx context.Context, laid []string) error {
+	outer := git.Locate(t.dir()).Top
+	if outer == "" || !files.Within(t.top, outer) || (t.suite.ListsChanges() && !t.suite.WantsNoChanges()) {
+		return nil
+	}
+	byRepository := map[string][]string{outer: nil}
+	for _, name := range laid {
+		path := filepath.Join(t.dir(), name)
+		top := git.Locate(filepath.Dir(path)).Top
+		name, _ = files.Below(top, path)
+		byRepository[top] = append(byRepository[top], filepath.ToSlash(name))
+	}
+	// A submodule comes before the repository that holds it.
+	for _, top := range slices.Backward(slices.Sorted(maps.Keys(byRepository))) {
+		err := git.CommitOn(ctx, top, checkBranch, byRepository[top], func(name string) bool {
+			// In a commit the check could read what is closed to it.
+			inWorkspace, _ := filepath.Rel(t.dir(), filepath.Join(top, name))
+			return t.source.Workspace.Hidden(filepath.Join(t.source.Workspace.Dir(), inWorkspace), false)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
