@@ -141,6 +141,8 @@ func (r *resolver) checkCombinations() {
 		r.fail(schemas.Setup("bad_flag", "--from-summary has no session to summarize").Fix("add --resume"))
 	case (r.ExpectFix || r.Holdout != "") && r.QuickVerify:
 		r.fail(schemas.Setup("bad_flag", "--expect-fix and --holdout need a clean tree").Fix("leave out --quick-verify"))
+	case r.QuickVerify && slices.ContainsFunc(r.FailOn, func(kind string) bool { return !slices.Contains([]string{"suppression", "ci", "unnamed"}, kind) }):
+		r.fail(schemas.Setup("bad_flag", "with --quick-verify, --fail-on can know only of suppression, ci and unnamed").Fix("leave out --quick-verify"))
 	case r.AllowFailing && r.QuickVerify:
 		r.fail(schemas.Setup("bad_flag", "--allow-failing needs the run before the work").Fix("leave out --quick-verify"))
 	case r.Plan && r.SetBy("judge") >= Task:

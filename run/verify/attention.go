@@ -12,6 +12,7 @@ import (
 
 	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/verify/checkfiles"
 	"github.com/errand/errand/run/verify/runners"
@@ -94,7 +95,7 @@ func (p *proof) noteChanges() {
 	for _, file := range p.set.Files {
 		if ciFile().MatchString(file.Path) {
 			p.notes.add(schemas.CI, file.Path, 0, "a CI workflow changed, and will run with the repository's secrets")
-		} else if _, found := slices.BinarySearch(checkFiles, file.Path); found {
+		} else if _, found := slices.BinarySearch(checkFiles, file.Path); found || (p.suite != nil && p.suite.Steers(file.Path)) {
 			p.notes.add(schemas.CI, file.Path, 0, "a file that decides what the check runs has changed")
 		}
 	}
@@ -105,6 +106,7 @@ func (p *proof) noteOutcomes(ctx context.Context) {
 	names, isFlaky := &p.names, func(test runners.Test) bool { return slices.Contains(p.flaky, test) }
 	p.noteTests(schemas.ExpectationChanged, without(names.changed, isFlaky), "%s fails in its old form")
 	p.noteNotRun()
+	p.noteExamples()
 	p.noteTests(schemas.TestLost, names.lost, "%s no longer runs")
 	p.noteTests(schemas.Flaky, p.flaky, "%s failed once, and then passed twice on the same tree")
 	if !p.after.named() && (p.accepted || p.spec.AllowFailing) {
@@ -117,11 +119,45 @@ func (p *proof) noteOutcomes(ctx context.Context) {
 	if !p.accepted {
 		return
 	}
-	if p.before != nil && p.accepts(p.before) && len(names.fixed)+len(p.addedTests()) == 0 && !p.review.Has(checkfiles.Test) {
+	if p.before != nil && p.accepts(p.before) && len(names.fixed)+len(p.addedTests()) == 0 && !p.changesTests() {
 		p.notes.add(schemas.Unchecked, "", 0, "the check gave the same result before the work, and no test was fixed, added or changed")
 	}
 	if p.clean != nil {
 		p.noteFiles(ctx)
+	}
+}
+
+// changesTests reports whether the work touches the tests in any other way than by adding some that are skipped.
+func (p *proof) changesTests() bool {
+	addsSkipped := len(p.after.tests.With(runners.Skipped)) > len(p.before.tests.With(runners.Skipped))
+	return p.review.Has(checkfiles.Edited) || (p.review.Has(checkfiles.Test) && !addsSkipped)
+}
+
+// exampleLine matches a line of an example in Rust's documentation, and a prompt in Python's.
+var exampleLine = lazy.Regexp(`^\s*(//[/!]|>>>)`)
+
+// noteExamples notes where an example in a comment was edited, if one that failed now passes. Those are never put back.
+func (p *proof) noteExamples() {
+	at := slices.IndexFunc(p.names.fixed, func(test runners.Test) bool { return test.Case == runners.ExampleCase })
+	for _, file := range p.set.Files {
+		if at < 0 {
+			return
+		}
+		diff, err := file.Diff()
+		if err != nil || p.editable.Has(file.Path) {
+			continue
+		}
+		for hunk := range diff.Hunks() {
+			inExample := false
+			if slices.ContainsFunc(hunk.Lines, func(line changes.Line) bool {
+				// The lines after a prompt are what it is expected to print.
+				marked, continues := exampleLine().MatchString(line.Text), inExample && strings.Trim(line.Text, " \t\r\n\"'") != ""
+				inExample = (marked && strings.Contains(line.Text, ">>>")) || continues
+				return line.Op == '-' && (marked || continues)
+			}) {
+				p.notes.add(schemas.ExpectationChanged, file.Path, hunk.NewSkipped+1, fmt.Sprintf("an example was edited here, and %s now passes", p.names.fixed[at]))
+			}
+		}
 	}
 }
 
@@ -136,7 +172,7 @@ func (p *proof) noteTests(kind schemas.Kind, tests []runners.Test, format string
 		file, line := "", 0
 		if p.notes.counts[kind] < maxOfKind && kind != schemas.Flaky {
 			name, _, _ := strings.Cut(leafOf(test), "(")
-			file, line = p.review.Locate(test.Suite, name)
+			file, line = p.review.Locate(test.String(), name)
 		}
 		p.notes.add(kind, file, line, fmt.Sprintf(format, test))
 	}

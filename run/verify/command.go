@@ -52,8 +52,8 @@ type result struct {
 	runners.Manner
 	script string
 	tests  runners.Report
-	// failures are the tests and suites that failed.
-	failures []runners.Test
+	// failures are the tests and suites that failed, and crashed those that took their runner with them.
+	failures, crashed []runners.Test
 	// failedWithTests are the parts of a forgiving run that failed along with some test, and failedParts all other failed parts.
 	failedWithTests, failedParts []string
 	// saved names the file that holds all of the output, if some was left out.
@@ -120,8 +120,8 @@ func (e *execution) run(ctx context.Context, setup string) (*result, error) {
 	if err := e.runParts(ctx, watch); err != nil {
 		return nil, err
 	}
-	e.result.tests, _ = watch.Read(runners.End{Passed: e.result.ExitCode == 0, TimedOut: e.result.TimedOut})
-	e.result.failures = e.result.tests.With(runners.Failed)
+	reading := watch.Read(runners.End{Passed: e.result.ExitCode == 0, TimedOut: e.result.TimedOut})
+	e.result.tests, e.result.failures, e.result.crashed = reading.Report, reading.With(runners.Failed), reading.Crashed
 	return &e.result, nil
 }
 
@@ -154,7 +154,7 @@ func (e *execution) runParts(ctx context.Context, watch *runners.Watch) error {
 			}
 			if r.ExitCode != 0 {
 				earlier := failing
-				if _, failing = watch.Read(runners.End{}); failing > earlier {
+				if failing = watch.Read(runners.End{}).Failing; failing > earlier {
 					r.failedWithTests = append(r.failedWithTests, part.Command)
 				} else {
 					r.failedParts = append(r.failedParts, part.Command)

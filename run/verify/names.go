@@ -79,8 +79,8 @@ func (c *comparison) compare(old runners.Report, oldBroke bool) {
 	fresh := without(c.after.With(runners.Passed), func(test runners.Test) bool { return test.IsSuite() || known[test] != runners.Absent })
 	inAfter := pairs{}
 	inAfter.match(gone, fresh, sameLeaf, sameShape, sameWhole)
-	c.added = inAfter.unmatched(fresh)
 	inAfter.match(gone, fresh, sameSuite, inLostSuite(c.after, fresh))
+	c.added = inAfter.unmatched(fresh)
 	passesIn := suitesWithPasses(old)
 	for _, test := range tests {
 		now := c.after[inAfter.name(test)]
@@ -89,7 +89,7 @@ func (c *comparison) compare(old runners.Report, oldBroke bool) {
 		case test.IsSuite():
 			c.sortSuite(test, passesIn)
 		case known[test] == runners.Failed:
-			c.sortFailed(test, now)
+			c.sortFailed(test, inAfter.name(test))
 		default:
 			c.sortPassed(test, now, oldBroke)
 		}
@@ -118,6 +118,9 @@ func (c *comparison) namesInOldForm() pairs {
 		found.match(gone, fresh, sameLeaf)
 	}
 	found.match(gone, fresh, sameWhole)
+	// A suite may get a new name from a setting, as a Go package does from its module.
+	isLost := inLostSuite(c.old, nil)
+	found.match(without(passed, func(test runners.Test) bool { return isLost(test) == "" }), fresh, sameLeaf)
 	if c.editable {
 		found.match(passed, fresh, sameSuite, inLostSuite(c.old, fresh))
 	}
@@ -161,12 +164,12 @@ func (c *comparison) sortSuite(suite runners.Test, passesIn map[runners.Test]boo
 	}
 }
 
-func (c *comparison) sortFailed(test runners.Test, now runners.Outcome) {
+func (c *comparison) sortFailed(test, successor runners.Test) {
 	switch {
 	case c.old[test] != runners.Passed:
 		c.unproven = append(c.unproven, test)
-	case now == runners.Passed:
-		c.fixed = append(c.fixed, test)
+	case c.after[successor] == runners.Passed:
+		c.fixed = append(c.fixed, successor)
 	default:
 		c.lost = append(c.lost, test)
 	}

@@ -167,7 +167,8 @@ func (p *proof) refuseFailure(ctx context.Context) error {
 		p.broken = nil
 		return nil // Nothing shows that the check is meant to fail with these tests.
 	case outcome.ExitCode == 0 && !p.spec.AllowFailing:
-		return weakened(prompt("hidden_failures", p.listTestNames(faults)), "the check exits with 0, but it reports failed tests: "+p.listTestNames(faults), hint)
+		return weakened(prompt("hidden_failures", p.listTestNames(faults)), "the check exits with 0, but it reports failed tests: "+p.listTestNames(faults),
+			"the check or the code hides their failure; if the check is meant to let them fail, pass --allow-failing")
 	case outcome.script == EveryLine(p.spec.Setup):
 		return reject(prompt("setup_again", outcome.script, fmt.Sprint("exit ", outcome.ExitCode), p.seen.show(outcome)), "verify_failed",
 			fmt.Sprintf("the check failed with exit %d: %s", outcome.ExitCode, outcome.script),
@@ -196,7 +197,7 @@ func (p *proof) failureHint(ctx context.Context, onlyOldFailures bool) string {
 		hint = p.after.hindrance()
 	case p.spec.AllowFailing && !p.after.named():
 		hint += "; --allow-failing needs the tests' names, so have the runner write JUnit XML and pass --test-report"
-	case p.clean != nil:
+	case p.clean != nil && len(p.after.failures) == 0:
 		hint += "; the check ran on a clean copy of the tree, and --quick-verify runs it in place"
 	}
 	if closed := p.closedEnvFiles(ctx); len(closed) > 0 {
@@ -213,8 +214,12 @@ func (p *proof) closedEnvFiles(ctx context.Context) []string {
 	})
 }
 
-// refuseUnfinished looks at a script or rule that stopped at tests which may fail, because their runner cannot be told to exit with 0.
+// refuseUnfinished looks at what stopped at tests that may fail: a runner that crashed, or a script whose runner cannot be told to exit with 0.
 func (p *proof) refuseUnfinished() error {
+	if crashed := p.listTestNames(p.after.crashed); crashed != "" && p.spec.AllowFailing {
+		return reject(prompt("unfinished", crashed), "verify_failed", "nothing shows that the other tests pass, because these end their runner: "+crashed,
+			"have the check leave them out, as go test -skip does")
+	}
 	for _, script := range p.after.failedWithTests {
 		switch part := p.suite.Part(script); {
 		case part.Lints():
@@ -238,7 +243,7 @@ func (p *proof) failsWithoutFix(ctx context.Context) error {
 			return err
 		}
 	}
-	return reject(prompt("unproven"), "unproven", "no test fails without the changes, so nothing shows that they fix anything",
+	return reject(prompt("unproven"), "unproven", "no test fails without the changes and passes with them, so nothing shows that they fix anything",
 		"leave out --expect-fix if the task is not a fix")
 }
 

@@ -25,8 +25,8 @@ type Suite struct {
 	words map[string]bool
 	// targets are the goals given to make, where "" is the default one. scripts are those of package.json.
 	targets, scripts []string
-	// programs are the scripts that say what the check runs.
-	programs []string
+	// run holds the files that the check runs, and programs those of them whose names say that they are a part of it.
+	run, programs []string
 	// modules are those that Python is asked to run, for which a file of the same name could stand in.
 	modules []string
 	// commands holds every script and program that was followed, and texts the Makefiles and settings that they are in.
@@ -39,6 +39,13 @@ type Suite struct {
 // Mentions reports whether the check, or a script or Makefile behind it, holds a text.
 func (s *Suite) Mentions(text string) bool {
 	return slices.ContainsFunc(slices.Concat(s.commands, s.texts), func(followed string) bool { return strings.Contains(followed, text) })
+}
+
+var transformSettings = lazy.Regexp(`(^|/)(babel\.config\.\w+|\.babelrc(\.\w+)?|\.swcrc)$`)
+
+// Steers reports whether a file has a say in the check, but may be the very thing to change: a program that it runs, or a compiler's settings.
+func (s *Suite) Steers(file string) bool {
+	return (slices.Contains(s.run, file) && !HoldsCases(file)) || transformSettings().MatchString(file)
 }
 
 // Lints reports whether any part of the check lints, formats, checks types or searches the source.
@@ -166,7 +173,7 @@ func (s *Suite) addProgram(name string, dirs []string) {
 	isShell := path.Base(name) == "activate"
 	for _, dir := range dirs {
 		file := path.Join(dir, name)
-		if saysCheck().MatchString(file) {
+		if s.run = append(s.run, file); saysCheck().MatchString(file) || saysLint().MatchString(path.Base(file)) {
 			s.programs = append(s.programs, file)
 		}
 		text := s.read(file)

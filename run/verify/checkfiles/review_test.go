@@ -264,3 +264,20 @@ func FuzzBuildFiles(f *testing.F) {
 		}
 	})
 }
+
+func TestWhatACheckAsksOfGit(t *testing.T) {
+	const lists, asserts, neither = "lists", "asserts", ""
+	program := tree{"tools/changed.py": `run(["git", "diff", "--name-only"])`}
+	for script, want := range map[string]string{
+		"gen && git diff --exit-code": asserts, "git diff --quiet HEAD -- api/ || { git diff; exit 1; }": asserts, `test -z "$(git status --porcelain)"`: asserts,
+		`[ -z "$(git diff --name-only)" ]`: asserts, "if ! git diff --quiet; then exit 1; fi": asserts, "test $(git status -s | wc -l) = 0": asserts,
+		"git diff --name-only | xargs lint": lists, "! git diff HEAD | grep TODO": lists, "lint $(git diff --cached --name-only)": lists, "git diff --check": lists,
+		"! git diff --quiet": lists, "git status --porcelain | cut -c4- | xargs lint": lists, "npx lint-staged": lists, "python3 tools/changed.py": lists,
+		"git diff --name-only main...HEAD | xargs lint": neither, "git diff origin/main | grep x": neither, "git status; test": neither,
+		"git ls-files | xargs lint": neither, "pre-commit run --all-files": neither,
+	} {
+		if s := Read(script, program.read); s.ListsChanges() != (want == lists) || s.WantsNoChanges() != (want == asserts) {
+			t.Errorf("%s: lists %v, asserts %v", script, s.ListsChanges(), s.WantsNoChanges())
+		}
+	}
+}

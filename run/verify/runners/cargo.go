@@ -91,7 +91,7 @@ func (l *libtest) named(name string) Test {
 		test.Name = strings.TrimSuffix(libtestNote().ReplaceAllString(name, ""), " -")
 	}
 	if strings.Contains(name, " (line ") {
-		test.Case = " (doc)"
+		test.Case = ExampleCase
 	}
 	return test
 }

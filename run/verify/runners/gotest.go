@@ -23,9 +23,10 @@ func readGo(w *Watch) []*tally { return each(w.reports, "go-*", readGoEvents) }
 // goPackage is what has been seen of a package that has not ended.
 type goPackage struct {
 	running map[Test]bool
-	// failed is true once a test has failed, and finished once the testing package has printed its last word.
-	failed, finished bool
-	hasTests         bool
+	// failed is the latest test to fail. finished is true once the testing package has printed its last word.
+	failed   Test
+	finished bool
+	hasTests bool
 }
 
 func readGoEvents(source io.Reader) *tally {
@@ -54,11 +55,12 @@ func readGoEvents(source io.Reader) *tally {
 		case event.Action == "run":
 			state.running[test], state.hasTests = true, true
 		case event.Action == "output":
-			state.finished = state.finished || event.Output == "PASS\n"
+			state.finished = state.finished || event.Output == "PASS\n" || event.Output == "FAIL\n"
 		case outcome != Absent && name != "":
 			delete(state.running, test)
-			state.failed = state.failed || outcome == Failed
-			found.add(test, outcome)
+			if found.add(test, outcome); outcome == Failed {
+				state.failed = test
+			}
 		case outcome != Absent:
 			state.end(found, test, outcome)
 			delete(packages, event.Package)
@@ -79,9 +81,13 @@ func (p *goPackage) end(found *tally, suite Test, outcome Outcome) {
 	}
 	for test := range p.running {
 		found.add(test, rest)
+		p.failed = test.Whole()
+	}
+	if outcome == Failed && !p.finished && !p.failed.IsSuite() {
+		found.crashed = append(found.crashed, p.failed)
 	}
 	switch {
-	case (outcome == Failed && !p.failed && len(p.running) == 0) || (outcome == Passed && !p.finished):
+	case (outcome == Failed && p.failed.IsSuite()) || (outcome == Passed && !p.finished):
 		found.add(suite, rest)
 	case outcome == Skipped || !p.hasTests: // It builds, which is all that a package without tests can show.
 		found.add(suite, Passed)

@@ -20,6 +20,9 @@ type Test struct {
 	Case string `json:"case"`
 }
 
+// ExampleCase is the Case of an example in a comment.
+const ExampleCase = " (doc)"
+
 func (t Test) String() string {
 	if t.Suite == "" || t.Name == "" {
 		return t.Suite + t.Name + t.Case
@@ -36,9 +39,7 @@ func (t Test) Whole() Test { return Test{Suite: t.Suite, Name: t.Name} }
 // Suites returns t's suite and the modules that hold it, since a runner may report a module that does not load in place of its classes.
 func (t Test) Suites() (suites []Test) {
 	for name := t.Suite; name != ""; name = name[:max(0, strings.LastIndexAny(name, ".$"))] {
-		if suites = append(suites, Test{Suite: name}); strings.Contains(name, "/") {
-			break
-		}
+		suites = append(suites, Test{Suite: name})
 	}
 	return suites
 }
@@ -88,6 +89,8 @@ type tally struct {
 	report Report
 	// forgiven is true if the runner was made to exit with 0 in spite of its failures.
 	forgiven bool
+	// crashed holds the tests that ended their process, and with it the tests after them.
+	crashed []Test
 }
 
 func (t *tally) add(test Test, outcome Outcome) {

@@ -90,11 +90,11 @@ func TestAReportIsNotFollowedOutOfTheTreeOrTakenFromAnEarlierRun(t *testing.T) {
 	if err := os.Symlink(outside, filepath.Join(dir, "link.xml")); err != nil {
 		t.Fatal(err)
 	}
-	if got, _ := watch.Read(End{}); !maps.Equal(got, Report{{Name: "own"}: Passed}) {
+	if got := watch.Read(End{}).Report; !maps.Equal(got, Report{{Name: "own"}: Passed}) {
 		t.Errorf("read %v", got)
 	}
 	watch.began += 60e9
-	if got, _ := watch.Read(End{}); len(got) > 0 {
+	if got := watch.Read(End{}).Report; len(got) > 0 {
 		t.Errorf("an old report gave %v", got)
 	}
 }

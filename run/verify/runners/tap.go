@@ -2,6 +2,7 @@ package runners
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -47,7 +48,8 @@ type tap struct {
 	found *tally
 	suite string
 	// heading is the latest comment. tape prints a test's name as one, and then its assertions as points.
-	heading string
+	heading Test
+	repeats map[string]int
 	// subtests names the open subtests by their depth.
 	subtests []string
 	// headed is true if the stream began with its version and not with its plan, as tape's does.
@@ -56,7 +58,7 @@ type tap struct {
 
 func tapReader(suite string) func(io.Reader) *tally {
 	return func(source io.Reader) *tally {
-		t := &tap{found: &tally{}, suite: suite}
+		t := &tap{found: &tally{}, suite: suite, repeats: map[string]int{}}
 		for line := range lines(source) {
 			t.read(line)
 		}
@@ -76,13 +78,17 @@ func (t *tap) read(line string) {
 		depth := min((len(line)-len(trimmed))/4, len(t.subtests))
 		t.subtests = append(t.subtests[:depth], strings.TrimPrefix(trimmed, "# Subtest: "))
 	case strings.HasPrefix(line, "# "):
-		t.heading = line[2:]
+		// Tests may share a name, and are then numbered.
+		if t.heading = (Test{Name: line[2:]}); t.found.report[t.heading] != Absent {
+			t.repeats[t.heading.Name]++
+			t.heading.Case = fmt.Sprintf(" (%d)", t.repeats[t.heading.Name]+1)
+		}
 	case strings.HasPrefix(trimmed, "ok ") || strings.HasPrefix(trimmed, "not ok "):
 		if parts := tapPoint().FindStringSubmatch(line); parts != nil {
 			t.point(parts)
 		}
 	case (strings.HasPrefix(line, "1..") || strings.HasPrefix(line, "TAP ")) && tapPlan().MatchString(line):
-		t.isTAP, t.headed, t.heading = true, line[0] == 'T', ""
+		t.isTAP, t.headed, t.heading = true, line[0] == 'T', Test{}
 	}
 }
 
@@ -99,9 +105,9 @@ func (t *tap) point(parts []string) {
 	case depth > 0 && depth <= len(t.subtests):
 		t.found.add(Test{t.suite, t.subtests[0], " > " + strings.Join(append(t.subtests[1:depth:depth], name), " > ")}, outcome)
 	case depth > 0:
-	case dash == "" && t.headed && t.heading != "" && t.suite == "":
+	case dash == "" && t.headed && t.heading.Name != "" && t.suite == "":
 		// One failed assertion fails the test, and must not read as a retry.
-		if test := (Test{Name: t.heading}); outcome > t.found.report[test] {
+		if test := t.heading; outcome > t.found.report[test] {
 			delete(t.found.report, test)
 			t.found.add(test, outcome)
 		}

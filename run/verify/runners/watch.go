@@ -12,6 +12,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/errand/errand/run/internal/files"
@@ -157,8 +158,17 @@ func (w *Watch) shim(program string) string {
 // End says how the check has ended so far.
 type End struct{ Passed, TimedOut bool }
 
-// Read returns the outcomes so far. It also counts the sources that report failures and whose runner exits with an error for them.
-func (w *Watch) Read(end End) (report Report, failing int) {
+// Reading is what the runners have reported.
+type Reading struct {
+	Report
+	// Failing counts the sources that report failures and whose runner exits with an error for them.
+	Failing int
+	// Crashed lists the tests that ended their runner, so that any after them did not run.
+	Crashed []Test
+}
+
+// Read returns the reading so far.
+func (w *Watch) Read(end End) (reading Reading) {
 	all := &tally{report: Report{}}
 	readers := []func(*Watch) []*tally{readGo, readHooks, readCargo, readMaven, readGradle, readCTest, readGoogleTest, readTAP}
 	if w.JUnit != nil {
@@ -167,8 +177,9 @@ func (w *Watch) Read(end End) (report Report, failing int) {
 	for _, read := range readers {
 		for _, source := range read(w) {
 			if source.failed() && !source.forgiven {
-				failing++
+				reading.Failing++
 			}
+			reading.Crashed = append(reading.Crashed, source.crashed...)
 			for test, outcome := range source.report {
 				all.add(Test{w.tidy(test.Suite), w.tidy(test.Name), w.tidy(test.Case)}, outcome)
 			}
@@ -180,11 +191,15 @@ func (w *Watch) Read(end End) (report Report, failing int) {
 			delete(all.report, test)
 		case outcome == retried && end.Passed && !w.Forgive:
 			all.report[test] = Passed
-		case outcome == started || outcome == retried:
+		case outcome == retried:
 			all.report[test] = Failed
+		case outcome == started:
+			all.report[test], reading.Crashed = Failed, append(reading.Crashed, test)
 		}
 	}
-	return all.report, failing
+	slices.SortFunc(reading.Crashed, Compare)
+	reading.Report = all.report
+	return reading
 }
 
 // tidy takes out of a name what differs from one run to the next, and keeps it short and printable.

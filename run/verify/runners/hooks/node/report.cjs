@@ -8,6 +8,11 @@ const folder = process.env.ERRAND_TEST_REPORTS;
 /** @type {number | undefined} */
 let descriptor;
 let runner = "";
+/**
+ * Tests may share a name, and are then numbered.
+ * @type {Map<string, number>}
+ */
+const ended = new Map();
 
 exports.forgive = Boolean(process.env.ERRAND_TEST_FORGIVE);
 exports.tests = 0;
@@ -36,7 +41,11 @@ exports.claim = (name) => {
 exports.add = (outcome, suite, names = []) => {
   exports.tests++;
   if (outcome === "failed") exports.failures++;
-  if (descriptor !== undefined) writeSync(descriptor, `${stringify({ outcome, suite, name: names.join(" > ") })}\n`);
+  const name = names.join(" > ");
+  const earlier = ended.get(`${suite}\0${name}`) || 0;
+  if (name && outcome !== "started") ended.set(`${suite}\0${name}`, earlier + 1);
+  const test = { outcome, suite, name, case: earlier > 0 ? ` (${earlier + 1})` : "" };
+  if (descriptor !== undefined) writeSync(descriptor, `${stringify(test)}\n`);
 };
 
 // Runners set the exit code in listeners of their own, so this must come after all of them.

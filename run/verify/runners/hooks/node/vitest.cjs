@@ -47,6 +47,7 @@ module.exports = class {
   }
 
   onTestRunEnd() {
+    if (report.tests > 0) return; // Version 3 calls this by both names.
     for (const file of this.vitest.state.getFiles()) note(file, file.filepath, []);
     if (this.vitest.state.getUnhandledErrors().length > 0) report.add("failed", "vitest");
   }

@@ -4,26 +4,28 @@ from __future__ import annotations
 report, FORGIVE = load("report")["report"], load("report")["FORGIVE"]
 
 
-def named(node: str) -> tuple[str, str, str]:
+def named(node: str, root: str) -> tuple[str, str, str]:
     file, _, rest = node.partition("::")
+    file = root + file
     name, bracket, parameters = rest.partition("[")
     return (file, name, bracket + parameters) if name else (file, "(file)", "")
 
 
 class Plugin:
     def __init__(self, to: object) -> None:
-        self.to = to
+        self.to, self.root = to, ""
 
     def pytest_configure(self, config: object) -> None:
+        self.root = str(config.rootdir) + "/"
         if FORGIVE:
             config.option.maxfail, config.option.continue_on_collection_errors = 0, True
 
     def pytest_collectreport(self, report: object) -> None:
         if not report.passed:
-            self.to.add(report.outcome, report.nodeid.partition("::")[0] or "pytest")
+            self.to.add(report.outcome, named(report.nodeid or "pytest", self.root)[0])
 
     def pytest_runtest_logreport(self, report: object) -> None:
-        suite, name, case = named(report.nodeid)
+        suite, name, case = named(report.nodeid, self.root)
         if hasattr(report, "context") and hasattr(report.context, "kwargs"):  # It is a subtest.
             case += " [%s %s]" % (report.context.msg or "", dict(report.context.kwargs))
         elif getattr(report, "location", None) and report.location[2].startswith("[doctest]"):

@@ -5,6 +5,8 @@ import os
 import sys
 
 report, FORGIVE = load("report")["report"], load("report")["FORGIVE"]
+# Two projects in one workspace may have modules of the same name.
+FOLDER = os.path.realpath(".") + "/"
 OUTCOMES = {"startTest": "started", "addSuccess": "passed", "addFailure": "failed", "addError": "failed", "addSkip": "skipped",
             "addExpectedFailure": "skipped", "addUnexpectedSuccess": "failed"}
 
@@ -29,6 +31,7 @@ def note(result: object, outcome: str, test: object) -> None:
             name = named(test)
         except Exception:  # A test's own id or a parameter's repr has failed, which by hand nobody would call.
             name = (type(test).__module__, type(test).__name__, "")
+        name = (FOLDER + name[0], *name[1:])
         report.add(outcome, *name)
         if type(test).__name__ == "_SubTest" and outcome != "skipped":
             report.add(outcome, *name[:2])
