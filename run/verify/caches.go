@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/errand/errand/persist"
 	"github.com/errand/errand/run/internal/files"
@@ -29,6 +30,12 @@ func (f cacheFilter) apply(options *workspace.Options, scratch string, private b
 		return nil
 	}
 	options.CacheDir = scratch
+	options.Env = slices.Clone(options.Env)
+	for i, variable := range options.Env {
+		if rest, inCache := strings.CutPrefix(variable, "VIRTUAL_ENV="+f.dir); inCache {
+			options.Env[i] = "VIRTUAL_ENV=" + filepath.Join(scratch, filepath.Base(f.dir), rest)
+		}
+	}
 	allowed := &options.Permissions
 	if private {
 		allowed.AllowRead = append(slices.Clone(allowed.AllowRead), f.dir)

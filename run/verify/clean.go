@@ -54,6 +54,8 @@ type cleanTree struct {
 	closed, closedIgnored []string
 	// hooks holds what the runners load. It is the same folder in every run, because build tools remember the PATH.
 	hooks *files.Scratch
+	// took is how long the run before the work took.
+	took time.Duration
 	// began is when the copy was made. spoiled is true if a file could not be brought back, because its original was being edited.
 	began               int64
 	earlier             *Earlier
@@ -209,8 +211,9 @@ func (t *cleanTree) findClosed(ctx context.Context) error {
 // runBefore runs the command on the tree as it was found. What it builds is kept, so that later runs start warm.
 func (t *cleanTree) runBefore(ctx context.Context, try trial) (*result, error) {
 	isOutput := func(name string) bool { return name == "target" || name == "build" || name == ".gradle" }
+	started := time.Now()
 	outcome, err := t.runAndRestore(ctx, try, isOutput)
-	if err != nil || t.spoiled || !t.mayMissSetup(outcome) {
+	if t.took = time.Since(started); err != nil || t.spoiled || !t.mayMissSetup(outcome) {
 		return outcome, err
 	}
 	if err := t.setUp(ctx); err != nil {

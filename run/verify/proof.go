@@ -34,6 +34,7 @@ type proof struct {
 	putBack checkfiles.Overrides
 	passing *result
 	names   comparison
+	side    *sideRun
 	// broken and flaky are tests that the work was not allowed to fail, and those of them that then passed.
 	broken, flaky []runners.Test
 	// unseen is the output of a failed run that the model may not see.
@@ -47,6 +48,8 @@ func (p *proof) prove(ctx context.Context) (err error) {
 	for _, path := range p.review.Paths(checkfiles.Any) {
 		p.report.TestChanges = append(p.report.TestChanges, p.Workspace.Masker().Mask(path))
 	}
+	p.startOldForm(ctx)
+	defer p.side.end()
 	for _, stage := range []func(context.Context) error{p.passes, p.passesSameTests, p.failsWithoutFix, p.passesWithClosedPaths, p.passesHoldout} {
 		if err == nil {
 			err = stage(ctx)
@@ -65,6 +68,8 @@ func (p *proof) try(ctx context.Context, try trial) (*result, error) {
 	run := p.place.run
 	if try.overrides == nil && !try.unseen() && try.Manner == (runners.Manner{Forgive: p.spec.AllowFailing}) {
 		run = p.runOnce
+	} else if p.side != nil && try.OnlyNames && !try.PastErrors && try.changes == p.set {
+		run = p.side.take
 	}
 	outcome, err := run(ctx, try)
 	if err == nil {

@@ -66,7 +66,7 @@ func (p *proof) testsBefore(ctx context.Context) (*result, error) {
 
 // reachTests runs a trial so that no failing linter and no failing test keeps other tests from running.
 func (p *proof) reachTests(ctx context.Context, try trial) (*result, error) {
-	try.timeout, try.Manner = timeoutBefore(p.spec), runners.Manner{Forgive: true, OnlyNames: true}
+	try = p.forNames(try)
 	outcome, err := p.try(ctx, try)
 	if err != nil || outcome.named() || outcome.TimedOut || len(outcome.failedParts) == 0 || !p.after.named() || !p.suite.Delegates() {
 		return outcome, err
@@ -77,6 +77,16 @@ func (p *proof) reachTests(ctx context.Context, try trial) (*result, error) {
 		outcome.tests, outcome.failures, outcome.Output, outcome.saved = further.tests, further.failures, further.Output, further.saved
 	}
 	return outcome, err
+}
+
+func (p *proof) forNames(try trial) trial {
+	try.timeout, try.Manner = timeoutBefore(p.spec), runners.Manner{Forgive: true, OnlyNames: true}
+	return try
+}
+
+// isAsFound reports whether overrides take back all of the changes.
+func (p *proof) isAsFound(overrides checkfiles.Overrides) bool {
+	return digestWith(p.set, overrides, "") == DigestOf(&changes.Set{})
 }
 
 // testParts returns the failed parts of a run that no named test explains, other than linters.
@@ -121,7 +131,7 @@ func (p *proof) oldForm(ctx context.Context) (old *result, err error) {
 
 func (p *proof) runOldForm(ctx context.Context, overrides checkfiles.Overrides) (*result, error) {
 	// If only tests changed, their old form is the tree as it was.
-	if digestWith(p.set, overrides, "") == DigestOf(&changes.Set{}) && (p.before.passed() || (len(p.before.failures) > 0 && !p.onlyVetFailed())) {
+	if p.isAsFound(overrides) && (p.before.passed() || (len(p.before.failures) > 0 && !p.onlyVetFailed())) {
 		old := *p.before
 		old.OnlyNames, old.failedParts = true, nil
 		return &old, nil

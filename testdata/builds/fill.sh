@@ -40,4 +40,7 @@ sed -n '/^-- pom.xml/,/^<\/project>/p' "$here/maven.txtar" | tail -n +2 |
 	sed 's|<dependencies>|&<dependency><groupId>com.google.code.gson</groupId><artifactId>gson</artifactId><version>2.10.1</version></dependency>|' >pom.xml
 echo 'public class FillTest { @org.junit.Test public void runs() {} }' >src/test/java/FillTest.java
 MAVEN_OPTS="${MAVEN_OPTS:-} -XX:TieredStopAtLevel=1" mvn -B -q -Dmaven.repo.local="$registry/maven" test
+sed -n '/^-- pom.xml/,/^<\/project>/p' "$here/modules.txtar" | tail -n +2 | sed '/<modules>/d; s/>pom</>jar</' >pom.xml
+mvn -B -q -Dmaven.repo.local="$registry/maven" install
+rm -r "$registry/maven/example"
 chmod -R a+rX "$registry"

@@ -59,12 +59,6 @@ func (b *Sandbox) uses(names ...string) bool {
 func (b *Sandbox) sharedCacheEnv() []string {
 	// A hard link would change the time of a cached file, by which a check tells what the model wrote.
 	env := append(b.inCache("XDG_CACHE_HOME=xdg npm_config_cache=npm PIP_CACHE_DIR=pip UV_CACHE_DIR=uv"), "UV_LINK_MODE=copy")
-	if b.uses("pnpm-lock.yaml", "pnpm-workspace.yaml") { // npm warns of settings that it does not know.
-		for _, prefix := range []string{"npm_config_", "pnpm_config_"} {
-			env = append(env, prefix+"package_import_method=clone-or-copy", prefix+"confirm_modules_purge=false")
-			env = append(env, b.inCache(prefix+"store_dir=pnpm")...)
-		}
-	}
 	// These keep installed programs, not caches, under the usual XDG_CACHE_HOME.
 	for pair := range strings.FieldsSeq(`COREPACK_HOME=node/corepack PLAYWRIGHT_BROWSERS_PATH=ms-playwright CYPRESS_CACHE_FOLDER=Cypress
 		POETRY_VIRTUALENVS_PATH=pypoetry/virtualenvs DENO_DIR=deno HF_HUB_CACHE=huggingface/hub`) {
@@ -87,7 +81,7 @@ func (b *Sandbox) setupCacheEnv() []string {
 
 // commandCacheEnv points build tools at errand's caches, and has those read through to the user's.
 func (b *Sandbox) commandCacheEnv(s *session) []string {
-	return slices.Concat(b.sharedCacheEnv(), b.goEnv(), b.cargoEnv(), b.ccacheEnv(), b.gradleEnv(s), b.mavenEnv())
+	return slices.Concat(b.sharedCacheEnv(), b.goEnv(), b.cargoEnv(), b.ccacheEnv(), b.gradleEnv(s), b.mavenEnv(), b.pnpmEnv())
 }
 
 // cachesRead returns what commands must be able to read for that, if it is not in a usual place.

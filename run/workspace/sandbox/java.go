@@ -138,20 +138,24 @@ func (b *Sandbox) mavenRepository() string {
 	return b.policy.Abs(strings.ReplaceAll(path, "${user.home}", b.javaHome()))
 }
 
-// mavenEnv gives Maven a repository that it can write to, if it may fetch. Otherwise it reads the user's.
+// mavenEnv gives Maven a repository that it can write to, with links to the user's. Even offline it installs modules there,
+// and extensions keep their files beside it.
 func (b *Sandbox) mavenEnv() []string {
 	own := filepath.Join(b.cacheDir(), "maven")
 	// Maven's launcher splits its options at spaces.
-	if !b.fetches() || files.Within(b.policy.Dir, b.mavenRepository()) || strings.ContainsAny(own, " \t") {
+	if (!b.fetches() && !b.uses("pom.xml")) || files.Within(b.policy.Dir, b.mavenRepository()) || strings.ContainsAny(own, " \t") {
 		return nil
 	}
 	if b.uses("pom.xml") {
 		b.mirror(b.mavenRepository(), "maven", func(name string) treatment {
+			if name == "maven-metadata-local.xml" { // It was installed here, and may be again.
+				return marker
+			}
 			if name == "_remote.repositories" || strings.HasPrefix(name, "maven-metadata") {
 				return copied
 			}
 			return linkedIf(!strings.HasSuffix(name, ".lastUpdated") && name != "resolver-status.properties" && name != ".locks")
 		})
 	}
-	return []string{b.extended("MAVEN_OPTS", "-Dmaven.repo.local="+own)}
+	return []string{b.extended("MAVEN_OPTS", "-Dmaven.repo.local="+own, "-Ddevelocity.storage.directory="+own+"-develocity", "-Dgradle.enterprise.storage.directory="+own+"-develocity")}
 }

@@ -1,8 +1,11 @@
 package sandbox
 
 import (
+	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/errand/errand/run/internal/files"
 )
@@ -18,6 +21,7 @@ const (
 	linked
 	copied // The tool rewrites it in place.
 	whole  // A folder is linked as one.
+	marker // The tool rewrites all that is in and below this file's folder, so that is copied.
 )
 
 func linkedIf(condition bool) treatment {
@@ -37,7 +41,7 @@ func (b *Sandbox) mirror(from, to string, treat func(name string) treatment) {
 	defer root.Close()
 	if files.IsDir(from) && root.MkdirAll(to, 0o700) == nil {
 		m := mirroring{b, treat, maxMirrored}
-		m.folder(files.Real(from), root, to)
+		m.folder(files.Real(from), root, to, false)
 	}
 }
 
@@ -47,7 +51,7 @@ type mirroring struct {
 	left  int
 }
 
-func (m *mirroring) folder(from string, parent *os.Root, to string) {
+func (m *mirroring) folder(from string, parent *os.Root, to string, copyAll bool) {
 	root, err := parent.OpenRoot(to)
 	if err != nil {
 		return
@@ -61,7 +65,9 @@ func (m *mirroring) folder(from string, parent *os.Root, to string) {
 		}
 		dir.Close()
 	}
-	for _, entry := range files.Entries(from) {
+	entries := files.Entries(from)
+	copyAll = copyAll || slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return m.treat(entry.Name()) == marker })
+	for _, entry := range entries {
 		name := entry.Name()
 		path, how := filepath.Join(from, name), m.treat(name)
 		switch m.left--; {
@@ -70,13 +76,30 @@ func (m *mirroring) folder(from string, parent *os.Root, to string) {
 		case how == skipped || m.policy.DeniedByFlag(path) != nil:
 		case entry.IsDir() && how != whole:
 			if present[name] || root.Mkdir(name, 0o700) == nil {
-				m.folder(path, root, name)
+				m.folder(path, root, name, copyAll)
 			}
+		case copyAll && entry.Type().IsRegular():
+			copyIfNewer(path, root, name)
 		case present[name]:
 		case how != copied:
 			_ = root.Symlink(path, name)
 		case entry.Type().IsRegular():
 			_ = files.WriteIn(root, name, []byte(files.ReadText(path, maxListBytes)))
 		}
+	}
+}
+
+func copyIfNewer(from string, root *os.Root, name string) {
+	source, err := os.Open(from)
+	if err != nil {
+		return
+	}
+	defer source.Close()
+	original, _ := source.Stat()
+	if own, err := root.Lstat(name); err != nil || !own.Mode().IsRegular() || own.ModTime().Before(original.ModTime()) {
+		_ = files.ReplaceIn(root, name, files.DraftFor(name), 0o600, func(draft *os.File) error {
+			_, err := io.Copy(draft, source)
+			return err
+		})
 	}
 }

@@ -48,7 +48,9 @@ func (b *Sandbox) Run(ctx context.Context, c Command, terms Terms) (_ *Outcome, 
 	if c.Origin == ByGitTool {
 		request.Env = b.plainEnv()
 	}
+	giveBack := b.lendPnpmStore(c, s)
 	outcome, exit, err := b.execute(ctx, s.Supervisor, c, request)
+	giveBack()
 	undone, failure := b.leave(s, outcome != nil, exit.Busy)
 	if outcome == nil || failure != nil {
 		return nil, prevented, cmp.Or(failure, err)

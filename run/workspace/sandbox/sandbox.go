@@ -53,6 +53,8 @@ type Sandbox struct {
 	cannotSplit bool
 	running     *session
 
+	pnpm pnpmLoan
+
 	cleanupMu sync.Mutex
 	cleanups  []func()
 }

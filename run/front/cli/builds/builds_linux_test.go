@@ -103,7 +103,8 @@ type site struct {
 	name, dir string
 	uid       uint32
 	env       []string
-	// steps are the lines of the archive's comment. first makes the lock file, and fetched names the package that add fetches.
+	// steps are the lines of the archive's comment. first makes the lock file, fetched names the package that add fetches,
+	// and afterwards must still work for the user.
 	steps map[string]string
 }
 
@@ -195,7 +196,7 @@ func (s site) errand(level, script string, flags ...string) (output string, resu
 }
 
 func eachProject(t *testing.T, test func(t *testing.T, name string)) {
-	for name := range strings.FieldsSeq("pip uv tox npm pnpm cargo maven gradle go cmake postgres") {
+	for name := range strings.FieldsSeq("pip uv tox poetry mise npm pnpm cargo maven modules gradle go cmake postgres") {
 		t.Run(name, func(t *testing.T) { test(t, name) })
 	}
 }
@@ -215,6 +216,9 @@ func TestAddDependency(t *testing.T) {
 					if v := result.Verification; !v.Passed || !v.Clean || !v.Before.Passed || len(result.Changes) == 0 || len(result.Denied) > 0 {
 						t.Fatalf("verification %+v, before %+v, changes %v, denied %v", v, v.Before, result.Changes, result.Denied)
 					}
+					if s.steps["afterwards"] != "" {
+						defer s.shell(s.steps["afterwards"])
+					}
 					s.check(filepath.WalkDir(s.dir+"/home", func(path string, _ fs.DirEntry, err error) error {
 						if strings.Contains(path, s.steps["fetched"]) && !strings.Contains(path, "/.cache/errand/") {
 							t.Errorf("the package reached the user's own store: %s", path)
@@ -222,6 +226,20 @@ func TestAddDependency(t *testing.T) {
 						return err
 					}))
 				})
+			}
+		}
+	})
+}
+
+// TestInstalledByHand has the check pass with no network and no --setup, on what an earlier step of CI has installed.
+func TestInstalledByHand(t *testing.T) {
+	eachProject(t, func(t *testing.T, name string) {
+		t.Parallel()
+		for _, level := range levels {
+			s := newSite(t, name, 0)
+			s.shell(s.steps["setup"])
+			if _, result := s.errand(level, "echo Notes. >NOTES", "--verify", s.steps["verify"]); !result.Verification.Before.Passed {
+				t.Errorf("%s: %s", level, result.Verification.Before.Output)
 			}
 		}
 	})
