@@ -171,7 +171,7 @@ func (r *resolver) failOn() {
 		known = append(known, string(kind))
 	}
 	r.FailOn = nil
-	for _, kind := range strings.Fields(strings.ReplaceAll(strings.ToLower(listed), ",", " ")) {
+	for kind := range strings.FieldsSeq(strings.ReplaceAll(strings.ToLower(listed), ",", " ")) {
 		if r.FailOn = append(r.FailOn, kind); !slices.Contains(known, kind) {
 			r.fail(schemas.Setup("bad_flag", "--fail-on knows no kind %q%s", kind, schemas.Suggest(kind, known)).Fix("use %s", strings.Join(known, ", ")))
 		}

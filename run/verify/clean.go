@@ -54,6 +54,8 @@ type cleanTree struct {
 	closed, closedIgnored []string
 	// hooks holds what the runners load. It is the same folder in every run, because build tools remember the PATH.
 	hooks *files.Scratch
+	// stopped is true if a run was cut short, and its files are still there.
+	stopped bool
 	// took is how long the run before the work took.
 	took time.Duration
 	// began is when the copy was made. spoiled is true if a file could not be brought back, because its original was being edited.
@@ -77,7 +79,7 @@ func openCleanTree(ctx context.Context, tree Tree, s spec.Spec, earlier *Earlier
 		}
 	}()
 	t := &cleanTree{spec: s, source: tree, earlier: earlier, options: tree.Options(fresh), level: tree.Workspace.Sandbox().Level, began: files.Clock()}
-	if t.top = fresh.Dir; files.Within(files.ScratchParent(""), git.Locate(fresh.Dir).Top) {
+	if t.top = fresh.Dir; files.InScratch(git.Locate(fresh.Dir).Top) {
 		t.top = git.Locate(fresh.Dir).Top
 	}
 	if earlier.Changes != nil {
@@ -124,6 +126,9 @@ func takeBackUncommitted(ctx context.Context, tree Tree, in *copies.Copy, dir st
 		path := filepath.Join(git.Locate(tree.Workspace.Dir()).Top, name)
 		return tree.Workspace.Hidden(path, false) || tree.IsOutput(path)
 	})
+	if errors.Is(err, git.ErrNoCopy) {
+		return nil, nil // Git ignores the workspace, and so will commit nothing from it.
+	}
 	tracker := in.NewTracker(dir, changes.Options{})
 	defer tracker.Close()
 	if err = cmp.Or(err, tracker.Begin(ctx)); err == nil {
@@ -228,6 +233,10 @@ func (t *cleanTree) closeCaches() {
 }
 
 func (t *cleanTree) run(ctx context.Context, try trial) (*result, error) {
+	if t.stopped {
+		_, err := t.snapshot.Restore(context.WithoutCancel(ctx), copies.Restoring{})
+		t.stopped, t.spoiled = false, err != nil
+	}
 	if t.spoiled {
 		if err := t.remake(ctx, try); err != nil {
 			return nil, err
@@ -262,7 +271,7 @@ func (t *cleanTree) runAndRestore(ctx context.Context, try trial, keep func(stri
 		return nil, err
 	}
 	outcome, err := t.runOnce(ctx, try)
-	if ctx.Err() != nil {
+	if t.stopped = ctx.Err() != nil; t.stopped {
 		return nil, context.Cause(ctx)
 	}
 	var rewritten sync.Map
@@ -270,7 +279,7 @@ func (t *cleanTree) runAndRestore(ctx context.Context, try trial, keep func(stri
 	if try.overrides == nil {
 		ownRewritten = try.changes.Inverse().ApplyConflicts(t.dir())
 	}
-	touched, failure := t.snapshot.Restore(ctx, copies.Restoring{Keep: keep, OnWritten: func(path string) { rewritten.Store(path, digestOfFile(path)) }})
+	touched, failure := t.snapshot.Restore(context.WithoutCancel(ctx), copies.Restoring{Keep: keep, OnWritten: func(path string) { rewritten.Store(path, digestOfFile(path)) }})
 	if t.spoiled = failure != nil; err != nil {
 		return nil, err
 	}

@@ -15,11 +15,10 @@ const checkBranch = "errand-check"
 
 // commit has the clean tree hold its changes as a commit, as a checkout in CI would. laid are the paths that a trial has written.
 func (t *cleanTree) commit(ctx context.Context, laid []string) error {
-	outer := git.Locate(t.dir()).Top
-	if outer == "" || !files.Within(t.top, outer) || (t.suite.ListsChanges() && !t.suite.WantsNoChanges()) {
+	if t.suite.ListsChanges() && !t.suite.WantsNoChanges() {
 		return nil
 	}
-	byRepository := map[string][]string{outer: nil}
+	byRepository := map[string][]string{t.top: nil}
 	for _, name := range laid {
 		path := filepath.Join(t.dir(), name)
 		top := git.Locate(filepath.Dir(path)).Top

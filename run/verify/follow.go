@@ -74,6 +74,9 @@ func (c *Checks) intercept(ctx context.Context, command *workspace.Command) (*wo
 	shown := workspace.Outcome{ExitCode: outcome.ExitCode, Hindered: outcome.Hindered}
 	_, _ = io.WriteString(command.Keep, outcome.Output)
 	shown.Output = fold.Join(command.Keep.Show(!outcome.passed()), outcome.saved, prompt("ran_check"))
+	if len(outcome.failures) > 0 && c.allPassedBefore(outcome.failures) {
+		shown.Output = fold.Join(shown.Output, prompt("may_be_flaky"))
+	}
 	return &shown, nil
 }
 
@@ -150,7 +153,7 @@ func (c *Checks) Notes() (notes []string) {
 			lines = append(lines, prompt("note_edit_tests", strings.Join(s.EditTests, ", ")))
 		}
 		pending := c.beforeIsPending()
-		if s.ExpectFix && (pending || !c.before.failedForBug()) {
+		if s.ExpectFix && (pending || c.before == nil || !c.before.failedForBug()) {
 			lines = append(lines, prompt("note_expect_fix"))
 		}
 		if c.toldOfBefore = !pending; pending {

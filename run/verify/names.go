@@ -50,20 +50,7 @@ func (c *comparison) anyGone() bool {
 // compare fills in the lists. oldBroke says that something in the run of the old form failed, which explains a test's absence from it.
 func (c *comparison) compare(old runners.Report, oldBroke bool) {
 	c.old = old
-	inOld := c.namesInOldForm()
-	known := make(map[runners.Test]runners.Outcome, len(c.before))
-	for test, outcome := range c.before {
-		known[inOld.name(test)] = outcome
-	}
-	for test, outcome := range old {
-		switch {
-		case known[test] != runners.Absent || !ran(outcome) || test.IsSuite():
-		case failedIn(c.before, test) || (c.onlyOld && c.red && outcome == runners.Failed):
-			known[test] = runners.Failed
-		case c.onlyOld:
-			known[test] = runners.Passed
-		}
-	}
+	known := c.knownOutcomes()
 	var tests, gone []runners.Test
 	for test, outcome := range known {
 		if outcome == runners.Failed || (outcome == runners.Passed && !test.IsSuite()) {
@@ -95,6 +82,25 @@ func (c *comparison) compare(old runners.Report, oldBroke bool) {
 		}
 	}
 	c.added = slices.Concat(c.added, c.skippedBefore())
+}
+
+// knownOutcomes returns what each old test did before the work, or is taken to have done, by its name in the old form.
+func (c *comparison) knownOutcomes() runners.Report {
+	inOld := c.namesInOldForm()
+	known := make(runners.Report, len(c.before))
+	for test, outcome := range c.before {
+		known[inOld.name(test)] = outcome
+	}
+	for test, outcome := range c.old {
+		switch {
+		case known[test] != runners.Absent || !ran(outcome) || test.IsSuite():
+		case failedIn(c.before, test) || (c.onlyOld && c.red && outcome == runners.Failed):
+			known[test] = runners.Failed
+		case c.onlyOld:
+			known[test] = runners.Passed
+		}
+	}
+	return known
 }
 
 // namesInOldForm finds the tests whose names differ between two runs of the same test files.

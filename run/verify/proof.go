@@ -98,7 +98,7 @@ func (p *proof) tryTwice(ctx context.Context, try trial) (*result, error) {
 		return first, err
 	}
 	suspects := without(first.failures, p.mayFail)
-	if len(suspects) == 0 || slices.ContainsFunc(suspects, func(test runners.Test) bool { return p.before.tests[test] != runners.Passed }) {
+	if len(suspects) == 0 || !p.allPassedBefore(suspects) {
 		return first, nil
 	}
 	var again *result
@@ -113,6 +113,10 @@ func (p *proof) tryTwice(ctx context.Context, try trial) (*result, error) {
 	}
 	p.flaky = append(p.flaky, suspects...)
 	return again, nil
+}
+
+func (r *Rules) allPassedBefore(tests []runners.Test) bool {
+	return !slices.ContainsFunc(tests, func(test runners.Test) bool { return r.before.tests[test] != runners.Passed })
 }
 
 // isLucky reports a pass on a tree on which the check has failed, and remembers a failure.

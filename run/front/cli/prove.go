@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -112,12 +113,12 @@ func (p *patch) takeBack(ctx context.Context, job *run.Job) (err error) {
 	}
 	w := job.Tree.Workspace
 	repo, within := git.Enclosing(w.Dir())
-	if repo.Top == "" || repo.Top == p.top {
-		return schemas.Setup("no_repository", "git ignores %s, so it holds no work to prove", job.Spec.Dir).Fix("pass --cwd")
-	}
 	p.work, err = git.WorkingContent(ctx, repo.Top, func(name string) bool {
 		return w.Hidden(filepath.Join(repo.Top, name), false) || job.Tree.IsOutput(filepath.Join(p.top, name))
 	})
+	if errors.Is(err, git.ErrNoCopy) {
+		return schemas.Setup("no_repository", "git ignores %s, so it holds no work to prove", job.Spec.Dir).Fix("pass --cwd")
+	}
 	if p.To != "" {
 		// The working tree is not the subject, and so may be in any state.
 		p.work, err = git.Content{Tree: p.To}, nil

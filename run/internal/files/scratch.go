@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 )
 
@@ -34,6 +35,9 @@ func ScratchParent(temp string) string {
 	}
 	return filepath.Join(Real(temp), fmt.Sprintf("errand-u%d", max(os.Geteuid(), 0)))
 }
+
+// InScratch reports whether a path without links lies in one of this user's scratch folders.
+func InScratch(path string) bool { return strings.HasPrefix(path, ScratchParent("")) }
 
 // NewScratch makes a scratch folder below ScratchParent(temp).
 func NewScratch(temp string) (*Scratch, error) {

@@ -42,7 +42,7 @@ func (m *mirror) writeSmall(from source, to string, original io.Reader) error {
 
 // isGenerated reports a file that is ignored, or is part of a Python virtual environment. The project's own files are never changed.
 func (m *mirror) isGenerated(path string) bool {
-	if files.Within(files.ScratchParent(""), m.from) {
+	if files.InScratch(m.from) {
 		return true // The original is a copy itself, whose path no file of the project can know.
 	}
 	dir := filepath.Dir(path)

@@ -3,13 +3,27 @@ package git
 import (
 	"cmp"
 	"context"
+	"errors"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/errand/errand/run/internal/files"
 )
 
 // What is in this file writes to a repository and its files, and so is only for a copy.
+
+// ErrNoCopy is the error for a folder that is not the top of a copied repository, as when git ignores what was copied.
+var ErrNoCopy = errors.New("the copy has no repository of its own")
+
+// inCopy keeps git from finding the user's repository, above the copy or through a .git file in it.
+func inCopy(top string) error {
+	if repo := At(top); !files.InScratch(repo.Top) || !files.InScratch(repo.Dir) || !files.InScratch(repo.Common) {
+		return ErrNoCopy
+	}
+	return nil
+}
 
 // Content is the files of a working tree, as git has stored it.
 type Content struct {
@@ -23,6 +37,9 @@ type Content struct {
 
 // WorkingContent stages and stores all that git does not ignore, but for the untracked files that leaveOut accepts.
 func WorkingContent(ctx context.Context, top string, leaveOut func(name string) bool) (s Content, err error) {
+	if err := inCopy(top); err != nil {
+		return s, err
+	}
 	untracked, err := Ask(ctx, top, "ls-files", "-z", "--others", "--exclude-standard")
 	if err != nil {
 		return s, err
@@ -66,6 +83,9 @@ func eachSubmodule(ctx context.Context, top, tree string, visit func(name, commi
 // CheckOut makes the index and the tracked files as they are in the Content, and leaves HEAD alone.
 // If the tree that the index holds is given as from, only the files that differ from that are written.
 func (s Content) CheckOut(ctx context.Context, top string, from ...string) error {
+	if err := inCopy(top); err != nil {
+		return err
+	}
 	if _, err := Ask(ctx, top, slices.Concat([]string{"read-tree", "--reset", "-u"}, from, []string{s.Tree})...); err != nil {
 		return err
 	}
@@ -78,16 +98,19 @@ func (s Content) CheckOut(ctx context.Context, top string, from ...string) error
 
 // TakeBack makes the folder within, which is "" or ends in a slash, as it is in HEAD. The index must be as WorkingContent left it.
 func TakeBack(ctx context.Context, top, within string) error {
-	if within == "" {
-		return Content{Tree: "HEAD"}.CheckOut(ctx, top)
+	if err := inCopy(top); err != nil || within == "" {
+		return cmp.Or(err, Content{Tree: "HEAD"}.CheckOut(ctx, top))
 	}
 	_, err := Ask(ctx, top, "restore", "--source=HEAD", "--staged", "--worktree", "--", ":(literal)"+within)
 	return err
 }
 
 // CommitOn commits the named files and all tracked ones that have changed, but for those that leaveOut accepts, on a new branch.
-// It does nothing if there are none, or if the repository has no commit yet.
+// It does nothing if there are none, or if top is not a copied repository with a commit.
 func CommitOn(ctx context.Context, top, branch string, names []string, leaveOut func(name string) bool) error {
+	if inCopy(top) != nil {
+		return nil
+	}
 	changed, err := Ask(ctx, top, "diff", "--name-only", "--no-renames", "-z", "HEAD", "--")
 	if names = slices.DeleteFunc(slices.Concat(Items(changed), names), leaveOut); err != nil || len(names) == 0 {
 		return context.Cause(ctx)
