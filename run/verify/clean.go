@@ -48,6 +48,8 @@ type cleanTree struct {
 	caches cacheFilter
 	// closed lists the files that --deny-path closes and a clone would have, and closedIgnored the others.
 	closed, closedIgnored []string
+	// envFiles lists the .env files that git tracks below the top.
+	envFiles []string
 	// hooks holds what the runners load. It is the same folder in every run, because build tools remember the PATH.
 	hooks *files.Scratch
 	// stopped is true if a run was cut short, and its files are still there.
@@ -102,7 +104,8 @@ func openCleanTree(ctx context.Context, tree Tree, s spec.Spec, earlier *Earlier
 			return nil, err
 		}
 	}
-	t.openFixtures(ctx)
+	tracked, _ := git.Ask(ctx, t.dir(), "ls-files", "-z", "--", "*/.env", "*/.env.*") // Outside a repository there are none.
+	t.envFiles = git.Items(tracked)
 	t.suite = checkfiles.Read(s.Verify, readerOf(t.dir()))
 	if programs := t.findByPath(); t.level != "namespaces" || tree.Workspace.Dir() != s.Dir {
 		t.options.Env = withEditableInstalls(ctx, tree.Workspace, t.options, append(t.suite.ProgramDirs(), programs))
@@ -116,10 +119,13 @@ func openCleanTree(ctx context.Context, tree Tree, s spec.Spec, earlier *Earlier
 	return t, nil
 }
 
-// openFixtures lets the check read the .env files that git tracks among the tests. They are data, and CI has them too.
-func (t *cleanTree) openFixtures(ctx context.Context) {
-	tracked, _ := git.Ask(ctx, t.dir(), "ls-files", "-z", "--", "*/.env", "*/.env.*") // Outside a repository there are none.
-	t.options.Permissions.AllowRead = slices.Concat(t.options.Permissions.AllowRead, without(git.Items(tracked), func(name string) bool { return !isEnvFixture(name) }))
+// openFixtures returns the .env files among the tests that git tracks or a trial adds. They are data, and CI has them too.
+func (t *cleanTree) openFixtures(try trial) []string {
+	return without(slices.Concat(t.envFiles, pathsOf(try.changes.Files)), func(name string) bool {
+		// Opening a link would open what it leads to.
+		path := filepath.Join(t.dir(), name)
+		return !isEnvFixture(name) || !files.Exists(path) || files.Real(path) != path
+	})
 }
 
 func isEnvFixture(name string) bool {

@@ -164,14 +164,9 @@ func (t *cleanTree) locate(script string) string {
 func (t *cleanTree) optionsFor(try trial) workspace.Options {
 	options := t.options
 	allowed := &options.Permissions
-	allowed.Mode, allowed.AllowRead = t.spec.Permissions, append(slices.Clone(allowed.AllowRead), t.hooks.Dir)
+	allowed.Mode, allowed.AllowRead = t.spec.Permissions, slices.Concat(allowed.AllowRead, t.openFixtures(try), []string{t.hooks.Dir})
 	if allowed.Mode == schemas.ReadOnly { // Builds need to write, and here that changes nothing of the user's.
 		allowed.Mode, allowed.AllowWrite = schemas.Workspace, nil
-	}
-	for _, file := range try.changes.Files {
-		if isEnvFixture(file.Path) && file.Before == nil && !file.After.IsLink() {
-			allowed.AllowRead = append(allowed.AllowRead, file.Path)
-		}
 	}
 	// Neither the model's files nor the user's may be reached by their absolute path. At namespaces the clean tree already covers the user's own.
 	options.Private = slices.Clone(options.Private)
