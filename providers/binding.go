@@ -6,9 +6,12 @@ import (
 )
 
 // IsBoundToHistory reports whether the message's signed reasoning is refused once anything before it has changed.
-// That is so for every Claude after version 5.0.
+// That is so for every Claude after version 5.0, and is assumed of one whose id on Bedrock hides its version.
 func (m *Message) IsBoundToHistory() bool {
-	_, id, _ := strings.Cut(m.Origin, "claude-")
+	_, id, named := strings.Cut(m.Origin, "claude-")
+	if !named {
+		return strings.HasPrefix(m.Origin, "anthropic_bedrock/")
+	}
 	var version [2]int
 	found := 0
 	for word := range strings.FieldsFuncSeq(id, func(r rune) bool { return strings.ContainsRune("-.@:", r) }) {

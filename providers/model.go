@@ -65,6 +65,8 @@ type Billing struct {
 	Tier string
 	// HourCacheTokens is how many of the tokens written to the cache stay there for an hour, which costs more.
 	HourCacheTokens int
+	// InUS says that the account keeps inference in the United States, which costs more.
+	InUS bool
 }
 
 // HalfPrice reports whether the tier is flex or batch.

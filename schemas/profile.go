@@ -1,6 +1,9 @@
 package schemas
 
-import "encoding/json"
+import (
+	"cmp"
+	"encoding/json"
+)
 
 // Profile is a model and how to reach it.
 type Profile struct {
@@ -10,6 +13,8 @@ type Profile struct {
 	// The provider's own name for the model.
 	ID   string `json:"id" jsonschema:"minLength=1"`
 	Type string `json:"type" jsonschema:"enum=anthropic,enum=anthropic_vertex,enum=anthropic_bedrock,enum=openai,enum=responses,enum=azure,enum=gemini,enum=groq,enum=cerebras,enum=openrouter,enum=zai,enum=xai,enum=mistral,enum=deepseek,enum=cloudflare,enum=ollama"`
+	// The model behind an id that does not name it, such as an Azure deployment or a Bedrock ARN. Sizes, prices and features follow it.
+	BaseModel string `json:"base_model,omitempty"`
 	// As the vendor's SDK takes it: with /v1 for openai and responses, without a version for anthropic and gemini.
 	BaseURL string `json:"base_url,omitempty" jsonschema:"pattern=^https?://"`
 	// The variable that holds the key; if unset, the vendor's usual one.
@@ -51,6 +56,9 @@ type Profile struct {
 
 // Name returns TYPE/ID, which names the model in results and events.
 func (p *Profile) Name() string { return p.Type + "/" + p.ID }
+
+// Underlying returns the id that says which model this is.
+func (p *Profile) Underlying() string { return cmp.Or(p.BaseModel, p.ID) }
 
 // Vertex locates a model on Google Vertex AI.
 type Vertex struct {

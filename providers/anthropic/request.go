@@ -55,6 +55,9 @@ func (m *Model) Generate(ctx context.Context, request *providers.Request, progre
 	case m.Vertex:
 		path, header = url.PathEscape(m.ID)+":streamRawPredict", nil
 		body["anthropic_version"], body["stream"] = "vertex-2023-10-16", true
+		if request.WebSearch { // Vertex AI still treats the tool as a beta.
+			header = http.Header{"Anthropic-Beta": {"web-search-2025-03-05"}}
+		}
 	case m.Bedrock:
 		path = "model/" + url.QueryEscape(m.ID) + "/invoke-with-response-stream"
 		body["anthropic_version"] = "bedrock-2023-05-31"

@@ -31,6 +31,7 @@ type usage struct {
 	CacheWrite  int    `json:"cache_creation_input_tokens"`
 	Output      int    `json:"output_tokens"`
 	Tier        string `json:"service_tier"`
+	Region      string `json:"inference_geo"`
 	CacheWrites struct {
 		Hour int `json:"ephemeral_1h_input_tokens"`
 	} `json:"cache_creation"`
@@ -65,6 +66,12 @@ func newStream(draft *wire.Draft) *stream {
 }
 
 func (s *stream) read(data []byte) error {
+	if string(data) == wire.Done {
+		if s.reason == "" {
+			return nil
+		}
+		return s.finish()
+	}
 	// Counts are decoded over the earlier ones: a later count replaces, and a missing one stays.
 	e := event{Usage: &s.usage}
 	e.Message.Usage = &s.usage
@@ -73,8 +80,11 @@ func (s *stream) read(data []byte) error {
 	}
 	s.draft.Usage = s.earlier.Plus(schemas.Tokens{InputTokens: s.usage.Input + s.usage.CacheRead + s.usage.CacheWrite,
 		CacheReadTokens: s.usage.CacheRead, CacheWriteTokens: s.usage.CacheWrite, OutputTokens: s.usage.Output})
-	s.draft.Billing = providers.Billing{Tier: cmp.Or(s.usage.Tier, s.draft.Billing.Tier), HourCacheTokens: s.earlierHour + s.usage.CacheWrites.Hour}
+	s.draft.Billing = providers.Billing{Tier: cmp.Or(s.usage.Tier, s.draft.Billing.Tier), HourCacheTokens: s.earlierHour + s.usage.CacheWrites.Hour,
+		InUS: s.usage.Region == "us"}
 	switch e.Type {
+	case "message":
+		return readWhole(data, s.read)
 	case "message_start":
 		if s.onlyUsage {
 			s.draft.Stop, s.draft.Ended = providers.StopEnd, true
@@ -101,6 +111,31 @@ func (s *stream) read(data []byte) error {
 		}
 	case "message_stop":
 		return s.finish()
+	}
+	return nil
+}
+
+// readWhole reads a message as the events that would have streamed it, so that there is one reader of replies.
+func readWhole(whole []byte, read func([]byte) error) error {
+	var message struct {
+		Content     []json.RawMessage
+		StopReason  string          `json:"stop_reason"`
+		StopDetails json.RawMessage `json:"stop_details"`
+		Usage       json.RawMessage
+	}
+	if err := wire.Decode(whole, &message); err != nil {
+		return err
+	}
+	events := []wire.Object{{"type": "message_start", "message": wire.Object{"usage": message.Usage}}}
+	for i, block := range message.Content {
+		events = append(events, wire.Object{"type": "content_block_start", "index": i, "content_block": block},
+			wire.Object{"type": "content_block_stop", "index": i})
+	}
+	ending := wire.Object{"stop_reason": message.StopReason, "stop_details": message.StopDetails}
+	for _, event := range append(events, wire.Object{"type": "message_delta", "delta": ending}, wire.Object{"type": "message_stop"}) {
+		if err := read(wire.JSON(event)); err != nil {
+			return err
+		}
 	}
 	return nil
 }

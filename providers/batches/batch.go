@@ -19,9 +19,15 @@ const (
 	pollGrowthLimit = 30
 	// maxBatchAge is a little more than the 24 hours after which the API ends a batch.
 	maxBatchAge = 25 * time.Hour
+	// maxMisses is how many polls in a row may find no batch, which takes about twelve minutes.
+	// The API sometimes answers 404 for one that exists.
+	maxMisses = 30
 )
 
-var errGone = errors.New("the provider has no result for the request")
+var (
+	errGone    = errors.New("the provider has no result for the request")
+	errMissing = errors.New("the provider does not know the batch")
+)
 
 // batch is one that has been submitted. Whoever holds the turn polls for all who wait.
 type batch struct {
@@ -29,6 +35,7 @@ type batch struct {
 	turn chan struct{}
 	// results is nil until the batch has ended. Each is removed when it is taken.
 	results map[string]result
+	misses  int
 }
 
 type result struct {
@@ -77,12 +84,16 @@ func (b *batch) poll(ctx context.Context, api *api, first time.Duration) error {
 	for delay := first; ; delay = min(delay*3/2, pollGrowthLimit*first) {
 		results, err := api.resultsOf(ctx, b.id)
 		failure, _ := errors.AsType[*providers.Error](err)
+		missed := failure != nil && failure.HTTPStatus == http.StatusNotFound
+		if b.misses++; !missed {
+			b.misses = 0
+		}
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case failure != nil && failure.HTTPStatus == http.StatusNotFound:
-			return errGone
-		case err != nil && (failure == nil || !failure.Retryable):
+		case b.misses >= maxMisses:
+			return errMissing
+		case err != nil && !missed && (failure == nil || !failure.Retryable):
 			return err
 		case results != nil:
 			b.results = results

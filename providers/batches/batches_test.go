@@ -2,12 +2,17 @@ package batches
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
 	"net/url"
 	"os"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -96,5 +101,28 @@ func TestAServerWithoutBatches(t *testing.T) {
 	server := serve(t, scripted.Play())
 	if _, err := ask(t.Context(), clientOf(server.URL+"/gateway", &Pool{}, NewJournal("")), "x"); !strings.Contains(fmt.Sprint(err), "no Message Batches API") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestABatchThatIsNotFoundIsNotSubmittedAgain(t *testing.T) {
+	server := serve(t, scripted.Play(scripted.Reply{Text: "first"}))
+	target, _ := url.Parse(server.URL)
+	var polls, lostUntil atomic.Int64
+	flaky := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet && (polls.Add(1)%3 != 0 && !strings.HasSuffix(r.URL.Path, "/results") || polls.Load() < lostUntil.Load()) {
+			http.NotFound(w, r)
+			return
+		}
+		httputil.NewSingleHostReverseProxy(target).ServeHTTP(w, r)
+	}))
+	defer flaky.Close()
+	client := clientOf(flaky.URL, &Pool{}, NewJournal(""))
+	if got, err := ask(t.Context(), client, "x"); !strings.Contains(got, "first") {
+		t.Errorf("got %s, %v", got, err)
+	}
+	lostUntil.Store(1000)
+	_, err := ask(t.Context(), client, "y")
+	if failure, ok := errors.AsType[*providers.Error](err); !ok || failure.Retryable || len(server.BatchSizes()) != 2 {
+		t.Errorf("got %v after %d batches", err, len(server.BatchSizes()))
 	}
 }

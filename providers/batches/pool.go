@@ -80,7 +80,7 @@ func (c *Client) Send(ctx context.Context, header http.Header, params []byte, wa
 		if !found {
 			break
 		}
-		if message, err := c.recover(ctx, api, earlier); !errors.Is(err, errGone) {
+		if message, err := c.recover(ctx, api, earlier, warn); !errors.Is(err, errGone) {
 			return message, err
 		}
 	}
@@ -100,12 +100,15 @@ func (c *Client) Send(ctx context.Context, header http.Header, params []byte, wa
 	own, err := c.Pool.batch(r.batchID).await(ctx, api, r.CustomID, c.PollDelay)
 	if errors.Is(err, errGone) {
 		err = &providers.Error{Failure: providers.BadReply, Retryable: true, Message: "the batch " + r.batchID + " has no result for the request"}
+	} else if errors.Is(err, errMissing) { // Another try would be paid for as well.
+		err = &providers.Error{Failure: providers.Unavailable, Message: "the provider accepted the batch " + r.batchID + ", and no longer knows it",
+			Hint: "look for it in the provider's console before you run the task again"}
 	}
 	return own.Message, cmp.Or(err, own.failure())
 }
 
 // recover returns the message for a request that was submitted before, or errGone if there is none.
-func (c *Client) recover(ctx context.Context, api *api, earlier entry) (json.RawMessage, error) {
+func (c *Client) recover(ctx context.Context, api *api, earlier entry, warn func(string)) (json.RawMessage, error) {
 	candidates := []string{earlier.Batch}
 	if earlier.Batch == "" {
 		var err error
@@ -115,9 +118,12 @@ func (c *Client) recover(ctx context.Context, api *api, earlier entry) (json.Raw
 	}
 	for _, id := range candidates {
 		own, err := c.Pool.batch(id).await(ctx, api, earlier.CustomID, c.PollDelay)
-		if err == nil && own.failure() != nil {
-			break // Its cause may have passed since.
-		} else if !errors.Is(err, errGone) {
+		switch {
+		case err == nil && own.failure() != nil:
+			return nil, errGone // Its cause may have passed since.
+		case errors.Is(err, errMissing):
+			warn("the provider no longer knows the batch " + id + ", so a request in it is sent and paid for again")
+		case !errors.Is(err, errGone):
 			return own.Message, err
 		}
 	}
@@ -159,9 +165,10 @@ func (p *Pool) submit(account string, api *api, g *gathering) {
 		&providers.Error{Failure: providers.Stalled, Retryable: true, Message: "the batch was not accepted within " + submitTimeout.String()})
 	defer cancel()
 	id, err := api.create(ctx, requests)
-	// Without an answer, the batch may exist all the same, and a retry must look for it first.
+	// Without an answer from the API itself, the batch may exist all the same, and a retry must look for it first.
 	failure, _ := errors.AsType[*providers.Error](err)
-	unanswered := failure != nil && failure.HTTPStatus == 0 && !failure.Unreached
+	unanswered := failure != nil && !failure.Unreached &&
+		slices.Contains([]int{0, http.StatusInternalServerError, http.StatusBadGateway, http.StatusGatewayTimeout}, failure.HTTPStatus)
 	for _, r := range requests {
 		noted := entry{Key: r.key, CustomID: r.CustomID, At: started, Count: len(requests), Batch: id, Refused: err != nil && !unanswered}
 		r.journal.note(noted, unanswered)

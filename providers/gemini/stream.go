@@ -47,11 +47,14 @@ type stream struct {
 }
 
 func (s *stream) read(data []byte) error {
+	if string(data) == wire.Done {
+		return nil
+	}
 	var c chunk
 	if err := wire.Decode(data, &c); err != nil {
 		return err
 	}
-	if wire.Present(c.Error) {
+	if wire.IsError(c.Error) {
 		return wire.StreamError(data)
 	}
 	s.draft.Billing.Tier = cmp.Or(c.UsageMetadata.ServiceTier, c.UsageMetadata.TrafficType, s.draft.Billing.Tier)

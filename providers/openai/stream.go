@@ -1,7 +1,6 @@
 package openai
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 
@@ -12,8 +11,10 @@ import (
 
 type chunk struct {
 	Choices []struct {
-		Index        int
-		Delta        delta
+		Index int
+		Delta *delta
+		// Message takes the place of Delta in a reply that was not streamed.
+		Message      *delta
 		FinishReason string `json:"finish_reason"`
 		// NativeReason is the upstream vendor's own, which OpenRouter may pass on as stop.
 		NativeReason string `json:"native_finish_reason"`
@@ -92,7 +93,7 @@ func newStream(draft *wire.Draft, reportsCost bool) *stream {
 }
 
 func (s *stream) read(data []byte) error {
-	if string(bytes.TrimSpace(data)) == "[DONE]" {
+	if string(data) == wire.Done {
 		s.draft.Ended = true
 		if s.draft.Stop == "" && s.answered {
 			s.finish("stop") // Some servers never send a reason.
@@ -107,7 +108,7 @@ func (s *stream) read(data []byte) error {
 	if counts := cmp.Or(c.Usage, c.Groq.Usage); counts != nil {
 		s.count(counts)
 	}
-	if wire.Present(c.Error) {
+	if wire.IsError(c.Error) {
 		s.failure = nil // The error says more than the finish reason before it.
 		return wire.StreamError(data)
 	}
@@ -115,11 +116,17 @@ func (s *stream) read(data []byte) error {
 		if choice.Index != 0 {
 			continue
 		}
-		if wire.Present(choice.Error) {
+		if wire.IsError(choice.Error) {
 			return wire.StreamError(choice.Error)
 		}
+		if choice.Delta == nil && choice.Message != nil && len(s.draft.Blocks) == 0 {
+			for i := range choice.Message.ToolCalls {
+				choice.Message.ToolCalls[i].Index = i
+			}
+			choice.Delta, choice.FinishReason = choice.Message, cmp.Or(choice.FinishReason, "stop")
+		}
 		s.answered = true
-		s.add(&choice.Delta)
+		s.add(cmp.Or(choice.Delta, &delta{}))
 		if choice.FinishReason == "stop" && wire.IsFailure(choice.NativeReason) {
 			s.finish(choice.NativeReason)
 		} else if choice.FinishReason != "" {

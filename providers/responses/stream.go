@@ -11,7 +11,9 @@ import (
 )
 
 type event struct {
-	Type     string
+	Type string
+	// Object is set in place of Type in a reply that was not streamed.
+	Object   string
 	Index    int `json:"output_index"`
 	Delta    any
 	Item     json.RawMessage
@@ -55,15 +57,24 @@ type stream struct {
 }
 
 func (s *stream) read(data []byte) error {
-	if string(data) == "[DONE]" {
+	if string(data) == wire.Done {
 		return nil
 	}
 	var e event
 	if err := wire.Decode(data, &e); err != nil {
 		return err
 	}
-	if e.Type == "error" || wire.Present(e.Error) {
+	if e.Type == "error" || wire.IsError(e.Error) {
 		return wire.StreamError(data)
+	}
+	if e.Type == "" && e.Object == "response" {
+		if err := wire.Decode(data, &e.Response); err != nil {
+			return err
+		}
+		if status := e.Response.Status; status == "queued" || status == "in_progress" {
+			return wire.BadReply("the server answered with a response that is still %s", status)
+		}
+		e.Type = "response.completed"
 	}
 	delta, _ := e.Delta.(string)
 	switch e.Type {
@@ -146,7 +157,7 @@ func (s *stream) finish(status string, r *response) error {
 	s.draft.Billing.Tier = r.Tier
 	s.draft.Usage = schemas.Tokens{InputTokens: r.Usage.Input, OutputTokens: r.Usage.Output,
 		CacheReadTokens: r.Usage.Details.Cached, CacheWriteTokens: r.Usage.Details.Written}
-	if wire.Present(r.Error) {
+	if wire.IsError(r.Error) {
 		return wire.StreamError(r.Error)
 	}
 	if len(s.items) == 0 {

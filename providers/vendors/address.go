@@ -18,6 +18,21 @@ func withBaseURL(profile *schemas.Profile, getenv func(string) string) (variable
 	return variable
 }
 
+// withVertexPlace gives a profile without a vertex block the project and region in the variables of Anthropic's SDK.
+func withVertexPlace(profile *schemas.Profile, getenv func(string) string) error {
+	if profile.Type != vertexType || profile.Vertex != nil {
+		return nil
+	}
+	_, project := firstSet([]string{"ANTHROPIC_VERTEX_PROJECT_ID"}, getenv)
+	_, region := firstSet([]string{"CLOUD_ML_REGION"}, getenv)
+	if project == "" || region == "" || !isRegion(region) {
+		return schemas.Setup("bad_config", "%s needs a project, and the name of a region", profile.Name()).
+			Fix("set ANTHROPIC_VERTEX_PROJECT_ID and CLOUD_ML_REGION, or the profile's vertex.project_id and vertex.region")
+	}
+	profile.Vertex = &schemas.Vertex{ProjectID: project, Region: region}
+	return nil
+}
+
 // address returns the URL that the format's paths are added to. The region is Bedrock's.
 func (v *vendor) address(profile *schemas.Profile, options *Options, variable, region string) (*url.URL, error) {
 	base, err := v.baseURLOf(profile, options, region)

@@ -87,7 +87,7 @@ func TestWhatIsNotAStreamIsNotRetried(t *testing.T) {
 	for _, p := range []schemas.Profile{
 		{Type: "anthropic"}, {Type: "openai"}, {Type: "responses"}, {Type: "gemini"}, {Type: "ollama", SupportsToolCalling: new(false)},
 	} {
-		for body, want := range map[string]string{page: "Welcome", `{"choices":[{"message":{"content":"Hi"}}],"error":null}`: "plain JSON", "OK": "OK"} {
+		for body, want := range map[string]string{page: "Welcome", `{"status":"up","error":null}`: "another format", "OK": "OK"} {
 			for _, kind := range []string{"text/event-stream", "text/html"} {
 				var requests atomic.Int32
 				p.ID, p.BaseURL = "m", serve(t, func(w http.ResponseWriter, _ *http.Request) {
@@ -104,4 +104,35 @@ func TestWhatIsNotAStreamIsNotRetried(t *testing.T) {
 	}
 	c := start(t, "openai", scripted.Reply{Body: ": waiting\n\n"}, scripted.Reply{Body: "\n"}, scripted.Reply{Body: "da"})
 	equal(t, c.step().Message.Text(), "All done.")
+}
+
+func TestAReplyThatWasNotStreamed(t *testing.T) {
+	const function = `{"name":"read","arguments":"{\"path\":\"a\"}"}`
+	const candidate = `{"candidates":[{"content":{"parts":[{"text":"Hi"},{"functionCall":{"name":"read","args":{"path":"a"}}},
+		{"functionCall":{"name":"read","args":{"path":"a"}}}]},"finishReason":"STOP"}],"usageMetadata":{"promptTokenCount":9}}`
+	for _, c := range [][2]string{
+		{"openai", `{"choices":[{"message":{"content":"Hi","tool_calls":[{"function":` + function + `},{"function":` + function + `}]}}],
+			"usage":{"prompt_tokens":9,"completion_tokens":"2"},"error":""}`},
+		{"anthropic", `{"type":"message","content":[{"type":"text","text":"Hi"},{"type":"tool_use","id":"a","name":"read","input":{"path":"a"}},
+			{"type":"tool_use","id":"b","name":"read","input":{"path":"a"}}],"stop_reason":"tool_use","usage":{"input_tokens":9}}`},
+		{"responses", `{"object":"response","status":"completed","output":[{"type":"message","content":[{"text":"Hi"}]},
+			{"type":"function_call",` + function[1:] + `,{"type":"function_call",` + function[1:] + `],"usage":{"input_tokens":9}}`},
+		{"gemini", candidate}, {"gemini", "[" + candidate + "]"},
+	} {
+		// The first answer breaks off, and is asked for again.
+		reply := start(t, c[0], scripted.Reply{Body: c[1][:len(c[1])-2]}, scripted.Reply{Body: "\ufeff \n" + c[1]}).step()
+		calls := reply.Message.Of(providers.Call)
+		equal(t, []any{reply.Message.Text(), len(calls), calls[1].Arguments, reply.Usage.InputTokens}, []any{"Hi", 2, `{"path":"a"}`, 9})
+	}
+}
+
+func TestTextAmongTheEvents(t *testing.T) {
+	const said, ended = `{"choices":[{"delta":{"content":"Hi"}}]}` + "\n", `{"choices":[{"finish_reason":"stop"}]}` + "\n"
+	for _, events := range []string{": busy\n" + said + "[DONE]", said + "ping\n[DONE]", "Please wait\n" + said + ended + "[DONE]"} {
+		equal(t, start(t, "openai", stream(events)).step().Message.Text(), "Hi")
+	}
+	c := startWith(t, schemas.Profile{Type: "openai", ID: "m"}, always(stream(said+"Bad gateway\n[DONE]")))
+	wantError(t, c.failure(), "bad_reply", "Bad gateway")
+	gemini := stream(`{"candidates":[{"content":{"parts":[{"text":"Hi"}]},"finishReason":"STOP"}]}` + "\n[DONE]")
+	equal(t, start(t, "gemini", gemini).step().Message.Text(), "Hi")
 }

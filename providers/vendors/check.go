@@ -34,11 +34,11 @@ func Check(profile schemas.Profile) error {
 
 func cloudProblem(profile *schemas.Profile) (problem, fix string) {
 	switch vertex := profile.Type == vertexType; {
-	case vertex && (profile.Vertex == nil || profile.Vertex.ProjectID == "" || profile.Vertex.Region == ""):
-		return "anthropic_vertex needs vertex.project_id and vertex.region", "add a profile with both under models: in errand.yaml"
+	case vertex && profile.Vertex != nil && (profile.Vertex.ProjectID == "" || profile.Vertex.Region == ""):
+		return "anthropic_vertex needs vertex.project_id and vertex.region", "give both"
 	case vertex && profile.BaseURL+profile.APIKeyEnv+profile.APIKeyCommand+profile.AuthMethod != "":
 		return "anthropic_vertex takes no base_url, api_key_env, api_key_command or auth_method", "remove them: Vertex AI uses Google's default credentials"
-	case vertex && !isRegion(profile.Vertex.Region):
+	case vertex && profile.Vertex != nil && !isRegion(profile.Vertex.Region):
 		return "vertex.region is not the name of a region", "use global, us, eu or a region such as us-east5"
 	case !vertex && profile.Vertex != nil:
 		return "vertex is only for the type anthropic_vertex", "remove the vertex block, or change the type"

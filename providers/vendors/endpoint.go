@@ -37,6 +37,14 @@ func (v *vendor) endpoint(profile *schemas.Profile, options *Options, variable s
 			return nil, err
 		}
 	}
+	// These say whom OpenAI's usual key bills, so they go with no other credential.
+	if (v.name == "openai" || v.name == "responses") && profile.APIKeyEnv+profile.APIKeyCommand == "" && profile.AuthMethod != "oauth" {
+		for variable, header := range map[string]string{"OPENAI_ORG_ID": "OpenAI-Organization", "OPENAI_PROJECT_ID": "OpenAI-Project"} {
+			if value := strings.TrimSpace(options.Getenv(variable)); value != "" && !setHeader(endpoint, header, value, options) {
+				return nil, schemas.Setup("bad_config", "%s cannot be sent as a header", variable).Fix("remove the line breaks from it")
+			}
+		}
+	}
 	if profile.PatchRequest != nil {
 		if err := patch(endpoint, profile.PatchRequest, options); err != nil {
 			return nil, err

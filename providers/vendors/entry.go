@@ -29,7 +29,7 @@ func DescribeIn(models catalog.Catalog, profile schemas.Profile) schemas.Profile
 
 // entry returns what the catalogue knows of the profile's model. It is zero for an unknown one.
 func (v *vendor) entry(models catalog.Catalog, profile *schemas.Profile) catalog.Entry {
-	maker, id := cmp.Or(v.catalog, v.name), strings.ToLower(profile.ID)
+	maker, id := cmp.Or(v.catalog, v.name), strings.ToLower(profile.Underlying())
 	if at := strings.Index(id, "claude-"); at >= 0 && (maker == "anthropic" || maker == "openai") {
 		// Clouds and gateways write it as us.anthropic.claude-haiku-4-5-20251001-v1:0 or anthropic/claude-haiku-4.5.
 		id, _, _ = strings.Cut(id[at:], ":")
@@ -53,7 +53,8 @@ func (v *vendor) entry(models catalog.Catalog, profile *schemas.Profile) catalog
 
 // priceFactor is what the clouds charge over Anthropic's own price for keeping requests in one region.
 func (v *vendor) priceFactor(profile *schemas.Profile) float64 {
-	scope, _, scoped := strings.Cut(profile.ID[strings.LastIndex(profile.ID, "/")+1:], ".anthropic.")
+	id := profile.Underlying()
+	scope, _, scoped := strings.Cut(id[strings.LastIndex(id, "/")+1:], ".anthropic.")
 	switch {
 	case v.name == bedrockType && scope == "us-gov":
 		return 1.2
@@ -68,6 +69,10 @@ func (v *vendor) warningsAbout(profile *schemas.Profile, entry *catalog.Entry, n
 	if entry.Relative != "" && !priced(profile) {
 		warnings = append(warnings, fmt.Sprintf("%s is not in errand's catalogue, so it is treated like %s and its price is unknown; errand model update may add it",
 			profile.Name(), entry.Relative))
+	}
+	if unnamed := v.name == bedrockType && !strings.Contains(profile.ID, "claude") || profile.BaseModel != ""; unnamed && entry.ContextWindow == 0 {
+		warnings = append(warnings, fmt.Sprintf("errand cannot tell which model %s is, so it lacks its sizes, prices and thinking settings; "+
+			"set the profile's base_model to an id from errand model list", profile.Name()))
 	}
 	// Clouds and gateways retire models on days of their own.
 	ownAPI := profile.BaseURL == "" && !slices.Contains([]string{vertexType, bedrockType}, v.name)

@@ -24,7 +24,7 @@ func (c *Connection) wireModel() providers.Model {
 	config := c.config
 	switch c.vendor.format {
 	case messagesFormat:
-		if strings.Contains(config.ID, "claude-") && !strings.Contains(config.ID, "claude-3") {
+		if id := c.Profile.Underlying(); strings.Contains(id, "claude-") && !strings.Contains(id, "claude-3") {
 			config.MaxOutput = cmp.Or(config.MaxOutput, 32000) // Every model since version 4 takes this.
 		}
 		return &anthropic.Model{Config: config, Vertex: c.vendor.name == vertexType, Bedrock: c.vendor.name == bedrockType}
@@ -43,7 +43,7 @@ func (c *Connection) wireModel() providers.Model {
 
 func (c *Connection) chatModel() *openai.Model {
 	model := &openai.Model{Config: c.config, Dialect: c.vendor.dialect}
-	id := strings.ToLower(model.ID)
+	id := strings.ToLower(c.Profile.Underlying())
 	isClaude := wire.Mentions(id, "claude", "anthropic/") || slices.Contains([]string{"opus", "sonnet", "haiku"}, id)
 	switch c.vendor.name {
 	case "openai", "responses", azureType:

@@ -96,6 +96,9 @@ func Open(profile schemas.Profile, options Options) (*Connection, error) {
 	if err := Check(profile); err != nil {
 		return nil, err
 	}
+	if err := withVertexPlace(&profile, options.Getenv); err != nil {
+		return nil, err
+	}
 	endpoint, err := v.endpoint(&profile, &options, variable)
 	if err != nil {
 		return nil, err
@@ -125,7 +128,7 @@ func Open(profile schemas.Profile, options Options) (*Connection, error) {
 	model := c.wireModel()
 	if c.Economy {
 		model = c.withTierWarning(model)
-	} else if v.format == messagesFormat && strings.Contains(profile.ID, "claude") {
+	} else if v.format == messagesFormat && (v.name == bedrockType || strings.Contains(profile.Underlying(), "claude")) {
 		c.CacheLife = anthropic.CacheLife
 	}
 	if ownOllama(v, endpoint) {
@@ -151,6 +154,9 @@ func (c *Connection) withWarnings(model providers.Model, entry *catalog.Entry) p
 		})
 		reply, err := model.Generate(ctx, request, progress)
 		if failure, ok := errors.AsType[*providers.Error](err); ok && failure.Failure == providers.UnknownModel {
+			if failure.Hint == wire.HintModelList && (c.vendor.name == bedrockType || c.vendor.name == vertexType) {
+				failure.Hint = "check the id in the cloud's console, and that the model is enabled in this region"
+			}
 			if entry.RetiredBy(time.Now()) {
 				failure.Hint = retirement(&c.Profile, entry, time.Now()) + "; " + failure.Hint
 			} else if !c.Priced {
@@ -193,7 +199,7 @@ func wrap(model providers.Model, prices pricing, policy retry.Policy) providers.
 	}
 	model = adapt.New(retry.New(model, profile.Name(), policy), profile.Name())
 	if !callsTools(profile) {
-		model = textcalls.New(model, cmp.Or(textcalls.Format(profile.ToolCallFormat), textcalls.FormatFor(profile.ID)))
+		model = textcalls.New(model, cmp.Or(textcalls.Format(profile.ToolCallFormat), textcalls.FormatFor(profile.Underlying())))
 	}
 	return metered(model, prices)
 }

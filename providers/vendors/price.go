@@ -16,6 +16,8 @@ const (
 	searchPrice = 0.01
 	// hourCacheFactor is what Anthropic charges for a token that is cached for an hour, as a multiple of its input price.
 	hourCacheFactor = 2
+	// inUSFactor is what Anthropic charges for inference that is kept in the United States, as a multiple of its list price.
+	inUSFactor = 1.1
 	// maxDefaultOutput bounds the default limit on a reply, since some vendors reserve that much credit or quota.
 	maxDefaultOutput = 128_000
 )
@@ -102,6 +104,9 @@ func (p *pricing) price(usage *schemas.Tokens, billing providers.Billing, at tim
 		float64(usage.OutputTokens)**rates.OutputCostPerMillion) / 1e6
 	if billing.HalfPrice() {
 		dollars /= 2
+	}
+	if billing.InUS && p.own.Type == "anthropic" && p.own.InputCostPerMillion == nil {
+		dollars *= inUSFactor
 	}
 	usage.CostUSD = new(dollars + float64(searches)*searchPrice)
 }

@@ -13,7 +13,7 @@ import (
 const awsEventStream = "application/vnd.amazon.eventstream"
 
 // readAWSEvents yields the events that Bedrock wraps in its own framing, and its exceptions as error events.
-func readAWSEvents(stream io.Reader) func(yield func(sse.Event, error) bool) {
+func readAWSEvents(stream io.Reader) events {
 	return func(yield func(sse.Event, error) bool) {
 		decoder := eventstream.NewDecoder()
 		for {

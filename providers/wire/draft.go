@@ -184,6 +184,10 @@ func (d *Draft) Reply(name string) *providers.Reply {
 // Decode parses an event of the stream.
 func Decode(data []byte, event any) error {
 	if err := json.Unmarshal(data, event); err != nil {
+		// The rest of the event has been read, and a count that is missing is estimated.
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && Mentions(wrong.Field, "usage") {
+			return nil
+		}
 		if failure := errorIn(data); failure != nil {
 			return failure
 		}

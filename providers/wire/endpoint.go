@@ -13,8 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tmaxmax/go-sse"
-
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/schemas"
 )
@@ -63,22 +61,22 @@ func (e *Endpoint) Stream(ctx context.Context, path string, header http.Header, 
 
 func (e *Endpoint) readStream(ctx context.Context, response *http.Response, watch *Watch, draft *Draft, read func([]byte) error) error {
 	stream := &sampler{source: io.LimitReader(response.Body, maxStream), binary: strings.HasPrefix(response.Header.Get("Content-Type"), awsEventStream)}
-	// The added blank line dispatches a last event that the server did not close.
-	events := sse.Read(io.MultiReader(stream, strings.NewReader("\n\n")), &sse.ReadConfig{MaxEventSize: maxEvent})
-	if stream.binary {
-		events = readAWSEvents(stream)
-	}
-	for event, err := range events {
-		if err != nil {
+	// Text among the events is harmless if the reply then ends properly, and else it is the likely cause.
+	var stray error
+	for event, err := range eventsIn(stream) {
+		data := strings.TrimSpace(event.Data)
+		switch {
+		case err != nil:
 			return e.Broken(ctx, err)
-		}
-		if Blank(event.Data) || event.Type == "ping" {
+		case event.Type == "error" && data != "":
+			return StreamError([]byte(data))
+		case isKeepAlive(event) || data == Done && stray != nil && draft.Stop == "":
+			continue
+		case data != Done && data[0] != '{' && !strings.HasSuffix(data, "}"):
+			stray = BadReply("the stream holds text in place of an event: %s", excerpt(data))
 			continue
 		}
-		if event.Type == "error" {
-			return StreamError([]byte(event.Data))
-		}
-		if err := read([]byte(event.Data)); err != nil {
+		if err := read([]byte(data)); err != nil {
 			if providers.Failed(err, providers.BadReply) && stream.foreign() { // a page may have a line that looks like an event
 				return NotAStream(stream.head)
 			}
@@ -96,6 +94,9 @@ func (e *Endpoint) readStream(ctx context.Context, response *http.Response, watc
 	}
 	if draft.Stop != "" {
 		return nil
+	}
+	if stray != nil && !stream.foreign() {
+		return stray
 	}
 	return stream.unfinished()
 }
@@ -199,7 +200,7 @@ func (e *Endpoint) explain(err error, header http.Header) error {
 	if !ok {
 		return err
 	}
-	if failure.Failure == providers.Auth {
+	if failure.Hint == hintKey {
 		failure.Hint = e.KeyHint
 	}
 	for _, name := range []string{"Request-Id", "X-Request-Id", "X-Amzn-Requestid", "Apim-Request-Id", "X-Goog-Request-Id", "Mistral-Correlation-Id",

@@ -43,7 +43,8 @@ func (c *errorBody) collect(key string, value any) {
 	switch value := value.(type) {
 	case map[string]any:
 		for _, key := range []string{"message", "Message", "msg", "error", "error_description", "errors", "detail", "details", "metadata", "raw", "violations",
-			"innererror", "code", "status", "status_code", "type", "reason", "error_type", "quotaId", "retryDelay", "resets_in_seconds", "param", "loc", "request_id"} {
+			"innererror", "code", "status", "status_code", "type", "reason", "error_type", "error_code",
+			"quotaId", "retryDelay", "resets_in_seconds", "param", "loc", "request_id"} {
 			c.collect(key, value[key])
 		}
 	case []any:
@@ -149,11 +150,21 @@ func (c *errorBody) tooLarge(status int) bool {
 
 // outOfQuota is true of credit and daily allowances. Gemini words its limits per minute as quota too.
 func (c *errorBody) outOfQuota() bool {
-	return c.labelled("1113", "1310", "3036") || c.labelMentions("insufficient_quota", "billing", "usage_limit", "budget_exceeded", "perday") ||
-		c.says("credit balance is too low", "insufficient balance", "insufficient credit", "insufficient funds", "specified api usage limits", "spend limit",
+	return c.labelled("1113", "1310", "3036") || c.labelMentions("insufficient_quota", "billing", "usage_limit", "budget_exceeded", "perday",
+		"credit", "insufficient_balance", "insufficient_funds", "spend_limit", "spending_limit", "hard_limit") ||
+		c.says("credit balance is too low", "insufficient balance", "insufficient credit", "insufficient funds", "api usage limits", "spend limit",
 			"spending limit", "spending cap", "budget has been exceeded", "exceeded budget", "out of credit", "credits are depleted", "used all available credits",
-			"have any credits", "no credits", "not enough credits", "billing hard limit", "payment required", "key limit exceeded")
+			"have any credits", "no credits", "not enough credits", "billing hard limit", "payment required", "key limit exceeded",
+			"exceeds the service quota")
 }
+
+// outForTheDay is true of a daily limit that names no time to wait. One that does may be a rolling window, which soon has room again.
+func (c *errorBody) outForTheDay() bool {
+	return c.says("per day", "per-day", "daily limit", "daily quota") && delayInText(c.summary()) == 0
+}
+
+// needsWorkspace is true of Anthropic's answer to a key that reaches several workspaces.
+func (c *errorBody) needsWorkspace() bool { return c.says("anthropic-workspace-id") }
 
 // blocked reports whether a content filter declined the request.
 func (c *errorBody) blocked() bool {
@@ -171,6 +182,8 @@ func (c *errorBody) impliedStatus() int {
 		return http.StatusTooManyRequests
 	case c.labelled("authentication_error", "permission_error", "invalid_api_key"):
 		return http.StatusUnauthorized
+	case c.labelled("not_found_error", "resourcenotfoundexception"):
+		return http.StatusNotFound
 	case c.labelMentions("invalid", "image", "validationexception"):
 		return http.StatusBadRequest
 	}
@@ -181,20 +194,21 @@ func (c *errorBody) failure(status int, delayed bool) providers.Failure {
 	switch {
 	case c.blocked() || c.labelled(wrongRegion):
 		return providers.BadRequest
-	case c.outOfQuota() || status == http.StatusPaymentRequired && !delayed:
+	case c.outOfQuota() || !delayed && (status == http.StatusPaymentRequired || status == http.StatusTooManyRequests && c.outForTheDay()):
 		return providers.Quota
 	case status == http.StatusTooManyRequests || status == http.StatusPaymentRequired:
 		return providers.RateLimit
 	case c.overflow() || c.tooLarge(status):
 		return providers.ContextOverflow
-	case status == http.StatusUnauthorized || status == http.StatusForbidden ||
+	case status == http.StatusUnauthorized || status == http.StatusForbidden || c.needsWorkspace() ||
 		c.labelled("api_key_invalid") || c.says("incorrect api key", "api key not valid", "invalid api key"):
 		return providers.Auth
 	case c.labelled("tool_use_failed", "output_parse_failed"):
 		return providers.BadReply
 	case c.unknownModel(status):
 		return providers.UnknownModel
-	case status >= 498 && !c.says("--jinja", "input is not supported") || status == http.StatusRequestTimeout || status == http.StatusConflict:
+	case status >= 498 && !c.says("--jinja", "input is not supported") ||
+		status == http.StatusRequestTimeout || status == http.StatusConflict || status == http.StatusFailedDependency:
 		return providers.Unavailable
 	}
 	return providers.BadRequest

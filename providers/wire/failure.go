@@ -30,10 +30,10 @@ func NotAStream(start []byte) *providers.Error {
 	case strings.HasPrefix(text, "<"):
 		what = "a web page"
 	case strings.HasPrefix(text, "{") || strings.HasPrefix(text, "["):
-		what, hint = "plain JSON", "check the base URL and the model's type, and that the server or its gateway can stream"
+		what, hint = "JSON of another format", "check the base URL and the model's type"
 	}
 	return &providers.Error{Failure: providers.BadReply, HTTPStatus: http.StatusOK, Hint: hint,
-		Message: fmt.Sprintf("the server answered with %s, not a stream of events: %s", what, excerpt(string(start)))}
+		Message: fmt.Sprintf("the server answered with %s, not a model's reply: %s", what, excerpt(string(start)))}
 }
 
 // Broken explains an error of the connection.
@@ -67,20 +67,27 @@ const (
 	hintLater    = "try again later, or name another model with --fallback"
 	hintOverflow = "give the model less to read, set the profile's context_window to the real size, or use a model with a larger window"
 	hintBaseURL  = "check the base URL: it ends in /v1 for openai and responses, and has no version for anthropic and gemini"
+	hintKey      = "check the key"
+	// HintModelList is for an unknown model.
+	HintModelList = "errand model list --remote shows the provider's models"
 	// HintTextCalls is for a server that does not turn what its model writes into calls.
 	HintTextCalls = "turn on tool calling in the server, or set supports_tool_calling: false in the model's profile"
 )
 
 func (c *errorBody) hint(failure providers.Failure, status int) string {
 	switch {
+	case c.needsWorkspace():
+		return "set ANTHROPIC_CUSTOM_HEADERS='anthropic-workspace-id: ID', or use a key that belongs to one workspace"
 	case failure == providers.Auth:
-		return "check the key"
+		return hintKey
 	case failure == providers.Quota:
 		return "add credit or wait for the quota to reset, or name another model with --fallback"
 	case failure == providers.ContextOverflow:
 		return hintOverflow
+	case c.says("on-demand throughput isn"):
+		return "Bedrock serves this model only through an inference profile, so put global. or a region such as us. before its id"
 	case failure == providers.UnknownModel:
-		return "errand model list --remote shows the provider's models"
+		return HintModelList
 	case failure != providers.BadRequest:
 		return hintLater
 	case c.labelled(wrongRegion):
@@ -128,7 +135,7 @@ func StreamError(data []byte) *providers.Error { return Classify(http.StatusOK, 
 // errorIn returns the error that data holds, if it is a JSON object with one.
 func errorIn(data []byte) *providers.Error {
 	var envelope struct{ Error json.RawMessage }
-	if json.Unmarshal(data, &envelope) != nil || !Present(envelope.Error) {
+	if json.Unmarshal(data, &envelope) != nil || !IsError(envelope.Error) {
 		return nil
 	}
 	return StreamError(data)

@@ -256,7 +256,8 @@ func setUsage(s *span, used schemas.Tokens) {
 	s.set("gen_ai.usage.input_tokens", used.InputTokens)
 	s.set("gen_ai.usage.output_tokens", used.OutputTokens)
 	s.set("gen_ai.usage.cache_read.input_tokens", used.CacheReadTokens)
-	s.set("gen_ai.usage.cache_creation.input_tokens", used.CacheWriteTokens)
+	s.set("gen_ai.usage.cache_write.input_tokens", used.CacheWriteTokens)
+	s.set("gen_ai.usage.cache_creation.input_tokens", used.CacheWriteTokens) // Dashboards still read the earlier name.
 	if used.CostUSD != nil {
 		s.set("errand.cost_usd", *used.CostUSD)
 	}

@@ -29,8 +29,8 @@ type link struct {
 	session *sdk.ClientSession
 	process *workspace.Process // nil for a remote server
 	done    chan struct{}
-	// resumed says that a broken stream was taken up again, so a call that then fails may still have run.
-	resumed atomic.Bool
+	// resumed counts the broken streams that were taken up again. A call that fails after that may still have run.
+	resumed atomic.Int64
 	// status is that of a remote server's last response.
 	status atomic.Int64
 }

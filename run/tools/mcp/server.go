@@ -102,7 +102,7 @@ func (s *Server) open(ctx context.Context) (*link, []*sdk.Tool, error) {
 }
 
 func listTools(ctx context.Context, session *sdk.ClientSession) (tools []*sdk.Tool, _ error) {
-	seen := map[string]bool{}
+	seen, named := map[string]bool{}, map[string]bool{}
 	for cursor := ""; ; {
 		page, err := session.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
 		if offers := session.InitializeResult().Capabilities; refused(err) && (offers == nil || offers.Tools == nil) {
@@ -111,14 +111,16 @@ func listTools(ctx context.Context, session *sdk.ClientSession) (tools []*sdk.To
 		if err != nil {
 			return nil, err
 		}
-		tools, cursor = append(tools, page.Tools...), page.NextCursor
-		switch {
+		for _, tool := range page.Tools {
+			if tool != nil && !named[tool.Name] {
+				tools, named[tool.Name] = append(tools, tool), true
+			}
+		}
+		switch cursor = page.NextCursor; {
 		case len(tools) > maxTools:
 			return nil, fmt.Errorf("it lists over %d tools", maxTools)
-		case cursor == "":
+		case cursor == "" || seen[cursor]: // Some servers give the last page a cursor too.
 			return tools, nil
-		case seen[cursor]:
-			return nil, errors.New("the pages of its tool list go round in a circle")
 		}
 		seen[cursor] = true
 	}
@@ -160,8 +162,9 @@ func (s *Server) call(ctx context.Context, name string, arguments json.RawMessag
 
 	params := &sdk.CallToolParams{Name: name, Arguments: arguments}
 	params.SetProgressToken(token)
+	resumed := link.resumed.Load()
 	result, err := link.callTool(ctx, params)
-	if errors.Is(err, sdk.ErrSessionMissing) && !link.resumed.Load() { // The server has dropped the session, so it ran nothing.
+	if errors.Is(err, sdk.ErrSessionMissing) && link.resumed.Load() == resumed { // The server has dropped the session, so it ran nothing.
 		if link, err = s.current(ctx, link); err != nil {
 			return nil, err
 		}

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/schemas"
 )
 
@@ -36,7 +38,7 @@ func httpClient(config schemas.MCPServer, l *link) *http.Client {
 	own, _ := url.Parse(config.URL) // the transport reports a bad one
 	return &http.Client{Transport: roundTripper(func(request *http.Request) (*http.Response, error) {
 		if request.Header.Get("Last-Event-ID") != "" {
-			l.resumed.Store(true)
+			l.resumed.Add(1)
 		}
 		if request = request.Clone(request.Context()); own != nil && request.URL.Host == own.Host && request.URL.Scheme == own.Scheme {
 			for name, value := range config.Headers {
@@ -46,6 +48,7 @@ func httpClient(config schemas.MCPServer, l *link) *http.Client {
 		response, err := http.DefaultTransport.RoundTrip(request)
 		if err == nil {
 			l.status.Store(int64(response.StatusCode))
+			markExpiry(request, response)
 		}
 		if err == nil && !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
 			response.Body = limitedBody{http.MaxBytesReader(nil, response.Body, MaxMessageBytes)}
@@ -53,3 +56,21 @@ func httpClient(config schemas.MCPServer, l *link) *http.Client {
 		return response, err
 	})}
 }
+
+// markExpiry turns each way of saying that a session is gone into a bare 404, the only one that the SDK takes for it.
+// Servers add an error of JSON-RPC's, and many answer 400.
+func markExpiry(request *http.Request, response *http.Response) {
+	status := response.StatusCode
+	if request.Header.Get("Mcp-Session-Id") == "" || status != http.StatusNotFound && status != http.StatusBadRequest && status != http.StatusGone {
+		return
+	}
+	const maxErrorBytes = 64 << 10
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // The status says enough without it.
+	response.Body.Close()
+	if status != http.StatusBadRequest || expiredSession().Match(body) {
+		response.StatusCode, body = http.StatusNotFound, nil
+	}
+	response.Body = io.NopCloser(bytes.NewReader(body))
+}
+
+var expiredSession = lazy.Regexp(`(?i)(no valid|invalid|unknown|expired)[a-z ]* session\b|\bsession( id)? (has |is |was )?(not found|expired)|server not initialized`)

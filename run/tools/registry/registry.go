@@ -140,7 +140,7 @@ func (r *Registry) Offer(ctx context.Context, request Request) (*Offer, error) {
 		offer.Tools = append(offer.Tools, lookupTools(slices.Clone(offer.Unlisted))...)
 	}
 	offer.unlist(r.redundant())
-	if ownPatch && r.options.Only == nil && !knowsApplyPatch(request.Profile.ID) {
+	if ownPatch && r.options.Only == nil && !knowsApplyPatch(request.Profile.Underlying()) {
 		offer.unlist([]string{applyPatch})
 	}
 	return offer, nil
