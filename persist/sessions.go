@@ -34,6 +34,8 @@ type State struct {
 	// System is the system prompt, as rendered for Model in the folder Root.
 	System string `json:"system,omitempty"`
 	Root   string `json:"root,omitempty"`
+	// Instructions is a digest of the files of instructions that went into System.
+	Instructions string `json:"instructions,omitempty"`
 	// Mode is the permissions that the model was last told of.
 	Mode schemas.Mode `json:"mode,omitempty"`
 	// Planning is true if the last task was to plan only.

@@ -22,7 +22,9 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-go@v6
         with:
-          go-version-file: go.mod
+          # go.mod names the oldest Go that builds errand. A release needs the newest fixes.
+          go-version: 1.26.x
+          check-latest: true
           cache: false
       - run: bash .ci/release "$GITHUB_REF_NAME"
       - run: sh dist/install dist "$HOME/errand-check"

@@ -58,6 +58,9 @@ func TestWhereRequestsAndKeysGo(t *testing.T) {
 			"/v1/messages", "Authorization= X-Api-Key=secret X-A="},
 		{"openai/m", ``, "OPENAI_BASE_URL=URL/v1 OPENAI_API_KEY=secret", "/v1/chat/completions", "Authorization=Bearer.secret"},
 		{"responses/m", ``, "OPENAI_BASE_URL=URL/v1 OPENAI_API_KEY=secret", "/v1/responses", "Authorization=Bearer.secret"},
+		{"openai/m", ``, "OPENAI_BASE_URL=URL/v1 OPENAI_API_KEY=secret OPENAI_ORG_ID=o OPENAI_PROJECT_ID=p", "/v1/chat/completions",
+			"OpenAI-Organization=o OpenAI-Project=p"},
+		{"openai/m", `"base_url":"URL/v1","api_key_env":"K"`, "K=secret OPENAI_ORG_ID=o", "/v1/chat/completions", "OpenAI-Organization="},
 		{"gemini/m", ``, "GOOGLE_GEMINI_BASE_URL=URL GEMINI_API_KEY=secret", "/v1beta/models/m:streamGenerateContent?alt=sse", "X-Goog-Api-Key=secret"},
 		{"azure/m", ``, "AZURE_OPENAI_ENDPOINT=URL/ AZURE_OPENAI_API_KEY=secret", "/openai/v1/responses", "Api-Key=secret Authorization="},
 		{"azure/m", `"base_url":"URL/openai/v1"`, "AZURE_OPENAI_AD_TOKEN=secret OPENAI_API_VERSION=1", "/openai/v1/responses", "Api-Key= Authorization=Bearer.secret"},
@@ -185,4 +188,24 @@ func TestRetiredModels(t *testing.T) {
 	c.use(profile(t, "anthropic/claude-sonnet-4-5", ""))
 	wantError(t, c.failure(), "unknown_model", "retired by its vendor on 2026-11-30")
 	equal(t, c.warnings(), "")
+}
+
+func TestAnIDThatHidesItsModel(t *testing.T) {
+	const arn, keys = "anthropic_bedrock/arn:aws:bedrock:us-east-1:1:application-inference-profile/a1", `"base_url":"URL","bedrock":{"region":"us-east-1"}`
+	c := start(t, "anthropic")
+	_, err := c.open(arn, keys, "AWS_BEARER_TOKEN_BEDROCK", "secret")
+	reply := c.step()
+	equal(t, []any{err, strings.Contains(c.warnings(), "base_model"), reply.Message.IsBoundToHistory()}, []any{nil, true, true})
+	c = start(t, "anthropic")
+	_, err = c.open(arn, keys+`,"base_model":"claude-sonnet-4-5"`, "AWS_BEARER_TOKEN_BEDROCK", "secret")
+	equal(t, []any{err, c.step().Usage.CostUSD != nil, c.warnings()}, []any{nil, true, ""})
+	c.sent(`!"max_tokens":8192`)
+}
+
+func TestInferenceInTheUSCostsMore(t *testing.T) {
+	cost := func(region string) float64 {
+		body := `{"type":"message","content":[{"type":"text","text":"Hi"}],"usage":{"input_tokens":1000,"output_tokens":10,"inference_geo":"` + region + `"}}`
+		return *startWith(t, profile(t, "anthropic/claude-sonnet-4-5", ""), always(scripted.Reply{Body: body})).step().Usage.CostUSD
+	}
+	equal(t, fmt.Sprintf("%.3f", cost("us")/cost("global")), "1.100")
 }

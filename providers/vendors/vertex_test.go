@@ -29,8 +29,13 @@ func TestVertex(t *testing.T) {
 	}
 	for region, host := range map[string]string{"global": "aiplatform.googleapis.com", "eu": "aiplatform.eu.rep.googleapis.com", "us-east5": "us-east5-aiplatform.googleapis.com"} {
 		var secrets []string
-		c, err := Open(schemas.Profile{Type: vertexType, ID: "claude-haiku-4-5@20251001", Vertex: &schemas.Vertex{ProjectID: "p", Region: region}}, Options{
-			Getenv:   func(name string) string { return map[string]string{"GOOGLE_APPLICATION_CREDENTIALS": keyFile}[name] },
+		profile := schemas.Profile{Type: vertexType, ID: "claude-haiku-4-5@20251001"}
+		if region != "eu" { // A profile's own place wins over the variables.
+			profile.Vertex = &schemas.Vertex{ProjectID: "p", Region: region}
+		}
+		variables := map[string]string{"GOOGLE_APPLICATION_CREDENTIALS": keyFile, "ANTHROPIC_VERTEX_PROJECT_ID": "p", "CLOUD_ML_REGION": "eu"}
+		c, err := Open(profile, Options{
+			Getenv:   func(name string) string { return variables[name] },
 			OnSecret: func(secret string) { secrets = append(secrets, secret) },
 		})
 		if err != nil {

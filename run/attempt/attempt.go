@@ -98,7 +98,7 @@ func (a Attempt) Run(ctx context.Context, turn Turn) (Result, error) {
 		defer keeper.Stop()
 		kept.Model, a.Model = keeper, &kept
 	}
-	moved := a.Conversation.State.Root != a.Tree.Workspace.Dir()
+	before, dir := a.Conversation.State, a.Tree.Workspace.Dir()
 	l, err := a.newLoop(ctx)
 	if err != nil {
 		return result, err
@@ -122,8 +122,13 @@ func (a Attempt) Run(ctx context.Context, turn Turn) (Result, error) {
 		}
 	}
 	news := a.Conversation.StartTurn(turn.Message, a.mode(), a.Spec.Plan, a.Tree.IsCopy())
-	if moved && a.Tree.IsCopy() {
-		news = append(news, promptText("directory", a.Tree.Workspace.Dir()))
+	switch {
+	case before.Root == dir:
+		news = append(news, a.changedInstructions(ctx)...)
+	case a.Tree.IsCopy():
+		news = append(news, promptText("directory", dir))
+	case before.Root != "" && len(a.Conversation.History.Messages) > 0:
+		news = append(news, promptText("moved", dir, before.Root))
 	}
 	news = append(news, a.notInHistory(a.callersInstructions())...) // A resumed session keeps its system prompt.
 	err = l.Run(ctx, turn.Message, append(news, turn.Notes...)...)
@@ -206,7 +211,10 @@ func (a Attempt) newLoop(ctx context.Context) (*loop.Loop, error) {
 	if canReadFiles(l.Tools) {
 		l.Compactor.Clearing = a.clearing()
 	}
-	l.News = a.nestedInstructions
+	l.News, l.Lasting = a.nestedInstructions, isLasting
+	if !a.Spec.Attended { // In an editor, commands go on after the turn.
+		l.Running = a.Tools.BuiltIn.Running
+	}
 	l.Translate, l.ExpectCommand, l.CallContext = offer.Translate, a.Tree.Workspace.Warm, callContext
 	return l, nil
 }

@@ -2,15 +2,18 @@ package attempt
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/errand/errand/providers"
+	"github.com/errand/errand/run/prompt"
 )
 
 // maxMentions bounds the words of one call that are tried as paths.
-const maxMentions = 200
+const maxMentions = 500
 
 // callersInstructions returns --instructions as a part of the system prompt. A judge has instructions of its own.
 func (a Attempt) callersInstructions() string {
@@ -40,6 +43,39 @@ func (a Attempt) nestedInstructions(ctx context.Context, calls []providers.Part)
 	return a.notInHistory(a.Tree.Library.Nested(ctx, paths)...)
 }
 
+// changedInstructions returns a note with the instructions as they are now, if the model was last given others.
+// A note keeps the provider's cache and signed reasoning valid, as a new system prompt would not.
+func (a Attempt) changedInstructions(ctx context.Context) []string {
+	if a.System != "" {
+		return nil
+	}
+	state, now := a.Conversation.State, a.Tree.Library.Standing(ctx)
+	note := a.Output.Masker.Mask(prompt.ChangedNote(now))
+	known := state.Instructions == digestOf(now)
+	if state.Instructions == "" { // An earlier release stored the session.
+		known = strings.Contains(state.System, a.Output.Masker.Mask(now))
+	}
+	for _, message := range a.Conversation.History.Messages {
+		if message.Role == providers.User && prompt.IsChangedNote(message.Text()) {
+			known = message.Text() == note
+		}
+	}
+	if known {
+		return nil
+	}
+	return []string{note}
+}
+
+func digestOf(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text))) }
+
+// isLasting reports whether a part is instructions, or a call that loads a skill, a rule or the definitions of tools.
+func isLasting(part providers.Part) bool {
+	if part.Kind != providers.Call {
+		return prompt.IsInstructions(part.Text)
+	}
+	return part.Name == "find_tools" || prompt.NamesInstructions(part.Arguments)
+}
+
 // mentions returns what may be paths in a call's arguments. In a command, a script or a patch, any word may be one.
 func mentions(arguments string) (paths []string) {
 	var values map[string]any
@@ -53,7 +89,7 @@ func mentions(arguments string) (paths []string) {
 		text, _ := values[key].(string)
 		words := strings.FieldsFunc(text, func(c rune) bool { return strings.ContainsRune(" \t\r\n;&|<>()'\"=,:", c) })
 		for i, word := range words {
-			if len(paths) < maxMentions && !strings.HasPrefix(word, "$") && (strings.Contains(word, "/") || i > 0 && (words[i-1] == "cd" || words[i-1] == "-C")) {
+			if len(paths) < maxMentions && !strings.HasPrefix(word, "$") && (strings.ContainsAny(word, "/.") || i > 0 && (words[i-1] == "cd" || words[i-1] == "-C")) {
 				paths = append(paths, word)
 			}
 		}

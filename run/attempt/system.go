@@ -20,7 +20,7 @@ type promptKey struct {
 }
 
 type systemPrompt struct {
-	text            string
+	text, digest    string
 	files, warnings []string
 	err             error
 }
@@ -41,6 +41,7 @@ func (a Attempt) writeSystemPrompt(ctx context.Context, serverInstructions strin
 	}
 	if system.err == nil {
 		c.State.System, c.State.Root, c.State.Mode, c.SystemFiles = a.Output.Masker.Mask(system.text+a.callersInstructions()+serverInstructions), dir, mode, system.files
+		c.State.Instructions = system.digest
 	}
 	return system.err
 }
@@ -50,6 +51,7 @@ func (a Attempt) usualSystemPrompt(ctx context.Context) systemPrompt {
 		library := *a.Tree.Library
 		library.Warn = func(text string) { system.warnings = append(system.warnings, text) }
 		system.text, system.files, system.err = library.System(ctx, &a.Model.Profile)
+		system.digest = digestOf(library.Standing(ctx))
 		return system
 	}
 	// These keys change what the prompt may say, and a template may say something new each time.

@@ -47,6 +47,7 @@ func (l *Loop) generate(ctx context.Context, calls *calls) (*providers.Reply, er
 
 	text := stream.text.String()
 	if err == nil {
+		l.ranAway = trimRunaways(reply)
 		text = reply.Message.Text()
 	}
 	if strings.TrimSpace(text) != "" {

@@ -175,6 +175,7 @@ func (c *calls) finish(call *call, result *providers.Part) error {
 		c.notice = prompt("verdict_later")
 	}
 	l.doubts.sawCall(call.tool, result.Failed, len(denials) > 0)
+	l.report.stale = l.report.stale || l.report.age > 0 && (call.tool == nil || call.tool.Kind == Edit)
 	c.waited = c.waited || output.Waited
 	l.doubts.hindered = l.doubts.hindered || output.Hindered
 	l.doubts.editFailed = l.doubts.editFailed || (call.Name == textcalls.Malformed && l.mentionsEdit(call.Arguments))

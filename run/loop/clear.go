@@ -47,9 +47,15 @@ func (l *Loop) clearOldResults(urgent bool) {
 		return
 	}
 	end, saving := startOfKeptSteps(l.History.Messages), 0
+	// The calls of the first results are one message further back.
+	lasting := l.lastingCalls(l.History.Messages[max(0, min(state.upTo, end)-1):end])
+	clearable := func(part providers.Part) bool {
+		_, lasts := lasting[part.CallID]
+		return !lasts && l.isClearable(part)
+	}
 	for _, message := range l.History.Messages[min(state.upTo, end):end] {
 		for _, part := range message.Parts {
-			if l.isClearable(part) {
+			if clearable(part) {
 				saving += len(part.Text) / bytesPerToken
 			}
 		}
@@ -60,7 +66,7 @@ func (l *Loop) clearOldResults(urgent bool) {
 	}
 	rewrite := float64(estimate(l.History.sent())-saving) * (prices.CacheWrite - prices.CacheRead)
 	if urgent || !cached || state.paid >= rewrite && perStep*float64(l.Budget.stepsLeft()) >= rewrite {
-		l.clear(end)
+		l.clear(end, clearable)
 	}
 }
 
@@ -86,16 +92,16 @@ func (l *Loop) isClearable(part providers.Part) bool {
 }
 
 // clear replaces the results before end.
-func (l *Loop) clear(end int) {
+func (l *Loop) clear(end int, clearable func(providers.Part) bool) {
 	h, before, count := l.History, l.contextSize(), 0
 	messages := slices.Clone(h.sent())
 	for i := h.cleared.upTo; i < end; i++ {
-		if !slices.ContainsFunc(messages[i].Parts, l.isClearable) {
+		if !slices.ContainsFunc(messages[i].Parts, clearable) {
 			continue
 		}
 		shorter := &providers.Message{Role: messages[i].Role, Parts: slices.Clone(messages[i].Parts)}
 		for j, part := range shorter.Parts {
-			if !l.isClearable(part) {
+			if !clearable(part) {
 				continue
 			}
 			// A result that cannot be saved stays as it is.

@@ -87,7 +87,7 @@ func (l *Loop) summarize(ctx context.Context, tasks []*providers.Message, cut, w
 	if err != nil {
 		return err
 	}
-	fresh := slices.Concat(tasks, []*providers.Message{providers.UserText(prompt("summary", summary))})
+	fresh := slices.Concat(tasks, []*providers.Message{providers.UserText(prompt("summary", summary))}, l.runningNote(ctx))
 	for _, message := range messages[cut:] {
 		// Signed reasoning is bound to the history before it, and would now be refused.
 		fresh = append(fresh, withoutSignatures(message))
@@ -116,30 +116,46 @@ func cutPoint(messages []*providers.Message, room int) int {
 	return cut
 }
 
-// tasksIn returns the messages that are kept word for word: the current task, and the session's first if it is short.
+// tasksIn returns the messages that are kept word for word: the current task, the session's first if it is short,
+// and the instructions that were loaded on the way.
 func (l *Loop) tasksIn(dropped []*providers.Message, window int) (tasks []*providers.Message) {
 	if first := dropped[0]; first != l.task && first.EstimateTokens() <= share(window, recentShare) {
 		tasks = append(tasks, first)
 	}
+	var current []*providers.Message
 	if slices.Contains(dropped, l.task) {
-		tasks = append(append(tasks, l.task), l.notes...)
+		current = append([]*providers.Message{l.task}, l.notes...)
 	}
-	return tasks
+	return slices.Concat(tasks, l.lastingIn(dropped, current, window), current)
 }
 
 func (l *Loop) writeSummary(ctx context.Context, dropped []*providers.Message, window int) (string, error) {
 	limit := share(window, summaryShare) * bytesPerToken
 	room := share(min(window, cmp.Or(l.Compactor.SummarizerWindow, window)), transcriptShare) * bytesPerToken
 	steps := text.Ends(transcript(dropped, max(200, 2*room/len(dropped))), room)
-	if l.Compactor.Summarizer != nil && l.Budget.affords(l.forecast(len(steps)/bytesPerToken)) {
-		reply, err := l.aside(ctx, l.Compactor.Summarizer, prompt("summarize"), steps)
-		if ctx.Err() != nil {
+	asked := false
+	for _, system := range []string{prompt("summarize"), prompt("summarize") + "\n\n" + prompt("summarize_shorter")} {
+		if l.Compactor.Summarizer == nil || !l.Budget.affords(l.forecast(len(steps)/bytesPerToken)) {
+			break
+		}
+		reply, err := l.aside(ctx, l.Compactor.Summarizer, system, steps)
+		if asked = true; ctx.Err() != nil {
 			return "", context.Cause(ctx)
 		}
-		if err == nil && reply.Stop != providers.StopRefusal && strings.TrimSpace(reply.Message.Text()) != "" {
-			return text.Ends(l.Masker.Mask(strings.TrimSpace(reply.Message.Text())), limit), nil
+		if err != nil || reply.Stop == providers.StopRefusal {
+			break
 		}
-		l.Emit(schemas.Event{Type: schemas.Warning, Text: "the model wrote no summary, so old steps were kept as a list without their output"})
+		// What remains to be done comes last in a summary, so one that was cut off lacks what matters most.
+		if trimRunaways(reply) || reply.Stop == providers.StopLength {
+			continue
+		}
+		if summary := strings.TrimSpace(reply.Message.Text()); summary != "" {
+			return text.Ends(l.Masker.Mask(summary), limit), nil
+		}
+		break
+	}
+	if asked {
+		l.Emit(schemas.Event{Type: schemas.Warning, Text: "the model wrote no whole summary, so old steps were kept as a list without their output"})
 	}
 	return text.Ends(transcript(dropped, 100), limit), nil
 }

@@ -63,6 +63,8 @@ type doubts struct {
 	// idle is true if there has been no call since the last rejection.
 	idle       bool
 	rejections int
+	// running is what the model was last told is still running.
+	running string
 }
 
 func (d *doubts) sawCall(tool *Tool, failed, denied bool) {
@@ -117,7 +119,11 @@ func (l *Loop) judgeText(ctx context.Context) (bool, error) {
 		l.tell(prompt("verdict_needed", "The sandbox stopped a command"))
 		return false, nil
 	}
-	feedback, err := l.accept(ctx, unfence(l.Verdict.Answer))
+	output := unfence(l.Verdict.Answer)
+	if l.Output == nil {
+		l.Verdict.Answer = l.report.with(l.Verdict.Answer)
+	}
+	feedback, err := l.accept(ctx, output)
 	if feedback != "" && err == nil {
 		l.tell("[errand] " + feedback)
 	}
@@ -149,6 +155,7 @@ func (l *Loop) finish(ctx context.Context, arguments string, siblingFailed bool)
 		l.Verdict.Answer = verdict.Answer
 		l.Emit(schemas.Event{Type: schemas.Text, Text: l.Masker.Mask(verdict.Answer)})
 	}
+	l.Verdict.Answer = l.report.with(l.Verdict.Answer)
 	switch {
 	case verdict.Status == "blocked":
 		l.Verdict.Questions = verdict.Questions
@@ -164,15 +171,23 @@ func (l *Loop) finish(ctx context.Context, arguments string, siblingFailed bool)
 
 // accept runs the checks on a task said to be done. With neither feedback nor an error, it is.
 func (l *Loop) accept(ctx context.Context, output json.RawMessage) (feedback string, err error) {
+	running := l.running(ctx)
+	if running != "" && running != l.doubts.running {
+		l.doubts.running = running
+		return prompt("still_running", running), nil
+	}
 	output, err = l.checkOutput(output)
 	if err == nil && l.CheckOutput != nil {
 		output, err = l.CheckOutput(ctx, output)
 	}
 	if err == nil && l.Check != nil {
 		err = l.Check(ctx, l.Verdict.Answer)
+		l.report.stale = l.report.stale || err != nil
 	}
 	if err == nil {
-		l.Verdict.Output = output
+		if l.Verdict.Output = output; running != "" { // The model knows, so it may be a server that nothing needs any more.
+			l.Emit(schemas.Event{Type: schemas.Warning, Text: "the model finished without waiting for these commands: " + running})
+		}
 		return "", nil
 	}
 	rejection, ok := errors.AsType[*Rejection](err)

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/errand/errand/providers"
+	"github.com/errand/errand/providers/textcalls"
+	"github.com/errand/errand/providers/wire"
 	"github.com/errand/errand/schemas"
 )
 
@@ -43,6 +45,11 @@ type Loop struct {
 	ExpectCommand func()
 	// News, if set, returns what to tell the model after the results of its calls.
 	News func(ctx context.Context, calls []providers.Part) []string
+	// Lasting, if set, reports whether a text of errand's, or the result of a call, holds instructions.
+	// Those are never cleared, and outlive compaction.
+	Lasting func(providers.Part) bool
+	// Running, if set, describes the model's commands that have not ended.
+	Running func(ctx context.Context) []string
 	// Translate, if set, turns a call as the model wrote it into the one to run. The history keeps the former.
 	Translate func(name, arguments string) (string, string)
 	// Withheld, if set, may explain a call to a tool that is not on offer.
@@ -56,6 +63,8 @@ type Loop struct {
 	spending   spending
 	doubts     doubts
 	repeats    repeats
+	report     report
+	ranAway    bool   // whether the last reply repeated itself without end
 	badReplies int    // empty or cut-off replies in a row
 	cutOff     string // the start of an answer that the output limit cut short
 	restarts   restarts
@@ -122,7 +131,12 @@ func (l *Loop) step(ctx context.Context) (done bool, err error) {
 		return false, l.afterCutOff(reply)
 	case len(wanted) == 0 && strings.TrimSpace(reply.Message.Text()) == "":
 		return false, l.afterBadReply(prompt("empty"), errEmpty)
+	case len(wanted) == 0 && textcalls.Leaked(reply.Message.Text(), l.Request.Tools):
+		l.record(reply, "")
+		l.cutOff = ""
+		return false, l.afterBadReply(prompt("text_call"), errTextCall)
 	}
+	l.report.saw(l.cutOff + reply.Message.Text())
 	l.badReplies, l.cutOff = 0, ""
 	l.History.Append(masked(l.Masker, reply.Message))
 	if len(wanted) == 0 {
@@ -134,7 +148,7 @@ func (l *Loop) step(ctx context.Context) (done bool, err error) {
 // act runs a reply's calls, then weighs its verdict if it gave one.
 func (l *Loop) act(ctx context.Context, calls *calls, wanted []providers.Part) (done bool, err error) {
 	if l.Compactor.Restart.calledIn(wanted) {
-		return false, l.restart(wanted)
+		return false, l.restart(ctx, wanted)
 	}
 	results, err := calls.run(wanted)
 	if err == nil {
@@ -171,6 +185,7 @@ func (l *Loop) wrapUp(ctx context.Context, reply *providers.Reply, spent *schema
 		return false, spent
 	}
 	l.History.Append(masked(l.Masker, reply.Message))
+	l.report.saw(l.cutOff + reply.Message.Text())
 	results := refuseAll(wanted, "")
 	done, err := l.judgeFinish(ctx, wanted, results)
 	l.History.Append(&providers.Message{Role: providers.User, Parts: results})
@@ -201,6 +216,10 @@ func (l *Loop) afterCutOff(reply *providers.Reply) error {
 	}
 	if reply.Message.Text() == "" {
 		return l.afterBadReply(prompt("cut_off_reasoning"), errCutOff)
+	}
+	if l.ranAway {
+		l.cutOff, l.Verdict.Answer = "", ""
+		return l.afterBadReply(prompt("runaway"), errCutOff)
 	}
 	l.cutOff = l.Verdict.Answer
 	return l.afterBadReply(prompt("cut_off_text"), errCutOff)
@@ -240,6 +259,8 @@ var (
 			Fix("reword the prompt, or try another model")
 	errEmpty = schemas.Fail(schemas.ProviderError, "empty_reply", "the model keeps sending empty replies").
 			Fix("try again later, or try another model")
+	errTextCall = schemas.Fail(schemas.Stuck, "malformed_call", "the model keeps writing its tool calls as text, so they do not run").
+			Fix("%s", wire.HintTextCalls)
 	errCutOff = schemas.Fail(schemas.BudgetExhausted, "max_output", "the model's replies keep running past its output limit")
 	errStuck  = schemas.Fail(schemas.Stuck, "stuck", "the model keeps repeating the same calls with the same results")
 )

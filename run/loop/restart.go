@@ -1,6 +1,8 @@
 package loop
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -43,7 +45,7 @@ func (l *Loop) urgeRestart(results []providers.Part) {
 	}
 }
 
-func (l *Loop) restart(wanted []providers.Part) error {
+func (l *Loop) restart(ctx context.Context, wanted []providers.Part) error {
 	restart := l.Compactor.Restart
 	var arguments json.RawMessage
 	err := errors.New(prompt("restart_alone"))
@@ -70,7 +72,9 @@ func (l *Loop) restart(wanted []providers.Part) error {
 	}
 	l.restarts = restarts{done: l.restarts.done + 1}
 	closing := l.answerAll(wanted, "The conversation was compacted.", false)
-	l.startAfresh([]*providers.Message{closing}, append([]*providers.Message{providers.UserText(l.Masker.Mask(first))}, l.notes...), l.contextSize())
+	fresh := append([]*providers.Message{providers.UserText(l.Masker.Mask(first))}, l.notes...)
+	fresh = slices.Concat(fresh, l.lastingIn(l.History.Messages, fresh, cmp.Or(l.Compactor.Window, leastWindow)), l.runningNote(ctx))
+	l.startAfresh([]*providers.Message{closing}, fresh, l.contextSize())
 	return nil
 }
 

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
@@ -26,9 +26,12 @@ type Command struct {
 	// Problem says why the file cannot be used, or is empty.
 	Problem string `json:"problem,omitempty"`
 
-	body string
-	// numbered is true for a command of Claude Code's, in which $1 is an argument and not a sum of money.
-	numbered bool
+	body  string
+	front frontmatter
+	// forClaude is true for a command of Claude Code's, in which $1 is an argument and not a sum of money.
+	forClaude bool
+	// skillDir is set if the command is a skill.
+	skillDir string
 }
 
 const claudeCommands = ".claude/commands"
@@ -41,7 +44,7 @@ func (l *Library) Commands(ctx context.Context) []Command {
 		_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() && strings.EqualFold(path.Ext(name), ".md") {
 				command := l.readCommand(ctx, filepath.Join(dir, name), name[:len(name)-len(".md")])
-				command.numbered = strings.HasSuffix(filepath.ToSlash(dir), claudeCommands)
+				command.forClaude = strings.HasSuffix(filepath.ToSlash(dir), claudeCommands)
 				if !slices.ContainsFunc(commands, func(known Command) bool { return known.Name == command.Name }) {
 					commands = append(commands, command)
 				}
@@ -56,7 +59,7 @@ func (l *Library) Commands(ctx context.Context) []Command {
 func (l *Library) readCommand(ctx context.Context, file, name string) (command Command) {
 	content, err := l.Read(ctx, file)
 	if err == nil {
-		command.body, err = splitFrontmatter(file, content, &command)
+		command.body, err = splitFrontmatter(file, content, &command, &command.front)
 	}
 	command.Name, command.Path, command.Problem = cmp.Or(command.Name, name), file, ""
 	if err != nil {
@@ -88,8 +91,8 @@ func (l *Library) Expand(ctx context.Context, prompt, model string) (string, err
 	name, arguments := line[:end], strings.TrimSpace(line[end:])
 
 	var names []string
-	for _, command := range l.Commands(ctx) {
-		if command.Name == name || command.numbered && command.Name == strings.ReplaceAll(name, ":", "/") {
+	for _, command := range l.withSkill(l.Commands(ctx), name) {
+		if command.Name == name || command.forClaude && command.Name == strings.ReplaceAll(name, ":", "/") {
 			expanded, err := l.fill(command, arguments, SplitWords(arguments), model)
 			return l.expandSkills(strings.TrimSpace(expanded + "\n\n" + later)), err
 		}
@@ -104,13 +107,24 @@ func (l *Library) Expand(ctx context.Context, prompt, model string) (string, err
 // Command returns the prompt of a custom command, for arguments that are already split into words.
 func (l *Library) Command(ctx context.Context, name string, words []string, model string) (string, error) {
 	var names []string
-	for _, command := range l.Commands(ctx) {
+	for _, command := range l.withSkill(l.Commands(ctx), name) {
 		if command.Name == name {
 			return l.fill(command, strings.Join(words, " "), words, model)
 		}
 		names = append(names, command.Name)
 	}
 	return "", unknownCommand(name, names).Fix("errand commands lists them")
+}
+
+// withSkill adds the skill of that name after the commands, so that a command of the same name wins.
+func (l *Library) withSkill(commands []Command, name string) []Command {
+	for _, skill := range l.Skills {
+		if skill.isCalled(name) {
+			skill.Name = name
+			return append(commands, skill.asCommand())
+		}
+	}
+	return commands
 }
 
 func unknownCommand(name string, known []string) *schemas.Error {
@@ -134,16 +148,17 @@ func (l *Library) fill(command Command, arguments string, words []string, model 
 	if err != nil {
 		return "", err
 	}
-	if command.numbered {
-		for i, word := range slices.Concat(words, make([]string, max(0, 9-len(words)))) {
-			values[strconv.Itoa(i+1)], values["ARGUMENTS["+strconv.Itoa(i)+"]"] = word, word
-		}
+	if command.forClaude {
+		maps.Copy(values, command.claudeValues(words))
 	}
-	takesArguments := len(command.Args) > 0 || Fill(command.body, lookupIn(values)) != command.body
+	takesArguments := len(command.Args) > 0 || command.fill(lookupIn(values)) != command.body
 	if len(command.Args) == 0 {
 		values["ARGUMENTS"] = arguments // The text is prose, so its quotes stay.
 	}
-	filled := Fill(command.body, l.Lookup(values, model))
+	if command.forClaude {
+		values["CLAUDE_PROJECT_DIR"], values["CLAUDE_SKILL_DIR"] = ".", cmp.Or(command.skillDir, l.shown(filepath.Dir(command.Path)))
+	}
+	filled := command.fill(l.Lookup(values, model))
 	if !takesArguments {
 		filled += "\n\n" + arguments
 	}

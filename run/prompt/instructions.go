@@ -12,7 +12,6 @@ import (
 	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/internal/lazy"
-	"github.com/errand/errand/run/tools"
 	"github.com/errand/errand/run/workspace"
 )
 
@@ -25,6 +24,19 @@ const (
 type instructions struct {
 	*Library
 	paths, texts []string
+	// described has a line for each rule that the model reads when it sees fit.
+	described []string
+}
+
+// after returns a system prompt with the instructions at its end.
+func (n *instructions) after(system string) string {
+	system += section("rules", n.described)
+	for i, content := range n.texts {
+		if !strings.Contains(system, content) { // A template may have included it.
+			system += fmt.Sprintf("\n\n# From %s\n\n%s", plain(n.shown(n.paths[i])), content)
+		}
+	}
+	return system
 }
 
 // standingInstructions lists the user's instructions first and the workspace's last, so that the nearer override the others.
@@ -39,7 +51,6 @@ func (l *Library) standingInstructions(ctx context.Context) instructions {
 	for _, dir := range files.Down(l.Workspace.Top(), l.Workspace.Dir()) {
 		found.addFolder(ctx, dir)
 	}
-	found.add(ctx, filepath.Join(l.Workspace.Dir(), tools.KnowledgeFile), 0)
 	return found
 }
 
@@ -48,7 +59,8 @@ func (l *Library) Nested(ctx context.Context, paths []string) (messages []string
 	if l.Settings.Isolated {
 		return nil
 	}
-	w, seen := l.Workspace, map[string]bool{}
+	// scoped holds the rules of each folder that no path has matched yet.
+	w, scoped := l.Workspace, map[string][]rule{}
 	for _, path := range paths {
 		if path = w.Abs(path); !files.Within(w.Top(), path) {
 			continue
@@ -58,11 +70,16 @@ func (l *Library) Nested(ctx context.Context, paths []string) (messages []string
 			if slices.Contains([]string{"node_modules", "vendor", "site-packages", ".git"}, filepath.Base(dir)) && !files.Within(dir, w.Dir()) {
 				break
 			}
-			if seen[dir] || files.Within(dir, w.Dir()) {
-				continue
-			}
-			if seen[dir] = true; !files.IsDir(dir) || w.Hidden(dir, true) {
+			standing := files.Within(dir, w.Dir())
+			if !standing && (!files.IsDir(dir) || w.Hidden(dir, true)) {
 				break
+			}
+			_, seen := scoped[dir]
+			if !seen {
+				scoped[dir] = slices.DeleteFunc(l.rulesIn(ctx, dir), func(r rule) bool { return r.always })
+			}
+			if messages = append(messages, l.matching(scoped, dir, path)...); standing || seen {
+				continue
 			}
 			found := instructions{Library: l}
 			found.addFolder(ctx, dir)
@@ -71,6 +88,19 @@ func (l *Library) Nested(ctx context.Context, paths []string) (messages []string
 			}
 		}
 	}
+	return messages
+}
+
+// matching returns a message for each of a folder's rules that applies to path, and takes those out of scoped.
+func (l *Library) matching(scoped map[string][]rule, dir, path string) (messages []string) {
+	below, _ := files.Below(dir, path)
+	scoped[dir] = slices.DeleteFunc(scoped[dir], func(r rule) bool {
+		if !r.appliesTo(filepath.ToSlash(below)) {
+			return false
+		}
+		messages = append(messages, promptText("nested", plain(strings.Join(r.globs, ", ")), plain(l.shown(r.path)), r.text))
+		return true
+	})
 	return messages
 }
 
@@ -90,12 +120,21 @@ func (n *instructions) addFolder(ctx context.Context, dir string) {
 			n.add(ctx, filepath.Join(dir, name), maxImportDepth)
 		}
 	}
+	n.add(ctx, filepath.Join(dir, ".github/copilot-instructions.md"), 0)
+	n.add(ctx, filepath.Join(dir, ".cursorrules"), 0)
+	for _, r := range n.rulesIn(ctx, dir) {
+		if r.always {
+			n.paths, n.texts = append(n.paths, r.path), append(n.texts, r.text)
+		} else if r.globs == nil && r.description != "" {
+			n.described = append(n.described, fmt.Sprintf("- %s: %s", plain(n.shown(r.path)), r.description))
+		}
+	}
 	n.add(ctx, filepath.Join(dir, ".errand/instructions.md"), 0)
 }
 
 // add adds a file, and what it imports down to a depth.
 func (n *instructions) add(ctx context.Context, path string, depth int) {
-	if !files.Exists(path) || slices.Contains(n.paths, path) {
+	if !files.Exists(path) || files.IsDir(path) || slices.Contains(n.paths, path) {
 		return
 	}
 	content, err := n.Read(workspace.WithCaller(ctx, workspace.Caller{}), path) // The model has not asked for it, so it is no denial.

@@ -1,6 +1,7 @@
 package prompt
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -11,11 +12,14 @@ import (
 	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/internal/lazy"
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/workspace/git"
 )
 
 const (
 	maxSkillName = 64
+	// maxFirstLine bounds a description that is taken from the text.
+	maxFirstLine = 300
 	skillFile    = "SKILL.md"
 )
 
@@ -31,13 +35,15 @@ type Skill struct {
 	Readable []string `json:"-"`
 	// Metadata is the whole frontmatter.
 	Metadata map[string]any `json:"-"`
+
+	body string
 }
 
 const skillName = `[a-z0-9]+(?:-[a-z0-9]+)*`
 
 var (
 	validSkillName = lazy.Regexp(`^` + skillName + `$`)
-	skillMention   = lazy.Regexp(`/skill:` + skillName)
+	skillMention   = lazy.Regexp(`/skill:[\pL\d_]+(?:[.-][\pL\d_]+)*`)
 )
 
 // FindSkills returns the skills of the project in dir and of the user. Of two with one name, the nearer to dir hides the other.
@@ -96,14 +102,20 @@ func readSkill(dir string) (*Skill, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	skill := Skill{Path: dir, AbsPath: dir}
-	if _, err := splitFrontmatter(path, string(content), &skill, &skill.Metadata); err != nil {
+	if skill.body, err = splitFrontmatter(path, string(content), &skill.Metadata); err != nil {
 		return nil, err
 	}
-	if filepath.Base(filepath.Dir(filepath.Dir(dir))) == ".claude" && !validSkillName().MatchString(skill.Name) {
-		skill.Name = filepath.Base(dir) // Claude Code names a skill by its folder.
-	}
-	skill.Description = strings.Join(strings.Fields(skill.Description), " ")
+	front := frontmatter(skill.Metadata)
+	skill.Name, skill.Description, skill.DisableModelInvocation = front.text("name"), front.text("description"), front.isTrue("disable-model-invocation")
 	switch {
+	case filepath.Base(filepath.Dir(filepath.Dir(dir))) == ".claude": // Claude Code needs none of the keys.
+		if !validSkillName().MatchString(skill.Name) {
+			skill.Name = filepath.Base(dir)
+		}
+		first, _, _ := strings.Cut(skill.body, "\n")
+		skill.Description = cmp.Or(skill.Description, text.Line(strings.TrimLeft(first, "# "), maxFirstLine))
+		skill.Description = strings.TrimSpace(skill.Description + " " + front.text("when_to_use"))
+		return &skill, nil
 	case len(skill.Name) > maxSkillName || !validSkillName().MatchString(skill.Name):
 		err = errors.New("its frontmatter needs a name of at most 64 lower-case letters, digits and hyphens")
 	case skill.Description == "":

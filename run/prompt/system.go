@@ -11,6 +11,7 @@ import (
 
 	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/tools"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/schemas"
 )
@@ -38,12 +39,19 @@ func (l *Library) System(ctx context.Context, profile *schemas.Profile) (system 
 		loaded = append(loaded, profile.SystemPromptPath)
 	}
 	found := l.standingInstructions(ctx)
-	for i, content := range found.texts {
-		if !strings.Contains(system, content) { // A template may have included it.
-			system += fmt.Sprintf("\n\n# From %s\n\n%s", plain(l.shown(found.paths[i])), content)
-		}
+	if !l.Settings.Isolated {
+		found.add(ctx, filepath.Join(l.Workspace.Dir(), tools.KnowledgeFile), 0)
 	}
-	return system, append(loaded, found.paths...), nil
+	return found.after(system), append(loaded, found.paths...), nil
+}
+
+// Standing returns the skills and instructions as the system prompt would have them now. It leaves out the knowledge file,
+// which the model writes itself.
+func (l *Library) Standing(ctx context.Context) string {
+	quiet := *l
+	quiet.Warn = func(string) {}
+	found := quiet.standingInstructions(ctx)
+	return found.after(l.skillList())
 }
 
 func (l *Library) builtIn(ctx context.Context) string {
@@ -51,15 +59,23 @@ func (l *Library) builtIn(ctx context.Context) string {
 	if l.Attended {
 		audience = promptText("attended")
 	}
-	system := promptText("system", audience) + "\n\n" + l.facts(ctx)
-	if skills := l.visibleSkills(); len(skills) > 0 {
-		lines := []string{promptText("skills")}
-		for _, skill := range skills {
-			lines = append(lines, fmt.Sprintf("- %s (%s): %s", skill.Name, skill.Path, skill.Description))
-		}
-		system += "\n\n" + strings.Join(lines, "\n")
+	return promptText("system", audience) + "\n\n" + l.facts(ctx) + l.skillList()
+}
+
+func (l *Library) skillList() string {
+	var lines []string
+	for _, skill := range l.visibleSkills() {
+		lines = append(lines, fmt.Sprintf("- %s (%s): %s", plain(skill.Name), plain(skill.Path), skill.Description))
 	}
-	return system
+	return section("skills", lines)
+}
+
+// section returns a paragraph of lines under the text of a prompt, or "" if there are none.
+func section(heading string, lines []string) string {
+	if lines == nil {
+		return ""
+	}
+	return "\n\n" + promptText(heading) + "\n" + strings.Join(lines, "\n")
 }
 
 // Read returns the text of a user's or project's file. The project's go through the gate, since a

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -25,6 +26,7 @@ var waitingWord = lazy.Regexp(`\b(sleep|wait)\b`)
 
 // job is one of the model's commands. The workspace ends it with its other processes, before a check and when it closes.
 type job struct {
+	script  string
 	log     *fold.Log
 	started time.Time
 	stop    context.CancelFunc
@@ -40,6 +42,8 @@ type jobs struct {
 	mu       sync.Mutex
 	byNumber map[int]*job
 	last     int
+	// detached are the scripts that put a command in the background, since none was last seen running.
+	detached []string
 }
 
 // add returns the job's number, or 0 if too many are running.
@@ -48,9 +52,7 @@ func (list *jobs) add(j *job) int {
 	defer list.mu.Unlock()
 	running := 0
 	for _, other := range list.byNumber {
-		select {
-		case <-other.done:
-		default:
+		if other.running() {
 			running++
 		}
 	}
@@ -83,7 +85,7 @@ func (list *jobs) remove(number int) {
 // runCommand returns when the command ends, or when it passes its timeout and becomes a job.
 func (s *Set) runCommand(ctx context.Context, script string, timeout time.Duration) (loop.Output, error) {
 	own, stop := context.WithCancel(context.WithoutCancel(ctx))
-	j := &job{log: fold.New(s.w, script, maxCommandBytes), started: time.Now(), stop: stop, done: make(chan struct{})}
+	j := &job{script: script, log: fold.New(s.w, script, maxCommandBytes), started: time.Now(), stop: stop, done: make(chan struct{})}
 	late := make(chan struct{})
 	command := workspace.Command{
 		Script: script, Rewrite: showPipelineCodes, Keep: j.log, Timeout: timeout, OnTimeout: func() { close(late) },
@@ -105,6 +107,7 @@ func (s *Set) runCommand(ctx context.Context, script string, timeout time.Durati
 		return output, nil
 	}
 	output, err := j.end()
+	s.jobs.noteEnd(j)
 	live := j.outcome != nil && j.outcome.Background || time.Since(j.started) >= remoteWait
 	output.Waited = live && waitingWord().MatchString(script)
 	return output, err
@@ -115,12 +118,7 @@ func (s *Set) awaitJob(ctx context.Context, number int, timeout time.Duration, s
 	if err != nil {
 		return loop.Output{}, err
 	}
-	select {
-	case <-j.done:
-		stop = false
-	default:
-	}
-	if !stop {
+	if stop = stop && j.running(); !stop {
 		select {
 		case <-j.done:
 		case <-ctx.Done():
@@ -130,13 +128,23 @@ func (s *Set) awaitJob(ctx context.Context, number int, timeout time.Duration, s
 	}
 	s.jobs.remove(number)
 	output, err := j.end()
+	s.jobs.noteEnd(j)
 	if stop {
 		return loop.Output{Text: fold.Join(output.Text, fmt.Sprintf("[Job %d was stopped.]", number))}, nil
 	}
-	if !output.Failed && err == nil {
-		output.Text = fold.Join(output.Text, "[exit code 0]")
+	if !output.Failed && err == nil && !strings.HasSuffix(output.Text, succeeded) {
+		output.Text = fold.Join(output.Text, succeeded)
 	}
 	return output, err
+}
+
+func (j *job) running() bool {
+	select {
+	case <-j.done:
+		return false
+	default:
+		return true
+	}
 }
 
 // progress reports a job that is still running. It counts as a failure, so that the model's verdict cannot rest on it.

@@ -18,6 +18,7 @@ const (
 	// The run's own deadline is the real bound. This one only keeps the arithmetic in range.
 	maxSeconds      = 7 * 24 * 60 * 60
 	maxCommandBytes = 30_000
+	succeeded       = "[exit code 0]"
 )
 
 type bashArguments struct {
@@ -85,13 +86,15 @@ func report(outcome *workspace.Outcome, log *fold.Log) loop.Output {
 	if outcome == nil {
 		return loop.Output{}
 	}
-	ending := ""
+	ending, note := "", log.Note()
 	switch {
 	case outcome.TimedOut:
 		ending = "[Timed out and was stopped.]"
 	case outcome.ExitCode != 0:
 		ending = fmt.Sprintf("[exit code %d]", outcome.ExitCode)
+	case note != "": // The lines that were left out cannot show how it ended.
+		ending = succeeded
 	}
-	shown := cmp.Or(fold.Join(outcome.Output, log.Note(), ending), "[no output]")
-	return loop.Output{Text: shown, Failed: ending != "", Hindered: outcome.Hindered}
+	shown := cmp.Or(fold.Join(outcome.Output, note, ending), "[no output]")
+	return loop.Output{Text: shown, Failed: outcome.TimedOut || outcome.ExitCode != 0, Hindered: outcome.Hindered}
 }

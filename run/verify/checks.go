@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/tools"
@@ -42,8 +43,10 @@ type Checks struct {
 	seen         seen
 	toldOfBefore bool
 
-	runs int
-	last Verdict
+	// begun is when the attempt began, by the clock that files are stamped with.
+	begun int64
+	runs  int
+	last  Verdict
 	// verdicts holds those that were reached on a clean tree, which need not be reached again.
 	verdicts map[Digest]Verdict
 	// pastLinters is nil unless the tests had to be run on the old tree, because the run before the work stopped short of them.
@@ -54,7 +57,7 @@ type Checks struct {
 
 // For returns the checks of an attempt that works in tree.
 func (r *Rules) For(tree Tree) *Checks {
-	return &Checks{Rules: r, Tree: tree, turn: make(chan struct{}, 1), verdicts: map[Digest]Verdict{}}
+	return &Checks{Rules: r, Tree: tree, turn: make(chan struct{}, 1), begun: files.Clock(), verdicts: map[Digest]Verdict{}}
 }
 
 // Verdict returns the latest verdict. Before the first, it has only the run before the work.
@@ -91,6 +94,11 @@ func (c *Checks) Run(ctx context.Context) (Verdict, error) {
 	set, err := c.allChanges(ctx, c.Tree)
 	if err != nil {
 		return Verdict{}, err
+	}
+	// Staging a file resolves a conflict and leaves the digest as it was, so this verdict is not kept.
+	if err := c.checkConflicts(ctx, set); err != nil {
+		c.last = Verdict{Changes: set, Refusal: err}
+		return c.last, err
 	}
 	var digest Digest
 	if c.clean != nil {

@@ -52,13 +52,15 @@ func numberLines(file, within string) (header, body string) {
 		return header, "[a binary file]\n"
 	}
 	var numbered strings.Builder
-	number := 0
+	number, deleted := 0, strings.Contains(header, "\ndeleted file mode ")
 	for line := range strings.Lines("@@ " + hunks + "\n") {
-		switch line[0] {
-		case '@':
+		switch sign := line[0]; {
+		case sign == '@' && deleted:
+			number = 1
+		case sign == '@':
 			_, after, _ := strings.Cut(line, " +")
 			_, _ = fmt.Sscanf(after, "%d", &number) // Git wrote the header.
-		case '+', ' ':
+		case sign == '+' || sign == ' ' || sign == '-' && deleted:
 			fmt.Fprintf(&numbered, "%d ", number)
 			number++
 		}

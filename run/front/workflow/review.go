@@ -49,6 +49,9 @@ func (r *runner) review(ctx context.Context, step schemas.Step) (string, error) 
 	} else if len(parts) == 0 {
 		said = append(said, "There is nothing to review in "+subject.name+".")
 	}
+	if len(subject.generated) > 0 {
+		said = append(said, "The lines of these generated files were not reviewed: "+text.List(subject.generated, 20)+".")
+	}
 	earlier := a.Conversation.Messages()
 	for i, part := range parts {
 		if i > 0 {

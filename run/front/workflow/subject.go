@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/output/findings"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/run/workspace/git"
@@ -26,11 +27,14 @@ type subject struct {
 	name, diff string
 	// within is the way from the top of the repository, where the diff's paths start, down to the workspace.
 	within string
-	// commit and source are set if the lines are those of a commit, and not of the tree.
+	// commit is set if the lines are those of a commit, and not of the tree.
 	commit string
+	// source reads a file as the changes leave it, or as it was if they delete it.
 	source findings.Source
 	// closed has the changed files that the model may not read, from the workspace.
 	closed []string
+	// generated has those whose lines are left out of the diff.
+	generated []string
 }
 
 // readSubject returns one commit, or else the tree's changes since it left base, or else those that are not committed.
@@ -44,9 +48,7 @@ func readSubject(ctx context.Context, w *workspace.Workspace, base, commit strin
 		return s, err
 	}
 	from := span.From
-	if s.name, s.commit = span.Name, span.To; commit != "" {
-		s.source = func(ctx context.Context, path string) ([]byte, error) { return fileAt(ctx, w, span.To, path) }
-	}
+	s.name, s.commit = span.Name, span.To
 	// With --text, the changes cannot hide a file by calling it binary in .gitattributes.
 	args := strings.Fields("diff --text --find-renames --unified=5 " + from + " " + s.commit + " -- .")
 	diff := &limitedText{}
@@ -59,6 +61,16 @@ func readSubject(ctx context.Context, w *workspace.Workspace, base, commit strin
 	}
 	// The sandbox hides even that a closed file has changed, so the names are asked for outside it.
 	changed := list("diff --name-only -z --no-renames --relative " + from + " " + s.commit + " -- .")
+	deleted := list("diff --name-only -z --no-renames --relative --diff-filter=D " + from + " " + s.commit + " -- .")
+	s.source = func(ctx context.Context, path string) ([]byte, error) {
+		switch {
+		case slices.Contains(deleted, path) && (commit != "" || !files.Exists(w.Abs(path))):
+			return fileAt(ctx, w, from, path)
+		case commit != "":
+			return fileAt(ctx, w, span.To, path)
+		}
+		return w.ReadFile(ctx, path, findings.MaxFileBytes)
+	}
 	if commit == "" {
 		for _, path := range list("ls-files -z --others --exclude-standard") {
 			addUntracked(ctx, w, diff, within, path)
@@ -69,7 +81,7 @@ func readSubject(ctx context.Context, w *workspace.Workspace, base, commit strin
 	if diff.over {
 		return s, schemas.Setup("bad_input", "the diff is larger than the limit of %d MiB", maxDiffBytes>>20).Fix("review one folder at a time, with --cwd")
 	}
-	s.diff = diff.buffer.String()
+	s.diff, s.generated = abridge(ctx, repo.Top, from, diff.buffer.String())
 	return s, context.Cause(ctx)
 }
 

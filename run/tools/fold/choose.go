@@ -30,10 +30,12 @@ const (
 // shrink cuts the entries down to limit bytes, if they are past it. Until the output has ended,
 // it fills the limit, because a failure that comes later may need the latest lines.
 func (f *folder) shrink(limit int, ended bool) {
-	if f.size > limit && !f.data {
-		f.foldAlike(nil)
-	} else if f.size > limit && f.given {
-		f.foldAlike(isLogLine)
+	// Lines that are not a log's are noise only beside a failure. Rare ones go last.
+	noise := func(e entry) bool { return !f.data && f.failed && f.hasFailure || isLogLine(e.text) }
+	for _, only := range []func(entry) bool{func(e entry) bool { return !e.rare && noise(e) }, noise} {
+		if f.size > limit && (!f.data || f.given) {
+			f.foldAlike(only)
+		}
 	}
 	if f.size <= limit {
 		return
@@ -71,7 +73,7 @@ func (f *folder) choose(limit int, onlyRelevant bool) []bool {
 	chosen := make([]bool, len(f.entries))
 	room, full := limit, false
 	for n, i := range order {
-		if full = full && ranks[order[n-1]] == ranks[i]; full || ranks[i] == filler && onlyRelevant {
+		if full = full && ranks[order[n-1]] == ranks[i]; full || ranks[i] == filler && onlyRelevant && !isFinding(f.entries[i].text) {
 			continue
 		}
 		cost := f.entries[i].size()
@@ -104,7 +106,7 @@ func (f *folder) rankAll(limit int) (ranks []rank, distances []int) {
 			ranks[i] = nearFailure
 		case e.kind == failure:
 			ranks[i] = moreFailure
-		case e.kind == mention && !e.common && (!f.data || monotonous), e.unusual && monotonous,
+		case e.kind == mention && !e.common && (!f.data || monotonous), e.unusual && monotonous, e.rare && !f.data && monotonous,
 			e.odd, e.terse && (f.unusual+f.terse)*10 < f.judged:
 			ranks[i] = mentioned
 		case distances[i] < limit/10:

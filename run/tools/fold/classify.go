@@ -164,7 +164,7 @@ func severityOf(line string) kind {
 			}
 			severity = mention
 		case "errors", "fail", "fails", "failing", "assertion", "Assertion", "undefined", "cannot", "Cannot", "denied", "refused", "timeout", "timed",
-			"expected", "Expected", "unexpected", "Unable", "unable", "missing", "invalid", "mismatch":
+			"expected", "Expected", "unexpected", "Unable", "unable", "missing", "invalid", "mismatch", "Fail", "broken":
 			severity = mention
 		default:
 			if (labels || rest == "") && (strings.HasSuffix(word, "Error") || strings.HasSuffix(word, "Exception")) {

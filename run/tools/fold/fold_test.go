@@ -152,9 +152,49 @@ func TestFailuresSurviveAnyNoise(t *testing.T) {
 }
 
 func TestGapsNameTheirLines(t *testing.T) {
-	result := shown(t.TempDir(), "t", numbered("ok %d", 9000)+"FAIL a\n"+strings.Repeat("again\n", 500)+numbered("job %d is done", 400)+"end\n")
-	has(t, result, "[... lines 1-9000: 9000 passing ...]\nFAIL a\nagain\n[... the line above, 499 times more ...]\njob 0 is done",
-		"job 2 is done\n[... lines 9505-9899: 395 like those shown ...]\njob 398 is done\njob 399 is done\nend")
+	result := shown(t.TempDir(), "t", numbered("ok %d", 9000)+"FAIL a\n"+strings.Repeat("again\n", 500)+numbered("INFO job %d is done", 400)+"end\n")
+	has(t, result, "[... lines 1-9000: 9000 passing ...]\nFAIL a\nagain\n[... the line above, 499 times more ...]\nINFO job 0 is done",
+		"job 2 is done\n[... lines 9505-9899: 395 like those shown ...]\nINFO job 398 is done\nINFO job 399 is done\nend")
+}
+
+func TestALineThatDiffersIsKept(t *testing.T) {
+	for _, c := range [][2]string{
+		{"Running test_%d ... Pass", "Running test_%d ... Fail"},
+		{"Running test_%d: gut in 3 s", "Running test_%d: schlecht in 3 s"},
+		{"Checking docs/p%d.md: fine", "Checking docs/p%d.md: lien mort"},
+		{"Checking docs/p%d.md", "Checking docs/p%d.md (ohne Titel)"},
+		{"ok %[1]d - t%[1]d", "case %d went wrong, wanted status PASSED"},
+		{"ok %[1]d - t%[1]d", "Running out of memory at %d"},
+		{"INFO job %d accepted", "INFO job %d abgelehnt"},
+	} {
+		for _, every := range []int{300, 30, 3} {
+			if every == 3 && (strings.HasPrefix(c[0], "ok") || strings.HasPrefix(c[0], "INFO")) {
+				continue // Lines that many are a family of their own.
+			}
+			var output, wanted []string
+			for i := 1; i <= 300; i++ {
+				if output = append(output, fmt.Sprintf(c[0], i)); (i+1)%every == every/2 && (every == 300 || !strings.HasPrefix(c[0], "ok")) {
+					output[i-1] = fmt.Sprintf(c[1], i)
+					wanted = append(wanted, output[i-1]+"\n")
+				}
+			}
+			result := shownAfter(every == 30, t.TempDir(), "run-it", strings.Join(output, "\n")+"\n")
+			if has(t, result+"\n", wanted...); every == 300 && len(result) > 1000 {
+				t.Errorf("%s: got %d bytes", c[1], len(result))
+			}
+		}
+	}
+}
+
+func TestFindingsAreNotNoise(t *testing.T) {
+	for _, format := range []string{"src/m%d/f.py:3:1: F401 os imported but unused", "[WARNING] /src/A%d.java:[3,4] unchecked call", "key k%d has no translation at all"} {
+		findings := numbered(format, 150)
+		has(t, shown(t.TempDir(), "lint", findings+"Error: 150 problems\n"), findings)
+		has(t, shownAfter(false, t.TempDir(), "lint", findings)+"\n", findings)
+	}
+	many := numbered("src/m%d/f.py:3:1: F401 os imported but unused", 2000)
+	has(t, shown(t.TempDir(), "lint", many+"Error: 2000 problems\n"), many[:10_000], "[Whole output")
+	has(t, shownAfter(false, t.TempDir(), "python3 rows.py", numbered("item %d has no owner", 9000)), numbered("item %d has no owner", 400))
 }
 
 func TestOneNewErrorAmongThousands(t *testing.T) {

@@ -14,7 +14,9 @@ const (
 	// Lines of one shape are common once shownAlike of them have been seen. Only minAlikeRun in a row are folded.
 	shownAlike  = 3
 	minAlikeRun = 12
-	maxShapes   = 20_000
+	// A shape is rare if the commonest has rareShare times as many lines.
+	rareShare = 8
+	maxShapes = 20_000
 	// Common lines are left alone in output of up to alikeBytes.
 	alikeBytes = 4000
 )
@@ -28,6 +30,7 @@ type entry struct {
 	unusual bool // whether it has a shape that has not
 	terse   bool // whether it has too few words for a shape, and an outline that has not been seen often
 	odd     bool // whether it has a number that nearly all lines of its shape do not
+	rare    bool // whether few lines have its shape, compared with the commonest
 	heading bool // whether it names a file in a diff
 	gap     *gap
 }
@@ -59,8 +62,12 @@ type folder struct {
 	size    int
 	run     int // how many of the last entries are passes, progress or blanks
 	shapes  map[uint64]int
-	inDiff  bool
-	inTAP   bool
+	// totals counts the shapes ahead too, and most is its highest count.
+	totals   map[uint64]int
+	most     int
+	families map[uint64]*family
+	inDiff   bool
+	inTAP    bool
 	// hasFailure is true once a line has reported one.
 	hasFailure bool
 	// Of all the lines that were judged, this many had words and an uncommon shape.
@@ -76,6 +83,8 @@ type folder struct {
 type countedLine struct {
 	text     string
 	number   int
+	kind     kind
+	member   *member // It is nil unless the line looks like a pass or progress.
 	shape    uint64
 	worded   bool
 	framing  bool // It only names or times a test.
@@ -86,7 +95,17 @@ func (f *folder) add(line string, number int) {
 	shape, worded := shapeOf(line)
 	first := len(f.readings)
 	f.countNumbers(line, shape)
-	f.ahead = append(f.ahead, countedLine{text: line, number: number, shape: shape, worded: worded, readings: f.readings[first:]})
+	counted := countedLine{text: line, number: number, kind: classify(line), shape: shape, worded: worded, readings: f.readings[first:]}
+	if counted.kind != blank && counted.kind < ordinary {
+		counted.member = f.join(line, counted.kind)
+	} else if worded {
+		if len(f.totals) == maxShapes {
+			clear(f.totals)
+		}
+		f.totals[shape]++
+		f.most = max(f.most, f.totals[shape])
+	}
+	f.ahead = append(f.ahead, counted)
 	if f.aheadSize += len(line) + 1; f.aheadSize > aheadBytes {
 		f.judgeAhead()
 	}
@@ -111,6 +130,7 @@ func (f *folder) compare(e *entry, line countedLine) {
 		shape = outlineOf(line.text)
 	}
 	f.shapes[shape]++
+	e.rare = line.worded && f.totals[shape]*rareShare < f.most
 	switch often := f.shapes[shape] > shownAlike; {
 	case often:
 		e.common = !e.odd && (line.worded || e.kind == failure || f.given && isLogLine(line.text))
@@ -136,10 +156,10 @@ func (f *folder) judge(counted countedLine) {
 	// The lines of a diff are source, whatever words they hold.
 	f.inDiff = e.heading || f.inDiff && f.data
 	if !f.inDiff {
-		e.kind, f.judged = classify(line), f.judged+1
+		e.kind, f.judged = counted.kind, f.judged+1
 		if counted.framing {
 			e.kind = progress
-		} else if e.odd = hasOddNumber(counted.readings, e.kind); e.odd {
+		} else if e.odd = hasOddNumber(counted.readings, e.kind) || counted.member != nil && counted.member.standsOut(e.kind); e.odd {
 			e.kind = max(e.kind, ordinary)
 		}
 	}
@@ -260,10 +280,10 @@ func (e entry) String() string {
 }
 
 // foldAlike replaces long runs of common lines, but for their last two. A failure is never among them.
-// It keeps to the lines that only accepts, if that is set, since others may be results that the model wanted.
-func (f *folder) foldAlike(only func(line string) bool) {
+// It keeps to the lines that only accepts, since others may be results that the model wanted.
+func (f *folder) foldAlike(only func(entry) bool) {
 	foldable := func(e entry) bool {
-		return e.gap != nil && e.gap.repeats == 0 || e.gap == nil && (e.kind < ordinary || e.common && e.kind != failure && (only == nil || only(e.text)))
+		return e.gap != nil && e.gap.repeats == 0 || e.gap == nil && (e.kind < ordinary || e.common && e.kind != failure && only(e) && !isFinding(e.text))
 	}
 	kept := f.entries[:0]
 	for start, end := 0, 0; start < len(f.entries); start = end {
@@ -293,13 +313,10 @@ func (f *folder) finish() (shown string, cut bool) {
 	f.size = sizeOf(f.entries)
 	switch {
 	case f.size <= alikeBytes:
-	case f.given:
-		f.foldAlike(isLogLine)
-	case f.data:
-	case f.failed:
-		f.foldAlike(nil)
-	default:
-		f.foldAlike(hasLogLevel)
+	case f.given || f.failed && !f.data:
+		f.foldAlike(func(e entry) bool { return !e.rare && isLogLine(e.text) })
+	case !f.data:
+		f.foldAlike(func(e entry) bool { return !e.rare && hasLogLevel(e.text) })
 	}
 	f.shrink(f.limit, true)
 	var out strings.Builder

@@ -53,7 +53,8 @@ func (l *Log) shorten(source io.Reader, size int64, failed bool) shortened {
 }
 
 func (l *Log) fold(source io.Reader, data, failed bool) shortened {
-	f := &folder{limit: l.limit, data: data, given: data && l.script == "", failed: failed, shapes: map[uint64]int{}, columns: map[uint64]*column{}}
+	f := &folder{limit: l.limit, data: data, given: data && l.script == "", failed: failed,
+		shapes: map[uint64]int{}, totals: map[uint64]int{}, columns: map[uint64]*column{}, families: map[uint64]*family{}}
 	lines := l.eachLine(source, f.add)
 	shown, cut := f.finish()
 	return shortened{shown, cut, lines}

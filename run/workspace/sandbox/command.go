@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"time"
 
 	"github.com/errand/errand/run/internal/files"
@@ -33,6 +34,8 @@ const (
 	defaultLimit = 30_000
 	// maxArgument is below Linux's limit for one argument. A longer script goes through a file.
 	maxArgument = 100_000
+	// scriptFromVariable keeps the script from the programs that it starts.
+	scriptFromVariable = `_s=$ERRAND_SCRIPT; unset ERRAND_SCRIPT; eval "$_s"`
 )
 
 // Command is a program to run to its end.
@@ -92,12 +95,17 @@ func (b *Sandbox) complete(request *supervisor.Request, c Command) (err error) {
 		return fmt.Errorf("cannot run a command in %s: no such directory", request.Dir)
 	}
 	request.Env = merge(request.Env, []string{"PWD=" + request.Dir}, c.Env)
+	if runtime.GOOS == "darwin" && c.Origin != Unconfined {
+		if err := b.useOwnMktemp(request); err != nil {
+			return err
+		}
+	}
 	if c.Script == "" {
 		request.Path, err = findProgram(c.Argv[0], request.Dir, request.Env)
 		return err
 	}
 	shell := "bash"
-	if request.Path, err = findProgram("bash", "", request.Env); err != nil {
+	if request.Path, err = findBash(request.Env); err != nil {
 		shell = "sh"
 		if request.Path, err = findProgram("sh", "", request.Env); err != nil {
 			return fmt.Errorf("commands need bash or sh on the PATH: %w", err)
@@ -114,6 +122,10 @@ func (b *Sandbox) complete(request *supervisor.Request, c Command) (err error) {
 		}
 		request.Argv = []string{request.Argv[0], file.Name()}
 		return file.Close()
+	}
+	// In the shell's arguments, the script would be found by its own pgrep -f, and ended by its own pkill -f.
+	if c.Origin == ByModel {
+		request.Argv[2], request.Env = scriptFromVariable, append(request.Env, "ERRAND_SCRIPT="+c.Script)
 	}
 	return nil
 }

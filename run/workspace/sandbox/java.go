@@ -25,6 +25,10 @@ func (b *Sandbox) javaEnv(s *session, temp string) []string {
 	if s.level != supervisor.Namespaces && !strings.Contains(temp, `"`) {
 		options = append(options, `-Djava.io.tmpdir="`+temp+`"`)
 	}
+	// Seatbelt's rule for localhost does not match 127.0.0.1 as an IPv6 socket writes it, which is Java's default.
+	if s.level == supervisor.Seatbelt && !b.policy.Permissions.AllowNetwork && b.javaProperty("java.net.preferIPv4Stack") == "" {
+		options = append(options, "-Djava.net.preferIPv4Stack=true")
+	}
 	if b.proxied() {
 		for _, scheme := range []string{"http", "https"} {
 			options = append(options, fmt.Sprintf("-D%s.proxyHost=%s -D%[1]s.proxyPort=%[3]d", scheme, network.Proxy().Addr(), network.Proxy().Port()))
