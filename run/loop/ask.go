@@ -47,7 +47,9 @@ func (l *Loop) generate(ctx context.Context, calls *calls) (*providers.Reply, er
 
 	text := stream.text.String()
 	if err == nil {
-		l.ranAway = trimRunaways(reply)
+		// An answer that ended by itself is the caller's as it stands.
+		goesOn := reply.Stop == providers.StopLength || len(reply.Message.Of(providers.Call)) > 0
+		l.ranAway = goesOn && trimRunaways(reply)
 		text = reply.Message.Text()
 	}
 	if strings.TrimSpace(text) != "" {

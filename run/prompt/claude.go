@@ -11,7 +11,7 @@ import (
 
 var (
 	claudePlaceholder = lazy.Regexp(`\{\{\s*[\w.-]+\s*\}\}|\$ARGUMENTS\[\d+\]|\$\{CLAUDE_\w+\}|\$[A-Za-z_]\w*(?:-\w+)*|\$\d\b(?:\.\d)?`)
-	firstFromZero     = lazy.Regexp(`\$0([^\w.]|\.\D|\.?$)|\$ARGUMENTS\[`)
+	firstFromZero     = lazy.Regexp(`\$0([^\w.]|\.\D|\.?$)`)
 )
 
 // asCommand returns the skill as /NAME runs it.
