@@ -80,8 +80,8 @@ func (s *stream) read(data []byte) error {
 	}
 	s.draft.Usage = s.earlier.Plus(schemas.Tokens{InputTokens: s.usage.Input + s.usage.CacheRead + s.usage.CacheWrite,
 		CacheReadTokens: s.usage.CacheRead, CacheWriteTokens: s.usage.CacheWrite, OutputTokens: s.usage.Output})
-	s.draft.Billing = providers.Billing{Tier: cmp.Or(s.usage.Tier, s.draft.Billing.Tier), HourCacheTokens: s.earlierHour + s.usage.CacheWrites.Hour,
-		InUS: s.usage.Region == "us"}
+	s.draft.Billing = providers.Billing{Tier: cmp.Or(s.usage.Tier, s.draft.Billing.Tier),
+		HourCacheTokens: s.earlierHour + s.usage.CacheWrites.Hour, InUS: s.usage.Region == "us"}
 	switch e.Type {
 	case "message":
 		return readWhole(data, s.read)

@@ -109,7 +109,8 @@ func TestABatchThatIsNotFoundIsNotSubmittedAgain(t *testing.T) {
 	target, _ := url.Parse(server.URL)
 	var polls, lostUntil atomic.Int64
 	flaky := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodGet && (polls.Add(1)%3 != 0 && !strings.HasSuffix(r.URL.Path, "/results") || polls.Load() < lostUntil.Load()) {
+		if r.Method == http.MethodGet &&
+			(polls.Add(1)%3 != 0 && !strings.HasSuffix(r.URL.Path, "/results") || polls.Load() < lostUntil.Load()) {
 			http.NotFound(w, r)
 			return
 		}

@@ -101,8 +101,9 @@ func (c *Client) Send(ctx context.Context, header http.Header, params []byte, wa
 	if errors.Is(err, errGone) {
 		err = &providers.Error{Failure: providers.BadReply, Retryable: true, Message: "the batch " + r.batchID + " has no result for the request"}
 	} else if errors.Is(err, errMissing) { // Another try would be paid for as well.
-		err = &providers.Error{Failure: providers.Unavailable, Message: "the provider accepted the batch " + r.batchID + ", and no longer knows it",
-			Hint: "look for it in the provider's console before you run the task again"}
+		err = &providers.Error{Failure: providers.Unavailable,
+			Message: "the provider accepted the batch " + r.batchID + ", and no longer knows it",
+			Hint:    "look for it in the provider's console before you run the task again"}
 	}
 	return own.Message, cmp.Or(err, own.failure())
 }

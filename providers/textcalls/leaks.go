@@ -16,7 +16,8 @@ var leaks = sync.OnceValue(func() *leakPatterns {
 	const word = `(?:tool[_▁ -]?(?:calls?|use|code|request)|function|invoke|use_\w*tool|python_tag|start_action|\bcall\b)`
 	return &leakPatterns{
 		// A tag or a special token that speaks of calling, or the recipient of a message.
-		mark: regexp.MustCompile(`(?i)<[^<>\s/]{0,30}` + word + `[^<>\n]{0,200}>|\[(?:calling |called )?` + word + `[^\[\]\n]{0,200}\]|\bto=functions\.[\w.-]+`),
+		mark: regexp.MustCompile(`(?i)<[^<>\s/]{0,30}` + word + `[^<>\n]{0,200}>|` +
+			`\[(?:calling |called )?` + word + `[^\[\]\n]{0,200}\]|\bto=functions\.[\w.-]+`),
 		// After a mark come more marks, data or a name. A sentence means that the mark is only being talked about.
 		payload: regexp.MustCompile(`^\s*(?:[<{\[` + "`" + `]|[\w.:-]+[ \t]*(?:[<{(\[\n]|$)|print\()`),
 		// A tool's name as a tag, as a function or after a label.
@@ -55,7 +56,8 @@ func Leaked(reply string, tools []providers.Tool) bool {
 	hasArguments := slices.ContainsFunc([]string{`"arguments"`, `"parameters"`, `"args"`, `input"`}, func(key string) bool {
 		return strings.Contains(lastBlock, key)
 	})
-	return hasArguments && !strings.Contains(lastBlock, `"properties"`) && slices.ContainsFunc(leaks().json.FindAllStringSubmatch(lastBlock, -1), offered)
+	return hasArguments && !strings.Contains(lastBlock, `"properties"`) &&
+		slices.ContainsFunc(leaks().json.FindAllStringSubmatch(lastBlock, -1), offered)
 }
 
 // withoutSamples returns a reply without its code and quotations, and the block of JSON that it ends with, if any.

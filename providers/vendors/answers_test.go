@@ -113,7 +113,8 @@ func TestAReplyThatWasNotStreamed(t *testing.T) {
 	for _, c := range [][2]string{
 		{"openai", `{"choices":[{"message":{"content":"Hi","tool_calls":[{"function":` + function + `},{"function":` + function + `}]}}],
 			"usage":{"prompt_tokens":9,"completion_tokens":"2"},"error":""}`},
-		{"anthropic", `{"type":"message","content":[{"type":"text","text":"Hi"},{"type":"tool_use","id":"a","name":"read","input":{"path":"a"}},
+		{"anthropic", `{"type":"message","content":[{"type":"text","text":"Hi"},
+			{"type":"tool_use","id":"a","name":"read","input":{"path":"a"}},
 			{"type":"tool_use","id":"b","name":"read","input":{"path":"a"}}],"stop_reason":"tool_use","usage":{"input_tokens":9}}`},
 		{"responses", `{"object":"response","status":"completed","output":[{"type":"message","content":[{"text":"Hi"}]},
 			{"type":"function_call",` + function[1:] + `,{"type":"function_call",` + function[1:] + `],"usage":{"input_tokens":9}}`},

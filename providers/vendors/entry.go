@@ -70,8 +70,9 @@ func (v *vendor) warningsAbout(profile *schemas.Profile, entry *catalog.Entry, n
 		warnings = append(warnings, fmt.Sprintf("%s is not in errand's catalogue, so it is treated like %s and its price is unknown; errand model update may add it",
 			profile.Name(), entry.Relative))
 	}
-	if unnamed := v.name == bedrockType && !strings.Contains(profile.ID, "claude") || profile.BaseModel != ""; unnamed && entry.ContextWindow == 0 {
-		warnings = append(warnings, fmt.Sprintf("errand cannot tell which model %s is, so it lacks its sizes, prices and thinking settings; "+
+	unnamed := v.name == bedrockType && !strings.Contains(profile.ID, "claude") || profile.BaseModel != ""
+	if unnamed && entry.ContextWindow == 0 {
+		warnings = append(warnings, fmt.Sprintf("errand cannot tell which model %s is, so it lacks its sizes and prices; "+
 			"set the profile's base_model to an id from errand model list", profile.Name()))
 	}
 	// Clouds and gateways retire models on days of their own.

@@ -191,7 +191,8 @@ func TestRetiredModels(t *testing.T) {
 }
 
 func TestAnIDThatHidesItsModel(t *testing.T) {
-	const arn, keys = "anthropic_bedrock/arn:aws:bedrock:us-east-1:1:application-inference-profile/a1", `"base_url":"URL","bedrock":{"region":"us-east-1"}`
+	const arn = "anthropic_bedrock/arn:aws:bedrock:us-east-1:1:application-inference-profile/a1"
+	const keys = `"base_url":"URL","bedrock":{"region":"us-east-1"}`
 	c := start(t, "anthropic")
 	_, err := c.open(arn, keys, "AWS_BEARER_TOKEN_BEDROCK", "secret")
 	reply := c.step()
@@ -204,7 +205,8 @@ func TestAnIDThatHidesItsModel(t *testing.T) {
 
 func TestInferenceInTheUSCostsMore(t *testing.T) {
 	cost := func(region string) float64 {
-		body := `{"type":"message","content":[{"type":"text","text":"Hi"}],"usage":{"input_tokens":1000,"output_tokens":10,"inference_geo":"` + region + `"}}`
+		body := `{"type":"message","content":[{"type":"text","text":"Hi"}],
+			"usage":{"input_tokens":1000,"output_tokens":10,"inference_geo":"` + region + `"}}`
 		return *startWith(t, profile(t, "anthropic/claude-sonnet-4-5", ""), always(scripted.Reply{Body: body})).step().Usage.CostUSD
 	}
 	equal(t, fmt.Sprintf("%.3f", cost("us")/cost("global")), "1.100")

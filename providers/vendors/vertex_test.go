@@ -33,7 +33,8 @@ func TestVertex(t *testing.T) {
 		if region != "eu" { // A profile's own place wins over the variables.
 			profile.Vertex = &schemas.Vertex{ProjectID: "p", Region: region}
 		}
-		variables := map[string]string{"GOOGLE_APPLICATION_CREDENTIALS": keyFile, "ANTHROPIC_VERTEX_PROJECT_ID": "p", "CLOUD_ML_REGION": "eu"}
+		variables := map[string]string{"GOOGLE_APPLICATION_CREDENTIALS": keyFile,
+			"ANTHROPIC_VERTEX_PROJECT_ID": "p", "CLOUD_ML_REGION": "eu"}
 		c, err := Open(profile, Options{
 			Getenv:   func(name string) string { return variables[name] },
 			OnSecret: func(secret string) { secrets = append(secrets, secret) },

@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
+	"io/fs"
 
 	"github.com/errand/errand/run/output/findings"
 	"github.com/errand/errand/run/prompt"
+	"github.com/errand/errand/run/workspace/git"
 	"github.com/errand/errand/schemas"
 )
 
@@ -21,7 +24,13 @@ func (t *Turn) AskForFindings(source findings.Source) {
 		w, read := a.Tree.Workspace, source
 		if read == nil {
 			read = func(ctx context.Context, path string) ([]byte, error) {
-				return w.ReadFile(ctx, path, findings.MaxFileBytes)
+				content, err := w.ReadFile(ctx, path, findings.MaxFileBytes)
+				if errors.Is(err, fs.ErrNotExist) { // The fault may be that it was deleted.
+					if was, failure := git.Command(ctx, w.Dir(), "cat-file", "blob", "HEAD:./"+path).Output(); failure == nil {
+						return was, nil
+					}
+				}
+				return content, err
 			}
 		}
 		return a.Output.Findings.Check(ctx, output, w.Dir(), read)

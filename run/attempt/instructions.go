@@ -89,7 +89,8 @@ func mentions(arguments string) (paths []string) {
 		text, _ := values[key].(string)
 		words := strings.FieldsFunc(text, func(c rune) bool { return strings.ContainsRune(" \t\r\n;&|<>()'\"=,:", c) })
 		for i, word := range words {
-			if len(paths) < maxMentions && !strings.HasPrefix(word, "$") && (strings.ContainsAny(word, "/.") || i > 0 && (words[i-1] == "cd" || words[i-1] == "-C")) {
+			if len(paths) < maxMentions && !strings.HasPrefix(word, "$") &&
+				(strings.ContainsAny(word, "/.") || i > 0 && (words[i-1] == "cd" || words[i-1] == "-C")) {
 				paths = append(paths, word)
 			}
 		}

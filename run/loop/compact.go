@@ -155,7 +155,8 @@ func (l *Loop) writeSummary(ctx context.Context, dropped []*providers.Message, w
 		break
 	}
 	if asked {
-		l.Emit(schemas.Event{Type: schemas.Warning, Text: "the model wrote no whole summary, so old steps were kept as a list without their output"})
+		l.Emit(schemas.Event{Type: schemas.Warning,
+			Text: "the model wrote no whole summary, so old steps were kept as a list without their output"})
 	}
 	return text.Ends(transcript(dropped, 100), limit), nil
 }

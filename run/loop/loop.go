@@ -133,7 +133,8 @@ func (l *Loop) step(ctx context.Context) (done bool, err error) {
 		return false, l.afterBadReply(prompt("empty"), errEmpty)
 	case len(wanted) == 0 && textcalls.Leaked(reply.Message.Text(), l.Request.Tools):
 		l.record(reply, "")
-		l.cutOff = ""
+		l.cutOff, l.Verdict.Answer = "", ""
+		l.doubts.lastFailed = true
 		return false, l.afterBadReply(prompt("text_call"), errTextCall)
 	}
 	l.report.saw(l.cutOff + reply.Message.Text())

@@ -106,7 +106,8 @@ func readSkill(dir string) (*Skill, error) {
 		return nil, err
 	}
 	front := frontmatter(skill.Metadata)
-	skill.Name, skill.Description, skill.DisableModelInvocation = front.text("name"), front.text("description"), front.isTrue("disable-model-invocation")
+	skill.Name, skill.Description = front.text("name"), front.text("description")
+	skill.DisableModelInvocation = front.isTrue("disable-model-invocation")
 	switch {
 	case filepath.Base(filepath.Dir(filepath.Dir(dir))) == ".claude": // Claude Code needs none of the keys.
 		if !validSkillName().MatchString(skill.Name) {

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/errand/errand/run/workspace"
@@ -13,7 +14,8 @@ func TestBash(t *testing.T) {
 	b.givesExactly("bash", args{"command": "echo " + madeUpKey}, "[masked:KEY]")
 	b.givesExactly("bash", args{"command": "(exit 3) | cat"}, "[exit codes of the pipeline's parts: 3 0]")
 	cut := b.gives("bash", args{"command": "seq 500000; echo error: " + madeUpKey + "; seq 500000"}, "1\n2\n", "error: [masked:KEY]", "\n500000\n")
-	if len(cut) > maxCommandBytes {
+	cut, stated := strings.CutSuffix(cut, "\n[exit code 0]")
+	if len(cut) > maxCommandBytes || !stated {
 		t.Errorf("got %d bytes", len(cut))
 	}
 	b.gives("grep", args{"pattern": "^(error|250000)", "path": savedPath(cut)}, "250000:250000\n500001:error: [masked:KEY]")

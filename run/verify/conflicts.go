@@ -36,7 +36,8 @@ func (c *Checks) checkConflicts(ctx context.Context, set *changes.Set) error {
 	}
 	for _, file := range set.Files {
 		left := conflictsIn(file.After)
-		if left > 0 && (slices.Contains(unmerged, file.Path) || left > conflictsIn(file.Before) && (merged || !mayShowConflicts().MatchString(file.Path))) {
+		if left > 0 && slices.Contains(unmerged, file.Path) ||
+			left > 0 && left > conflictsIn(file.Before) && (merged || !mayShowConflicts().MatchString(file.Path)) {
 			marked = append(marked, file.Path)
 		}
 	}

@@ -14,10 +14,12 @@ import (
 	"github.com/errand/errand/run/workspace/git"
 )
 
-// shownGeneratedBytes is how much of the changes to generated files is still shown. A small one, such as a new address in a lock file, may matter.
+// shownGeneratedBytes is how much of the changes to generated files is still shown.
+// A small one, such as a new address in a lock file, may matter.
 const shownGeneratedBytes = 3000
 
-var generatedName = lazy.Regexp(`(^|/)([^/]+\.(lock|lockfile|min\.js|min\.css|js\.map|css\.map)|[^/]+[.-]lock\.(json|yaml|hcl)|npm-shrinkwrap\.json|` +
+var generatedName = lazy.Regexp(`(^|/)([^/]+\.(lock|lockfile|min\.js|min\.css|` +
+	`js\.map|css\.map)|[^/]+[.-]lock\.(json|yaml|hcl)|npm-shrinkwrap\.json|` +
 	`go\.sum|go\.work\.sum|Package\.resolved|pylock\.toml)$`)
 
 // fileDiff is one file's part of a diff.
@@ -45,7 +47,8 @@ func abridge(ctx context.Context, top, from, diff string) (shorter string, omitt
 			room -= len(file.hunks)
 		} else if generated[file.path] {
 			omitted = append(omitted, file.path)
-			file.hunks = fmt.Sprintf("\n[a generated file: %d added and %d removed lines are not shown]", strings.Count(file.hunks, "\n+"), strings.Count(file.hunks, "\n-"))
+			file.hunks = fmt.Sprintf("\n[a generated file: %d added and %d removed lines are not shown]",
+				strings.Count(file.hunks, "\n+"), strings.Count(file.hunks, "\n-"))
 		}
 		out.WriteString("diff --git " + file.header + file.hunks + "\n")
 	}
@@ -128,7 +131,8 @@ func attributes(ctx context.Context, top, commit string, paths []string) []strin
 	var said []byte
 	for _, args := range [][]string{{"read-tree", commit}, {"check-attr", "--cached", "-z", "--stdin", "linguist-generated"}} {
 		command := git.Command(ctx, top, append([]string{"-c", "core.splitIndex=false"}, args...)...)
-		command.Env, command.Stdin = append(command.Env, "GIT_INDEX_FILE="+filepath.Join(dir, "index")), strings.NewReader(strings.Join(paths, "\x00"))
+		command.Env = append(command.Env, "GIT_INDEX_FILE="+filepath.Join(dir, "index"))
+		command.Stdin = strings.NewReader(strings.Join(paths, "\x00"))
 		if said, err = command.Output(); err != nil {
 			return nil
 		}

@@ -204,6 +204,8 @@ func shapeOf(line string) (shape uint64, worded bool) {
 		if shape *= 31; !strings.ContainsAny(word, "0123456789/_") {
 			shape += maphash.String(shapeSeed, word)
 			plain++
+		} else if meaning := meaningOf(word); meaning != "" {
+			shape += maphash.String(shapeSeed, meaning)
 		}
 	}
 	return shape, plain >= 2 && line[0] != '+' && (line[0] != '-' || strings.HasPrefix(line, "--- "))

@@ -152,7 +152,8 @@ func TestFailuresSurviveAnyNoise(t *testing.T) {
 }
 
 func TestGapsNameTheirLines(t *testing.T) {
-	result := shown(t.TempDir(), "t", numbered("ok %d", 9000)+"FAIL a\n"+strings.Repeat("again\n", 500)+numbered("INFO job %d is done", 400)+"end\n")
+	result := shown(t.TempDir(), "t", numbered("ok %d", 9000)+"FAIL a\n"+strings.Repeat("again\n", 500)+
+		numbered("INFO job %d is done", 400)+"end\n")
 	has(t, result, "[... lines 1-9000: 9000 passing ...]\nFAIL a\nagain\n[... the line above, 499 times more ...]\nINFO job 0 is done",
 		"job 2 is done\n[... lines 9505-9899: 395 like those shown ...]\nINFO job 398 is done\nINFO job 399 is done\nend")
 }
@@ -165,6 +166,9 @@ func TestALineThatDiffersIsKept(t *testing.T) {
 		{"Checking docs/p%d.md", "Checking docs/p%d.md (ohne Titel)"},
 		{"ok %[1]d - t%[1]d", "case %d went wrong, wanted status PASSED"},
 		{"ok %[1]d - t%[1]d", "Running out of memory at %d"},
+		{"Running test_%d...gut", "Running test_%d...schlecht"},
+		{"Fetching item %d: HTTP_OK", "Fetching item %d: NOT_FOUND"},
+		{"INFO job %d job_state=done", "INFO job %d job_state=lost"},
 		{"INFO job %d accepted", "INFO job %d abgelehnt"},
 	} {
 		for _, every := range []int{300, 30, 3} {
@@ -173,7 +177,8 @@ func TestALineThatDiffersIsKept(t *testing.T) {
 			}
 			var output, wanted []string
 			for i := 1; i <= 300; i++ {
-				if output = append(output, fmt.Sprintf(c[0], i)); (i+1)%every == every/2 && (every == 300 || !strings.HasPrefix(c[0], "ok")) {
+				output = append(output, fmt.Sprintf(c[0], i))
+				if (i+1)%every == every/2 && (every == 300 || !strings.HasPrefix(c[0], "ok")) {
 					output[i-1] = fmt.Sprintf(c[1], i)
 					wanted = append(wanted, output[i-1]+"\n")
 				}
@@ -187,7 +192,9 @@ func TestALineThatDiffersIsKept(t *testing.T) {
 }
 
 func TestFindingsAreNotNoise(t *testing.T) {
-	for _, format := range []string{"src/m%d/f.py:3:1: F401 os imported but unused", "[WARNING] /src/A%d.java:[3,4] unchecked call", "key k%d has no translation at all"} {
+	for _, format := range []string{
+		"src/m%d/f.py:3:1: F401 os imported but unused", "[WARNING] /src/A%d.java:[3,4] unchecked call", "key k%d has no translation at all",
+	} {
 		findings := numbered(format, 150)
 		has(t, shown(t.TempDir(), "lint", findings+"Error: 150 problems\n"), findings)
 		has(t, shownAfter(false, t.TempDir(), "lint", findings)+"\n", findings)

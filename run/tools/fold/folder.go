@@ -283,7 +283,10 @@ func (e entry) String() string {
 // It keeps to the lines that only accepts, since others may be results that the model wanted.
 func (f *folder) foldAlike(only func(entry) bool) {
 	foldable := func(e entry) bool {
-		return e.gap != nil && e.gap.repeats == 0 || e.gap == nil && (e.kind < ordinary || e.common && e.kind != failure && only(e) && !isFinding(e.text))
+		if e.gap != nil {
+			return e.gap.repeats == 0
+		}
+		return e.kind < ordinary || e.common && e.kind != failure && only(e) && !isFinding(e.text)
 	}
 	kept := f.entries[:0]
 	for start, end := 0, 0; start < len(f.entries); start = end {

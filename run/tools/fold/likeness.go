@@ -72,12 +72,26 @@ func (f *folder) join(line string, k kind) *member {
 }
 
 func wordValue(word string) uint64 {
-	word = strings.TrimRight(word, ".:,;)")
-	isUnit := slices.Contains([]string{"B", "kB", "KB", "MB", "GB", "KiB", "MiB", "bytes", "ms", "s"}, word)
-	if isUnit || strings.ContainsAny(word, "0123456789/\\_.@") || strings.Contains(word, "::") {
+	if word = meaningOf(word); word == "" || slices.Contains([]string{"B", "kB", "KB", "MB", "GB", "KiB", "MiB", "bytes", "ms", "s"}, word) {
 		return anyName
 	}
 	return maphash.String(shapeSeed, word)
+}
+
+// meaningOf returns what a word says besides names and numbers, or "". That may be a value which is joined to a name,
+// as in job_state=lost or test_1...Fail, or a constant such as NOT_FOUND.
+func meaningOf(word string) string {
+	word = strings.TrimRight(word, ".:,;)")
+	for _, joint := range []string{"=", ".."} {
+		if at := strings.LastIndex(word, joint); at >= 0 {
+			word = word[at+len(joint):]
+		}
+	}
+	if strings.ContainsAny(word, "0123456789/\\.@") || strings.Contains(word, "::") ||
+		strings.Contains(word, "_") && word != strings.ToUpper(word) {
+		return ""
+	}
+	return word
 }
 
 func (p *place) count(word uint64) {

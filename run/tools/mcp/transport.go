@@ -61,7 +61,8 @@ func httpClient(config schemas.MCPServer, l *link) *http.Client {
 // Servers add an error of JSON-RPC's, and many answer 400.
 func markExpiry(request *http.Request, response *http.Response) {
 	status := response.StatusCode
-	if request.Header.Get("Mcp-Session-Id") == "" || status != http.StatusNotFound && status != http.StatusBadRequest && status != http.StatusGone {
+	if request.Header.Get("Mcp-Session-Id") == "" ||
+		status != http.StatusNotFound && status != http.StatusBadRequest && status != http.StatusGone {
 		return
 	}
 	const maxErrorBytes = 64 << 10
@@ -73,4 +74,5 @@ func markExpiry(request *http.Request, response *http.Response) {
 	response.Body = io.NopCloser(bytes.NewReader(body))
 }
 
-var expiredSession = lazy.Regexp(`(?i)(no valid|invalid|unknown|expired)[a-z ]* session\b|\bsession( id)? (has |is |was )?(not found|expired)|server not initialized`)
+var expiredSession = lazy.Regexp(`(?i)(no valid|invalid|unknown|expired)[a-z ]* session\b|` +
+	`\bsession( id)? (has |is |was )?(not found|expired)|server not initialized`)

@@ -36,7 +36,8 @@ func (b *Sandbox) useOwnMktemp(request *supervisor.Request) error {
 		return err
 	}
 	request.Env = merge(request.Env, []string{"PATH=" + dir + string(filepath.ListSeparator) + policy.Lookup(request.Env, "PATH")})
-	request.Rules.Protected, request.Rules.Pinned = append(slices.Clip(request.Rules.Protected), dir), append(slices.Clip(request.Rules.Pinned), temp)
+	request.Rules.Protected = append(slices.Clip(request.Rules.Protected), dir)
+	request.Rules.Pinned = append(slices.Clip(request.Rules.Pinned), temp)
 	return nil
 }
 
