@@ -52,6 +52,18 @@ func (s *Store) RecentChanges(ctx context.Context, session, dir string, count in
 	return bodies, err
 }
 
+// EachChanges calls visit with each of a session's stored changes. visit may not use the store.
+func (s *Store) EachChanges(ctx context.Context, session string, visit func(body []byte)) error {
+	return s.retry(ctx, func() error {
+		return s.each(func(rows *sql.Rows) error {
+			var body []byte
+			err := rows.Scan(&body)
+			visit(body)
+			return err
+		}, "SELECT body FROM changes WHERE session = ?", session)
+	})
+}
+
 // DropChanges forgets changes that were undone, and notes that in their session's state.
 func (s *Store) DropChanges(ctx context.Context, id int64) error {
 	return s.write(ctx, func(tx *sql.Tx) error {

@@ -56,6 +56,10 @@ type State struct {
 	Stepped bool `json:"stepped,omitempty"`
 	// Finished is set while a reply's calls are running, once some of them have finished.
 	Finished *Finished `json:"finished,omitempty"`
+	// Pending is the prompt of a run that has not got as far as the model.
+	Pending []providers.Part `json:"pending,omitempty"`
+	// Applying is set while a copy's changes move to the workspace. It is what Unchecked will be if a part of them is stored after a kill.
+	Applying int `json:"applying,omitempty"`
 	// Status is how the last run ended, or "" if it has not.
 	Status schemas.Status `json:"status,omitempty"`
 	// Usage is the sum of all runs.
@@ -92,7 +96,8 @@ func (s *Store) List(ctx context.Context, query Query) ([]Session, error) {
 }
 
 // spokenIn selects a workspace's sessions, less those that an editor opened and nobody has used.
-const spokenIn = "WHERE cwd = ? AND head IS NOT NULL ORDER BY updated DESC"
+const spokenIn = `WHERE cwd = ? AND (head IS NOT NULL OR
+	EXISTS (SELECT 1 FROM states WHERE session = sessions.id AND json_extract(CAST(body AS TEXT), '$.pending') IS NOT NULL)) ORDER BY updated DESC`
 
 // shortestPrefix is how much of an id is enough to name a session.
 const shortestPrefix = 8
@@ -243,13 +248,9 @@ func deleteSession(tx *sql.Tx, id string) error {
 	return err
 }
 
-// Prune deletes all but the newest keep sessions of a workspace, whether or not they have messages.
-func (s *Store) Prune(ctx context.Context, cwd string, keep int) error {
-	old, err := s.sessions(ctx, "WHERE cwd = ? ORDER BY updated DESC LIMIT -1 OFFSET ?", cwd, keep)
-	for _, session := range old {
-		err = errors.Join(err, s.Delete(ctx, session.ID))
-	}
-	return err
+// Surplus returns all but the newest keep sessions of a workspace, whether or not they have messages.
+func (s *Store) Surplus(ctx context.Context, cwd string, keep int) ([]Session, error) {
+	return s.sessions(ctx, "WHERE cwd = ? ORDER BY updated DESC LIMIT -1 OFFSET ?", cwd, keep)
 }
 
 // Period is a span of time, in nanoseconds since 1970.

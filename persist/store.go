@@ -174,3 +174,16 @@ func unusable(path string, err error) error {
 	return schemas.Setup("store", "cannot use the session store %s: %v", path, err).
 		Fix("choose another with --db-path, or store nothing with --no-session")
 }
+
+// Shrink gives the space of deleted sessions back to the disk, if that is worth writing the store again.
+func (s *Store) Shrink(ctx context.Context) error {
+	const minFreePages = 256
+	return s.retry(ctx, func() error {
+		var free, all int
+		err := s.db.QueryRow("SELECT * FROM pragma_freelist_count, pragma_page_count").Scan(&free, &all)
+		if err == nil && free >= max(minFreePages, all/4) {
+			_, err = s.db.Exec("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+		}
+		return err
+	})
+}

@@ -99,7 +99,9 @@ func TestSessionsKeepTheirOwnHistories(t *testing.T) {
 				}
 			},
 		})
-		must(0, store.Prune(ctx, "/w", 0))
+		for _, session := range must(store.Surplus(ctx, "/w", 0)) {
+			must(0, store.Delete(ctx, session.ID))
+		}
 		var left int
 		if must(0, store.db.QueryRow("SELECT count(*) FROM messages").Scan(&left)); left != 0 {
 			r.Fatalf("%d messages outlived every session", left)

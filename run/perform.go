@@ -29,6 +29,7 @@ func Perform() Stages {
 			series = attempt.Series{Rules: j.rules, Judge: &j.judge, Tracking: j.tracking}
 			if series.First, err = j.Attempt(); err == nil {
 				series.Turn, err = j.input().Turn(ctx, *j.Result.Config.Model, begun)
+				j.conversation.Expect(series.Turn.Message)
 			}
 			return err
 		},

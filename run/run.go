@@ -138,6 +138,9 @@ func (s *Session) run(ctx context.Context, next spec.Spec, out *output.Run, stag
 	s.conversation.StartRun(working, next, s.tree.IsCopy(), stages.NotResumable)
 
 	setUp := func(ctx context.Context, _ *Job) (err error) {
+		if next.Verify != "" || next.Setup != "" && !s.setUp {
+			s.conversation.SaveExpected(ctx)
+		}
 		if s.setUp {
 			return nil
 		}

@@ -115,6 +115,7 @@ func (s Series) tryInCopy(ctx context.Context, a Attempt, last bool) (result Res
 	// Whatever has changed in the tree so far is someone else's work, so tracking starts again.
 	home.Untrack()
 	home.Track(home.tracking)
+	a.Conversation.StartApplying()
 	err = apply(ctx, a.Spec, set, home)
 	if err == nil && (outcome == nil || !a.Spec.RollbackOnFailure) {
 		if failure := carryGit(ctx, fresh, home); failure != nil {
@@ -133,7 +134,9 @@ func carryGit(ctx context.Context, from *copies.Copy, to *Tree) error {
 	if err := to.BeginChange(ctx); err != nil {
 		return err
 	}
-	return from.CarryGit(ctx)
+	return from.CarryGit(ctx, func(refs []string) {
+		_ = to.BeginChange(ctx, append(refs, "git update-ref")...) // The baseline is there, so this cannot fail.
+	})
 }
 
 func worthAnotherTry(err error) bool {
@@ -162,7 +165,11 @@ func apply(ctx context.Context, s spec.Spec, set *changes.Set, to *Tree) error {
 		}
 		return failure.Fix("run the task again")
 	}
-	if err := to.BeginChange(ctx); err != nil {
+	var paths []string
+	for _, file := range set.Files {
+		paths = append(paths, file.Path)
+	}
+	if err := to.BeginChange(ctx, paths...); err != nil {
 		return err
 	}
 	to.Tools.BuiltIn.Reverted()

@@ -88,7 +88,10 @@ func (t *Tree) LeaveRecord() {
 }
 
 // BeginChange takes the baseline, for a write that does not go through the workspace.
-func (t *Tree) BeginChange(ctx context.Context) error { return trackingFailed(t.tracker.Begin(ctx)) }
+// about names the files or refs, if they are known.
+func (t *Tree) BeginChange(ctx context.Context, about ...string) error {
+	return trackingFailed(t.tracker.Begin(ctx, about...))
+}
 
 // TakeBaseline is BeginChange without a change, so that what other people write afterwards is still told from the run's work.
 func (t *Tree) TakeBaseline(ctx context.Context) error {

@@ -69,6 +69,7 @@ func Open(ctx context.Context, s spec.Spec, store *persist.Store, masker *secret
 		if err := c.resume(ctx, persist.NewJournal(store, s.DBPath, s.Dir)); err != nil {
 			return nil, err
 		}
+		c.takeBackHalfApplied(ctx)
 	case s.NoSession:
 	case noStore:
 		warn("the session is not stored, as there is no home folder; pass --db-path or --no-session")
@@ -179,7 +180,7 @@ func (c *Conversation) Save(ctx context.Context) (id *string, err error) {
 	}
 	if keep := c.spec.Settings.Context.MaxSessions; err == nil && keep > 0 {
 		store, _ := c.journal.Store(ctx)
-		err = store.Prune(ctx, c.spec.Dir, keep)
+		err = undo.Prune(ctx, store, c.spec.Settings, c.spec.Dir, keep)
 	}
 	return &session.ID, err
 }

@@ -3,11 +3,13 @@ package conversation
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/errand/errand/persist"
+	"github.com/errand/errand/providers"
 	"github.com/errand/errand/run/spec"
 	"github.com/errand/errand/run/undo"
 	"github.com/errand/errand/run/workspace/changes"
@@ -31,8 +33,33 @@ func (c *Conversation) resume(ctx context.Context, journal *persist.Journal) (er
 	} else {
 		c.journal, c.History.Journal = journal, journal
 	}
+	if err == nil && c.State.Pending != nil {
+		message := &providers.Message{Role: providers.User, Parts: c.State.Pending}
+		if c.State.Pending = nil; c.journal != nil {
+			c.journal.SetState(c.State)
+			c.journal.Label(c.Session().Name, cmp.Or(c.Session().Title, persist.Title(message.Text())))
+		}
+		c.History.Mend()
+		c.History.Append(message)
+	}
 	c.resumed = true
 	return err
+}
+
+// takeBackHalfApplied undoes what a run had moved from its copy to the workspace when it was killed. Nothing has checked a part of it.
+func (c *Conversation) takeBackHalfApplied(ctx context.Context) {
+	applying := c.State.Applying
+	if c.State.Applying = 0; applying == 0 || c.State.Unchecked < applying {
+		return
+	}
+	err := errors.New("this run may not change the workspace or the session")
+	if !c.spec.DryRun && !c.spec.NoSession && !c.spec.Plan && c.spec.Permissions != schemas.ReadOnly {
+		_, err = c.Undo(ctx)
+	}
+	if err != nil {
+		c.State.Undone = false
+		c.warn("the last run was killed while its changes were applied, and a part of them is still in the workspace: " + err.Error())
+	}
 }
 
 // TakeOver returns what the unfinished runs of a resumed session changed, or nil, and when they ran. The checks cover that too, so that

@@ -31,6 +31,8 @@ type currentRun struct {
 	titled       bool
 	restrictions []string
 	stepped      bool
+	// expected is the prompt that the model is to get.
+	expected *providers.Message
 }
 
 // StartRun begins a run. Until EndRun, saves stop waiting for a locked store when ctx ends.
@@ -40,6 +42,42 @@ func (c *Conversation) StartRun(ctx context.Context, s spec.Spec, dryRun, steppe
 	if c.journal != nil {
 		c.journal.Bind(ctx)
 	}
+}
+
+// Expect says which prompt the model will get once the run is ready.
+func (c *Conversation) Expect(message *providers.Message) { c.run.expected = message }
+
+// SaveExpected stores that prompt before a long wait, so that a run which ends during the wait is still the one to resume.
+func (c *Conversation) SaveExpected(ctx context.Context) {
+	if c.opening.Wait(); c.journal == nil || c.run.expected == nil {
+		return
+	}
+	c.State.Pending = slices.Clone(c.run.expected.Parts)
+	for i, part := range c.State.Pending {
+		c.State.Pending[i].Text = c.masker.Mask(part.Text)
+	}
+	if text := c.masker.Mask(c.run.expected.Text()); c.Session().Name == "" {
+		c.journal.Label(cmp.Or(c.name, persist.Name(c.ID(), "", text, nil)), "")
+	}
+	c.State.Status, c.State.Guards = "", c.run.restrictions
+	c.saveNow(ctx, c.State)
+}
+
+// StartApplying stores that the changes in a copy are about to move to the workspace.
+func (c *Conversation) StartApplying() {
+	if c.journal != nil {
+		ifKilled := c.State
+		ifKilled.Undone, ifKilled.Applying = true, c.State.Unchecked+1
+		c.saveNow(context.Background(), ifKilled)
+	}
+}
+
+// saveNow does not wait long for a locked store. What it could not save goes with the next save.
+func (c *Conversation) saveNow(ctx context.Context, state persist.State) {
+	ctx, cancel := context.WithTimeout(ctx, openWait)
+	defer cancel()
+	c.journal.SetState(state)
+	_ = c.journal.Flush(ctx)
 }
 
 // Prompt returns the run's first prompt, or "" if it has had none.
@@ -67,7 +105,7 @@ func (c *Conversation) StartTurn(message *providers.Message, mode schemas.Mode, 
 	if state.Undone {
 		news = append(news, prompt.UndoneNote())
 	}
-	state.Mode, state.Planning, state.Undone = mode, planning, false
+	state.Mode, state.Planning, state.Undone, state.Pending = mode, planning, false, nil
 	if c.run.prompt == "" && !inCopy && mode != schemas.ReadOnly {
 		state.Unfinished = append(state.Unfinished[max(0, len(state.Unfinished)-maxUnfinished):], persist.Period{From: files.Clock()})
 	}
@@ -118,12 +156,15 @@ type Ending struct {
 // A failure to save is a warning, because the run's work stands all the same.
 func (c *Conversation) EndRun(ctx context.Context, end Ending) (id *string, saved bool) {
 	if c.journal == nil {
+		if end.InPlace && len(end.Changes.Files) > 0 {
+			undo.NoteUnstored(c.spec.Settings, c.spec.Dir)
+		}
 		return nil, true
 	}
 	c.journal.Bind(context.Background())
 	changed, state := len(end.Changes.Files) > 0, &c.State
 	undoable := end.InPlace && (end.Changes.Undoable() || end.Untracked != nil)
-	if c.run.prompt == "" && !changed && !undoable && end.Usage.InputTokens == 0 {
+	if c.run.prompt == "" && state.Pending == nil && !changed && !undoable && end.Usage.InputTokens == 0 {
 		return nil, true
 	}
 	if undoable {
@@ -161,10 +202,11 @@ func (c *Conversation) EndRun(ctx context.Context, end Ending) (id *string, save
 	return id, err == nil
 }
 
-// Tracking returns options with which the run's changes can be undone, if the conversation is stored.
+// Tracking returns options for the user's own tree. With them the run's changes can be undone, if the conversation is stored.
 func (c *Conversation) Tracking(options changes.Options) changes.Options {
-	if c.journal == nil {
-		return options
+	options.InPlace, options.Record = true, c.spec.Settings.InConfigDir(spec.UndoName)
+	if c.journal != nil {
+		options.ForUndo, options.Owner = true, undo.Owner(c.storePath, c.ID())
 	}
-	return undo.Tracking(options, c.spec.Settings, c.storePath, c.ID())
+	return options
 }

@@ -29,6 +29,8 @@ type Outcome struct {
 	Spared []string
 	// Aside is the folder that holds what was displaced, or "".
 	Aside string
+	// InGit names the refs and settings that were left as they are, and Builds the folders such as node_modules.
+	InGit, Builds []string
 }
 
 // Revert takes back a set of changes in the workspace dir, and keeps what that displaces.
@@ -40,13 +42,20 @@ func Revert(settings *config.Settings, dir string, set *changes.Set) (Outcome, e
 		_, found := slices.BinarySearch(sorted, change.Path)
 		return found
 	})
-	return Outcome{undone, spared, aside.Dir()}, err
+	inGit, builds := set.Left()
+	return Outcome{undone, spared, aside.Dir(), inGit, builds}, err
 }
 
 // Notes returns what a person has to be told besides the list of changes.
 func (o Outcome) Notes() (notes []string) {
 	if len(o.Spared) > 0 {
 		notes = append(notes, "these files were left as they are, because someone else has changed them: "+text.List(o.Spared, 20))
+	}
+	if len(o.InGit) > 0 {
+		notes = append(notes, "these were left as they are in git, because nothing shows that the run changed them: "+text.List(o.InGit, 20))
+	}
+	if len(o.Builds) > 0 {
+		notes = append(notes, "the run made or removed these, and they were left to your build or install: "+text.List(o.Builds, 20))
 	}
 	if o.Aside != "" {
 		notes = append(notes, "what was removed or replaced is kept in "+o.Aside)

@@ -40,7 +40,7 @@ func Lost(reason error) []byte { return []byte(lostHeader + reason.Error()) }
 // largeFiles returns the folder for old content that is too large for the store, or "".
 func largeFiles(settings *config.Settings) string {
 	if dir := settings.InConfigDir(spec.UndoName); dir != "" {
-		return filepath.Join(dir, "large")
+		return filepath.Join(dir, changes.LargeName)
 	}
 	return ""
 }

@@ -13,11 +13,8 @@ import (
 	"github.com/errand/errand/schemas"
 )
 
-// Tracking returns options with which a run can be undone even if it is killed. session is its id in the store at storePath.
-func Tracking(options changes.Options, settings *config.Settings, storePath, session string) changes.Options {
-	options.ForUndo, options.Record, options.Owner = true, settings.InConfigDir(spec.UndoName), session+" "+files.Real(storePath)
-	return options
-}
+// Owner names a run in its record, so that it can be undone even if it is killed. session is its id in the store at storePath.
+func Owner(storePath, session string) string { return session + " " + files.Real(storePath) }
 
 // Recover stores the changes of each run in the workspace dir that was killed, so that they are undone in their turn.
 // open gives the store at storePath, and is called only if there is such a run.

@@ -75,27 +75,21 @@ func TestCheckoutOutsideTheWorkspaceIsExplained(t *testing.T) {
 	})
 }
 
-func TestEnvFilesAboveTheWorkspaceAreClosed(t *testing.T) {
+func TestEnvFilesAroundTheWorkspaceAreClosed(t *testing.T) {
 	atBothLevels(t, func(t *testing.T, s confinedSite) {
 		s.put("svc/api/file", "")
 		s.put(".env", "NAME=closed\n")
 		s.put("svc/.env", "NAME=closed\n")
+		s.put("web/deep/.env", "NAME=closed\n")
 		s.put(".env.test", "NAME=open\n")
 		s.host("touch -d yesterday .env && git add -f .env && git commit -qm settings")
 		s.options.Dir += "/svc/api"
 		s.options.Permissions.AllowRead = schemas.List{"../../.env.test"}
 		s.open()
-		for _, path := range []string{"../../.env", "../.env"} {
-			output := s.run("cat " + path).Output
-			lacks(t, output, "NAME=")
-			if s.level == "landlock" {
-				contains(t, output, path+" cannot be read: .env files hold secrets")
-			}
+		for _, path := range []string{"../../.env", "../.env", "../../web/deep/.env"} {
+			lacks(t, s.run("cat "+path).Output, "NAME=")
 		}
 		contains(t, s.succeeds("cat ../../README.md ../../.env.test && git status --short"), "NAME=open")
-		if s.level == "landlock" {
-			contains(t, s.fails("git add -A"), "Permission denied")
-		}
-		s.succeeds("echo more >>file && git add . && git commit -qm more")
+		equal(t, s.succeeds("echo more >>file && git add -A :/svc :/web && git commit -qm more && git show --format= --name-only"), "svc/api/file\n")
 	})
 }

@@ -3,8 +3,10 @@ package workspace
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
+	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/run/workspace/policy"
 	"github.com/errand/errand/run/workspace/sandbox"
 	"github.com/errand/errand/schemas"
@@ -40,10 +42,15 @@ func (w *Workspace) Run(ctx context.Context, c Command) (*Outcome, error) {
 	if strings.ContainsRune(c.String(), 0) {
 		return nil, errors.New("the command holds a NUL byte")
 	}
+	if placeholder := w.Masker().PlaceholderIn(c.String()); placeholder != "" && c.Origin == ByModel {
+		return nil, fmt.Errorf("the command was not run, because %s only stands for a secret, and could be written over the real value. "+
+			"Change that file with the file tools, which keep the value, or use a command that leaves it out", placeholder)
+	}
 	c.Dir = w.Abs(c.Dir)
 	mode := w.Mode()
 	if c.Origin == Unconfined {
-		if _, err := w.beforeChange(ctx); err != nil { // It may leave processes that nothing ends, so its change has no end.
+		// It may leave processes that nothing ends, so its change has no end.
+		if _, err := w.beforeChange(ctx, c.String(), changes.Unconfined); err != nil {
 			return nil, err
 		}
 		return w.sandbox.RunUnconfined(ctx, c, mode)
@@ -81,7 +88,11 @@ func (w *Workspace) runApproved(ctx context.Context, c Command, mode schemas.Mod
 	// In ask mode the command has been approved or allowed, which also lets it run without a sandbox.
 	terms := sandbox.Terms{Mode: mode, NeedsSandbox: c.Origin == ByModel && mode != schemas.Full && mode != schemas.Ask && !w.allowed(c)}
 	if mayWrite {
-		done, err := w.beforeChange(ctx)
+		about := []string{c.String()}
+		if !w.sandbox.Confines(mode) {
+			about = append(about, changes.Unconfined)
+		}
+		done, err := w.beforeChange(ctx, about...)
 		if err != nil {
 			return nil, err
 		}

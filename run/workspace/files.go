@@ -134,7 +134,7 @@ func (w *Workspace) admit(ctx context.Context, at place, edit func() *schemas.Ed
 			return nil, err
 		}
 	}
-	if done, err = w.beforeChange(ctx); err != nil {
+	if done, err = w.beforeChange(ctx, at.path()); err != nil {
 		return nil, err
 	}
 	_, unkept := w.atRisk()

@@ -142,29 +142,33 @@ func TestSecretsStayOut(t *testing.T) {
 		lacks(t, s.run("cat .env deep/er/.env.local").Output, envSecret[7:])
 		s.fails("cat /proc/$PPID/environ /proc/$PPID/task/*/environ >/dev/null")
 		s.fails(fmt.Sprintf("cat /proc/%d/environ >/dev/null", os.Getpid()))
-		if s.level == supervisor.Namespaces {
-			lacks(t, s.run("umount .env; cat .env deep/er/.env.local | tr a-z A-Z").Output, "4F9A1C77")
-			s.succeeds("true")
-			s.put("../home/.docker/config.json", "CONTENT")
-			lacks(t, s.run("cat ~/.docker/config.json").Output, "CONTENT")
-			// An editor saves by rename, which takes the mount away.
-			s.host("echo TOKEN=renewed-value-1234 >new; mv new .env; cp .env .env.production")
-			lacks(t, s.run("cat .env .env.production | tr a-z A-Z").Output, "RENEWED")
-		}
+		lacks(t, s.run("umount .env; cat .env deep/er/.env.local | tr a-z A-Z").Output, "4F9A1C77")
+		s.succeeds("true")
+		s.put("../home/.docker/config.json", "CONTENT")
+		lacks(t, s.run("cat ~/.docker/config.json").Output, "CONTENT")
+		// An editor saves by rename, which takes the mount away.
+		s.host("echo TOKEN=renewed-value-1234 >new; mv new .env; cp .env .env.production")
+		lacks(t, s.run("cat .env .env.production | tr a-z A-Z").Output, "RENEWED")
 	})
 }
 
 func TestAClosedFileCannotBeMovedIntoTheOpen(t *testing.T) {
-	onEveryKernel(t, func(_ *testing.T, s confinedSite) {
-		if s.level != supervisor.Namespaces {
-			return
-		}
+	onEveryKernel(t, func(t *testing.T, s confinedSite) {
 		s.put("conf/secrets/key", "CONTENT")
 		s.put("certs/a.pem", "CONTENT")
 		s.options.Permissions.DenyPaths = schemas.List{"conf/secrets/**", "*.pem"}
 		s.open()
 		s.fails("mv conf config")
 		s.succeeds("mv certs keys")
+		for _, script := range []string{
+			"cat keys/a.pem conf/secrets/key", "grep -r CONT .", "ln keys/a.pem hard; cat hard", "mv keys/a.pem open; cat open", "ln -s conf/secrets soft; cat soft/key",
+			"cd conf; cat /proc/self/cwd/secrets/key ../conf/./secrets/key", "exec 7<conf; cat /dev/fd/7/secrets/key", "cat 0<>keys/a.pem",
+			"tar c conf keys | tr -d '\\0'", "echo lost >keys/a.pem; truncate -s 0 conf/secrets/key; echo lost >new; mv new keys/a.pem; rm -rf conf keys",
+		} {
+			lacks(t, s.run(script).Output, "CONTENT")
+		}
+		equal(t, s.get("conf/secrets/key")+s.get("keys/a.pem"), "CONTENTCONTENT")
+		equal(t, s.succeeds("mkdir made; cp /bin/echo made; made/echo works; cat <(echo too)"), "works\ntoo\n")
 	})
 }
 
@@ -179,10 +183,8 @@ func TestGitLeavesHiddenFilesAlone(t *testing.T) {
 		equal(t, s.succeeds("git status --porcelain --untracked-files=no; git diff"), "")
 		s.succeeds("echo more >>README.md && git stash -q && git stash pop -q && git add -A && git commit -qm more")
 		changed := s.host("git diff --name-only HEAD~; git status --porcelain --untracked-files=no")
-		if s.level == supervisor.Namespaces {
-			equal(t, changed, "README.md\n")
-			lacks(t, s.run("cat 'my keys/a.pem'").Output, "tracked key")
-		}
+		equal(t, changed, "README.md\n")
+		lacks(t, s.run("cat 'my keys/a.pem'").Output, "tracked key")
 		equal(t, s.host("git show HEAD:.env 'HEAD:my keys/a.pem'"), "TOKEN="+envSecret+"\ntracked key")
 	})
 }
@@ -338,7 +340,7 @@ func TestWhereNamespacesAreRefused(t *testing.T) {
 	}
 	t.Parallel()
 	for _, container := range []string{"docker", "apparmor"} {
-		if out, err := exec.Command("sh", "-c", probe("contain", container, "-test.run", "TestWhereNamespaces|TestOwnServers")).CombinedOutput(); err != nil {
+		if out, err := exec.Command("sh", "-c", probe("contain", container, "-test.run", "TestWhereNamespaces|TestOwnServers|TestAClosedFile")).CombinedOutput(); err != nil {
 			t.Errorf("%s: %v\n%s", container, err, out)
 		}
 	}

@@ -12,16 +12,17 @@ import (
 func (w *Workspace) Track(t *changes.Tracker) { w.tracker.Store(t) }
 
 // beforeChange has the tracker take its baseline. What changes in the tree until done is called is the run's doing.
-func (w *Workspace) beforeChange(ctx context.Context) (done func(), err error) {
+// about is the command or the path.
+func (w *Workspace) beforeChange(ctx context.Context, about ...string) (done func(), err error) {
 	if tracker := w.tracker.Load(); tracker != nil {
-		return tracker.Act(ctx)
+		return tracker.Act(ctx, about...)
 	}
 	return func() {}, nil
 }
 
 // changeUntilEnd is beforeChange for a change that the caller makes itself, at some time before ctx ends.
 func (w *Workspace) changeUntilEnd(ctx context.Context) error {
-	done, err := w.beforeChange(ctx)
+	done, err := w.beforeChange(ctx, changes.Unconfined)
 	if err == nil {
 		context.AfterFunc(ctx, done)
 	}

@@ -63,6 +63,7 @@ type Batch struct {
 	tasks   *taskFile
 	results *resultsFile
 	copies  *trees
+	folders folderSettings
 	// hasClones is true if some task works in a clone inside the workspace.
 	hasClones bool
 }
@@ -157,12 +158,17 @@ func (b *Batch) check(ctx context.Context) (err error) {
 	}
 	defer session.Close()
 
+	b.folders = folderSettings{source: shared.Source, batch: shared.Settings, loaded: map[string]*config.Settings{}}
 	holdout := hashFolder(session.Spec().Holdout)
 	validate := func(task run.Task) (entry, error) {
 		if err := checkIsolated(task); err != nil {
 			return entry{}, err
 		}
-		needs, err := session.Needs(ctx, task)
+		whole, err := b.folders.addSettings(task)
+		if err != nil {
+			return entry{}, err
+		}
+		needs, err := session.Needs(ctx, whole)
 		for _, model := range needs.Models {
 			err = cmp.Or(err, b.cost.allowFor(model))
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/errand/errand/persist"
 	"github.com/errand/errand/run/config"
+	"github.com/errand/errand/run/undo"
 	"github.com/errand/errand/schemas"
 )
 
@@ -46,7 +47,9 @@ func (a *app) storeCommands() []*cli.Command {
 				return s.Rename(ctx, session.ID, s.args[1])
 			})},
 		{Name: "delete", Aliases: []string{"rm"}, ArgsUsage: "SESSION", Usage: "delete a session, but not its forks", Action: a.withSession(1, 1,
-			func(ctx context.Context, s stored, session persist.Session) error { return s.Delete(ctx, session.ID) })},
+			func(ctx context.Context, s stored, session persist.Session) error {
+				return cmp.Or(undo.DeleteSession(ctx, s.Store, s.settings, session.ID), s.Shrink(ctx))
+			})},
 		{Name: "export", ArgsUsage: "SESSION", Usage: "print a session as JSON, for import elsewhere", Action: a.withSession(1, 1, showSession)},
 		{Name: "import", ArgsUsage: "[FILE]", Usage: "add an exported session, from FILE or stdin, to this workspace, and print its id", Action: a.withStore(0, 1, a.importSession)},
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha1"
+	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -31,8 +32,9 @@ type baseline struct {
 	store    *store
 	warnings []string
 
+	record *record // It is nil where nobody else writes, as in a copy.
+
 	// Only a baseline that is for undo has these.
-	record *record
 	gits   []*gitFolder
 	unkept []string // the absolute paths of files that could not be kept
 }
@@ -50,10 +52,13 @@ func (b *baseline) take(ctx context.Context, dir string, options Options) (err e
 			b.named[folder+"/"] = true
 		}
 	}
-	if options.ForUndo {
-		if b.record, err = newRecord(options.Record, dir); err != nil {
+	if options.ForUndo || options.InPlace {
+		if b.record, err = newRecord(options, dir); err != nil {
 			return err
 		}
+		defer func() { b.record.activity.watch = newWatch(b) }()
+	}
+	if options.ForUndo {
 		b.store.path = filepath.Join(b.record.dir, contentName)
 	}
 	if at, within := git.Enclosing(dir); within != "" {
@@ -82,10 +87,14 @@ func (b *baseline) close(leave bool) error {
 			pack.Close()
 		}
 	}
+	var err error
 	if b.record != nil {
-		return b.record.close(leave) // The store's file stays open for as long as a Set needs it.
+		err = b.record.close(leave)
 	}
-	return b.store.close()
+	if b.keepIgnored { // The store's file stays open for as long as a Set needs it.
+		return err
+	}
+	return errors.Join(err, b.store.close())
 }
 
 func (b *baseline) hashBytes() int {
@@ -116,7 +125,7 @@ func (b *baseline) keepContent(ctx context.Context) error {
 			group.Count(len(batch))
 			group.Go(func() {
 				for _, file := range batch {
-					if b.record != nil {
+					if b.keepIgnored {
 						file.image = b.record.keep(file.path, &file.Stamp, b.store)
 					} else {
 						file.image = b.store.capture(file.path, file.Stamp)

@@ -28,6 +28,7 @@ func (s *Set) Following(earlier *Set) *Set {
 	for _, g := range s.gits {
 		if at := slices.IndexFunc(both.gits, func(first gitChanges) bool { return first.dir == g.dir }); at >= 0 {
 			both.gits[at].Set = g.Following(both.gits[at].Set)
+			both.gits[at].values = both.filesFollowing(both.gits[at].values, g.values)
 		} else {
 			both.gits = append(both.gits, g)
 		}

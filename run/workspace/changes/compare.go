@@ -63,7 +63,15 @@ func (b *baseline) compare(ctx context.Context, withGit bool) (*Set, error) {
 	}
 	c.recordIgnored()
 	c.findMoves()
-	c.warnOfRemovedBuilds()
+	c.noteBuilds()
+	if theirs := c.set.theirs; theirs != nil {
+		slices.SortFunc(theirs, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
+		var paths []string
+		for _, file := range theirs {
+			paths = append(paths, file.Path)
+		}
+		c.set.Warnings = append(c.set.Warnings, "left out of the changes, because someone else changed them during the run: "+text.List(paths, shownPaths))
+	}
 	if withGit {
 		if err := c.compareGitFolders(ctx); err != nil {
 			return nil, err
@@ -124,7 +132,7 @@ func (c *comparison) entries(old, now place) {
 	if old.isKeptFile() || now.isKeptFile() {
 		c.ignored = append(c.ignored, pair{path, old, now})
 	}
-	if before, after := folderMode(old.entry), folderMode(now.entry); before != after && (old.entry != nil || !c.madeByOthers(now)) {
+	if before, after := folderMode(old.entry), folderMode(now.entry); before != after && !c.folderByOthers(old, now) {
 		c.set.folders = append(c.set.folders, folderChange{path, before, after, named.ignored})
 	}
 	c.noteNames(path, old, now)
@@ -134,7 +142,7 @@ func (c *comparison) entries(old, now place) {
 func (c *comparison) noteNames(path string, old, now place) {
 	switch {
 	case now.entry == nil:
-		if old.ignored && old.Name != gitName && (!old.kept || old.image != nil && old.image.Missing != "") || old.Name == gitName && c.record == nil {
+		if old.ignored && old.Name != gitName && (!old.kept || old.image != nil && old.image.Missing != "") || old.Name == gitName && !c.keepIgnored {
 			c.departed = append(c.departed, old)
 		}
 		return
@@ -198,9 +206,18 @@ func (c *comparison) recordFile(p pair, own *store) {
 	if p.old.isFile() {
 		file.Before = own.adopt(p.old.image)
 	}
+	by := theRun
+	if p.now.isFile() {
+		by = c.periods.author(p.now, c.begun)
+	} else if c.periods.removedByOthers(p.path) {
+		by = others
+	}
+	if file.byOthers = by != theRun; by == others {
+		c.set.theirs = append(c.set.theirs, file)
+		return
+	}
 	if p.now.isFile() {
 		file.After = own.capture(c.abs(p.path), p.now.Stamp)
-		file.byOthers = c.periods.byOthers(p.now, c.begun)
 	}
 	c.set.Files = append(c.set.Files, file)
 }
@@ -246,6 +263,8 @@ func (c *comparison) recordIgnored() {
 		}
 		if p.now.isKeptFile() {
 			file.After, file.byOthers = stampOnly(p.now.Stamp), c.periods.byOthers(p.now, c.begun)
+		} else {
+			file.byOthers = c.periods.removedByOthers(p.path)
 		}
 		if file.Before != nil && file.Before.Missing != "" && !file.byOthers {
 			lost = append(lost, fmt.Sprintf("%q (%s)", p.path, file.Before.Missing))
@@ -273,13 +292,16 @@ func (f *folder) at(path string) (e *entry) {
 	return e
 }
 
-// madeByOthers reports whether a new folder and all in it last changed while the run was not acting.
-func (c *comparison) madeByOthers(p place) bool {
-	others := c.periods.byOthers(p, c.begun)
-	if others && p.folder != nil {
-		p.folder.each(func(f *folder, e *entry) { others = others && c.periods.byOthers(place{f, e}, c.begun) })
+// folderByOthers reports a folder that someone else removed, or a new one in which all is someone else's.
+func (c *comparison) folderByOthers(old, now place) bool {
+	if old.entry != nil {
+		return now.entry == nil && c.periods.removedByOthers(old.path())
 	}
-	return others
+	theirs := c.periods.byOthers(now, c.begun)
+	if theirs && now.folder != nil {
+		now.folder.each(func(f *folder, e *entry) { theirs = theirs && c.periods.byOthers(place{f, e}, c.begun) })
+	}
+	return theirs
 }
 
 // groupOf returns the outermost ignored folder that holds a path, or else the database whose journal it is, or else the path.

@@ -20,8 +20,8 @@ import (
 // An encoded Set is the header, a letter for whether the rest is compressed, and then varints and
 // counted strings in the order that codec.set gives.
 const (
-	header            = "errand changes 2\n"
-	firstHeader       = "errand changes 1\n"
+	header            = "errand changes 3\n"
+	version           = 3
 	plain, compressed = 'p', 'z'
 	// Less content than this is stored as it is, since setting up a compressor would cost more than the run.
 	compressFromBytes = 256 << 10
@@ -52,7 +52,7 @@ func (s *Set) Encode(w io.Writer, dir string) error {
 }
 
 func (s *Set) encode(w io.Writer, dir, prefix string) error {
-	c := &codec{out: bufio.NewWriter(w), dir: dir}
+	c := &codec{out: bufio.NewWriter(w), dir: dir, version: version, workspace: s.dir}
 	_, c.err = c.out.WriteString(prefix)
 	c.set(s, true)
 	return errors.Join(c.err, c.out.Flush())
@@ -63,7 +63,7 @@ func Decode(r io.Reader, dir string) (*Set, error) {
 	c := &codec{in: bufio.NewReader(r), dir: dir}
 	start := make([]byte, len(header)+1)
 	_, err := io.ReadFull(c.in, start)
-	if c.first = string(start[:len(header)]) == firstHeader; err != nil || !c.first && string(start[:len(header)]) != header {
+	if c.version = versionIn(string(start[:len(header)]), header); err != nil || c.version == 0 {
 		return nil, errors.New("the stored changes are damaged, or are from a newer version of errand")
 	}
 	if start[len(header)] == compressed {
@@ -82,6 +82,14 @@ func Decode(r io.Reader, dir string) (*Set, error) {
 	return set, nil
 }
 
+// versionIn returns the version that a line gives, if it is the newest header or an earlier one, and otherwise 0.
+func versionIn(line, newest string) int {
+	if at := len(newest) - 2; len(line) == len(newest) && line[:at] == newest[:at] && line[at] > '0' && line <= newest {
+		return int(line[at] - '0')
+	}
+	return 0
+}
+
 // RemoveBeside removes the folder in which a decoded Set has its large files.
 func (s *Set) RemoveBeside() error {
 	if s.beside == "" {
@@ -97,11 +105,12 @@ type codec struct {
 	store store
 	err   error
 
-	first  bool   // the format is version 1
-	dir    string // holds the content that is not inline
-	folder string // in dir, for the content that is written there
-	inline int64  // bytes of content so far
-	named  int    // files written so far
+	version   int
+	workspace string
+	dir       string // holds the content that is not inline
+	folder    string // in dir, for the content that is written there
+	inline    int64  // bytes of content so far
+	named     int    // files written so far
 }
 
 func (c *codec) set(s *Set, outermost bool) {
@@ -114,19 +123,19 @@ func (c *codec) set(s *Set, outermost bool) {
 	list(c, &s.leftovers, c.path)
 	list(c, &s.moves, func(m *move) {
 		c.path(&m.from)
-		if c.path(&m.to); !c.first {
+		if c.path(&m.to); c.version > 1 {
 			c.inode(&m.inode)
 		}
 	})
 	list(c, &s.folders, func(f *folderChange) {
 		c.path(&f.path)
 		c.mode(&f.before)
-		if c.mode(&f.after); !c.first {
+		if c.mode(&f.after); c.version > 1 {
 			c.flag(&f.ignored)
 		}
 	})
 	list(c, &s.Files, c.file)
-	if c.first || !outermost {
+	if c.version == 1 || !outermost {
 		return
 	}
 	list(c, &s.ignored, c.file)
@@ -137,8 +146,15 @@ func (c *codec) set(s *Set, outermost bool) {
 		if c.err == nil && !filepath.IsAbs(g.dir) && !filepath.IsLocal(g.dir) {
 			c.err = fmt.Errorf("%q is not a git folder", g.dir)
 		}
-		c.set(g.Set, false)
+		if c.set(g.Set, false); c.version > 2 {
+			list(c, &g.values, c.file)
+		}
 	})
+	if c.version > 2 {
+		list(c, &s.theirs, c.file)
+		list(c, &s.left, c.text)
+		list(c, &s.builds, c.text)
+	}
 }
 
 func (c *codec) file(f *File) {
@@ -152,7 +168,7 @@ func (c *codec) file(f *File) {
 	}
 	c.path(&f.Path)
 	c.image(&before, beside, nil)
-	if c.image(&after, false, nil); !c.first {
+	if c.image(&after, false, nil); c.version > 1 {
 		c.flag(&f.byOthers)
 		c.text(&f.group)
 	}
@@ -179,6 +195,9 @@ func (c *codec) writeBeside(image *Image) *Image {
 		if c.err = os.MkdirAll(c.dir, 0o700); c.err == nil {
 			files.RemoveOlder(c.dir, recordAge)
 			c.folder, c.err = os.MkdirTemp(c.dir, "")
+		}
+		if c.err == nil {
+			c.err = os.WriteFile(filepath.Join(c.folder, originName), []byte(c.workspace), 0o600)
 		}
 	}
 	c.named++

@@ -3,6 +3,8 @@ package changes
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"io/fs"
 	"maps"
 	"path"
 	"path/filepath"
@@ -16,18 +18,50 @@ import (
 // minObjectBytes is the size of the smallest loose object, that of an empty file.
 const minObjectBytes = 15
 
-// gitFolder is a repository's git folder as the run found it. It is tracked as a second tree,
-// so that a revert needs no git and works even if the folder is gone. Only refs are compared by value,
-// because git moves them between loose files and packed-refs whenever it likes.
+const stashLog = "logs/refs/stash"
+
+// gitFolder is a repository's git folder as the run found it. It is tracked as a second tree, so that a revert works even if the
+// folder is gone. Refs and stashes are compared by value, because git moves them between its files whenever it likes.
 type gitFolder struct {
 	*scanner
 	top  *folder
 	refs map[string]string
-	// The git folders of the working trees that lie outside the workspace, as prefixes of paths in this one.
-	otherWorktrees []string
+	// The git folders of the working trees inside and outside the workspace, as prefixes of paths in this one.
+	own, otherWorktrees []string
 }
 
 func (g *gitFolder) dir() string { return filepath.Clean(g.root) }
+
+func (g *gitFolder) prefixOf(dir string) string {
+	return strings.TrimPrefix(filepath.ToSlash(dir+"/"), filepath.ToSlash(g.root))
+}
+
+func (g *gitFolder) noteOwn(repos []*repository) {
+	for _, repo := range repos {
+		if repo.Common == g.dir() {
+			g.own = append(g.own, g.prefixOf(repo.Dir))
+		}
+	}
+}
+
+// readRefs also has those refs of the run's linked worktrees that are not files.
+func (g *gitFolder) readRefs() (map[string]string, error) {
+	refs, err := git.Refs(g.dir())
+	for _, prefix := range g.own {
+		if prefix != "" && git.UsesReftable(g.dir()) {
+			own, failure := git.Refs(g.abs(prefix))
+			if err = cmp.Or(err, failure); own["HEAD"] == "" {
+				err = cmp.Or(err, fs.ErrNotExist)
+			}
+			for name, value := range own {
+				if git.OfOneWorktree(name) {
+					refs[prefix+name] = value
+				}
+			}
+		}
+	}
+	return refs, err
+}
 
 // scanGitFolders scans each git folder that commands can write to.
 func (b *baseline) scanGitFolders(ctx context.Context, exclude []string) error {
@@ -46,10 +80,15 @@ func (b *baseline) scanGitFolders(ctx context.Context, exclude []string) error {
 		for _, other := range b.gits {
 			exclude = append(exclude, other.dir())
 		}
-		g.excluded, g.tracks, g.refs = pathsBelow(g.dir(), exclude), tracksInGit, git.Refs(g.dir())
+		g.noteOwn(b.repos)
+		g.excluded, g.tracks = pathsBelow(g.dir(), exclude), tracksInGit
+		var unreadable error
+		if g.refs, unreadable = g.readRefs(); unreadable != nil { // Their files are kept all the same.
+			clear(g.refs)
+		}
 		for _, dir := range (git.Repository{Common: g.dir()}).OtherWorktrees() {
 			if !slices.ContainsFunc(b.repos, func(r *repository) bool { return r.Dir == dir }) {
-				g.otherWorktrees = append(g.otherWorktrees, strings.TrimPrefix(filepath.ToSlash(dir+"/"), filepath.ToSlash(g.root)))
+				g.otherWorktrees = append(g.otherWorktrees, g.prefixOf(dir))
 			}
 		}
 		if err := g.scan(ctx, g.top); err != nil {
@@ -74,7 +113,9 @@ func isIndex(name string) bool {
 	return name == "index" || path.Base(name) == "index" && !isRef(name) && !strings.HasPrefix(name, "logs/")
 }
 
-func tracksInGit(name string, isDir bool) bool { return isDir || name != "packed-refs" && !isRef(name) }
+func tracksInGit(name string, isDir bool) bool {
+	return isDir || name != "packed-refs" && name != stashLog && !isRef(name)
+}
 
 func (c *comparison) compareGitFolders(ctx context.Context) error {
 	for _, g := range c.gits {
@@ -82,29 +123,28 @@ func (c *comparison) compareGitFolders(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if len(set.Files) == 0 && !slices.ContainsFunc(set.folders, func(f folderChange) bool { return f.path == "objects" || f.path == "refs" }) {
+		if len(set.Files)+len(set.values) == 0 && !slices.ContainsFunc(set.folders, func(f folderChange) bool { return f.path == "objects" || f.path == "refs" }) {
 			continue
 		}
-		dir := g.dir()
-		if below, inside := relative(c.root, dir); inside {
-			dir = below
+		if below, inside := relative(c.root, set.dir); inside {
+			set.dir = below
 		}
-		c.set.gits = append(c.set.gits, gitChanges{dir, set})
+		c.set.gits = append(c.set.gits, set)
 	}
 	return nil
 }
 
-func (c *comparison) compareGitFolder(ctx context.Context, g *gitFolder) (*Set, error) {
-	now, refs := &folder{old: g.top}, map[string]string{}
+func (c *comparison) compareGitFolder(ctx context.Context, g *gitFolder) (gitChanges, error) {
+	now, refs, unreadable := &folder{old: g.top}, map[string]string{}, fs.ErrNotExist
 	if isRealFolder(g.dir()) {
 		if err := (&scanner{root: g.root, excluded: g.excluded, tracks: tracksInGit, opener: c.closed}).scan(ctx, now); err != nil && now.err == nil {
-			return nil, err
+			return gitChanges{}, err
 		}
-		refs = git.Refs(g.dir())
+		refs, unreadable = g.readRefs()
 	}
-	inner := &comparison{baseline: &baseline{scanner: g.scanner, begun: c.begun}, set: &Set{}, periods: c.periods}
+	inner := &comparison{baseline: &baseline{scanner: g.scanner, begun: c.begun}, set: &Set{}, periods: periods{all: c.periods.all}}
 	inner.folders(ctx, g.top, now)
-	set := &Set{folders: inner.set.folders}
+	set := gitChanges{dir: g.dir(), Set: &Set{folders: inner.set.folders}}
 	var own store
 	for _, p := range inner.pairs {
 		file := File{Path: p.path}
@@ -135,9 +175,12 @@ func (c *comparison) compareGitFolder(ctx context.Context, g *gitFolder) (*Set, 
 			}
 		})
 	}
-	set.Files = append(set.Files, c.changedRefs(g, now, refs)...)
-	slices.SortFunc(set.Files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
-	set.Files = g.withoutOthers(set.Files, filepath.Clean(c.root))
+	// Only git can change one ref in a reftable. If it can no longer read that, all of its files come back instead.
+	inTables := g.top.at("reftable/tables.list") != nil
+	if inTables && (unreadable != nil || refs["HEAD"] == "" || g.refs["HEAD"] == "") {
+		refs = nil
+	}
+	c.keepOwn(g, &set, now, refs, inTables)
 	return set, context.Cause(ctx)
 }
 
@@ -147,59 +190,85 @@ func sameStaged(a, b *Image) bool {
 	return errLeft == nil && errRight == nil && git.SameStaged(left, right)
 }
 
-func refImage(refs map[string]string, name string) *Image {
-	value, ok := refs[name]
-	if !ok {
+func refImage(value string) *Image {
+	if value == "" {
 		return nil
 	}
 	return &Image{Mode: 0o644, Size: int64(len(value) + 1), data: []byte(value + "\n")}
 }
 
-func (c *comparison) changedRefs(g *gitFolder, now *folder, refs map[string]string) (changed []File) {
-	both := maps.Clone(refs)
-	maps.Copy(both, g.refs)
-	for name := range both {
-		file := File{Path: name, Before: refImage(g.refs, name), After: refImage(refs, name)}
-		if file.unchanged() {
-			continue
-		}
-		if holder := cmp.Or(now.at(name), now.find("packed-refs")); holder != nil && file.After != nil {
-			file.byOthers = c.periods.byOthers(place{now, holder}, c.begun)
-		}
-		changed = append(changed, file)
-	}
-	return changed
+func refValue(image *Image) string {
+	text, _ := image.text() // It is in memory.
+	return strings.TrimSuffix(text, "\n")
 }
 
-// withoutOthers leaves out what was done while the run was not acting, and what was done in other working trees.
-// What has been removed always stays in, since putting it back loses nothing.
-func (g *gitFolder) withoutOthers(changed []File, workspace string) []File {
-	byPath := map[string]File{}
-	for _, file := range changed {
-		byPath[file.Path] = file
+// keepOwn adds the run's changes to refs, unless refs is nil, and takes out the files that are someone else's.
+func (c *comparison) keepOwn(g *gitFolder, set *gitChanges, now *folder, refs map[string]string, inTables bool) {
+	authors, spared := c.authorsOf(g), map[string]bool{}
+	var changed []File
+	if refs != nil {
+		changed = c.changedRefs(authors, now, refs, spared)
 	}
-	theirs := map[string]bool{}
-	var theirFolders []string
-	for _, dir := range (git.Repository{Common: g.dir()}).OtherWorktrees() {
-		prefix := strings.TrimPrefix(filepath.ToSlash(dir+"/"), filepath.ToSlash(g.root))
-		branch, other := strings.TrimPrefix(git.Head(dir), "ref: "), slices.Contains(g.otherWorktrees, prefix)
-		log := byPath[prefix+"logs/HEAD"]
-		moved := log.After != nil && (log.Before == nil || log.After.Size > log.Before.Size)
-		if link, made := byPath[prefix+"gitdir"]; made && link.Before == nil {
-			if top := strings.TrimSpace(git.ReadFile(dir, "gitdir")); !files.Within(workspace, top) && files.Exists(top) {
-				theirFolders, other = append(theirFolders, prefix), true
-			}
+	for _, file := range set.Files {
+		if path.Base(file.Path) == "HEAD" && file.byOthers {
+			spared[file.Path] = true
 		}
-		if other && moved {
-			for _, name := range []string{prefix + "HEAD", prefix + "logs/HEAD", prefix + "ORIG_HEAD", prefix + "COMMIT_EDITMSG", branch, "logs/" + branch} {
-				theirs[name] = true
-			}
-		}
-		// The index goes with the commit that is checked out.
-		theirs[prefix+"index"] = byPath[branch].byOthers || byPath[prefix+"HEAD"].byOthers || other && len(git.ReadIndex(dir).Entries) > 0
 	}
-	return slices.DeleteFunc(changed, func(file File) bool {
-		inTheirFolder := slices.ContainsFunc(theirFolders, func(prefix string) bool { return strings.HasPrefix(file.Path, prefix) })
-		return file.After != nil && !isObject(file.Path) && (file.byOthers || theirs[file.Path] || inTheirFolder)
+	inKeptTable := func(name string) bool {
+		list := path.Join(path.Dir(name), "tables.list")
+		return refs != nil && path.Base(path.Dir(name)) == "reftable" && g.top.at(list) != nil && now.at(list) != nil
+	}
+	set.Files = slices.DeleteFunc(set.Files, func(file File) bool {
+		wholeTable := refs == nil && strings.Contains("/"+file.Path, "/reftable/")
+		return !isObject(file.Path) && !wholeTable && (inKeptTable(file.Path) || !authors.ownsFile(file, spared))
 	})
+	set.folders = slices.DeleteFunc(set.folders, func(f folderChange) bool {
+		prefix, private := worktreeOf(f.path + "/")
+		return private && slices.Contains(authors.theirs, prefix) && !slices.Contains(authors.wrecked, prefix)
+	})
+	for _, file := range changed {
+		if inTables || file.Path == git.Stashes {
+			set.values = append(set.values, file)
+		} else {
+			set.Files = append(set.Files, file)
+		}
+	}
+	slices.SortFunc(set.Files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
+	c.set.left = append(c.set.left, authors.left...)
+}
+
+// changedRefs returns the run's changes to refs, and notes in spared the refs that someone else has changed.
+func (c *comparison) changedRefs(a *gitAuthors, now *folder, refs map[string]string, spared map[string]bool) (changed []File) {
+	before := maps.Clone(a.refs)
+	for _, m := range c.periods.moved {
+		switch {
+		case m.dir != a.root:
+		case m.name == git.Stashes:
+			before[m.name] = git.ChangeStashes(before[m.name], m.from, m.to)
+		default:
+			before[m.name], spared[m.name] = m.to, true
+		}
+	}
+	both := maps.Clone(refs)
+	maps.Copy(both, before)
+	for _, name := range slices.Sorted(maps.Keys(both)) {
+		value := refs[name]
+		// Nobody has watched the refs since a run was killed, so the time of their files has to do.
+		holder := cmp.Or(now.at(name), now.at("reftable/tables.list"), now.find("packed-refs"))
+		if name == git.Stashes {
+			value, holder = a.ownStashes(before[name], value), cmp.Or(now.at(stashLog), holder)
+		}
+		afterKill := holder != nil && value != "" && c.record.killedAt != 0 && holder.Changed > c.record.killedAt
+		if value != before[name] && !afterKill && (name == git.Stashes || a.ownsRef(name, value == "")) {
+			changed = append(changed, File{Path: name, Before: refImage(before[name]), After: refImage(value)})
+			continue
+		}
+		if spared[name] = spared[name] || value != before[name]; spared[name] && strings.HasPrefix(name, "refs/") {
+			if value == "" && a.refs[name] != "" {
+				name += fmt.Sprintf(" (deleted, was %.12s)", a.refs[name])
+			}
+			a.left = append(a.left, name)
+		}
+	}
+	return changed
 }

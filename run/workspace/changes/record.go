@@ -1,13 +1,10 @@
 package changes
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
-	"math"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -23,8 +20,9 @@ const (
 	runsName, sharedName = "runs", "shared"
 	// The files in a run's folder. The baseline gets its name only once it is whole.
 	activityName, baselineName, contentName = "activity", "baseline", "content"
+	peersName                               = "peers"
 
-	recordAge, sharedAge = 30 * 24 * time.Hour, 2 * 24 * time.Hour
+	recordAge = 30 * 24 * time.Hour
 	// From this size on, a copy is a file of its own, which later runs use for as long as the original stays the same.
 	ownFileBytes = 1 << 20
 	// copyBudget bounds the copying that a run waits for. Files past it are kept as hard links.
@@ -33,9 +31,11 @@ const (
 
 // record is the folder that holds a baseline on disk.
 type record struct {
-	dir, shared string
-	scratch     *files.Scratch // if the record is in a temp folder
-	activity    *activity
+	dir      string
+	listed   string // its place among the runs, where peers find it
+	copies   copyStore
+	scratch  *files.Scratch // if the record is in a temp folder
+	activity *activity
 	// killedAt is when the last process of a killed run ended. It is 0 for a live run.
 	killedAt int64
 
@@ -48,20 +48,26 @@ func digest(parts ...any) string {
 	return hex.EncodeToString(sum[:12])
 }
 
-// newRecord makes a record for the workspace dir in parent, or in a temp folder if parent is empty or cannot be written.
-func newRecord(parent, dir string) (r *record, err error) {
-	r = &record{shared: filepath.Join(parent, sharedName)}
-	runs := filepath.Join(parent, runsName)
-	if parent != "" && os.MkdirAll(runs, 0o700) == nil {
+// newRecord makes a record for the workspace dir: in options.Record if it is to last and that can be written, or else in a temp folder.
+func newRecord(options Options, dir string) (r *record, err error) {
+	r = &record{copies: copyStore{dir: filepath.Join(options.Record, sharedName)}}
+	runs, name := filepath.Join(options.Record, runsName), fmt.Sprintf("%s-%d-", digest(dir), time.Now().UnixNano())
+	usable := options.Record != "" && os.MkdirAll(runs, 0o700) == nil
+	if usable {
 		files.RemoveOlder(runs, recordAge)
-		files.RemoveOlder(r.shared, sharedAge)
-		r.dir, _ = os.MkdirTemp(runs, fmt.Sprintf("%s-%d-", digest(dir), time.Now().UnixNano()))
+	}
+	if usable && options.Owner != "" {
+		r.dir, _ = os.MkdirTemp(runs, name)
+		r.listed = r.dir
 	}
 	if r.dir == "" {
 		if r.scratch, err = files.NewScratch(""); err != nil {
 			return nil, err
 		}
-		r.dir, r.shared = r.scratch.Dir, filepath.Join(r.scratch.Dir, sharedName)
+		r.dir, r.copies.dir = r.scratch.Dir, filepath.Join(r.scratch.Dir, sharedName)
+		if link := filepath.Join(runs, "unstored-"+name); usable && os.Symlink(r.dir, link) == nil {
+			r.listed = link
+		}
 	}
 	file, err := os.OpenFile(filepath.Join(r.dir, activityName), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	r.activity = &activity{file: file}
@@ -69,22 +75,20 @@ func newRecord(parent, dir string) (r *record, err error) {
 		return nil, errors.Join(err, r.close(false))
 	}
 	files.Lock(file, true) // Where nothing can be locked, no record is ever taken for abandoned.
+	fmt.Fprintf(file, "%s %q\n", signWorkspace, dir)
 	if !files.SameDevice(r.dir, dir) {
 		r.activity.skew = int64(clockSkew)
 	}
 	return r, nil
 }
 
-func (r *record) periods() periods {
-	if r == nil {
-		return periods{}
-	}
-	return readPeriods(filepath.Join(r.dir, activityName), cmp.Or(r.killedAt, math.MaxInt64))
-}
-
 func (r *record) close(leave bool) error {
+	if !leave || r.scratch != nil {
+		r.tellPeers()
+	}
 	switch {
 	case r.scratch != nil:
+		_ = os.Remove(r.listed) // There may be none.
 		r.activity.file.Close()
 		return r.scratch.Remove()
 	case leave:
@@ -92,6 +96,7 @@ func (r *record) close(leave bool) error {
 	}
 	_ = os.Remove(filepath.Join(r.dir, baselineName)) // It goes first and under the lock, so that nobody recovers half a record.
 	r.activity.file.Close()
+	defer r.copies.sweepIfGrown()
 	return files.RemoveAll(r.dir)
 }
 
@@ -102,8 +107,11 @@ func (r *record) keep(path string, seen *files.Stamp, small *store) *Image {
 	}
 	image := imageOf(*seen)
 	large := seen.Size >= ownFileBytes
-	if large && r.reuse(path, *seen, image) {
-		return image
+	if large {
+		if own := r.nextName(); r.copies.reuse(path, *seen, own) {
+			image.file = own
+			return image
+		}
 	}
 	if r.copied.Add(seen.Size) > copyBudget && r.link(path, seen, image) {
 		return image
@@ -123,43 +131,13 @@ func (r *record) nextName() string {
 	return filepath.Join(r.dir, strconv.FormatInt(r.names.Add(1), 10))
 }
 
-// sharedPath has a folder for each original, so that a new copy can replace the last.
-func (r *record) sharedPath(path string, seen files.Stamp) string {
-	return filepath.Join(r.shared, digest(path), digest(seen))
-}
-
-func (r *record) reuse(path string, seen files.Stamp, image *Image) bool {
-	shared, own := r.sharedPath(path, seen), r.nextName()
-	if os.Link(shared, own) != nil {
-		return false
-	}
-	_ = os.Chtimes(filepath.Dir(shared), time.Time{}, time.Now()) // At worst it expires early.
-	image.file = own
-	return true
-}
-
 func (r *record) copy(path string, seen files.Stamp, image *Image) error {
-	began := files.Clock()
-	original, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer original.Close()
 	own := r.nextName()
-	if err := createFile(own, 0o600, io.LimitReader(original, seen.Size)); err != nil {
-		return errors.Join(err, os.Remove(own))
+	size, err := r.copies.add(path, seen, own)
+	if err == nil {
+		image.file, image.Size = own, size
 	}
-	image.file = own
-	if written, err := files.Lstat(own); err == nil {
-		image.Size = written.Size
-	}
-	if now, _ := files.Lstat(path); now == seen && seen.SettledBy(began) {
-		shared := r.sharedPath(path, seen)
-		if files.RemoveAll(filepath.Dir(shared)) == nil && os.MkdirAll(filepath.Dir(shared), 0o700) == nil {
-			_ = os.Link(own, shared) // Without it, the next run makes a copy of its own.
-		}
-	}
-	return nil
+	return err
 }
 
 // link keeps a file against being removed or replaced. The sandbox keeps commands from writing through the link.
@@ -182,7 +160,7 @@ func Abandoned(parent, dir string) (found []*Tracker) {
 	runs, prefix := filepath.Join(parent, runsName), digest(files.Real(dir))
 	entries, _ := os.ReadDir(runs)
 	for _, entry := range entries {
-		r := &record{dir: filepath.Join(runs, entry.Name())}
+		r := &record{dir: filepath.Join(runs, entry.Name()), listed: filepath.Join(runs, entry.Name())}
 		if !strings.HasPrefix(entry.Name(), prefix) {
 			continue
 		}
@@ -198,7 +176,7 @@ func Abandoned(parent, dir string) (found []*Tracker) {
 		}
 		lastBeat, _ := files.Lstat(file.Name())
 		r.activity, r.killedAt = &activity{file: file}, lastBeat.Changed+int64(lastWrites)
-		t := &Tracker{dir: dir, base: &baseline{scanner: &scanner{}, record: r}}
+		t := &Tracker{dir: dir, base: &baseline{scanner: &scanner{keepIgnored: true}, record: r}}
 		if t.options.Owner, t.err = t.base.load(); t.err != nil {
 			t.err = fmt.Errorf("the record in %s is damaged: %w", r.dir, t.err)
 		}

@@ -73,7 +73,8 @@ func TestWhatABuildMakesIsNotKept(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	treetest.Sh(t, dir, `printf 'node_modules\ntarget\nbuild\n' >.gitignore; touch Cargo.toml; mkdir -p node_modules target build env/lib
-		echo '*' >env/.gitignore; touch env/pyvenv.cfg env/lib/a node_modules/a target/a build/results; truncate -s 5M target/large`)
+		echo '*' >env/.gitignore; touch env/pyvenv.cfg env/lib/a node_modules/a target/a build/results; truncate -s 5M build/large
+		touch target/CACHEDIR.TAG pyvenv.cfg`)
 	set := trackForUndo(t, dir, t.TempDir(), "rm */a env/lib/a build/results")
 	if got := set.Reverts(); len(got) != 1 || got[0].Path != "build/results" {
 		t.Errorf("a revert takes back %v", got)
@@ -83,8 +84,8 @@ func TestWhatABuildMakesIsNotKept(t *testing.T) {
 func TestLookingAtARepositoryIsNoChange(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	treetest.Sh(t, dir, "git init -q; echo '*.log' >.gitignore; echo one >a; commit")
-	if set := trackForUndo(t, dir, t.TempDir(), "touch a; git status; git pack-refs --all; echo x >test.log"); set.Undoable() {
+	treetest.Sh(t, dir, "git init -q; echo __pycache__ >.gitignore; echo one >a; commit")
+	if set := trackForUndo(t, dir, t.TempDir(), "touch a; git status; git pack-refs --all; mkdir __pycache__; touch __pycache__/a.log"); set.Undoable() {
 		t.Errorf("a revert takes back %v", set.Reverts())
 	}
 }

@@ -11,10 +11,11 @@ import (
 	"slices"
 
 	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/workspace/git"
 )
 
 // A saved baseline is this header, and then varints and counted strings in the order that codec.baseline gives.
-const baselineHeader = "errand baseline 1\n"
+const baselineHeader = "errand baseline 2\n"
 
 // save writes the baseline to its record. It does not wait for the disk, since it has to outlive the process and not the machine.
 func (b *baseline) save(owner string) error {
@@ -24,7 +25,7 @@ func (b *baseline) save(owner string) error {
 	}
 	defer root.Close()
 	return files.ReplaceIn(root, baselineName, "draft", 0o600, func(file *os.File) error {
-		c := &codec{out: bufio.NewWriterSize(file, bufferBytes), dir: b.record.dir}
+		c := &codec{out: bufio.NewWriterSize(file, bufferBytes), dir: b.record.dir, version: 2}
 		_, c.err = c.out.WriteString(baselineHeader)
 		c.text(&owner)
 		c.baseline(b, b.store.spill)
@@ -40,7 +41,8 @@ func (b *baseline) load() (owner string, err error) {
 	}
 	defer file.Close()
 	c := &codec{in: bufio.NewReaderSize(file, bufferBytes), dir: b.record.dir}
-	if line, _ := c.in.ReadString('\n'); line != baselineHeader {
+	line, _ := c.in.ReadString('\n')
+	if c.version = versionIn(line, baselineHeader); c.version == 0 {
 		return "", errors.New("it is not a baseline, or is from a newer version of errand")
 	}
 	var content *spill
@@ -50,6 +52,14 @@ func (b *baseline) load() (owner string, err error) {
 	b.top, b.store, b.keepIgnored = &folder{}, &store{}, true
 	c.text(&owner)
 	c.baseline(b, content)
+	for _, g := range b.gits {
+		if g.noteOwn(b.repos); c.version == 1 && c.err == nil { // It has the stashes as a ref and a file.
+			git.ListStashes(g.refs, g.textBefore(stashLog))
+			if log := g.top.at(stashLog); log != nil {
+				log.ignored = true
+			}
+		}
+	}
 	return owner, c.err
 }
 

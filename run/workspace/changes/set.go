@@ -7,6 +7,7 @@ import (
 	"iter"
 	"path"
 	"slices"
+	"time"
 
 	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/schemas"
@@ -19,7 +20,10 @@ type Set struct {
 	// What tracking could not do in full, for the user.
 	Warnings []string
 
-	ignored      []File // the changes to ignored files, which only a revert knows of
+	ignored      []File   // the changes to ignored files, which only a revert knows of
+	theirs       []File   // what someone else changed, without the new content
+	left         []string // what else a revert leaves as it is, for the user
+	builds       []string // the folders, such as node_modules, that the run made or removed and a revert does not
 	gits         []gitChanges
 	folders      []folderChange // folders before their content
 	leftovers    []string       // ignored things in or in place of what the run made
@@ -38,7 +42,7 @@ type File struct {
 	Path          string
 	Before, After *Image
 
-	byOthers bool   // it was last changed while the run was not acting
+	byOthers bool   // someone else may have changed it last
 	group    string // for an ignored file, the ignored folder or the database that it is a part of
 	keepTime bool   // a revert also restores its time, which for a source file would hide the change from a build
 }
@@ -64,10 +68,10 @@ func folderMode(e *entry) fs.FileMode {
 }
 
 // Empty reports whether there is nothing to revert. A Set with no Files may still hold changes to folders,
-// to ignored files or to git's state. New ignored files alone, such as a test run's log, do not count.
+// to ignored files or to git's state.
 func (s *Set) Empty() bool {
-	return len(s.Files)+len(s.gits)+len(s.leftovers)+len(s.moves) == 0 && !s.RestoresIgnored() &&
-		!slices.ContainsFunc(s.folders, func(f folderChange) bool { return f.before != 0 || !f.ignored })
+	return len(s.Files)+len(s.gits)+len(s.leftovers)+len(s.moves)+len(s.folders) == 0 &&
+		!slices.ContainsFunc(s.ignored, func(f File) bool { return !f.byOthers })
 }
 
 // List returns the changes as a result gives them. Binary files count no lines.
@@ -142,7 +146,7 @@ func (s *Set) RestoresIgnored() bool {
 
 // Contents yields every changed file whose content the Set may hold, with the ignored ones and git's own.
 func (s *Set) Contents() iter.Seq[File] {
-	all := slices.Concat(s.Files, s.ignored)
+	all := slices.Concat(s.Files, s.ignored, s.theirs)
 	for _, g := range s.gits {
 		for _, file := range g.Files {
 			file.Path = path.Base(file.Path)
@@ -152,12 +156,18 @@ func (s *Set) Contents() iter.Seq[File] {
 	return slices.Values(all)
 }
 
-// ByOthers reports whether the file was last changed while the run was not acting.
+// ByOthers reports whether someone else may have changed the file last.
 func (f File) ByOthers() bool { return f.byOthers }
 
-// Undoable reports whether a revert would change anything. It would not if only other people changed the tree.
+// Left returns what a revert leaves besides files: git's refs and settings that are not shown to be the run's, and the folders of builds.
+func (s *Set) Left() (inGit, builds []string) { return s.left, s.builds }
+
+// Taken returns when the tree was compared.
+func (s *Set) Taken() time.Time { return time.Unix(0, s.taken) }
+
+// Undoable reports whether the run changed anything. It did not if only other people changed the tree.
 func (s *Set) Undoable() bool {
 	own := *s
 	own.Files = slices.DeleteFunc(slices.Clone(s.Files), File.ByOthers)
-	return !own.Empty()
+	return !own.Empty() || len(s.builds) > 0
 }

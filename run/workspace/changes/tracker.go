@@ -28,12 +28,13 @@ type Options struct {
 	// PatchPrefix, if not nil, starts the paths in a patch in place of the way from the top of the repository.
 	PatchPrefix *string
 
-	// ForUndo also keeps ignored files and git's own state, which a revert then restores, and tells other people's changes from the run's.
+	// InPlace says that other people may write to the tree too, so that their changes have to be told from the run's.
+	InPlace bool
+	// ForUndo is InPlace, and also keeps ignored files and git's own state, which a revert then restores.
 	ForUndo bool
-	// Record is the folder in which such a baseline is written before the first change, where Abandoned finds it
-	// if the process is killed. If it is empty, the baseline ends with the process.
+	// Record is the folder in which runs find each other, and in which Abandoned finds the baseline of one that was killed.
 	Record string
-	// Owner is kept in the record, for the caller's use.
+	// Owner is kept in the record, for the caller's use. Without one, the baseline ends with the process.
 	Owner string
 }
 
@@ -52,14 +53,14 @@ type Tracker struct {
 func NewTracker(dir string, options Options) *Tracker { return &Tracker{dir: dir, options: options} }
 
 // Begin takes the baseline, unless there is one. Every change from now on counts as the run's.
-func (t *Tracker) Begin(ctx context.Context) error {
-	_, err := t.Act(ctx)
+func (t *Tracker) Begin(ctx context.Context, about ...string) error {
+	_, err := t.Act(ctx, about...)
 	return err
 }
 
 // Act takes the baseline, unless there is one, before a write or a command that ends when done is called.
-// What changes while nothing is acting is listed like any change, but a revert leaves it.
-func (t *Tracker) Act(ctx context.Context) (done func(), err error) {
+// What changes while nothing is acting is someone else's. about is the command or the path, which decides where the time cannot.
+func (t *Tracker) Act(ctx context.Context, about ...string) (done func(), err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.base == nil {
@@ -73,7 +74,7 @@ func (t *Tracker) Act(ctx context.Context) (done func(), err error) {
 	if t.base.record == nil {
 		return func() {}, nil
 	}
-	return t.base.record.activity.start(), nil
+	return t.base.record.activity.start(about), nil
 }
 
 // AtRisk reports whether a baseline for undo keeps some files only as hard links, which a write in place would spoil.
@@ -81,7 +82,7 @@ func (t *Tracker) Act(ctx context.Context) (done func(), err error) {
 func (t *Tracker) AtRisk() (linked bool, unkept []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.base == nil || t.base.record == nil {
+	if t.base == nil || !t.base.keepIgnored {
 		return false, nil
 	}
 	unkept = slices.Clone(t.base.unkept)
@@ -116,6 +117,8 @@ func (t *Tracker) compare(ctx context.Context, withGit bool) (*Set, error) {
 	}
 	if r := t.base.record; r != nil && r.killedAt != 0 {
 		time.Sleep(min(lastWrites, time.Until(time.Unix(0, r.killedAt)))) // The run's last processes may still be writing.
+	} else if r != nil {
+		r.activity.catchUp()
 	}
 	set, err := t.base.compare(ctx, withGit)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/errand/errand/run/internal/files"
@@ -34,11 +35,13 @@ func (s *Set) Undo(dir string, aside *Aside) (spared []string, err error) {
 	for _, file := range s.ignored {
 		edited[file.Path] = edited[file.Path] || inUse[file.group] && file.After != nil
 	}
-	for i, file := range slices.Concat(s.Files, s.ignored) {
-		if !file.byOthers && (i < len(s.Files) || !edited[file.Path]) {
-			file.keepTime = i >= len(s.Files)
+	listed := slices.Concat(s.Files, s.theirs)
+	slices.SortFunc(listed, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
+	for i, file := range slices.Concat(listed, s.ignored) {
+		if !file.byOthers && (i < len(listed) || !edited[file.Path]) {
+			file.keepTime = i >= len(listed)
 			plan.Files = append(plan.Files, file)
-		} else if i < len(s.Files) || file.Before != nil {
+		} else if i < len(listed) || file.Before != nil {
 			spared = append(spared, file.Path)
 			err = errors.Join(err, aside.keepImage(file.Path+".before", file.Before))
 		}

@@ -35,7 +35,7 @@ func TestGitStateIsCarriedToTheOriginal(t *testing.T) {
 			want := treetest.Sh(t, working.Dir, gitState)
 			treetest.Sh(t, working.Dir, `printf '#!/bin/sh\ntouch `+from+`/ran' >.git/hooks/reference-transaction; chmod +x .git/hooks/*
 				git config core.fsmonitor "$PWD/.git/hooks/reference-transaction"`)
-			treetest.Check(t, working.CarryGit(t.Context()))
+			treetest.Check(t, working.CarryGit(t.Context(), func([]string) {}))
 			treetest.Check(t, working.pool.Close())
 			if got := treetest.Sh(t, from, "test ! -e ran; "+gitState); got != want {
 				t.Errorf("the original has\n%s\nand the copy had\n%s", got, want)
@@ -50,7 +50,7 @@ func TestWhatMovedInTheOriginalStays(t *testing.T) {
 	treetest.Sh(t, working.Dir, "echo x >>a; commit; git branch new")
 	treetest.Sh(t, from, "echo mine >>b; commit")
 	want := treetest.Sh(t, from, "git rev-parse main") + treetest.Sh(t, working.Dir, "git rev-parse new")
-	if err := working.CarryGit(t.Context()); err == nil || !strings.Contains(err.Error(), "refs/heads/main") {
+	if err := working.CarryGit(t.Context(), func([]string) {}); err == nil || !strings.Contains(err.Error(), "refs/heads/main") {
 		t.Errorf("got %v", err)
 	}
 	if got := treetest.Sh(t, from, "git rev-parse main new; git status --porcelain"); got != want {
@@ -63,5 +63,5 @@ func TestCarryingNothingNeedsNoGit(t *testing.T) {
 	treetest.Sh(t, working.Dir, "echo x >>a; touch b; git status; git pack-refs --all")
 	ended, cancel := context.WithCancel(t.Context())
 	cancel() // No process can start under this context.
-	treetest.Check(t, working.CarryGit(ended))
+	treetest.Check(t, working.CarryGit(ended, func([]string) {}))
 }

@@ -118,7 +118,7 @@ func (c *Copy) Reset(ctx context.Context) error {
 		err = errors.Join(err, repo.restamp())
 	}
 	if !c.prepared {
-		c.noteRepositories(m.repos)
+		err = errors.Join(err, c.noteRepositories(ctx, m.repos))
 	}
 	return err
 }

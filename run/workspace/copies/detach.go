@@ -27,12 +27,25 @@ func carriedOver(name string) bool {
 	return !slices.Contains([]string{"worktrees", "modules", "commondir", "gitdir", "locked"}, name) && !strings.HasSuffix(name, ".lock")
 }
 
-// gitLayers returns where a folder directly in .git has its content: a linked worktree has some refs of its own.
+// gitLayers returns where a folder directly in .git has its content. A linked worktree has some refs and logs of its own.
 func gitLayers(worktree, path string) []string {
-	if at := git.At(worktree); at.Dir != at.Common && path == filepath.Join(at.Dir, "refs") {
-		return []string{filepath.Join(at.Common, "refs"), path}
+	at, name := git.At(worktree), filepath.Base(path)
+	switch {
+	case at.Dir == at.Common:
+	case name == "reftable":
+		return []string{filepath.Join(at.Common, name)}
+	case name == "refs" || name == "logs" || name == "info":
+		return []string{filepath.Join(at.Common, name), filepath.Join(at.Dir, name)}
 	}
 	return []string{path}
+}
+
+// ofMainWorktree reports whether an entry in the first of a linked worktree's two layers is not for it, as the other's MERGE_HEAD is not.
+func ofMainWorktree(layers []string, layer, name string, isGit bool) bool {
+	if !isGit {
+		name = filepath.Base(layer) + "/" + name
+	}
+	return len(layers) == 2 && layer == layers[0] && git.OfOneWorktree(name)
 }
 
 // detached returns other content for a file of git's that names a place outside the copy.

@@ -84,7 +84,7 @@ func (m *mirror) list(layers []string, isGit bool) (map[string]source, error) {
 		}
 		for _, e := range entries {
 			path := filepath.Join(layer, e.Name)
-			if e.IsSpecial() || m.excluded[path] || isGit && !carriedOver(e.Name) {
+			if e.IsSpecial() || m.excluded[path] || isGit && !carriedOver(e.Name) || ofMainWorktree(layers, layer, e.Name, isGit) {
 				continue
 			}
 			if isGit && e.IsLink() && holdsHistory(e.Name) {

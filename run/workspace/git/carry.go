@@ -7,100 +7,112 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/errand/errand/run/internal/files"
 )
 
-const (
-	stashRef     = "refs/stash"
-	carryMessage = "errand: made in a copy"
-)
+const carryMessage = "errand: made in a copy"
 
-// State is a repository's refs, HEAD and index at one moment.
+// State is all that git knows of a working tree at one moment, apart from its objects and its config.
 type State struct {
-	refs   map[string]string
-	head   string
-	index  Index
-	tables string // the list of reftable files, which changes with any ref
+	refs  map[string]string
+	index Index
+	notes map[string]string // by name, the files in which git keeps an operation in progress and the shape of the checkout
+	err   error
 }
 
-// State reads the repository's state without starting git.
+// State reads the repository's state.
 func (r Repository) State() State {
-	refs := Refs(r.Common)
-	maps.DeleteFunc(refs, func(name, _ string) bool {
-		return name != stashRef && !strings.HasPrefix(name, "refs/heads/") && !strings.HasPrefix(name, "refs/tags/") && !strings.HasPrefix(name, "refs/notes/")
-	})
-	return State{refs, Head(r.Dir), ReadIndex(r.Dir), ReadFile(r.Common, "reftable", "tables.list")}
+	s := State{index: ReadIndex(r.Dir), notes: map[string]string{}}
+	s.refs, s.err = r.Refs()
+	note := func(name string) {
+		_ = filepath.WalkDir(filepath.Join(r.folderOf(name), name), func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Type().IsRegular() {
+				below, _ := files.Below(r.folderOf(name), path)
+				s.notes[filepath.ToSlash(below)] = "\x00" + ReadFile(path) // An empty file differs from none.
+			}
+			return nil
+		})
+	}
+	for _, entry := range files.Entries(r.Dir) {
+		if name := entry.Name(); isOperation(name) {
+			note(name)
+		}
+	}
+	for _, name := range []string{"shallow", "info/exclude", "info/sparse-checkout"} {
+		note(name)
+	}
+	return s
 }
 
-func (s State) equal(other State) bool {
-	return s.head == other.head && s.tables == other.tables && maps.Equal(s.refs, other.refs) && slices.EqualFunc(s.index.Entries, other.index.Entries, sameEntry)
+func (r Repository) folderOf(note string) string {
+	if OfOneWorktree(note) {
+		return r.Dir
+	}
+	return r.Common
+}
+
+func (s State) sameIndex(other State) bool {
+	return slices.EqualFunc(s.index.Entries, other.index.Entries, func(a, b IndexEntry) bool { return sameEntry(a, b) && a.flags() == b.flags() })
 }
 
 // commit returns the id that HEAD leads to, or "" on a branch that has no commit.
 func (s State) commit() string {
-	if branch, ok := strings.CutPrefix(s.head, "ref: "); ok {
+	if branch, ok := strings.CutPrefix(s.refs["HEAD"], "ref: "); ok {
 		return s.refs[branch]
 	}
-	return s.head
+	return s.refs["HEAD"]
 }
 
-// Carry gives r the commits, branches, tags, HEAD and staged content that were made in a copy of it, whose state
-// was base. It leaves alone what has changed in r since, and its error names that. Git runs only in r, so nothing in
-// the copy's config or hooks has any effect.
-func (r Repository) Carry(ctx context.Context, copied Repository, base State) error {
+// Carry gives r all that was done in a copy of it, whose state was base: refs, stashes, staged content and an operation in progress.
+// It leaves alone what has changed in r since, and its error names that. First it tells announce the refs that it will set.
+func (r Repository) Carry(ctx context.Context, copied Repository, base State, announce func(refs []string)) error {
 	made := copied.State()
-	switch {
-	case copied.Dir == "" || made.equal(base):
+	if copied.Dir == "" || maps.Equal(made.refs, base.refs) && maps.Equal(made.notes, base.notes) && made.sameIndex(base) {
 		return nil
-	case base.tables != "" || base.index.split || made.index.split:
-		return errors.New("commits and staged content cannot be carried over from a copy of a repository that uses reftable or a split index")
 	}
-	c := &carry{Repository: r, base: base, made: made, now: r.State()}
-	c.planRefs()
-	if c.now.head != base.head || c.now.commit() != base.commit() || slices.Contains(c.left, strings.TrimPrefix(made.head, "ref: ")) {
-		// The copy's index and HEAD describe another commit than the one that is checked out here.
-		if made.head != base.head {
-			c.left = append(c.left, "HEAD")
-		}
-		if !slices.EqualFunc(made.index.Entries, base.index.Entries, sameEntry) {
-			c.left = append(c.left, "the staged content")
-		}
-	} else {
-		c.planHead()
-		c.planIndex()
-	}
-	if err := c.run(ctx, filepath.Join(copied.Common, "objects")); err != nil {
+	c := &carry{Repository: r, copied: copied, base: base, made: made, now: r.State(), refs: map[string]string{}}
+	if err := cmp.Or(base.err, made.err, c.now.err); err != nil {
 		return err
 	}
-	if c.left != nil {
-		return fmt.Errorf("not carried over from the copy, because the repository changed meanwhile or another working tree has it checked out: %s", strings.Join(c.left, ", "))
+	c.planRefs()
+	announce(changedKeys(base.refs, made.refs))
+	if err := r.fetchObjects(ctx, copied); err != nil {
+		return err
 	}
-	return nil
+	err := cmp.Or(c.writeNotes(), c.setRefs(ctx))
+	if stashes := c.now.refs[Stashes]; err == nil {
+		err = cmp.Or(SetStashes(ctx, r.Dir, stashes, ChangeStashes(stashes, base.refs[Stashes], made.refs[Stashes])), c.writeIndex(ctx))
+	}
+	if err == nil && c.left != nil {
+		return fmt.Errorf("not carried over from the copy, because the repository changed meanwhile or another working tree has it checked out: %s",
+			strings.Join(c.left, ", "))
+	}
+	return err
 }
 
-// carry is the plan for one Carry.
+// carry is one Carry.
 type carry struct {
 	Repository
+	copied          Repository
 	base, made, now State
 
-	objects []string // ids to fetch, with all that they lead to
-	steps   []step
-	left    []string // what stays as it is
-}
-
-// step is one git command.
-type step struct {
-	input string
-	args  []string
+	refs map[string]string // to set
+	// moved says that the copy's HEAD, index and operation are about another commit than the one that is checked out here.
+	moved bool
+	left  []string // what stays as it is
 }
 
 func changedKeys(before, after map[string]string) []string {
-	both := maps.Clone(before)
+	both := map[string]string{}
+	maps.Copy(both, before)
 	maps.Copy(both, after)
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(both)), func(key string) bool { return before[key] == after[key] })
 }
@@ -109,47 +121,79 @@ func (c *carry) planRefs() {
 	var inUse []string
 	for _, dir := range c.OtherWorktrees() {
 		if dir != c.Common || filepath.Base(dir) == ".git" { // A bare repository has a HEAD, but no working tree.
-			inUse = append(inUse, strings.TrimPrefix(Head(dir), "ref: "))
+			inUse = append(inUse, Branch(dir))
 		}
 	}
-	none := strings.Repeat("00", c.now.index.HashBytes)
-	var deletions, updates string // One transaction cannot replace the branch a by the branch a/b.
+	taken := func(name string) bool {
+		value := c.made.refs[name]
+		return value != c.base.refs[name] && c.now.refs[name] != value && (c.now.refs[name] != c.base.refs[name] || slices.Contains(inUse, name))
+	}
+	c.moved = c.now.refs["HEAD"] != c.base.refs["HEAD"] || c.now.commit() != c.base.commit() || taken(strings.TrimPrefix(c.made.refs["HEAD"], "ref: "))
 	for _, name := range changedKeys(c.base.refs, c.made.refs) {
-		old, id := c.base.refs[name], c.made.refs[name]
 		switch {
-		case c.now.refs[name] == id || id == "" && name == stashRef || id != "" && !isID(id):
-		case c.now.refs[name] != old || slices.Contains(inUse, name):
+		case name == Stashes || c.now.refs[name] == c.made.refs[name]:
+		case taken(name) && strings.HasPrefix(name, "refs/remotes/"): // Someone else has fetched it since.
+		case taken(name) || c.moved && OfOneWorktree(name):
 			c.left = append(c.left, name)
-		case id == "":
-			deletions += "delete " + name + "\x00" + old + "\x00"
-		case name == stashRef:
-			c.objects = append(c.objects, id)
-			c.steps = append(c.steps, step{"", []string{"stash", "store", "-q", "-m", carryMessage, id}})
 		default:
-			c.objects = append(c.objects, id)
-			updates += "update " + name + "\x00" + id + "\x00" + cmp.Or(old, none) + "\x00"
-		}
-	}
-	for _, input := range []string{deletions, updates} {
-		if input != "" {
-			c.steps = append(c.steps, step{input, []string{"update-ref", "-m", carryMessage, "-z", "--stdin"}})
+			c.refs[name] = c.made.refs[name]
 		}
 	}
 }
 
-func (c *carry) planHead() {
-	switch branch, onBranch := strings.CutPrefix(c.made.head, "ref: "); {
-	case c.made.head == c.base.head:
-	case onBranch && strings.HasPrefix(branch, "refs/heads/"):
-		c.steps = append(c.steps, step{"", []string{"symbolic-ref", "-m", carryMessage, "HEAD", branch}})
-	case isID(c.made.head):
-		c.objects = append(c.objects, c.made.head)
-		c.steps = append(c.steps, step{"", []string{"update-ref", "-m", carryMessage, "--no-deref", "HEAD", c.made.head}})
+func (c *carry) setRefs(ctx context.Context) error {
+	head, moves := c.refs["HEAD"]
+	delete(c.refs, "HEAD")
+	if err := SetRefs(ctx, c.Dir, carryMessage, c.refs, c.now.refs); err != nil || !moves {
+		return err
 	}
+	// git checkout - and git status look for these words in the log.
+	short := strings.NewReplacer("ref: refs/heads/", "").Replace
+	reason := "checkout: moving from " + short(c.now.refs["HEAD"]) + " to " + short(head)
+	return SetRefs(ctx, c.Dir, reason, map[string]string{"HEAD": head}, nil)
 }
 
-func (c *carry) planIndex() {
-	const submodule = 0o160000
+// writeNotes begins, moves on or ends an operation. Git has no command for that, so its files are copied.
+func (c *carry) writeNotes() (err error) {
+	for _, name := range changedKeys(c.base.notes, c.made.notes) {
+		switch content := c.made.notes[name]; {
+		case c.now.notes[name] == content || name == "FETCH_HEAD" && c.now.notes[name] != c.base.notes[name]:
+		case c.now.notes[name] != c.base.notes[name] || c.moved && OfOneWorktree(name):
+			c.left = append(c.left, name)
+		default:
+			err = errors.Join(err, writeNote(c.folderOf(name), name, content))
+		}
+	}
+	return err
+}
+
+func writeNote(dir, name, content string) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if content != "" {
+		return cmp.Or(root.MkdirAll(filepath.Dir(name), 0o777), files.WriteIn(root, name, []byte(content[1:])))
+	}
+	err = root.Remove(name)
+	// Git takes even an empty folder for an operation in progress.
+	for name = filepath.Dir(name); name != "." && root.Remove(name) == nil; {
+		name = filepath.Dir(name)
+	}
+	return err
+}
+
+func (c *carry) writeIndex(ctx context.Context) error {
+	switch split := c.base.index.split || c.made.index.split; {
+	case c.made.sameIndex(c.base) && (!split || c.made.index.data == c.base.index.data):
+		return nil
+	case !c.moved && c.now.sameIndex(c.base):
+		return c.replaceIndex(ctx)
+	case c.moved || split:
+		c.left = append(c.left, "the staged content")
+		return nil
+	}
 	base, made, now := c.base.index.stagedByPath(), c.made.index.stagedByPath(), c.now.index.stagedByPath()
 	var removals, additions strings.Builder
 	for _, path := range changedKeys(base, made) {
@@ -160,50 +204,36 @@ func (c *carry) planIndex() {
 		fmt.Fprintf(&removals, "0 %s\t%s\x00", strings.Repeat("00", c.made.index.HashBytes), path)
 		additions.WriteString(made[path])
 	}
-	for _, e := range c.made.index.Entries {
-		if mode, id, _ := e.content(); mode != submodule && made[e.Path] != base[e.Path] {
-			c.objects = append(c.objects, fmt.Sprintf("%x", id))
-		}
-	}
-	if removals.Len() > 0 {
-		c.steps = append(c.steps, step{removals.String() + additions.String(), []string{"update-index", "-z", "--index-info"}})
-	}
+	return finish(Command(ctx, c.Top, "update-index", "-z", "--index-info"), strings.NewReader(removals.String()+additions.String()))
 }
 
-func (c *carry) run(ctx context.Context, copiedObjects string) error {
-	if err := c.fetch(ctx, copiedObjects); err != nil {
+// replaceIndex takes the whole index, which also says what is outside a sparse checkout or only meant to be added.
+func (c *carry) replaceIndex(ctx context.Context) error {
+	for _, entry := range files.Entries(c.copied.Dir) {
+		if name := entry.Name(); strings.HasPrefix(name, "sharedindex.") && !files.Exists(filepath.Join(c.Dir, name)) {
+			if err := writeNote(c.Dir, name, "\x00"+ReadFile(c.copied.Dir, name)); err != nil {
+				return err
+			}
+		}
+	}
+	index := filepath.Join(c.Dir, "index")
+	if c.made.index.data == "" {
+		return os.Remove(index)
+	}
+	lock, err := os.OpenFile(index+".lock", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
 		return err
 	}
-	for _, s := range c.steps {
-		if err := finish(Command(ctx, c.Top, s.args...), strings.NewReader(s.input)); err != nil {
-			return err
-		}
+	_, err = lock.WriteString(c.made.index.data)
+	if err = errors.Join(err, lock.Close()); err != nil {
+		return errors.Join(err, os.Remove(lock.Name()))
 	}
+	if err := os.Rename(lock.Name(), index); err != nil {
+		return err
+	}
+	// It holds the times of the copy's files. If this fails, the next git status mends them.
+	_ = Command(ctx, c.Top, "update-index", "-q", "--unmerged", "--ignore-submodules", "--ignore-missing", "--refresh").Run()
 	return nil
-}
-
-// fetch sends the objects through a pack, because git then names each by its real content.
-func (c *carry) fetch(ctx context.Context, copiedObjects string) error {
-	if len(c.objects) == 0 {
-		return nil
-	}
-	wanted := slices.Clone(c.objects)
-	for _, id := range c.now.refs {
-		if isID(id) {
-			wanted = append(wanted, "^"+id)
-		}
-	}
-	source, sink := io.Pipe()
-	pack := Command(ctx, c.Top, "pack-objects", "--revs", "--stdout", "-q")
-	pack.Env, pack.Stdout = append(pack.Env, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+strconv.Quote(copiedObjects)), sink
-	packed := make(chan error, 1)
-	go func() {
-		packed <- finish(pack, strings.NewReader(strings.Join(wanted, "\n")+"\n"))
-		sink.Close()
-	}()
-	err := finish(Command(ctx, c.Top, "unpack-objects", "-q"), source)
-	source.Close()
-	return errors.Join(<-packed, err)
 }
 
 // finish runs a command to its end. Its error holds what git said.

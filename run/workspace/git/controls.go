@@ -114,15 +114,48 @@ func (r Repository) Disarm(ctx context.Context, may func(path string) bool) (err
 	return err
 }
 
-func disarmConfig(ctx context.Context, path string) error {
+// listConfig returns the entries in the text of a config file. Each is a key, and a value on the next line.
+func listConfig(ctx context.Context, text []byte) ([]string, error) {
 	list := command(ctx, os.TempDir(), []string{"config", "--file", "-", "--list", "-z"})
-	text := readSmall(path, "")
 	list.Stdin = bytes.NewReader(text)
 	out, err := list.Output()
+	return Items(string(out)), err
+}
+
+// HarmlessEdit reports whether two texts of a config file differ only in what work in another working tree leaves there:
+// the settings of branches, new remotes and the like. None of them names a program, or sends a push elsewhere.
+func HarmlessEdit(before, after []byte) bool {
+	if bytes.Equal(before, after) {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
+	defer cancel()
+	old, errOld := listConfig(ctx, before)
+	now, errNow := listConfig(ctx, after)
+	return errOld == nil && errNow == nil && !slices.ContainsFunc(slices.Concat(old, now), func(entry string) bool {
+		key, value, _ := strings.Cut(entry, "\n")
+		section, _, _ := strings.Cut(key, ".")
+		name := key[strings.LastIndexByte(key, '.')+1:]
+		switch {
+		case slices.Contains(old, entry) && slices.Contains(now, entry):
+			return false
+		case section == "branch":
+			return name == "mergeoptions" || (name == "remote" || name == "pushremote") && strings.ContainsAny(value, ":/")
+		case section == "remote" && name == "url":
+			has := func(other string) bool { return strings.HasPrefix(other, key+"\n") }
+			return !harmless(section, name, value) || slices.ContainsFunc(old, has) && slices.ContainsFunc(now, has)
+		}
+		return section == "core" || section == "extensions" || !harmless(section, name, value)
+	})
+}
+
+func disarmConfig(ctx context.Context, path string) error {
+	text := readSmall(path, "")
+	entries, err := listConfig(ctx, text)
 	armed := err != nil || text == nil
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
 	var kept strings.Builder
-	for entry := range strings.SplitSeq(string(out), "\x00") {
+	for _, entry := range entries {
 		key, value, assigned := strings.Cut(entry, "\n")
 		section, rest, valid := strings.Cut(key, ".")
 		name := rest[strings.LastIndexByte(rest, '.')+1:]

@@ -140,3 +140,17 @@ func (r Repository) Settings(ctx context.Context, words ...string) []Setting {
 	}
 	return settings
 }
+
+// askTimeout bounds a question to git, which a pipe in place of one of its files would hold up for ever.
+const askTimeout = 2 * time.Minute
+
+// ask runs git on the git folder dir, and returns what it printed. Its error holds what git said.
+func ask(ctx context.Context, dir, input string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	var out strings.Builder
+	cmd := Command(ctx, dir, append([]string{"--git-dir=" + dir}, args...)...)
+	cmd.Stdout = &out
+	err := finish(cmd, strings.NewReader(input))
+	return out.String(), err
+}

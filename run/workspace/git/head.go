@@ -2,6 +2,7 @@ package git
 
 import (
 	"compress/zlib"
+	"context"
 	"encoding/hex"
 	"io"
 	"math"
@@ -29,8 +30,23 @@ func (r Repository) NothingStaged(index *Index) bool {
 	return tree != "" && err == nil && len(id) == index.HashBytes && strings.HasPrefix(r.startOfCommit(id), "tree "+hex.EncodeToString([]byte(tree)))
 }
 
+// Commit returns the id of the commit that is checked out, or "".
+func (r Repository) Commit() string {
+	if r.Dir == "" {
+		return ""
+	}
+	id := r.headID()
+	if UsesReftable(r.Common) {
+		id, _ = ask(context.Background(), r.Dir, "", "rev-parse", "-q", "--verify", "HEAD")
+	}
+	if id = strings.TrimSpace(id); !isID(id) {
+		return ""
+	}
+	return id
+}
+
 func (r Repository) headID() string {
-	head := Head(r.Dir)
+	head := strings.TrimSpace(ReadFile(r.Dir, "HEAD"))
 	branch, symbolic := strings.CutPrefix(head, "ref: ")
 	if !symbolic {
 		return head

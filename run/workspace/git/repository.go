@@ -3,6 +3,7 @@ package git
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/errand/errand/run/internal/files"
@@ -80,9 +81,18 @@ func (r Repository) Mutual() bool {
 	case r.Dir == filepath.Join(r.Top, ".git"):
 		return true
 	}
-	_, rest, _ := strings.Cut(string(readSmall(r.Dir, "config")), "worktree = ") // a submodule
-	tree, _, _ := strings.Cut(rest, "\n")
-	return follow(r.Dir, tree) == r.Top
+	_, rest, named := strings.Cut(string(readSmall(r.Dir, "config")), "worktree = ") // a submodule
+	if tree, _, _ := strings.Cut(rest, "\n"); named {
+		return follow(r.Dir, tree) == r.Top
+	}
+	// A separate git folder does not name its working tree, but its index has the inodes and times of that tree's files.
+	index := ReadIndex(r.Dir)
+	return filepath.Base(r.Dir) != ".git" && slices.ContainsFunc(index.Entries, func(e IndexEntry) bool {
+		path := filepath.Join(r.Top, e.Path)
+		file, err := files.Lstat(path)
+		return err == nil && e.record != "" && word(e.record[inodeAt:]) == uint32(file.Inode) &&
+			nanoseconds(e.record[mtimeAt:]) == file.Modified && files.Real(filepath.Dir(path)) == filepath.Dir(path)
+	})
 }
 
 // follow returns the real path that a line in one of git's files points at, or "".

@@ -16,6 +16,9 @@ func (e IndexEntry) content() (mode uint32, id string, stage int) {
 	return word(e.raw[modeAt:]), e.raw[objectAt:flagsAt], int(e.raw[flagsAt]) << 8 & stageFlags >> 12
 }
 
+// flags says, among other things, whether the entry is outside a sparse checkout or is only meant to be added.
+func (e IndexEntry) flags() string { return e.raw[max(0, len(e.raw)-2):] }
+
 // Mode returns the entry's mode as a patch writes it.
 func (e IndexEntry) Mode() string {
 	mode, _, _ := e.content()

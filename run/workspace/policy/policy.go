@@ -71,6 +71,7 @@ func New(options Options) (_ *Policy, err error) {
 	p := &Policy{Dir: files.Real(options.Dir), Original: options.Original, Permissions: permissions, given: options.Dir, masker: options.Masker}
 	p.ForgetRepository()
 	p.masker.SetPublic(p.namesAFile())
+	p.masker.SetTracked(p.isTracked())
 	p.Env = newEnv(options)
 	p.Home = p.Env.home()
 	p.Top = git.Root(p.Dir, p.Home)

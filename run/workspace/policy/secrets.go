@@ -1,11 +1,14 @@
 package policy
 
 import (
+	"context"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/workspace/git"
 	"github.com/errand/errand/run/workspace/secret"
 )
 
@@ -22,7 +25,13 @@ func HoldsSecrets(name string) bool { return IsEnvFile(name) || secret.UsualFile
 func (p *Policy) LearnSecrets(path string) string {
 	text := files.ReadText(path, maxSecretFileBytes)
 	if name := filepath.Base(path); IsEnvFile(name) {
-		p.masker.AddEnvFile([]byte(text))
+		var templates [][]byte
+		for _, template := range []string{".env.example", ".env.sample", ".env.template", ".env.dist", ".env.defaults"} {
+			if template = filepath.Join(filepath.Dir(path), template); files.Real(template) == template {
+				templates = append(templates, []byte(files.ReadText(template, maxSecretFileBytes)))
+			}
+		}
+		p.masker.AddEnvFile([]byte(text), templates...)
 	} else {
 		p.masker.AddFile(name, text)
 	}
@@ -50,4 +59,25 @@ func (p *Policy) namesAFile() func(word string) bool {
 		return names
 	})
 	return func(word string) bool { return names()[word] }
+}
+
+// isTracked returns a function that reports whether a value is in the commit that is checked out now, in a file that is not for secrets.
+// Writing such a value again publishes nothing.
+func (p *Policy) isTracked() func(value string) bool {
+	repo := p.Repository()
+	commit := repo.Commit()
+	return func(value string) bool {
+		if commit == "" || strings.Contains(value, "\n") {
+			return false
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), GitTimeout)
+		defer cancel()
+		search := git.Command(ctx, repo.Top, "grep", "--no-color", "-lzFw", "-f", "-", commit, "--")
+		search.Stdin = strings.NewReader(value)
+		found, _ := search.Output() // After a failure the value stays a secret.
+		return slices.ContainsFunc(git.Items(string(found)), func(item string) bool {
+			path := filepath.Join(repo.Top, strings.TrimPrefix(item, commit+":"))
+			return !HoldsSecrets(filepath.Base(path)) && p.DeniedByFlag(path) == nil
+		})
+	}
 }

@@ -35,7 +35,7 @@ func (b *Sandbox) takeInventory() *inventory {
 	if repo := b.policy.Repository(); repo.Dir != "" && repo.Top != b.policy.Dir {
 		tree.repositories = append(tree.repositories, repo)
 	}
-	b.noteSecretFilesAbove(tree)
+	b.noteSecretFilesAround(tree)
 	tree.protected = slices.Clone(b.policy.Protected())
 	for _, repo := range tree.repositories {
 		tree.protected = append(tree.protected, repo.Controls()...)
@@ -47,20 +47,32 @@ func (b *Sandbox) takeInventory() *inventory {
 	return tree
 }
 
-// noteSecretFilesAbove looks in each folder from the top of the repository down to the workspace's parent.
-func (b *Sandbox) noteSecretFilesAbove(tree *inventory) {
-	if repo := b.policy.Repository(); repo.Dir != "" && repo.Top != "" && repo.Top != b.policy.Dir {
-		for _, dir := range files.Down(repo.Top, filepath.Dir(b.policy.Dir)) {
-			b.noteSecretFiles(tree, dir, files.Entries(dir))
+// noteSecretFilesAround looks in the rest of the repository, which commands can read too.
+func (b *Sandbox) noteSecretFilesAround(tree *inventory) {
+	repo := b.policy.Repository()
+	if repo.Dir == "" || repo.Top == "" || repo.Top == b.policy.Dir {
+		return
+	}
+	for _, dir := range files.Down(repo.Top, filepath.Dir(b.policy.Dir)) {
+		b.noteSecretFiles(tree, dir, files.Entries(dir))
+	}
+	queue, seen := []string{b.policy.Top}, 0
+	for ; len(queue) > 0 && seen < maxListed && !b.closed.Load(); queue = queue[1:] {
+		if queue[0] == b.policy.Dir {
+			continue
+		}
+		entries := files.Entries(queue[0])
+		b.noteSecretFiles(tree, queue[0], entries)
+		seen += len(entries)
+		for _, entry := range entries {
+			if entry.IsDir() && entry.Name() != ".git" && entry.Name() != "node_modules" {
+				queue = append(queue, filepath.Join(queue[0], entry.Name()))
+			}
 		}
 	}
-}
-
-// envFilesAbove returns the closed .env files above the workspace. Landlock needs them before the inventory is ready.
-func (b *Sandbox) envFilesAbove() policy.Paths {
-	tree := &inventory{secretFiles: map[string]stamp{}}
-	b.noteSecretFilesAbove(tree)
-	return tree.closed
+	if seen >= maxListed {
+		b.partlyListed.Store(true)
+	}
 }
 
 // listTree finds closed paths and repositories. At the start of a session it also looks for hard links, and Close ends it early.
@@ -176,6 +188,5 @@ func (b *Sandbox) ClosedPaths(mode schemas.Mode) (policy.Paths, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.refresh(s.tree)
 	return slices.Clone(s.tree.closed), nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/run/workspace/git"
 	"github.com/errand/errand/run/workspace/policy"
 	"github.com/errand/errand/run/workspace/sandbox/supervisor"
 )
@@ -26,6 +27,7 @@ type snapshot struct {
 	exempt    policy.Paths // errand writes them itself, also while a command runs
 	writable  policy.Paths
 	mounted   func(path string) bool // then only the user can have changed it
+	shared    string                 // git's config, if the broker keeps commands from it and others may change it
 	discarded string
 	aside     *changes.Aside // for one restore
 	saved     map[string]*saved
@@ -47,6 +49,9 @@ func (b *Sandbox) newSnapshot(s *session) *snapshot {
 		if s.writable.Hold(path) && !slices.Contains(s.writable, path) && !g.exempt.Hold(path) && !slices.Contains(g.roots, path) {
 			g.roots = append(g.roots, path)
 		}
+	}
+	if s.guarded {
+		g.shared = b.sharedConfig(s)
 	}
 	fixed := slices.Concat(b.pathRules(s).Pinned, s.writable) // a mount moves with its folder, unless that is one too
 	g.mounted = func(path string) bool {
@@ -142,7 +147,17 @@ func contentOf(path string, s stamp) (data []byte) {
 func (g *snapshot) restore() (undone []Undone, err error) {
 	var changed policy.Paths
 	g.aside = changes.NewAside(g.discarded, "protected")
+	if before := g.saved[g.shared]; before != nil {
+		// A command might get past the broker, so only what cannot run a program stays.
+		if now := g.take(g.shared, before); now != nil && now.Mode == before.Mode && git.HarmlessEdit(before.data, now.data) {
+			g.saved[g.shared] = now
+		}
+	}
 	for _, root := range g.roots {
+		// A linked worktree's folder goes when its owner removes the worktree, and then controls nothing.
+		if dir := filepath.Dir(root); filepath.Base(filepath.Dir(dir)) == "worktrees" && !files.Exists(dir) && !unreachable(dir) {
+			continue
+		}
 		if want, known := g.saved[root]; known {
 			err = cmp.Or(err, g.put(root, want, &changed))
 		}

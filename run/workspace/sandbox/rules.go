@@ -44,7 +44,11 @@ func (b *Sandbox) spec(s *session, temp string) supervisor.Spec {
 	spec.Closed = b.closeFolders(s)
 	spec.Needed = s.needed
 	if s.level == supervisor.Landlock {
-		for _, path := range append(b.hiddenPaths(s.writable), b.envFilesAbove()...) {
+		hidden := b.hiddenPaths(s.writable)
+		if spec.Guarded = s.guarded; s.guarded {
+			hidden = append(hidden, p.WithCounterparts(s.tree.closed)...)
+		}
+		for _, path := range hidden {
 			// A rule for a missing file would cost the files that appear beside it later. The store is worth that.
 			if !s.writable.Hold(path) && !files.Within(p.Dir, path) && (files.Exists(path) || p.Private.Hold(path)) {
 				spec.Unreadable = append(spec.Unreadable, path)
@@ -101,21 +105,40 @@ func (b *Sandbox) hiddenPaths(writable policy.Paths) (hidden policy.Paths) {
 	return hidden
 }
 
+// exposedPaths returns those of the hidden paths that Landlock cannot close, because they lie in a folder that is open.
+func (b *Sandbox) exposedPaths(s *session) policy.Paths {
+	if s.level != supervisor.Landlock {
+		return nil
+	}
+	return slices.DeleteFunc(b.hiddenPaths(s.writable), func(path string) bool {
+		return !s.writable.Hold(path) && !files.Within(b.policy.Dir, path) || !files.Exists(path)
+	})
+}
+
+// sharedConfig returns git's config if commands could write it while people in other working trees do, and otherwise "".
+func (b *Sandbox) sharedConfig(s *session) string {
+	if repo := b.policy.Repository(); s.level == supervisor.Landlock && repo.Dir != "" && s.writable.Hold(repo.Common) && len(repo.OtherWorktrees()) > 0 {
+		return filepath.Join(repo.Common, "config")
+	}
+	return ""
+}
+
 // pathRules returns what the sandbox must hide and protect for the next command.
 func (b *Sandbox) pathRules(s *session) (rules supervisor.PathRules) {
-	if s.level == supervisor.None || s.level == supervisor.Landlock {
+	if s.level == supervisor.None || s.level == supervisor.Landlock && !s.guarded {
 		return rules
 	}
 	for _, repo := range s.tree.repositories {
 		for _, dir := range slices.Compact(policy.Paths{repo.Common, repo.Dir}) {
-			if s.writable.Hold(dir) {
+			if s.writable.Hold(dir) && !s.guarded {
 				rules.Pinned = append(rules.Pinned, dir)
 			}
 		}
 	}
 	// A file that is closed by its place would be open under another name if a folder above it were renamed.
-	for _, path := range s.tree.closed {
-		if b.policy.DeniedByFlag(path) != nil && b.policy.DeniedByFlag(filepath.Join(b.policy.Dir, "moved", filepath.Base(path))) == nil {
+	exposed := b.exposedPaths(s)
+	for _, path := range slices.Concat(exposed, s.tree.closed) {
+		if exposed.Hold(path) || b.policy.DeniedByFlag(path) != nil && b.policy.DeniedByFlag(filepath.Join(b.policy.Dir, "moved", filepath.Base(path))) == nil {
 			for dir := filepath.Dir(path); len(dir) > len(b.policy.Dir) && s.writable.Hold(dir); dir = filepath.Dir(dir) {
 				rules.Pinned = append(rules.Pinned, dir)
 			}
@@ -124,7 +147,7 @@ func (b *Sandbox) pathRules(s *session) (rules supervisor.PathRules) {
 	slices.Sort(rules.Pinned) // parents first
 	rules.Pinned = slices.Compact(rules.Pinned)
 	for _, path := range slices.Concat(s.tree.protected, b.policy.Settings) {
-		if s.writable.Hold(path) {
+		if s.writable.Hold(path) && (!s.guarded || path == b.sharedConfig(s)) {
 			rules.Protected = append(rules.Protected, path)
 		}
 	}

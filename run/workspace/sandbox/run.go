@@ -80,7 +80,6 @@ func (b *Sandbox) enter(terms Terms) (*session, supervisor.Request, error) {
 	case terms.NeedsSandbox && s.level == supervisor.None:
 		return nil, supervisor.Request{}, ErrNoSandbox
 	}
-	b.refresh(s.tree)
 	if s.snapshot == nil && s.access == schemas.Workspace && s.level != supervisor.None {
 		s.snapshot = b.newSnapshot(s)
 	}

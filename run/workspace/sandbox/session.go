@@ -19,6 +19,7 @@ type session struct {
 	access     schemas.Mode
 	level      string
 	splitLinks bool
+	guarded    bool // the supervisor's broker keeps commands from closed files
 	writable   policy.Paths
 	home       string       // the home folder, if it is closed
 	needed     policy.Paths // what stays readable in closed folders
@@ -67,7 +68,10 @@ func (b *Sandbox) Switch(mode schemas.Mode) {
 // session returns the session for a mode, and starts it if need be. The caller holds b.mu.
 func (b *Sandbox) session(mode schemas.Mode) (*session, error) {
 	if s := b.running; s != nil && s.access == accessOf(mode) && s.Alive() && !b.mustSplitLinks(s) {
-		return s, nil
+		// A first closed file needs another sandbox, which waits until no command is running.
+		if b.refresh(s.tree); s.guarded || s.busy || s.active > 0 || s.level != supervisor.Landlock || len(s.tree.closed) == 0 {
+			return s, nil
+		}
 	}
 	if err := b.stop(); err != nil {
 		return nil, err
@@ -82,8 +86,9 @@ func (b *Sandbox) session(mode schemas.Mode) (*session, error) {
 	listing.Go(func() { s.tree = b.takeInventory() })
 	err = b.start(s, temp)
 	listing.Wait()
-	if b.splitLinks = b.splitLinks || s.tree.hardLinks; err == nil && b.mustSplitLinks(s) {
+	if b.splitLinks = b.splitLinks || s.tree.hardLinks; err == nil && (b.mustSplitLinks(s) || b.mustGuard(s)) {
 		s.Close()
+		s.guarded = b.mustGuard(s)
 		err = b.start(s, temp)
 	}
 	if err != nil {
@@ -98,6 +103,11 @@ func (b *Sandbox) session(mode schemas.Mode) (*session, error) {
 // mustSplitLinks reports whether a session has to be started again, because hard links have turned up since its start.
 func (b *Sandbox) mustSplitLinks(s *session) bool {
 	return b.splitLinks && !b.cannotSplit && !s.splitLinks && s.access == schemas.Workspace && s.level != supervisor.None && s.active == 0
+}
+
+// mustGuard reports whether a session has files that only the broker can keep commands from. That slows each open.
+func (b *Sandbox) mustGuard(s *session) bool {
+	return s.level == supervisor.Landlock && (len(s.tree.closed)+len(b.exposedPaths(s)) > 0 || b.sharedConfig(s) != "")
 }
 
 // start starts a session's supervisor at the highest level that works.

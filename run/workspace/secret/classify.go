@@ -64,7 +64,7 @@ func prefixed(value string) bool {
 // AddSetting records what is secret in a variable or in a line of a .env file, where ports, hosts and modes stand
 // beside the keys. Masking those would garble every file that mentions them.
 func (m *Masker) AddSetting(name, value string) {
-	whole := prefixed(value) || !reference(value) && (secretUnder(name, value) || !descriptive(name) && opaque(value) && (len(value) >= 20 || !identifier(value)))
+	whole := prefixed(value) || !reference(value) && (secretUnder(name, value) || !descriptive(name) && opaque(value) && generated(value))
 	var parts [][2]string
 	inside(value, func(inner, part string) {
 		if !strings.Contains(value, inner+"=") {
@@ -126,6 +126,23 @@ var identifierPattern = lazy.Regexp(`^_*(?:[A-Z]{1,15}|[A-Z]?[a-z]{1,15}(?:[A-Z]
 func random(value string) bool {
 	return len(value) >= 10 && strings.ContainsAny(value, digits) && strings.ContainsAny(value, lower+upper) &&
 		!plain(value) && !identifier(value) && !strings.Contains(value, "://")
+}
+
+// generated reports whether some part of a value is no word, number or version. Without a name that says so, nothing else is a secret:
+// application/json, hello@example.com and acme-uploads-production are settings that the project's source has too.
+func generated(value string) bool {
+	if strings.ContainsAny(value, "!#^&") && strings.ContainsAny(value, digits) && !strings.Contains(value, "://") {
+		return true
+	}
+	return slices.ContainsFunc(strings.FieldsFunc(value, func(r rune) bool { return !strings.ContainsRune(digits+upper+lower, r) }), func(part string) bool {
+		turns := 0
+		for i := 1; i < len(part); i++ {
+			if only(part[i-1:i], digits) != only(part[i:i+1], digits) {
+				turns++
+			}
+		}
+		return len(part) >= 8 && turns >= 3 || len(part) >= 12 && !only(part, digits) && !identifier(part)
+	})
 }
 
 // descriptive reports whether a name ends in a word for a setting that is no secret.

@@ -7,8 +7,18 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// AddEnvFile records the secrets of a .env file.
-func (m *Masker) AddEnvFile(data []byte) { eachSetting(data, m.AddSetting) }
+// AddEnvFile records the secrets of a .env file. A setting that is the same in one of the project's templates is in plain sight.
+func (m *Masker) AddEnvFile(data []byte, templates ...[]byte) {
+	published := map[[2]string]bool{}
+	for _, template := range templates {
+		eachSetting(template, func(name, value string) { published[[2]string{name, value}] = true })
+	}
+	eachSetting(data, func(name, value string) {
+		if !published[[2]string{name, value}] || Shaped(value) {
+			m.AddSetting(name, value)
+		}
+	})
+}
 
 // eachSetting reads a .env file. Loaders disagree on escapes and comments, and stop at the first line that they
 // dislike, so this takes each value as it is written, since that is what a command would print, and skips nothing.

@@ -33,6 +33,7 @@ type Masker struct {
 	taken     map[string]bool // values and placeholders
 	disclosed map[string]bool // values that the model wrote itself
 	public    func(word string) bool
+	tracked   func(value string) bool
 	grams     map[uint32][]gramPlace
 	maybe     [1 << 10]uint64 // a bit for the hash of each key of grams
 }
@@ -79,6 +80,15 @@ func (m *Masker) SetPublic(public func(word string) bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.public = public
+}
+
+// SetTracked gives the masker a way to tell that the project's history held a value before the run. Only the first call counts.
+func (m *Masker) SetTracked(tracked func(value string) bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.tracked == nil {
+		m.tracked = tracked
+	}
 }
 
 func (m *Masker) add(name, value string, discovered bool) {
@@ -268,12 +278,34 @@ func (m *Masker) Blank(text string) string {
 var placeholderPattern = lazy.Regexp(`\[masked:[^\]]*\]`)
 
 // Known returns the placeholders of the secrets in data that came from variables, settings or files that hold secrets.
-// It leaves out what Discover found, which may as well be a test's made-up token.
+// It leaves out what Discover found, which may as well be a test's made-up token, and what git tracks already.
 func (m *Masker) Known(data []byte) (placeholders []string) {
+	judged := map[string]bool{}
 	for _, f := range m.find(data) {
-		if !f.discovered && !slices.Contains(placeholders, f.placeholder) {
+		if f.discovered || judged[f.placeholder] {
+			continue
+		}
+		m.mu.RLock()
+		tracked := m.tracked
+		m.mu.RUnlock()
+		if judged[f.placeholder] = true; tracked == nil || !tracked(f.secret) {
 			placeholders = append(placeholders, f.placeholder)
 		}
 	}
 	return placeholders
+}
+
+// PlaceholderIn returns a placeholder in a script that stands for a secret, or "". Backslashes, which sed needs, do not hide one.
+func (m *Masker) PlaceholderIn(script string) string {
+	if !strings.Contains(script, PlaceholderStart) {
+		return ""
+	}
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for _, placeholder := range placeholderPattern().FindAllString(strings.ReplaceAll(script, `\`, ""), -1) {
+		if m.taken[placeholder] {
+			return placeholder
+		}
+	}
+	return ""
 }

@@ -73,7 +73,7 @@ func TestEnvFiles(t *testing.T) {
 broken line
 DB_PASSWORD = "with \"quotes\" 1"
 SINGLE_TOKEN='single$quoted'
-UNLABELLED=some-long-opaque-value
+UNLABELLED=k3Jx9-q2Lm8Zr4Tb
 DATABASE_URL=postgres://app:s3cret-pass@db:5432/app
 # OLD_TOKEN=retired-123
 CERT="-----BEGIN PRIVATE KEY-----
@@ -83,6 +83,16 @@ AWS_SECRET=/JalrXUtnFEMI/K7MDENG/bPxRfiCY
 SHORT_PASSWORD=hunter2
 WORD_SECRET=supersecret
 PORT=8080
+ACCEPT=application/json
+MAIL_FROM_ADDRESS="hello@example.com"
+S3_BUCKET=acme-uploads-production
+QUEUE=orders-high-priority
+LOCALES=en_US.UTF-8,de_DE.UTF-8
+DATE_FORMAT=%Y-%m-%dT%H:%M:%S
+USER_AGENT=ShopBot/2.1.0
+INSTANCE=m5.2xlarge-us-east-1
+HANDLER=com.example.shop.OrderEventHandler
+DOCS_URL=https://docs.example.com/guides/2024/getting-started-with-orders
 FEATURE=notifications
 DEBUG=true
 NODE_ENV=production
@@ -99,7 +109,7 @@ GREETING="hello there, world"
 	for _, data := range []string{file, "\uFEFF" + strings.ReplaceAll(file, "\n", "\r\n"), string(wide)} {
 		m := New()
 		m.AddEnvFile([]byte(data))
-		for _, value := range []string{"abc123def", `with \"quotes\" 1`, `with "quotes" 1`, "single$quoted", "some-long-opaque-value",
+		for _, value := range []string{"abc123def", `with \"quotes\" 1`, `with "quotes" 1`, "single$quoted", "k3Jx9-q2Lm8Zr4Tb",
 			"s3cret-pass", "hunter2", "supersecret", "retired-123", "bGluZSBvbmUgb2YgdGhlIGtleQ", "/JalrXUtnFEMI/K7MDENG/bPxRfiCY"} {
 			if got := m.Mask(value); !strings.HasPrefix(got, "[masked:") || !strings.HasSuffix(got, "]") {
 				t.Errorf("%q became %q", value, got)

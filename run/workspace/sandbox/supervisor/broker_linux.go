@@ -48,11 +48,20 @@ func (b broker) serve() {
 			go func() { b.answer(c, 0, b.connect(c)) }()
 		case c.number == unix.SYS_BIND:
 			b.answer(c, 0, b.bind(c))
-		case uint32(c.number) == renameCall():
-			b.answer(c, 0, b.rename(c))
 		default:
-			b.open(c)
+			b.onFile(c)
 		}
+	}
+}
+
+func (b broker) onFile(c *call) {
+	switch fd, err := b.guard(c); {
+	case !errors.Is(err, errProceed):
+		b.answer(c, fd, err)
+	case uint32(c.number) == renameCall():
+		b.answer(c, 0, b.rename(c))
+	default:
+		b.open(c)
 	}
 }
 

@@ -100,6 +100,8 @@ type confinement struct {
 	control       *os.File // leads to errand
 	jvmSockets    sync.Map // the paths of those that the broker has made
 
+	closed    atomic.Pointer[closedFiles]
+	moved     []string     // closed files whose folders have been renamed
 	started   atomic.Int64 // when the latest command began
 	splitting sync.Mutex
 }

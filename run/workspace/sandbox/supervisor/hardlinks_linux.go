@@ -42,7 +42,7 @@ func (c *confinement) noteStart() {
 	}
 }
 
-// writes tells the calls that askBeforeWrites asks about from those that only read.
+// writes tells the calls that askBeforeWrites asks about from the others.
 func (c *call) writes() bool {
 	switch c.number {
 	case unix.SYS_OPENAT:
@@ -50,7 +50,7 @@ func (c *call) writes() bool {
 	case sysOpen:
 		return c.args[1]&unix.O_ACCMODE != unix.O_RDONLY
 	}
-	return true
+	return c.number == sysCreat || c.number == unix.SYS_TRUNCATE
 }
 
 // hardLinked returns the real path of the file that a call is about to write, if that must be split from its other names.
@@ -84,16 +84,22 @@ func (b broker) hardLinked(c *call) string {
 	return path
 }
 
-// text reads a string from the caller's memory. The read is in two parts, because it stops at a part that is not mapped.
+// text is readText for a string that may as well be empty.
 func (c *call) text(address uintptr) string {
+	text, _ := c.readText(address)
+	return text
+}
+
+// readText reads a string from the caller's memory. The read is in two parts, because it stops at a part that is not mapped.
+func (c *call) readText(address uintptr) (string, error) {
 	buffer := make([]byte, unix.PathMax)
 	local := unix.Iovec{Base: &buffer[0]}
 	local.SetLen(len(buffer))
 	first := len(buffer) - int(address%unix.PathMax)
 	parts := []unix.RemoteIovec{{Base: address, Len: first}, {Base: address + uintptr(first), Len: len(buffer) - first}}
-	n, _ := unix.ProcessVMReadv(int(c.pid), []unix.Iovec{local}, parts, 0)
+	n, err := unix.ProcessVMReadv(int(c.pid), []unix.Iovec{local}, parts, 0)
 	text, _, _ := bytes.Cut(buffer[:max(n, 0)], []byte{0})
-	return string(text)
+	return string(text), err
 }
 
 // split replaces a file by a copy of itself, and then lets the call proceed. It works through a root, because this thread is not confined.

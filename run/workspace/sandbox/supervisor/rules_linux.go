@@ -31,6 +31,9 @@ type appliedRules struct {
 func (c *confinement) applyRules(r PathRules) (err error) {
 	m := c.mounts
 	if m == nil {
+		if c.Guarded {
+			c.closed.Store(newClosedFiles(r))
+		}
 		return nil
 	}
 	each := func(kind string, paths []string, mount func(path string) error) {
@@ -45,22 +48,30 @@ func (c *confinement) applyRules(r PathRules) (err error) {
 	for pairs := r.Replaced; len(pairs) >= 2; pairs = pairs[2:] {
 		each("replaced", pairs[:1], m.replaceBy(func(_, name string) error { return m.standIns.WriteFile(name, []byte(pairs[1]), 0o444) }))
 	}
-	// Git would otherwise commit the stand-ins. This filter has it see each as the index has it, and ignore the untracked ones.
 	for pairs := r.Untouched; len(pairs) >= 2; pairs = pairs[2:] {
-		dir, patterns := pairs[0], pairs[1]
+		dir, patterns, additions := pairs[0], pairs[1], gitAdditions(pairs[1])
 		each("filter", []string{dir + "/config"}, m.replaceBy(func(path, name string) error {
-			return m.amend(path, name, "[filter \"errand-hidden\"]\nclean = git cat-file blob :%f\nsmudge = cat\nrequired\n")
+			return m.amend(path, name, additions["config"])
 		}))
 		each(patterns, []string{dir + "/info"}, m.replaceBy(func(path, name string) error {
 			err := m.standIns.Mkdir(name, 0o755)
-			additions := map[string]string{"exclude": patterns, "attributes": strings.ReplaceAll(patterns, "\n", " filter=errand-hidden -text\n")}
 			for _, file := range []string{"exclude", "attributes", "sparse-checkout"} {
-				err = cmp.Or(err, m.amend(path+"/"+file, name+"/"+file, additions[file]))
+				err = cmp.Or(err, m.amend(path+"/"+file, name+"/"+file, additions["info/"+file]))
 			}
 			return err
 		}))
 	}
 	return err
+}
+
+// gitAdditions returns lines for the files in a git folder. Git would otherwise commit the stand-ins.
+// With them it sees each as the index has it, and ignores the untracked ones.
+func gitAdditions(patterns string) map[string]string {
+	return map[string]string{
+		"config":          "[filter \"errand-hidden\"]\nclean = git cat-file blob :%f\nsmudge = cat\nrequired\n",
+		"info/exclude":    patterns,
+		"info/attributes": strings.ReplaceAll(patterns, "\n", " filter=errand-hidden -text\n"),
+	}
 }
 
 func (m *mounts) ensure(kind, path string, mount func(path string) error) error {
@@ -139,23 +150,39 @@ func (m *mounts) blank(path, name string) error {
 	if err != nil {
 		return err
 	}
-	// A comment and blank lines are a valid .env file. Past that length the stand-in is sparse.
-	text := bytes.Repeat([]byte{'\n'}, int(min(info.Size(), 64<<10)))
-	copy(text[:max(0, len(text)-1)], "# hidden by errand's sandbox")
-	_, err = file.Write(text)
-	return cmp.Or(err, file.Truncate(info.Size()), file.Close())
+	return cmp.Or(writeBlank(file, info.Size()), file.Close())
 }
 
-// amend copies a text file, which may be missing, and adds lines to the copy.
+// writeBlank writes a comment and blank lines, which are a valid .env file. Past 64 KiB the file is sparse.
+func writeBlank(file *os.File, size int64) error {
+	text := bytes.Repeat([]byte{'\n'}, int(min(size, 64<<10)))
+	copy(text[:max(0, len(text)-1)], "# hidden by errand's sandbox")
+	_, err := file.Write(text)
+	return cmp.Or(err, file.Truncate(size))
+}
+
+// amend makes the stand-in for a text file that gains lines. There is none if both are empty.
 func (m *mounts) amend(path, name, lines string) error {
-	var text []byte
-	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
-		if text, err = os.ReadFile(path); err != nil {
-			return err
-		}
-	}
-	if len(text) == 0 && lines == "" {
+	if info, err := os.Lstat(path); lines == "" && (err != nil || info.Size() == 0) {
 		return nil
 	}
-	return m.standIns.WriteFile(name, append(append(text, '\n'), lines...), 0o644)
+	file, err := m.standIns.OpenFile(name, os.O_WRONLY|os.O_CREATE, 0o644)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(writeAmended(file, path, lines), file.Close())
+}
+
+// writeAmended copies a text file, which may be missing, and adds lines to the copy. A command may put a link or a pipe in its place.
+func writeAmended(to *os.File, path, lines string) error {
+	if from, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0); err == nil {
+		defer from.Close()
+		if info, err := from.Stat(); err == nil && info.Mode().IsRegular() {
+			if _, err := to.ReadFrom(from); err != nil {
+				return err
+			}
+		}
+	}
+	_, err := to.WriteString("\n" + lines)
+	return err
 }

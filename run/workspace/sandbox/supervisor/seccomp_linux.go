@@ -74,6 +74,9 @@ func (c *confinement) filterSyscalls() error {
 		f.protectSupervisor()
 		f.askAboutFixedPaths(c.Hosts != "")
 	}
+	if c.Guarded = c.Guarded && sysctl("kernel/yama/ptrace_scope") < "2"; c.Guarded { // From 2 on, the broker cannot read a path.
+		f.askAboutNames()
+	}
 	brokered := c.Level == Landlock || c.Routed || c.ABI < abiSockets && c.copiesSockets
 	if brokered {
 		f.rule(ask, unix.SYS_CONNECT)
@@ -101,6 +104,8 @@ func (c *confinement) filterSyscalls() error {
 		listener, err = f.install(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
 	}
 	if err == nil {
+		// From Linux 6.6 this has a caller and the broker take turns on one processor, which is several times faster.
+		_, _, _ = unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 		go broker{c, listener}.serve()
 	}
 	return err

@@ -46,6 +46,8 @@ type Spec struct {
 	Closed []string
 	// SplitLinks gives a file that has other names a copy of its own before a command writes to it.
 	SplitLinks bool
+	// Guarded has the broker apply PathRules, where there are no mounts to do so.
+	Guarded bool
 	// MaxMemory, in MiB, and MaxProcesses bound all commands together, unless they are zero.
 	MaxMemory, MaxProcesses int
 	// Disks are paths whose file systems commands must not fill.
