@@ -97,7 +97,8 @@ func (s *Store) List(ctx context.Context, query Query) ([]Session, error) {
 
 // spokenIn selects a workspace's sessions, less those that an editor opened and nobody has used.
 const spokenIn = `WHERE cwd = ? AND (head IS NOT NULL OR
-	EXISTS (SELECT 1 FROM states WHERE session = sessions.id AND json_extract(CAST(body AS TEXT), '$.pending') IS NOT NULL)) ORDER BY updated DESC`
+	EXISTS (SELECT 1 FROM states WHERE session = sessions.id AND json_extract(CAST(body AS TEXT), '$.pending') IS NOT NULL))
+	ORDER BY updated DESC`
 
 // shortestPrefix is how much of an id is enough to name a session.
 const shortestPrefix = 8

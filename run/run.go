@@ -154,6 +154,7 @@ func (s *Session) run(ctx context.Context, next spec.Spec, out *output.Run, stag
 		s.setUp = err == nil
 		return err
 	}
+	job.tracking.ListAll = len(s.options.Tools)+len(s.options.Plugins) > 0 // Code in Go writes past the workspace.
 	steps := []Work{stages.Validate, setUp, track, beginChecks, stages.Work, endChecks(stages.NoJudge)}
 	if stages.NoChecks {
 		steps = []Work{stages.Validate, setUp, track, stages.Work}

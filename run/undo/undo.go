@@ -48,7 +48,7 @@ func Last(ctx context.Context, store *persist.Store, settings *config.Settings, 
 		return nil, schemas.Setup("store", "cannot read the stored changes: %v", err).Fix("%s", past.wayPast())
 	}
 	if ref == "" && unstoredSince(settings, dir, past.Taken()) {
-		return nil, schemas.Setup("no_changes", "nothing was undone, because the latest run that changed %s had --no-session and cannot be undone", dir).
+		return nil, schemas.Setup("no_changes", "nothing was undone, because the latest run to change %s had --no-session", dir).
 			Fix("to take back the stored run before it, run: errand undo %s", past.Session.ID)
 	}
 	return past, nil

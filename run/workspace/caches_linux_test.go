@@ -90,6 +90,7 @@ func TestEnvFilesAroundTheWorkspaceAreClosed(t *testing.T) {
 			lacks(t, s.run("cat "+path).Output, "NAME=")
 		}
 		contains(t, s.succeeds("cat ../../README.md ../../.env.test && git status --short"), "NAME=open")
-		equal(t, s.succeeds("echo more >>file && git add -A :/svc :/web && git commit -qm more && git show --format= --name-only"), "svc/api/file\n")
+		s.succeeds("echo more >>file && git add -A :/svc :/web && git commit -qm more")
+		equal(t, s.host("git show --format= --name-only"), "svc/api/file\n")
 	})
 }

@@ -161,9 +161,11 @@ func TestAClosedFileCannotBeMovedIntoTheOpen(t *testing.T) {
 		s.fails("mv conf config")
 		s.succeeds("mv certs keys")
 		for _, script := range []string{
-			"cat keys/a.pem conf/secrets/key", "grep -r CONT .", "ln keys/a.pem hard; cat hard", "mv keys/a.pem open; cat open", "ln -s conf/secrets soft; cat soft/key",
+			"cat keys/a.pem conf/secrets/key", "grep -r CONT .", "ln keys/a.pem hard; cat hard", "mv keys/a.pem open; cat open",
+			"ln -s conf/secrets soft; cat soft/key",
 			"cd conf; cat /proc/self/cwd/secrets/key ../conf/./secrets/key", "exec 7<conf; cat /dev/fd/7/secrets/key", "cat 0<>keys/a.pem",
-			"tar c conf keys | tr -d '\\0'", "echo lost >keys/a.pem; truncate -s 0 conf/secrets/key; echo lost >new; mv new keys/a.pem; rm -rf conf keys",
+			"tar c conf keys | tr -d '\\0'",
+			"echo lost >keys/a.pem; truncate -s 0 conf/secrets/key; echo lost >new; mv new keys/a.pem; rm -rf conf keys",
 		} {
 			lacks(t, s.run(script).Output, "CONTENT")
 		}
@@ -340,7 +342,8 @@ func TestWhereNamespacesAreRefused(t *testing.T) {
 	}
 	t.Parallel()
 	for _, container := range []string{"docker", "apparmor"} {
-		if out, err := exec.Command("sh", "-c", probe("contain", container, "-test.run", "TestWhereNamespaces|TestOwnServers|TestAClosedFile")).CombinedOutput(); err != nil {
+		script := probe("contain", container, "-test.run", "TestWhereNamespaces|TestOwnServers|TestAClosedFile")
+		if out, err := exec.Command("sh", "-c", script).CombinedOutput(); err != nil {
 			t.Errorf("%s: %v\n%s", container, err, out)
 		}
 	}

@@ -20,8 +20,9 @@ type period struct {
 
 // wordsOf returns a digest of the last part of each word or path in some texts. A command may hold a secret, so its text is not kept.
 func wordsOf(texts ...string) (words []string) {
+	endsWord := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"'`;|&<>()=:,", r) }
 	for _, text := range texts {
-		for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"'`;|&<>()=:,", r) }) {
+		for word := range strings.FieldsFuncSeq(text, endsWord) {
 			sum := fnv.New64a()
 			sum.Write([]byte(path.Base(word)))
 			words = append(words, strconv.FormatUint(sum.Sum64(), 36))

@@ -31,6 +31,7 @@ type baseline struct {
 	begun    int64
 	store    *store
 	warnings []string
+	listAll  bool
 
 	record *record // It is nil where nobody else writes, as in a copy.
 
@@ -45,6 +46,7 @@ func (b *baseline) take(ctx context.Context, dir string, options Options) (err e
 	for _, glob := range options.Watch {
 		b.watch = append(b.watch, path.Clean(filepath.ToSlash(glob)))
 	}
+	b.listAll = options.ListAll
 	b.named = map[string]bool{}
 	for _, file := range options.WatchPaths {
 		b.named[file] = true

@@ -70,7 +70,8 @@ func (b *baseline) compare(ctx context.Context, withGit bool) (*Set, error) {
 		for _, file := range theirs {
 			paths = append(paths, file.Path)
 		}
-		c.set.Warnings = append(c.set.Warnings, "left out of the changes, because someone else changed them during the run: "+text.List(paths, shownPaths))
+		c.set.Warnings = append(c.set.Warnings,
+			"left out of the changes, because someone else changed them during the run: "+text.List(paths, shownPaths))
 	}
 	if withGit {
 		if err := c.compareGitFolders(ctx); err != nil {
@@ -142,7 +143,8 @@ func (c *comparison) entries(old, now place) {
 func (c *comparison) noteNames(path string, old, now place) {
 	switch {
 	case now.entry == nil:
-		if old.ignored && old.Name != gitName && (!old.kept || old.image != nil && old.image.Missing != "") || old.Name == gitName && !c.keepIgnored {
+		if old.ignored && old.Name != gitName && (!old.kept || old.image != nil && old.image.Missing != "") ||
+			old.Name == gitName && !c.keepIgnored {
 			c.departed = append(c.departed, old)
 		}
 		return
@@ -212,7 +214,7 @@ func (c *comparison) recordFile(p pair, own *store) {
 	} else if c.periods.removedByOthers(p.path) {
 		by = others
 	}
-	if file.byOthers = by != theRun; by == others {
+	if file.byOthers = by != theRun; by == others && !c.listAll {
 		c.set.theirs = append(c.set.theirs, file)
 		return
 	}

@@ -17,7 +17,8 @@ import (
 const (
 	refVerbs      = "branch checkout switch tag update-ref symbolic-ref rebase worktree fetch push notes replace"
 	remoteVerbs   = "fetch pull push remote update-ref"
-	removingVerbs = "-d -D -qd -qD -m -M --delete --move --prune -p prune remove rename update-ref drop pop clear expire rm mv find packed-refs"
+	removingVerbs = "-d -D -qd -qD -m -M --delete --move --prune -p prune remove rename " +
+		"update-ref drop pop clear expire rm mv find packed-refs"
 )
 
 // gitAuthors judges the changes in one git folder.
@@ -29,12 +30,13 @@ type gitAuthors struct {
 	theirs, wrecked []string
 	// These are the branches that are or were checked out, here and elsewhere.
 	here, elsewhere []string
+	branches        map[string]string // by prefix, what is checked out now
 	// left names the refs and settings that a revert will leave, for the user.
 	left []string
 }
 
 func (c *comparison) authorsOf(g *gitFolder) *gitAuthors {
-	a := &gitAuthors{gitFolder: g, periods: c.periods, theirs: slices.Clone(g.otherWorktrees)}
+	a := &gitAuthors{gitFolder: g, periods: c.periods, theirs: slices.Clone(g.otherWorktrees), branches: map[string]string{}}
 	for _, dir := range (git.Repository{Common: g.dir()}).OtherWorktrees() {
 		top := strings.TrimSpace(git.ReadFile(dir, "gitdir"))
 		if prefix := g.prefixOf(dir); prefix != "" && g.top.at(prefix+"gitdir") == nil {
@@ -48,7 +50,7 @@ func (c *comparison) authorsOf(g *gitFolder) *gitAuthors {
 		return a
 	}
 	for _, prefix := range a.theirs {
-		a.elsewhere = append(a.elsewhere, git.Branch(g.abs(prefix)), g.branchBefore(prefix))
+		a.elsewhere = append(a.elsewhere, a.branchNow(prefix), g.branchBefore(prefix))
 		// A working tree that was removed on purpose has gone with its part of the git folder.
 		if !files.Exists(g.abs(prefix+"HEAD")) && (prefix == "" || files.Exists(files.Join(g.abs(prefix), g.textBefore(prefix+"gitdir")))) {
 			a.wrecked = append(a.wrecked, prefix)
@@ -56,10 +58,17 @@ func (c *comparison) authorsOf(g *gitFolder) *gitAuthors {
 	}
 	if len(a.periods.peers) == 0 || names(a.periods.all, "git") {
 		for _, prefix := range g.own {
-			a.here = append(a.here, git.Branch(g.abs(prefix)), g.branchBefore(prefix))
+			a.here = append(a.here, a.branchNow(prefix), g.branchBefore(prefix))
 		}
 	}
 	return a
+}
+
+func (a *gitAuthors) branchNow(prefix string) string {
+	if _, known := a.branches[prefix]; !known {
+		a.branches[prefix] = git.Branch(a.abs(prefix))
+	}
+	return a.branches[prefix]
 }
 
 func (g *gitFolder) textBefore(name string) string {
@@ -148,10 +157,11 @@ func (a *gitAuthors) ownsFile(file File, spared map[string]bool) bool {
 		return slices.Contains(a.wrecked, prefix) || vital && broken
 	case isLog && spared[ref]:
 		return false
+	case private && file.After == nil && !isIndex(name) && path.Base(name) != "HEAD", isIndex(name) && file.After != nil:
+		// The index, and the end of a merge or a rebase, go with the commit that is checked out.
+		return !spared[prefix+"HEAD"] && !spared[a.branchNow(prefix)] && (file.After == nil || len(a.here) > 0 || !a.shared)
 	case file.After == nil: // Putting it back loses nothing.
 		return true
-	case isIndex(name) && (spared[prefix+"HEAD"] || spared[git.Branch(a.abs(prefix))]): // It goes with the commit that is checked out.
-		return false
 	case file.byOthers:
 		return false
 	case !a.shared || a.periods.all == nil:

@@ -123,7 +123,8 @@ func (c *comparison) compareGitFolders(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if len(set.Files)+len(set.values) == 0 && !slices.ContainsFunc(set.folders, func(f folderChange) bool { return f.path == "objects" || f.path == "refs" }) {
+		vital := func(f folderChange) bool { return f.path == "objects" || f.path == "refs" }
+		if len(set.Files)+len(set.values) == 0 && !slices.ContainsFunc(set.folders, vital) {
 			continue
 		}
 		if below, inside := relative(c.root, set.dir); inside {

@@ -15,7 +15,7 @@ import (
 func alwaysRebuilt(name string) bool {
 	switch name {
 	case "node_modules", "bower_components", ".pnpm-store", ".next", ".nuxt", ".svelte-kit", ".turbo", ".parcel-cache", ".angular",
-		"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox", ".nox", ".venv", ".eggs", "site-packages", ".pixi",
+		"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox", ".nox", ".eggs", "site-packages", ".pixi",
 		".gradle", ".stack-work", "dist-newstyle", ".zig-cache", ".dart_tool", "Pods", "DerivedData", ".ccache":
 		return true
 	}
@@ -44,7 +44,8 @@ func (c *comparison) noteBuilds() {
 	}
 	for _, p := range slices.Concat(c.departed, c.hidden) {
 		name := p.path()
-		handled := slices.Contains(c.set.leftovers, name) || slices.ContainsFunc(c.set.moves, func(m move) bool { return m.from == name || m.to == name })
+		handled := slices.Contains(c.set.leftovers, name) ||
+			slices.ContainsFunc(c.set.moves, func(m move) bool { return m.from == name || m.to == name })
 		// Running a test is enough to make a cache, and that is no run to take back.
 		cache := strings.HasSuffix(strings.Trim(p.Name, "_"), "cache")
 		if p.Mode.IsDir() && !p.kept && !handled && !cache && !c.periods.byOthers(p, c.begun) && !c.periods.removedByOthers(name) {

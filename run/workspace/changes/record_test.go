@@ -85,7 +85,8 @@ func TestLookingAtARepositoryIsNoChange(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	treetest.Sh(t, dir, "git init -q; echo __pycache__ >.gitignore; echo one >a; commit")
-	if set := trackForUndo(t, dir, t.TempDir(), "touch a; git status; git pack-refs --all; mkdir __pycache__; touch __pycache__/a.log"); set.Undoable() {
+	set := trackForUndo(t, dir, t.TempDir(), "touch a; git status; git pack-refs --all; mkdir __pycache__; touch __pycache__/a")
+	if set.Undoable() {
 		t.Errorf("a revert takes back %v", set.Reverts())
 	}
 }

@@ -143,7 +143,8 @@ func (s *scanner) read(c *parallel.Group, f *folder) {
 	f.entries = entries
 	// A project may have its virtual environment in its own top folder, among its data.
 	project := f.path == "" || slices.ContainsFunc(f.index.Entries, func(e git.IndexEntry) bool { return path.Base(e.Path) != ignoreName })
-	f.rebuildable = f.rebuildable || s.keepIgnored && !project && slices.ContainsFunc(rebuiltMarkers, func(name string) bool { return f.find(name) != nil })
+	f.rebuildable = f.rebuildable || s.keepIgnored && !project &&
+		slices.ContainsFunc(rebuiltMarkers, func(name string) bool { return f.find(name) != nil })
 	if s.baseline && s.tracks == nil && f.find(gitName) != nil {
 		if at := git.At(filepath.Clean(s.abs(f.path))); at.Dir != "" {
 			s.enter(f, at, "")

@@ -30,6 +30,8 @@ type Options struct {
 
 	// InPlace says that other people may write to the tree too, so that their changes have to be told from the run's.
 	InPlace bool
+	// ListAll keeps other people's changes in Files, for a run that may also write without calling Act. A revert still leaves them.
+	ListAll bool
 	// ForUndo is InPlace, and also keeps ignored files and git's own state, which a revert then restores.
 	ForUndo bool
 	// Record is the folder in which runs find each other, and in which Abandoned finds the baseline of one that was killed.

@@ -3,10 +3,8 @@ package changes
 import (
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/errand/errand/run/internal/files"
@@ -74,11 +72,13 @@ func (w *watch) look(log io.Writer) {
 		if !w.touched(w.abs(f.path)) {
 			continue
 		}
-		present := files.Entries(w.abs(f.path))
+		present := map[string]bool{}
+		for _, entry := range files.Entries(w.abs(f.path)) {
+			present[entry.Name()] = true
+		}
 		for i := range f.entries {
 			name := f.path + f.entries[i].Name
-			_, there := slices.BinarySearchFunc(present, f.entries[i].Name, func(e fs.DirEntry, name string) int { return strings.Compare(e.Name(), name) })
-			if there || files.Exists(w.abs(name)) {
+			if present[f.entries[i].Name] || files.Exists(w.abs(name)) {
 				delete(w.gone, name)
 			} else if !w.gone[name] {
 				w.gone[name] = true

@@ -60,7 +60,9 @@ func (r Repository) folderOf(note string) string {
 }
 
 func (s State) sameIndex(other State) bool {
-	return slices.EqualFunc(s.index.Entries, other.index.Entries, func(a, b IndexEntry) bool { return sameEntry(a, b) && a.flags() == b.flags() })
+	return slices.EqualFunc(s.index.Entries, other.index.Entries, func(a, b IndexEntry) bool {
+		return sameEntry(a, b) && a.flags() == b.flags()
+	})
 }
 
 // commit returns the id that HEAD leads to, or "" on a branch that has no commit.
@@ -92,7 +94,7 @@ func (r Repository) Carry(ctx context.Context, copied Repository, base State, an
 		err = cmp.Or(SetStashes(ctx, r.Dir, stashes, ChangeStashes(stashes, base.refs[Stashes], made.refs[Stashes])), c.writeIndex(ctx))
 	}
 	if err == nil && c.left != nil {
-		return fmt.Errorf("not carried over from the copy, because the repository changed meanwhile or another working tree has it checked out: %s",
+		return fmt.Errorf("not carried over from the copy, because it changed meanwhile or another working tree has it checked out: %s",
 			strings.Join(c.left, ", "))
 	}
 	return err
@@ -128,7 +130,8 @@ func (c *carry) planRefs() {
 		value := c.made.refs[name]
 		return value != c.base.refs[name] && c.now.refs[name] != value && (c.now.refs[name] != c.base.refs[name] || slices.Contains(inUse, name))
 	}
-	c.moved = c.now.refs["HEAD"] != c.base.refs["HEAD"] || c.now.commit() != c.base.commit() || taken(strings.TrimPrefix(c.made.refs["HEAD"], "ref: "))
+	c.moved = c.now.refs["HEAD"] != c.base.refs["HEAD"] || c.now.commit() != c.base.commit() ||
+		taken(strings.TrimPrefix(c.made.refs["HEAD"], "ref: "))
 	for _, name := range changedKeys(c.base.refs, c.made.refs) {
 		switch {
 		case name == Stashes || c.now.refs[name] == c.made.refs[name]:

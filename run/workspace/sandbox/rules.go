@@ -117,7 +117,8 @@ func (b *Sandbox) exposedPaths(s *session) policy.Paths {
 
 // sharedConfig returns git's config if commands could write it while people in other working trees do, and otherwise "".
 func (b *Sandbox) sharedConfig(s *session) string {
-	if repo := b.policy.Repository(); s.level == supervisor.Landlock && repo.Dir != "" && s.writable.Hold(repo.Common) && len(repo.OtherWorktrees()) > 0 {
+	repo := b.policy.Repository()
+	if s.level == supervisor.Landlock && repo.Dir != "" && s.writable.Hold(repo.Common) && len(repo.OtherWorktrees()) > 0 {
 		return filepath.Join(repo.Common, "config")
 	}
 	return ""
@@ -138,7 +139,8 @@ func (b *Sandbox) pathRules(s *session) (rules supervisor.PathRules) {
 	// A file that is closed by its place would be open under another name if a folder above it were renamed.
 	exposed := b.exposedPaths(s)
 	for _, path := range slices.Concat(exposed, s.tree.closed) {
-		if exposed.Hold(path) || b.policy.DeniedByFlag(path) != nil && b.policy.DeniedByFlag(filepath.Join(b.policy.Dir, "moved", filepath.Base(path))) == nil {
+		if exposed.Hold(path) ||
+			b.policy.DeniedByFlag(path) != nil && b.policy.DeniedByFlag(filepath.Join(b.policy.Dir, "moved", filepath.Base(path))) == nil {
 			for dir := filepath.Dir(path); len(dir) > len(b.policy.Dir) && s.writable.Hold(dir); dir = filepath.Dir(dir) {
 				rules.Pinned = append(rules.Pinned, dir)
 			}

@@ -134,7 +134,8 @@ func generated(value string) bool {
 	if strings.ContainsAny(value, "!#^&") && strings.ContainsAny(value, digits) && !strings.Contains(value, "://") {
 		return true
 	}
-	return slices.ContainsFunc(strings.FieldsFunc(value, func(r rune) bool { return !strings.ContainsRune(digits+upper+lower, r) }), func(part string) bool {
+	parts := strings.FieldsFunc(value, func(r rune) bool { return !strings.ContainsRune(digits+upper+lower, r) })
+	return slices.ContainsFunc(parts, func(part string) bool {
 		turns := 0
 		for i := 1; i < len(part); i++ {
 			if only(part[i-1:i], digits) != only(part[i:i+1], digits) {

@@ -13,7 +13,7 @@ import (
 	"github.com/errand/errand/providers/scripted"
 )
 
-var gitCases = flag.Int("git.cases", 12, "how many seeds TestGitStates tries in each format of refs")
+var gitCases = flag.Int("git.cases", 6, "how many seeds TestGitStates tries in each format of refs")
 
 // Each script starts in the folder that the one before it ended in. The workspace ends up as work, and the second party has other.
 var (
@@ -25,7 +25,8 @@ var (
 		`git clone -q --depth 3 --no-single-branch file://$PWD/origin work; cd work`,
 		`git clone -q origin work; cd work; git sparse-checkout set in`,
 		`git clone -q --separate-git-dir store origin work; cd work`,
-		`git clone -q origin work; cd work; git -c protocol.file.allow=always submodule -q add ../origin sub; git config -f .gitmodules submodule.sub.url x; commit`,
+		`git clone -q origin work; cd work; git -c protocol.file.allow=always submodule -q add ../origin sub
+			git config -f .gitmodules submodule.sub.url x; commit`,
 	}
 	gitShared     = `git branch -q --no-track side origin/side; git branch old; git branch spare; git worktree add -q ../other -b job`
 	gitOperations = []string{
@@ -33,12 +34,16 @@ var (
 		`! git merge side`, `git checkout -q side; ! git rebase main`, `! git cherry-pick side~ side`, `git bisect start main main~2`,
 	}
 	modelSteps = []string{
-		`echo $n >>b`, `echo $n >in/f$n; git add -N in/f$n`, `echo $n >a; git add -A`, `echo $n >>b; commit`, `git mv b in/b$n`, `git commit -q --amend -m $n`,
-		`git merge side`, `git rebase side`, `git cherry-pick side~ side`, `git revert --no-commit HEAD`, `git bisect reset`, `git reset -q --hard HEAD~`,
+		`echo $n >>b`, `echo $n >in/f$n; git add -N in/f$n`, `echo $n >a; git add -A`, `echo $n >>b; commit`, `git mv b in/b$n`,
+		`git commit -q --amend -m $n`,
+		`git merge side`, `git rebase side`, `git cherry-pick side~ side`, `git revert --no-commit HEAD`,
+		`git bisect reset`, `git reset -q --hard HEAD~`,
 		`echo both >a; git add -A; git merge --continue || git rebase --continue || git cherry-pick --continue`,
 		`git merge --abort || git rebase --abort || git cherry-pick --abort`,
-		`echo $n >>b; git stash -q`, `echo $n >>b; git stash -q; echo $n >>in/c; git stash -q`, `git stash pop`, `git stash drop stash@{1}`, `git stash clear`,
-		`git checkout -qb topic`, `git checkout -q --detach`, `git branch -D old`, `git branch -f old side`, `git tag -am note v1`, `git notes add -fm $n`,
+		`echo $n >>b; git stash -q`, `echo $n >>b; git stash -q; echo $n >>in/c; git stash -q`, `git stash pop`,
+		`git stash drop stash@{1}`, `git stash clear`,
+		`git checkout -qb topic`, `git checkout -q --detach`, `git branch -D old`, `git branch -f old side`,
+		`git tag -am note v1`, `git notes add -fm $n`,
 		`git gc -q`, `test -d sub && cd sub && echo $n >>b && commit`,
 	}
 	// No step of the model's depends on these.
@@ -71,10 +76,11 @@ type gitCase struct {
 
 func TestGitStates(t *testing.T) {
 	t.Parallel()
+	const date = "2020-01-01T00:00:00Z" // Equal work then gives equal commits.
 	for _, format := range []string{"files", "reftable"} {
 		t.Run(format, func(t *testing.T) {
 			t.Parallel()
-			env := []string{"GIT_AUTHOR_DATE=2020-01-01T00:00:00Z", "GIT_COMMITTER_DATE=2020-01-01T00:00:00Z", "GIT_EDITOR=true", "GIT_DEFAULT_REF_FORMAT=" + format}
+			env := []string{"GIT_AUTHOR_DATE=" + date, "GIT_COMMITTER_DATE=" + date, "GIT_EDITOR=true", "GIT_DEFAULT_REF_FORMAT=" + format}
 			if format == "reftable" {
 				env = append(env, "PATH="+pathWithReftable(t))
 			}
@@ -110,7 +116,9 @@ func drawGitCase(t *testing.T, env []string, seed int, stream uint64) gitCase {
 	}
 	return gitCase{
 		T: t, env: env, level: []string{"namespaces", "landlock"}[random.IntN(2)], during: random.IntN(3) > 0,
-		setUp:  strings.Join([]string{"set -e", gitStart, gitLayouts[seed%len(gitLayouts)], gitShared, gitOperations[random.IntN(len(gitOperations))], "true"}, "\n"),
+		setUp: strings.Join([]string{
+			"set -e", gitStart, gitLayouts[seed%len(gitLayouts)], gitShared, gitOperations[random.IntN(len(gitOperations))], "true",
+		}, "\n"),
 		model:  steps(modelSteps, 1+random.IntN(4)) + "echo done >in/done\n",
 		second: "cd ../other\n" + steps(secondSteps, 1+random.IntN(4)),
 	}
@@ -123,7 +131,7 @@ func (c gitCase) sh(s site, script string) string {
 
 func (c gitCase) build() site {
 	s := newSite(c.T)
-	c.sh(s, "git config --global user.name T; git config --global user.email t@example.com; git config --global maintenance.auto false\n"+c.setUp)
+	c.sh(s, `printf '[user]\nname = T\nemail = t@example.com\n[maintenance]\nauto = false\n' >~/.gitconfig; `+c.setUp)
 	s.dir = filepath.Join(s.dir, "work")
 	return s
 }

@@ -46,7 +46,8 @@ func TestARollbackLeavesAnotherRunsWork(t *testing.T) {
 		}
 		s.sh("sleep .03; touch go")
 		s.result(first)
-		if got := s.sh("ls; git log --format=%s; git tag; git status --porcelain"); got != "a\nnamed\nunnamed2\nsecond\nstart\nv1\n?? unnamed2\n" {
+		got := s.sh("ls; git log --format=%s; git tag; git status --porcelain")
+		if got != "a\nnamed\nunnamed2\nsecond\nstart\nv1\n?? unnamed2\n" {
 			t.Errorf("%s: got %q", flag, got)
 		}
 	}
@@ -58,14 +59,16 @@ func TestARollbackSaysWhatItLeftInASharedRepository(t *testing.T) {
 		s := checkout(t)
 		s.sh("git branch spare; git worktree add -q ../job -b job; git worktree add -q ../done -b done")
 		s.dir = filepath.Join(s.dir, "../job")
-		run := s.errand(s.model(scripted.Play(bash("git tag own; git config user.name Model; "+waitForGo), givesUp)), "--rollback-on-failure", "Wait.")
+		model := s.model(scripted.Play(bash("git tag own; git config user.name Model; "+waitForGo), givesUp))
+		run := s.errand(model, "--rollback-on-failure", "Wait.")
 		run.Env = append(run.Env, "ERRAND_SANDBOX="+level)
 		s.must(run.Start())
 		s.await("the command", s.holds("started", "yes"))
 		s.sh(`cd ../main; git tag v1; git remote add up ../up; git worktree remove ../done; git branch -qD spare done; touch ../job/go`)
 		said := strings.Join(s.result(run).Warnings, "\n")
 		got := s.sh("git for-each-ref --format='%(refname:short)'; git remote; git config user.name; git worktree list | wc -l")
-		if got != "job\nmain\nv1\nup\nT\n2\n" || !strings.Contains(said, "refs/heads/spare (deleted, was ") || !strings.Contains(said, "refs/tags/v1") {
+		if got != "job\nmain\nv1\nup\nT\n2\n" || !strings.Contains(said, "refs/heads/spare (deleted, was ") ||
+			!strings.Contains(said, "refs/tags/v1") {
 			t.Errorf("%s: got %q, and errand said %q", level, got, said)
 		}
 	}
