@@ -11,7 +11,7 @@ import (
 
 	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/internal/lazy"
-	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/run/workspace/walk"
 	"github.com/errand/errand/schemas"
 )
 
@@ -27,7 +27,7 @@ func (c *Checks) shareBuild(ctx context.Context, script string) {
 		!files.Exists(filepath.Join(from, ".rustc_info.json")) || files.Exists(filepath.Join(dir, cargoOutput)) {
 		return
 	}
-	ignored, err := changes.Ignored(ctx, dir, cargoOutput+"/debug")
+	ignored, err := walk.Ignored(ctx, dir, cargoOutput+"/debug")
 	set, failure := c.allChanges(ctx, c.Tree)
 	if !ignored || cmp.Or(err, failure) != nil {
 		return

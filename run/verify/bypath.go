@@ -77,9 +77,5 @@ func (t *cleanTree) setUp(ctx context.Context) error {
 		return notRun(ctx, err)
 	}
 	t.setUpAgain = true
-	snapshot, err := t.snapshot.Snapshot(ctx)
-	if err == nil {
-		t.snapshot = snapshot
-	}
-	return err
+	return t.snapshot.Snapshot(ctx)
 }

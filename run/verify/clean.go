@@ -22,6 +22,7 @@ import (
 	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/run/workspace/copies"
 	"github.com/errand/errand/run/workspace/git"
+	"github.com/errand/errand/run/workspace/tree"
 	"github.com/errand/errand/run/workspace/walk"
 	"github.com/errand/errand/schemas"
 )
@@ -40,7 +41,7 @@ type cleanTree struct {
 	// source is the tree that it is a copy of, and top the top of that copy.
 	source   Tree
 	top      string
-	snapshot *copies.Snapshot
+	snapshot *copies.Copy
 	options  workspace.Options
 	level    string
 	suite    *checkfiles.Suite
@@ -90,7 +91,8 @@ func openCleanTree(ctx context.Context, tree Tree, s spec.Spec, earlier *Earlier
 			return nil, err
 		}
 	}
-	if t.snapshot, err = fresh.Snapshot(ctx); err != nil {
+	t.snapshot = fresh
+	if err := fresh.Snapshot(ctx); err != nil {
 		return nil, err
 	}
 	t.caches = cacheFilter{dir: filepath.Join(s.Settings.CacheDir, "build"), periods: slices.Clone(earlier.Times)}
@@ -188,7 +190,7 @@ func (t *cleanTree) forgetLeftovers(ctx context.Context, times []persist.Period)
 	t.snapshot.Forget(func(path string, original files.Stamp) bool {
 		return !visible[path] && files.Within(t.dir(), path) && inAny(times, original.Changed)
 	})
-	_, err = t.snapshot.Restore(ctx, copies.Restoring{})
+	_, err = t.snapshot.Restore(ctx, tree.Restoring{})
 	return err
 }
 

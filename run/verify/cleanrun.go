@@ -17,13 +17,13 @@ import (
 	"github.com/errand/errand/run/internal/shell"
 	"github.com/errand/errand/run/verify/checkfiles"
 	"github.com/errand/errand/run/workspace"
-	"github.com/errand/errand/run/workspace/copies"
+	"github.com/errand/errand/run/workspace/tree"
 	"github.com/errand/errand/schemas"
 )
 
 // runBefore runs the command on the tree as it was found. What it builds is kept, so that later runs start warm.
 func (t *cleanTree) runBefore(ctx context.Context, try trial) (*result, error) {
-	isOutput := func(name string) bool { return name == "target" || name == "build" || name == ".gradle" }
+	isOutput := t.outputFolders(ctx)
 	started := time.Now()
 	outcome, err := t.runAndRestore(ctx, try, isOutput)
 	if t.took = time.Since(started); err != nil || t.spoiled || !t.mayMissSetup(outcome) {
@@ -35,6 +35,31 @@ func (t *cleanTree) runBefore(ctx context.Context, try trial) (*result, error) {
 	return t.runAndRestore(ctx, try, isOutput)
 }
 
+// outputFolders returns a function that accepts the folders in which tools build.
+// One that was there already, as one that --setup has configured is, must hold none of the project's own files.
+func (t *cleanTree) outputFolders(ctx context.Context) func(dir string, isNew bool) bool {
+	own := sync.OnceValues(func() (map[string]bool, error) {
+		visible, err := t.notIgnored(ctx)
+		folders := map[string]bool{}
+		for file := range visible {
+			for dir := filepath.Dir(file); !folders[dir]; dir = filepath.Dir(dir) {
+				folders[dir] = true
+			}
+		}
+		return folders, err
+	})
+	return func(dir string, isNew bool) bool {
+		if name := filepath.Base(dir); name != "target" && name != "build" && name != ".gradle" {
+			return false
+		}
+		if isNew {
+			return true
+		}
+		folders, err := own()
+		return err == nil && !folders[dir] && files.Within(t.dir(), dir) && !strings.Contains(filepath.ToSlash(dir), "/.git/")
+	}
+}
+
 // closeCaches keeps whatever is written to the build caches from now on out of the check's sight.
 func (t *cleanTree) closeCaches() {
 	t.caches.periods = append(t.caches.periods, persist.Period{From: files.Clock(), To: math.MaxInt64})
@@ -42,7 +67,7 @@ func (t *cleanTree) closeCaches() {
 
 func (t *cleanTree) run(ctx context.Context, try trial) (*result, error) {
 	if t.stopped {
-		_, err := t.snapshot.Restore(context.WithoutCancel(ctx), copies.Restoring{})
+		_, err := t.snapshot.Restore(context.WithoutCancel(ctx), tree.Restoring{})
 		t.stopped, t.spoiled = false, err != nil
 	}
 	if t.spoiled {
@@ -74,7 +99,7 @@ func (t *cleanTree) remake(ctx context.Context, try trial) error {
 	return err
 }
 
-func (t *cleanTree) runAndRestore(ctx context.Context, try trial, keep func(string) bool) (*result, error) {
+func (t *cleanTree) runAndRestore(ctx context.Context, try trial, keep func(path string, isNew bool) bool) (*result, error) {
 	if err := t.snapshot.PutAside(ctx); err != nil {
 		return nil, err
 	}
@@ -87,7 +112,7 @@ func (t *cleanTree) runAndRestore(ctx context.Context, try trial, keep func(stri
 	if try.overrides == nil {
 		ownRewritten = try.changes.Inverse().ApplyConflicts(t.dir())
 	}
-	touched, failure := t.snapshot.Restore(context.WithoutCancel(ctx), copies.Restoring{Keep: keep, OnWritten: func(path string) { rewritten.Store(path, digestOfFile(path)) }})
+	touched, failure := t.snapshot.Restore(context.WithoutCancel(ctx), tree.Restoring{Keep: keep, OnWritten: func(path string) { rewritten.Store(path, digestOfFile(path)) }})
 	if t.spoiled = failure != nil; err != nil {
 		return nil, err
 	}

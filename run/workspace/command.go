@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/run/workspace/policy"
 	"github.com/errand/errand/run/workspace/sandbox"
@@ -36,6 +37,16 @@ const (
 // Run runs a command and returns when its first process ends. What it left in the background lasts until Quiesce or Close.
 // A failing or timed-out command is an Outcome, not an error. If ctx ends it, both the Outcome and ctx's error are returned.
 func (w *Workspace) Run(ctx context.Context, c Command) (*Outcome, error) {
+	outcome, err := w.run(ctx, c)
+	if outcome != nil {
+		if plain := text.WithoutColour(outcome.Output); plain != outcome.Output {
+			outcome.Output = w.Masker().Mask(plain) // A code in the middle of a secret hid it from the first pass.
+		}
+	}
+	return outcome, err
+}
+
+func (w *Workspace) run(ctx context.Context, c Command) (*Outcome, error) {
 	if c.Script == "" && len(c.Argv) == 0 {
 		return nil, errors.New("the command is empty")
 	}

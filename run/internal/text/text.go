@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/errand/errand/run/internal/lazy"
 )
 
 // Head returns the first limit bytes of s, or a few less.
@@ -83,4 +85,14 @@ func List(items []string, limit int) string {
 		return strings.Join(items, ", ")
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(items[:limit], ", "), len(items)-limit)
+}
+
+var colour = lazy.Regexp(`\x1b(\[[\d;?]*[A-Za-z]|\(B)`)
+
+// WithoutColour removes a terminal's codes for colours and the cursor.
+func WithoutColour(s string) string {
+	if !strings.Contains(s, "\x1b") {
+		return s
+	}
+	return colour().ReplaceAllString(s, "")
 }

@@ -16,7 +16,6 @@ import (
 	"strings"
 
 	"github.com/errand/errand/run/internal/files"
-	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/run/internal/shell"
 	"github.com/errand/errand/run/internal/text"
 )
@@ -245,8 +244,6 @@ func readFile(root *os.Root, name string, read func(io.Reader) *tally) *tally {
 
 func (w *Watch) printed() io.Reader { return io.NewSectionReader(w.output, 0, maxReportBytes) }
 
-var colour = lazy.Regexp(`\x1b(\[[\d;?]*[A-Za-z]|\(B)`)
-
 // lines yields each line without its colour or its end. A very long one is cut.
 func lines(source io.Reader) iter.Seq[string] {
 	return func(yield func(string) bool) {
@@ -260,11 +257,8 @@ func lines(source io.Reader) iter.Seq[string] {
 			if whole = append(whole, piece[:min(len(piece), maxLineBytes-len(whole))]...); more {
 				continue
 			}
-			line := string(whole)
-			if whole = whole[:0]; strings.Contains(line, "\x1b") {
-				line = colour().ReplaceAllString(line, "")
-			}
-			if !yield(line) {
+			line := text.WithoutColour(string(whole))
+			if whole = whole[:0]; !yield(line) {
 				return
 			}
 		}

@@ -252,39 +252,12 @@ func (s *scanner) descend(c *parallel.Group, p place) {
 
 // notIgnored returns the paths, at and below the places, that the ignore files under root leave in.
 func notIgnored(ctx context.Context, root string, places []place, excluded map[string]bool) (map[string]bool, error) {
-	onTheWay := map[string]bool{}
-	for _, p := range places {
-		onTheWay[p.path()] = false
-		for path := strings.TrimSuffix(p.in.path, "/"); path != "" && !onTheWay[path]; path = parent(path) {
-			onTheWay[path] = true
-		}
+	paths := make([]string, len(places))
+	for i, p := range places {
+		paths[i] = p.path()
 	}
-	var mu sync.Mutex
-	visible := map[string]bool{}
-	err := walk.Files(ctx, root, func(abs string, _ bool) (skip bool) {
-		path := filepath.ToSlash(abs[len(root):])
-		leads, asked := onTheWay[path]
-		if leads {
-			return false
-		}
-		mu.Lock()
-		defer mu.Unlock()
-		if excluded[path] || !asked && !visible[parent(path)] {
-			return true
-		}
-		visible[path] = true
-		return false
-	}, func(string, fs.DirEntry) error { return nil })
-	return visible, err
+	return walk.Visible(ctx, root, paths, excluded)
 }
 
 // parent returns the folder of a slash-separated path; the workspace is "".
 func parent(path string) string { return path[:max(strings.LastIndexByte(path, '/'), 0)] }
-
-// Ignored reports whether the ignore files at and below top leave out the slash-separated path.
-func Ignored(ctx context.Context, top, name string) (bool, error) {
-	above, base := path.Split(name)
-	itself := place{&folder{path: above}, &entry{Entry: files.Entry{Name: base}}}
-	visible, err := notIgnored(ctx, files.WithSeparator(top), []place{itself}, nil)
-	return !visible[name], err
-}

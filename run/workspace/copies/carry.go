@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/errand/errand/run/workspace/git"
+	"github.com/errand/errand/run/workspace/tree"
 )
 
 // repositoryState is the state in which a working tree's repository was copied.
@@ -15,11 +16,11 @@ type repositoryState struct {
 	base     git.State
 }
 
-func (c *Copy) noteRepositories(ctx context.Context, repos []copiedRepository) (err error) {
+func (c *Copy) noteRepositories(ctx context.Context, worktrees []tree.Worktree) (err error) {
 	c.repos = nil
-	for _, repo := range repos {
-		err = errors.Join(err, takeOwnRefs(ctx, git.At(repo.from), git.At(repo.to)))
-		c.repos = append(c.repos, repositoryState{repo.from, repo.to, git.At(repo.to).State()})
+	for _, repo := range worktrees {
+		err = errors.Join(err, takeOwnRefs(ctx, git.At(repo.From), git.At(repo.To)))
+		c.repos = append(c.repos, repositoryState{repo.From, repo.To, git.At(repo.To).State()})
 	}
 	return err
 }
@@ -46,7 +47,7 @@ func takeOwnRefs(ctx context.Context, from, to git.Repository) error {
 func (c *Copy) CarryGit(ctx context.Context, announce func(refs []string)) (err error) {
 	for _, repo := range c.repos {
 		// A .git that a command has pointed elsewhere is not the copy's repository.
-		if copied := git.At(repo.to); copied.Common == filepath.Join(repo.to, gitName) {
+		if copied := git.At(repo.to); copied.Common == filepath.Join(repo.to, ".git") {
 			err = errors.Join(err, git.At(repo.from).Carry(ctx, copied, repo.base, announce))
 		}
 	}

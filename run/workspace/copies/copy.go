@@ -3,81 +3,50 @@ package copies
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
-	"time"
 
 	"github.com/errand/errand/run/internal/files"
-	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/run/workspace/git"
+	"github.com/errand/errand/run/workspace/tree"
+	"github.com/errand/errand/run/workspace/walk"
 )
 
-const (
-	gitName = ".git"
-	// serialFiles is how many files are copied on one goroutine before others are woken.
-	serialFiles = 1000
-)
+// maxNeighbours is the size of the largest folder whose entries a snapshot gets links to.
+const maxNeighbours = 1000
 
-// Copy is a private copy of a tree, ignored files and git's history included.
-// It shares no file with the original that a write could reach.
+// Copy is a private copy of a tree that belongs to a pool.
 type Copy struct {
+	*tree.Mirror
 	// Dir is the copy of the pool's folder. If that is part of a repository, the whole
 	// repository was copied, and Dir lies below the top of the copy.
 	Dir string
 
-	pool     *Pool
-	copies   *Pool
-	from, to string
-	// origin is the user's own folder, which from may be a copy of.
-	origin    string
-	within    string // the way from the top of the original's repository down to the folder
-	excluded  map[string]bool
-	top       *copied
-	repointed atomic.Bool
-	prepared  bool // Reset goes back to a checkpoint
-	repos     []repositoryState
+	pool   *Pool
+	copies *Pool
+	// origin is the user's own folder, which the original may be a copy of.
+	origin   string
+	within   string // It is the way from the top of the original's repository down to the folder.
+	prepared bool
+	repos    []repositoryState
 }
 
-// copied is what the last synchronisation saw of an original, and left as its copy.
-type copied struct {
-	original, copy files.Stamp
-	inside         map[string]*copied
-}
-
-func (c *copied) find(path string) *copied {
-	for name := range strings.SplitSeq(path, "/") {
-		if c = c.inside[name]; c == nil {
-			break
-		}
-	}
-	return c
-}
-
-// newCopy copies the tree at from into a folder below the new folder to. It leaves out the
-// absolute paths in exclude, and pipes, sockets and what the user may not read.
-func newCopy(ctx context.Context, from, to string, exclude []string) (*Copy, error) {
+// newCopy copies the tree at from into the new folder dir, without the absolute paths in exclude.
+func newCopy(ctx context.Context, from, dir string, exclude []string) (*Copy, error) {
 	from = files.Real(from)
 	if _, err := os.ReadDir(from); err != nil {
 		return nil, err
 	}
 	top, within := topOf(ctx, from)
 	// The copy keeps the folder's name, because some build tools name the project after it.
-	to = filepath.Join(to, strings.Trim(filepath.Base(top), string(filepath.Separator)))
+	to := filepath.Join(dir, "tree", strings.Trim(filepath.Base(top), string(filepath.Separator)))
 	if err := os.MkdirAll(to, 0o700); err != nil {
 		return nil, err
 	}
 	below, _ := filepath.Rel(top, from)
-	c := &Copy{Dir: filepath.Join(to, below), from: top, to: to, within: within, top: &copied{}, excluded: map[string]bool{}}
-	for _, path := range exclude {
-		if path != "" {
-			c.excluded[files.Real(path)] = true
-		}
-	}
+	c := &Copy{Mirror: tree.New(top, to, filepath.Join(dir, "aside"), exclude), Dir: filepath.Join(to, below), within: within}
 	return c, c.Reset(ctx)
 }
 
@@ -95,33 +64,38 @@ func belongs(ctx context.Context, at git.Repository, within string) bool {
 	if len(git.IndexRange{Entries: git.ReadIndex(at.Dir).Entries}.Below(within).Entries) > 0 {
 		return true
 	}
-	ignored, err := changes.Ignored(ctx, at.Top, strings.TrimSuffix(within, "/"))
+	ignored, err := walk.Ignored(ctx, at.Top, strings.TrimSuffix(within, "/"))
 	return err == nil && !ignored
 }
 
 // Reset makes the copy equal to the original again, ignored files and commits included, or to how Prepare left it.
 // It only writes what either side has changed. No process may be using the copy.
 func (c *Copy) Reset(ctx context.Context) error {
-	m := &mirror{Copy: c, begun: files.Clock()}
-	err := parallel.RunAfter(ctx, serialFiles, func(group *parallel.Group) {
-		m.group = group
-		m.folder([]string{c.from}, c.to, c.top, 0o700, "")
-	})
+	if c.prepared {
+		_, err := c.Restore(ctx, tree.Restoring{})
+		return err
+	}
+	worktrees, err := c.Sync(ctx)
 	if err != nil {
-		return fmt.Errorf("copy %s: %w", c.from, err)
+		return err
 	}
-	// Within the tick of its making, a file could be edited and keep its stamp.
-	for tries := 0; files.Clock() <= m.newest && tries < 40; tries++ {
-		time.Sleep(500 * time.Microsecond)
-	}
-	for _, repo := range m.repos {
-		err = errors.Join(err, repo.restamp())
-	}
-	if !c.prepared {
-		err = errors.Join(err, c.noteRepositories(ctx, m.repos))
-	}
-	return err
+	return c.noteRepositories(ctx, worktrees)
 }
+
+// Snapshot makes the copy as it stands the state that Restore goes back to.
+// It also lets a relative path out of the copy, such as ../library, lead where it does from the original.
+func (c *Copy) Snapshot(ctx context.Context) error {
+	if entries, _ := os.ReadDir(filepath.Dir(c.origin)); len(entries) <= maxNeighbours {
+		for _, entry := range entries {
+			// This fails for the copy's own name, which is taken.
+			_ = os.Symlink(filepath.Join(filepath.Dir(c.origin), entry.Name()), filepath.Join(filepath.Dir(c.To), entry.Name()))
+		}
+	}
+	return copyFailed(ctx, c.Mirror.Snapshot(ctx))
+}
+
+// PutAside is the mirror's, with the error that a user is shown.
+func (c *Copy) PutAside(ctx context.Context) error { return copyFailed(ctx, c.Mirror.PutAside(ctx)) }
 
 // NewTracker returns a Tracker for Dir, or a folder in it, whose patches apply to the original wherever the copy lies.
 func (c *Copy) NewTracker(dir string, options changes.Options) *changes.Tracker {

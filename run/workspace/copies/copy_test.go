@@ -47,7 +47,7 @@ func TestWorkInACopyNeverReachesTheOriginal(t *testing.T) {
 			if treetest.Sh(t, all, listing) != before {
 				t.Error("the original changed")
 			}
-			treetest.Sh(t, all, "test ! -e "+working.to)
+			treetest.Sh(t, all, "test ! -e "+working.To)
 		})
 	}
 }

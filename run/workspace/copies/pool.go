@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/workspace/tree"
 	"github.com/errand/errand/schemas"
 )
 
@@ -104,11 +105,11 @@ func (p *Pool) add(ctx context.Context) (*Copy, error) {
 	}
 	// The temp folder may lie in the tree, and a copy must not hold itself or those of other runs.
 	exclude := append([]string{files.ScratchParent(""), filepath.Dir(dir)}, p.options.Exclude...)
-	c, err := newCopy(ctx, p.dir, filepath.Join(dir, "tree"), exclude)
+	c, err := newCopy(ctx, p.dir, dir, exclude)
 	if err != nil {
 		return nil, copyFailed(ctx, errors.Join(err, files.RemoveAll(dir)))
 	}
-	c.origin = cmp.Or(p.origin, c.from)
+	c.origin = cmp.Or(p.origin, c.From)
 	if c.pool = p; p.options.Prepare == nil {
 		return c, nil
 	}
@@ -118,10 +119,17 @@ func (p *Pool) add(ctx context.Context) (*Copy, error) {
 		p.err = err
 		return nil, err
 	}
-	if err := c.checkpoint(ctx, filepath.Join(dir, "prepared")); err != nil {
+	if err := cmp.Or(c.Mirror.Snapshot(ctx), c.PutAllAside(ctx)); err != nil {
 		return nil, copyFailed(ctx, err)
 	}
+	c.prepared = true
 	return c, nil
+}
+
+// Exceeds reports whether a copy would have more files or bytes than these.
+func (p *Pool) Exceeds(ctx context.Context, maxFiles, maxBytes int64) bool {
+	top, _ := topOf(ctx, files.Real(p.dir))
+	return tree.Exceeds(ctx, top, append([]string{files.ScratchParent("")}, p.options.Exclude...), maxFiles, maxBytes)
 }
 
 func (p *Pool) nextDir(ctx context.Context) (_ string, err error) {
@@ -168,6 +176,9 @@ func (p *Pool) Close() error {
 }
 
 func copyFailed(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

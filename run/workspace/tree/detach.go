@@ -1,4 +1,4 @@
-package copies
+package tree
 
 import (
 	"path/filepath"

@@ -1,4 +1,4 @@
-package copies
+package tree
 
 import (
 	"bytes"
@@ -11,7 +11,7 @@ import (
 	"sync"
 
 	"github.com/errand/errand/run/internal/files"
-	"github.com/errand/errand/run/workspace/changes"
+	"github.com/errand/errand/run/workspace/walk"
 )
 
 // What a build or an install leaves often records where it lies: a virtual environment, a launcher in node_modules,
@@ -23,7 +23,7 @@ const maxRepointedBytes = 256 << 10
 var smallFiles = sync.Pool{New: func() any { return new([maxRepointedBytes]byte) }}
 
 // writeSmall copies a small file, with the copy's path in place of the original's if the file is a generated one.
-func (m *mirror) writeSmall(from source, to string, original io.Reader) error {
+func (m *Mirror) writeSmall(from source, to string, original io.Reader) error {
 	buffer := smallFiles.Get().(*[maxRepointedBytes]byte)
 	defer smallFiles.Put(buffer)
 	length, err := io.ReadFull(original, buffer[:from.Size])
@@ -31,28 +31,28 @@ func (m *mirror) writeSmall(from source, to string, original io.Reader) error {
 		return err
 	}
 	content := buffer[:length]
-	if bytes.Contains(content, []byte(m.from)) && bytes.IndexByte(content, 0) < 0 && m.isGenerated(from.path) {
+	if bytes.Contains(content, []byte(m.From)) && bytes.IndexByte(content, 0) < 0 && m.isGenerated(from.path) {
 		// The path must stand whole, and not be the start or the end of a longer one. -I and -L may come just before it.
-		whole := regexp.MustCompile(`(^|[^\w.-]|-[A-Z])` + regexp.QuoteMeta(m.from) + `([^\w.-]|$)`)
-		content = whole.ReplaceAll(content, []byte("${1}"+strings.ReplaceAll(m.to, "$", "$$")+"${2}"))
+		whole := regexp.MustCompile(`(^|[^\w.-]|-[A-Z])` + regexp.QuoteMeta(m.From) + `([^\w.-]|$)`)
+		content = whole.ReplaceAll(content, []byte("${1}"+strings.ReplaceAll(m.To, "$", "$$")+"${2}"))
 		m.repointed.Store(true)
 	}
 	return writeCopy(to, from.Stamp, bytes.NewReader(content))
 }
 
 // isGenerated reports a file that is ignored, or is part of a Python virtual environment. The project's own files are never changed.
-func (m *mirror) isGenerated(path string) bool {
-	if files.InScratch(m.from) {
+func (m *Mirror) isGenerated(path string) bool {
+	if files.InScratch(m.From) {
 		return true // The original is a copy itself, whose path no file of the project can know.
 	}
 	dir := filepath.Dir(path)
 	if filepath.Base(dir) == "site-packages" || (filepath.Base(dir) == "bin" && files.Exists(filepath.Join(dir, "..", "pyvenv.cfg"))) {
 		return true
 	}
-	below, _ := files.Below(m.from, path)
-	ignored, err := changes.Ignored(context.Background(), m.from, filepath.ToSlash(below))
+	below, _ := files.Below(m.From, path)
+	ignored, err := walk.Ignored(context.Background(), m.From, filepath.ToSlash(below))
 	return ignored && err == nil
 }
 
 // Repointed reports whether any file in the copy has been made to name the copy's own path.
-func (c *Copy) Repointed() bool { return c.repointed.Load() }
+func (m *Mirror) Repointed() bool { return m.repointed.Load() }
