@@ -156,7 +156,7 @@ type Ending struct {
 // A failure to save is a warning, because the run's work stands all the same.
 func (c *Conversation) EndRun(ctx context.Context, end Ending) (id *string, saved bool) {
 	if c.journal == nil {
-		if end.InPlace && len(end.Changes.Files) > 0 {
+		if end.InPlace && end.Changes.ChangedAnything() {
 			undo.NoteUnstored(c.spec.Settings, c.spec.Dir)
 		}
 		return nil, true

@@ -14,13 +14,6 @@ import (
 func (s *Set) show(text string) string {
 	s.masker.Discover(text)
 	masked := s.masker.Mask(text)
-	if masked != text {
-		for _, placeholder := range placeholdersIn(masked) {
-			if !strings.Contains(text, placeholder) {
-				s.placeholders.Store(placeholder, true)
-			}
-		}
-	}
 	if utf8.ValidString(masked) {
 		return masked
 	}
@@ -40,7 +33,7 @@ func placeholdersIn(text string) (found []string) {
 func (s *Set) restore(d *draft, text string) (string, error) {
 	text = s.masker.Restore(text, []byte(d.Text))
 	for _, placeholder := range placeholdersIn(text) {
-		if _, shown := s.placeholders.Load(placeholder); shown && !strings.Contains(d.Text, placeholder) {
+		if s.masker.PlaceholderIn(placeholder) != "" && !strings.Contains(d.Text, placeholder) {
 			return "", fmt.Errorf("%s stands for a secret that %s does not hold, so nothing was written. "+
 				"Read the value from the environment, or move a whole file with bash", placeholder, d.name)
 		}

@@ -25,10 +25,9 @@ type Set struct {
 	cacheDir string
 	index    *index.Index
 
-	jobs         jobs
-	seen         seenFiles
-	placeholders sync.Map // those that stood for a secret in a file that the model was shown
-	reported     sync.Map // changes whose dependants the model has been told of
+	jobs     jobs
+	seen     seenFiles
+	reported sync.Map // changes whose dependants the model has been told of
 }
 
 // New returns a Set, and touches neither disk nor network. cacheDir keeps the code index between runs.

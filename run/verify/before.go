@@ -13,6 +13,7 @@ import (
 
 	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/internal/lazy"
+	"github.com/errand/errand/run/internal/shell"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/verify/runners"
 	"github.com/errand/errand/run/workspace/changes"
@@ -121,6 +122,14 @@ func (r *Rules) runBefore(ctx context.Context, tree Tree) (err error) {
 	if cause := r.before.hindrance(); cause != "" && len(r.before.failures) == 0 {
 		return schemas.Setup("verify_not_run", "the sandbox stops the check, outside any test: %s", r.before.script).
 			Fix("%s; verification.before has the output", cause)
+	}
+	if !r.passedBefore() && !r.before.TimedOut && !r.before.named() {
+		for _, name := range closedEnvFiles(ctx, tree.Workspace) {
+			if r.suite.Sources(name) {
+				return schemas.Setup("verify_not_run", "the check fails outside any test, and reads %s, which is closed to it", name).
+					Fix("pass --allow-read %s, which also lets the model read it", shell.Quote(name))
+			}
+		}
 	}
 	return nil
 }

@@ -15,8 +15,12 @@ const checkBranch = "errand-check"
 
 // commit has the clean tree hold its changes as a commit, as a checkout in CI would. laid are the paths that a trial has written.
 func (t *cleanTree) commit(ctx context.Context, laid []string) error {
-	if t.suite.ListsChanges() && !t.suite.WantsNoChanges() {
-		return nil
+	hold := git.Committed
+	switch uncommitted := t.suite.ListsChanges() && !t.suite.WantsNoChanges(); {
+	case uncommitted && t.suite.ReadsStaged():
+		hold = git.Staged
+	case uncommitted:
+		hold = git.Unstaged
 	}
 	byRepository := map[string][]string{t.top: nil}
 	for _, name := range laid {
@@ -27,7 +31,7 @@ func (t *cleanTree) commit(ctx context.Context, laid []string) error {
 	}
 	// A submodule comes before the repository that holds it.
 	for _, top := range slices.Backward(slices.Sorted(maps.Keys(byRepository))) {
-		err := git.CommitOn(ctx, top, checkBranch, byRepository[top], func(name string) bool {
+		err := git.Hold(ctx, top, hold, checkBranch, byRepository[top], func(name string) bool {
 			// In a commit the check could read what is closed to it.
 			inWorkspace, _ := filepath.Rel(t.dir(), filepath.Join(top, name))
 			return t.source.Workspace.Hidden(filepath.Join(t.source.Workspace.Dir(), inWorkspace), false)

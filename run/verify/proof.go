@@ -11,6 +11,7 @@ import (
 	"github.com/errand/errand/run/internal/shell"
 	"github.com/errand/errand/run/verify/checkfiles"
 	"github.com/errand/errand/run/verify/runners"
+	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/run/workspace/git"
 	"github.com/errand/errand/schemas"
@@ -209,17 +210,17 @@ func (p *proof) failureHint(ctx context.Context, onlyOldFailures bool) string {
 	case p.clean != nil && len(p.after.failures) == 0:
 		hint += "; the check ran on a clean copy of the tree, and --quick-verify runs it in place"
 	}
-	if closed := p.closedEnvFiles(ctx); len(closed) > 0 {
+	if closed := closedEnvFiles(ctx, p.Workspace); len(closed) > 0 {
 		hint += "; if the check needs " + listOf(closed) + ", pass --allow-read " + shell.Quote(closed[0])
 	}
 	return hint
 }
 
 // closedEnvFiles returns the workspace's own .env and those that the project ships, such as a test's, if the sandbox hides them.
-func (p *proof) closedEnvFiles(ctx context.Context) []string {
-	tracked, _ := git.Ask(ctx, p.Workspace.Dir(), "ls-files", "-z", "--", "*/.env", "*.env.*") // Outside a repository there are none.
+func closedEnvFiles(ctx context.Context, w *workspace.Workspace) []string {
+	tracked, _ := git.Ask(ctx, w.Dir(), "ls-files", "-z", "--", "*/.env", "*.env.*") // Outside a repository there are none.
 	return without(append([]string{".env"}, git.Items(tracked)...), func(name string) bool {
-		return !files.Exists(p.Workspace.Abs(name)) || !p.Workspace.Hidden(p.Workspace.Abs(name), false)
+		return !files.Exists(w.Abs(name)) || !w.Hidden(w.Abs(name), false)
 	})
 }
 

@@ -159,11 +159,12 @@ func TestAClosedFileCannotBeMovedIntoTheOpen(t *testing.T) {
 		s.options.Permissions.DenyPaths = schemas.List{"conf/secrets/**", "*.pem"}
 		s.open()
 		s.fails("mv conf config")
-		s.succeeds("mv certs keys")
+		s.succeeds("mv certs keys; cp -r . $TMPDIR/copy")
 		for _, script := range []string{
 			"cat keys/a.pem conf/secrets/key", "grep -r CONT .", "ln keys/a.pem hard; cat hard", "mv keys/a.pem open; cat open",
 			"ln -s conf/secrets soft; cat soft/key",
 			"cd conf; cat /proc/self/cwd/secrets/key ../conf/./secrets/key", "exec 7<conf; cat /dev/fd/7/secrets/key", "cat 0<>keys/a.pem",
+			"cat $TMPDIR/copy/keys/a.pem",
 			"tar c conf keys | tr -d '\\0'",
 			"echo lost >keys/a.pem; truncate -s 0 conf/secrets/key; echo lost >new; mv new keys/a.pem; rm -rf conf keys",
 		} {

@@ -3,6 +3,7 @@ package checkfiles
 import (
 	"bytes"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -39,6 +40,12 @@ type Suite struct {
 // Mentions reports whether the check, or a script or Makefile behind it, holds a text.
 func (s *Suite) Mentions(text string) bool {
 	return slices.ContainsFunc(slices.Concat(s.commands, s.texts), func(followed string) bool { return strings.Contains(followed, text) })
+}
+
+// Sources reports whether the check starts by loading a file into the shell, so that all of it depends on that file.
+func (s *Suite) Sources(file string) bool {
+	loads := regexp.MustCompile(`^\s*(set -\w+\s*(;|&&|\n)\s*)?(\.|source) +(\./)?` + regexp.QuoteMeta(file) + `\s*(;|&&|\n)`)
+	return loads.MatchString(s.commands[0])
 }
 
 var transformSettings = lazy.Regexp(`(^|/)(babel\.config\.\w+|\.babelrc(\.\w+)?|\.swcrc)$`)

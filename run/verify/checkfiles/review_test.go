@@ -267,13 +267,16 @@ func FuzzBuildFiles(f *testing.F) {
 
 func TestWhatACheckAsksOfGit(t *testing.T) {
 	const lists, asserts, neither = "lists", "asserts", ""
-	program := tree{"tools/changed.py": `run(["git", "diff", "--name-only"])`}
+	program := tree{"tools/changed.py": `run(["git", "diff", "--name-only"])`, "tools/tight.py": `run(['git','diff','--name-only'])`,
+		"Makefile": "NEW := $(shell git diff --name-only)\nDIRTY := $(shell git status -s)\na:\n\tlint $(NEW)\nb:\n\tlint $(shell git diff --name-only)\nc:\n\ttrue\n"}
 	for script, want := range map[string]string{
 		"gen && git diff --exit-code": asserts, "git diff --quiet HEAD -- api/ || { git diff; exit 1; }": asserts, `test -z "$(git status --porcelain)"`: asserts,
 		`[ -z "$(git diff --name-only)" ]`: asserts, "if ! git diff --quiet; then exit 1; fi": asserts, "test $(git status -s | wc -l) = 0": asserts,
 		"git diff --name-only | xargs lint": lists, "! git diff HEAD | grep TODO": lists, "lint $(git diff --cached --name-only)": lists, "git diff --check": lists,
 		"! git diff --quiet": lists, "git status --porcelain | cut -c4- | xargs lint": lists, "npx lint-staged": lists, "python3 tools/changed.py": lists,
 		"git diff --name-only main...HEAD | xargs lint": neither, "git diff origin/main | grep x": neither, "git status; test": neither,
+		"make a": lists, "make b": lists, "make c": neither, "python3 tools/tight.py": lists, `f=$(git diff --name-only); [ -z "$f" ] || lint $f`: lists,
+		`f=$(git diff --name-only); if [ -n "$f" ]; then echo "stale: $f"; exit 1; fi`: asserts, `f=$(git diff --name-only); [ -z "$f" ] || echo $f | xargs lint`: lists,
 		"git ls-files | xargs lint": neither, "pre-commit run --all-files": neither,
 	} {
 		if s := Read(script, program.read); s.ListsChanges() != (want == lists) || s.WantsNoChanges() != (want == asserts) {

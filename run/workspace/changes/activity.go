@@ -3,6 +3,7 @@ package changes
 import (
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -23,8 +24,8 @@ const (
 
 // Each line of an activity's file starts with one of these.
 const (
-	signWorkspace, signStart, signEnd, signWords = "@", "+", "-", "w"
-	signClaimed, signRemoved, signMoved          = "=", "x", "~"
+	signWorkspace, signStart, signEnd, signWords       = "@", "+", "-", "w"
+	signClaimed, signRemoved, signMoved, signUntouched = "=", "x", "~", "u"
 )
 
 // activity writes a run's periods to a file of its record, one line at each start and each end. The file is locked while the run lives.
@@ -36,7 +37,10 @@ type activity struct {
 	mu     sync.Mutex
 	acting int
 	begun  bool
-	beat   *time.Timer
+	// started is when the latest period began, in file time.
+	started int64
+	beat    *time.Timer
+	ended   time.Time
 }
 
 // start begins a period, or joins one. The function that it returns ends it, and may be called again.
@@ -46,9 +50,11 @@ func (a *activity) start(about []string) (done func()) {
 	if a.acting++; a.acting == 1 {
 		if a.begun {
 			a.watch.look(a.file)
+			a.watch.copyOthersFiles(time.Since(a.ended))
 		}
 		_, after := a.now()
 		fmt.Fprintln(a.file, signStart, after-a.skew)
+		a.started = after - a.skew
 		a.begun, a.beat = true, time.AfterFunc(heartbeat, a.pulse)
 	}
 	if words := wordsOf(about...); words != nil {
@@ -57,7 +63,11 @@ func (a *activity) start(about []string) (done func()) {
 	return sync.OnceFunc(func() {
 		a.mu.Lock()
 		defer a.mu.Unlock()
+		for _, name := range a.watch.untouched(about, a.started) {
+			fmt.Fprintf(a.file, "%s %q\n", signUntouched, name)
+		}
 		if a.acting--; a.acting == 0 {
+			a.ended = time.Now()
 			a.beat.Stop()
 			before, _ := a.now()
 			fmt.Fprintln(a.file, signEnd, before+a.skew)
@@ -66,13 +76,14 @@ func (a *activity) start(about []string) (done func()) {
 	})
 }
 
-// catchUp notes what others have done since the run last acted.
-func (a *activity) catchUp() {
+// catchUp notes what others have done since the run last acted, and returns all that has been kept of their work.
+func (a *activity) catchUp() othersWork {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.acting == 0 && a.begun {
 		a.watch.look(a.file)
 	}
+	return othersWork{maps.Clone(a.watch.theirs), maps.Clone(a.watch.indexes)}
 }
 
 func (a *activity) pulse() {

@@ -16,11 +16,14 @@ import (
 type period struct {
 	start, end int64
 	words      map[string]bool // those of its commands and paths, as wordsOf gives them
+	// untouched has files that it named and did not change.
+	untouched []string
 }
+
+func endsWord(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"'`;|&<>()=:,", r) }
 
 // wordsOf returns a digest of the last part of each word or path in some texts. A command may hold a secret, so its text is not kept.
 func wordsOf(texts ...string) (words []string) {
-	endsWord := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"'`;|&<>()=:,", r) }
 	for _, text := range texts {
 		for word := range strings.FieldsFuncSeq(text, endsWord) {
 			sum := fnv.New64a()
@@ -77,10 +80,11 @@ func (ps periods) author(file place, begun int64) author {
 		return slices.DeleteFunc(begunBy(all), func(p period) bool { return p.end < file.Changed })
 	}
 	own, peers := holding(ps.all), holding(ps.peers)
+	earlier := slices.DeleteFunc(begunBy(ps.all), func(p period) bool { return slices.Contains(p.untouched, file.path()) })
 	switch {
 	case len(own) > 0 && (len(peers) == 0 || names(own, file.Name) && !names(peers, file.Name)):
 		return theRun
-	case names(begunBy(ps.all), file.Name) || len(own) > 0 && !names(peers, file.Name):
+	case names(earlier, file.Name) || len(own) > 0 && !names(peers, file.Name):
 		return either
 	}
 	return others
@@ -119,9 +123,11 @@ func readPeriods(file string, openUntil int64) (ps periods, workspace string) {
 			parts := strings.Split(text, "\x00")
 			ps.moved = append(ps.moved, movedRef{parts[0], parts[1], parts[2], parts[3]})
 		case sign == signStart && moment != 0:
-			ps.all = append(ps.all, period{moment, openUntil, map[string]bool{}})
+			ps.all = append(ps.all, period{start: moment, end: openUntil, words: map[string]bool{}})
 		case sign == signEnd && moment != 0 && last >= 0:
 			ps.all[last].end = moment
+		case sign == signUntouched && last >= 0:
+			ps.all[last].untouched = append(ps.all[last].untouched, text)
 		case sign == signWords && last >= 0:
 			for word := range strings.FieldsSeq(value) {
 				ps.all[last].words[word] = true

@@ -35,6 +35,8 @@ type baseline struct {
 
 	record *record // It is nil where nobody else writes, as in a copy.
 
+	refs map[string]string // It is set only in place, where git's state is not kept.
+
 	// Only a baseline that is for undo has these.
 	gits   []*gitFolder
 	unkept []string // the absolute paths of files that could not be kept
@@ -72,6 +74,9 @@ func (b *baseline) take(ctx context.Context, dir string, options Options) (err e
 	}
 	b.unknown, b.visible = nil, nil
 	if !options.ForUndo {
+		if options.InPlace {
+			b.refs = b.readRefs()
+		}
 		return b.keepContent(ctx)
 	}
 	if err := b.scanGitFolders(ctx, options.Exclude); err != nil {
@@ -97,6 +102,13 @@ func (b *baseline) close(leave bool) error {
 		return err
 	}
 	return errors.Join(err, b.store.close())
+}
+
+func (b *baseline) readRefs() (refs map[string]string) {
+	if b.top.repo != nil {
+		refs, _ = git.Refs(b.top.repo.Common) // Refs that cannot be read count as changed.
+	}
+	return refs
 }
 
 func (b *baseline) hashBytes() int {

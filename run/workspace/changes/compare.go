@@ -3,6 +3,7 @@ package changes
 import (
 	"context"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ type comparison struct {
 	set      *Set
 	closed   *opener
 	periods  periods
+	others   othersWork
 	pairs    []pair
 	ignored  []pair  // the kept files among the ignored ones
 	arrived  []place // names that are new or have a new file behind them, ignored ones too
@@ -31,13 +33,13 @@ type pair struct {
 	old, now place
 }
 
-func (b *baseline) compare(ctx context.Context, withGit bool) (*Set, error) {
+func (b *baseline) compare(ctx context.Context, others othersWork, withGit bool) (*Set, error) {
 	top, closed := &folder{old: b.top}, &opener{}
 	defer closed.closeAll()
 	if err := (&scanner{root: b.root, excluded: b.excluded, watch: b.watch, named: b.named, keepIgnored: b.keepIgnored, opener: closed}).scan(ctx, top); err != nil {
 		return nil, err
 	}
-	c := &comparison{baseline: b, periods: b.record.periods(), closed: closed}
+	c := &comparison{baseline: b, periods: b.record.periods(), closed: closed, others: others}
 	c.set = &Set{Warnings: slices.Clone(b.warnings), dir: filepath.Clean(b.root), within: b.within, hashBytes: b.hashBytes(), begun: b.begun}
 	c.folders(ctx, b.top, top)
 	if err := c.fetchFromGit(ctx); err != nil {
@@ -64,22 +66,36 @@ func (b *baseline) compare(ctx context.Context, withGit bool) (*Set, error) {
 	c.recordIgnored()
 	c.findMoves()
 	c.noteBuilds()
-	if theirs := c.set.theirs; theirs != nil {
-		slices.SortFunc(theirs, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
-		var paths []string
-		for _, file := range theirs {
-			paths = append(paths, file.Path)
-		}
-		c.set.Warnings = append(c.set.Warnings,
-			"left out of the changes, because someone else changed them during the run: "+text.List(paths, shownPaths))
-	}
+	c.warnOfOthers(c.recordOverwritten(top))
 	if withGit {
+		c.set.unkept = c.set.unkept || b.refs != nil && !maps.Equal(b.refs, b.readRefs())
 		if err := c.compareGitFolders(ctx); err != nil {
 			return nil, err
 		}
 	}
 	c.set.taken = time.Now().UnixNano()
 	return c.set, context.Cause(ctx)
+}
+
+func (c *comparison) warnOfOthers(overwritten []string) {
+	slices.SortFunc(c.set.theirs, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
+	var theirs, mixed []string
+	for _, file := range c.set.theirs {
+		theirs = append(theirs, file.Path)
+	}
+	for _, file := range c.set.Files {
+		if file.byOthers && !c.listAll {
+			mixed = append(mixed, file.Path)
+		}
+	}
+	warn := func(paths []string, message string) {
+		if paths != nil {
+			c.set.Warnings = append(c.set.Warnings, message+text.List(paths, shownPaths))
+		}
+	}
+	warn(theirs, "left out of the changes, because someone else changed them during the run: ")
+	warn(mixed, "these changes may include what someone else did during the run, which undo and rollback keep: ")
+	warn(overwritten, "the run overwrote or removed what someone else had saved meanwhile, which undo and rollback bring back: ")
 }
 
 // folders compares one folder then and now; either may be nil.
@@ -116,6 +132,9 @@ func (c *comparison) folders(ctx context.Context, old, now *folder) {
 }
 
 func (c *comparison) entries(old, now place) {
+	if !c.keepIgnored && c.ignoredDiffers(old, now) {
+		c.set.unkept = true
+	}
 	if (old.isFile() && now.isFile() || old.isKeptFile() && now.isKeptFile()) && c.unchanged(old, now) {
 		if old.Inode != now.Inode {
 			c.set.replaced = append(c.set.replaced, old.Inode)
@@ -137,6 +156,14 @@ func (c *comparison) entries(old, now place) {
 		c.set.folders = append(c.set.folders, folderChange{path, before, after, named.ignored})
 	}
 	c.noteNames(path, old, now)
+}
+
+// ignoredDiffers reports an ignored name that the run added, removed or wrote to.
+func (c *comparison) ignoredDiffers(old, now place) bool {
+	if now.entry == nil {
+		return old.ignored
+	}
+	return now.ignored && now.Name != gitName && (old.entry == nil || old.Stamp != now.Stamp) && !c.periods.byOthers(now, c.begun)
 }
 
 // noteNames notes what may turn out to have been moved, hidden, or left in a new folder.

@@ -17,15 +17,19 @@ import (
 const (
 	refVerbs      = "branch checkout switch tag update-ref symbolic-ref rebase worktree fetch push notes replace"
 	remoteVerbs   = "fetch pull push remote update-ref"
-	removingVerbs = "-d -D -qd -qD -m -M --delete --move --prune -p prune remove rename " +
-		"update-ref drop pop clear expire rm mv find packed-refs"
+	removingFlags = "-d -D -qd -qD --delete --prune -p"
+	// Commits have -m too, so these count only beside the name of the ref.
+	movingFlags   = "-m -M --move"
+	removingVerbs = "prune remove rename update-ref drop pop clear expire push"
 )
 
 // gitAuthors judges the changes in one git folder.
 type gitAuthors struct {
 	*gitFolder
-	periods periods
-	shared  bool
+	periods    periods
+	others     othersWork
+	shared     bool
+	movedByRun map[string]bool
 	// These are prefixes of paths in the git folder: those of other working trees, and of them the ones that have been wrecked.
 	theirs, wrecked []string
 	// These are the branches that are or were checked out, here and elsewhere.
@@ -36,7 +40,10 @@ type gitAuthors struct {
 }
 
 func (c *comparison) authorsOf(g *gitFolder) *gitAuthors {
-	a := &gitAuthors{gitFolder: g, periods: c.periods, theirs: slices.Clone(g.otherWorktrees), branches: map[string]string{}}
+	a := &gitAuthors{
+		gitFolder: g, periods: c.periods, others: c.others, theirs: slices.Clone(g.otherWorktrees),
+		branches: map[string]string{}, movedByRun: map[string]bool{},
+	}
 	for _, dir := range (git.Repository{Common: g.dir()}).OtherWorktrees() {
 		top := strings.TrimSpace(git.ReadFile(dir, "gitdir"))
 		if prefix := g.prefixOf(dir); prefix != "" && g.top.at(prefix+"gitdir") == nil {
@@ -96,8 +103,10 @@ func worktreeOf(name string) (prefix string, private bool) {
 
 // removes reports whether the run can have removed a ref. Putting one back loses nothing, so little is needed to show that.
 func (a *gitAuthors) removes() bool {
-	return len(a.wrecked) > 0 || names(a.periods.all, "git", removingVerbs) ||
-		names(a.periods.all, "packed-refs") || names(a.periods.all, "refs", "rm mv find")
+	all := a.periods.all
+	withFlag := func(verb string) bool { return names(all, verb, removingFlags) }
+	return len(a.wrecked) > 0 || names(all, "git", removingVerbs) || names(all, "packed-refs") || names(all, "refs", "rm mv find") ||
+		names(all, "remote", "rm") || slices.ContainsFunc([]string{"branch", "tag", "fetch", "pull", "replace"}, withFlag)
 }
 
 func (a *gitAuthors) ownsRef(name string, removed bool) bool {
@@ -109,9 +118,9 @@ func (a *gitAuthors) ownsRef(name string, removed bool) bool {
 	case slices.Contains(a.here, name):
 		return true
 	case removed && slices.Contains(a.elsewhere, name):
-		return names(a.periods.all, name, removingVerbs) || names(a.periods.all, "packed-refs")
+		return names(a.periods.all, name, removingFlags, movingFlags, removingVerbs, "rm mv find") || names(a.periods.all, "packed-refs")
 	case removed:
-		return a.removes()
+		return a.removes() || names(a.periods.all, name, movingFlags)
 	case slices.Contains(a.elsewhere, name):
 		return false
 	case strings.HasPrefix(name, "refs/remotes/"):
@@ -157,6 +166,8 @@ func (a *gitAuthors) ownsFile(file File, spared map[string]bool) bool {
 		return slices.Contains(a.wrecked, prefix) || vital && broken
 	case isLog && spared[ref]:
 		return false
+	case a.others.indexes[a.abs(name)] != nil && file.After != nil && !spared[prefix+"HEAD"] && a.movedByRun[a.branchNow(prefix)]:
+		return true // The index goes back with the branch, to where someone else left both.
 	case private && file.After == nil && !isIndex(name) && path.Base(name) != "HEAD", isIndex(name) && file.After != nil:
 		// The index, and the end of a merge or a rebase, go with the commit that is checked out.
 		return !spared[prefix+"HEAD"] && !spared[a.branchNow(prefix)] && (file.After == nil || len(a.here) > 0 || !a.shared)

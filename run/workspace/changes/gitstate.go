@@ -151,6 +151,9 @@ func (c *comparison) compareGitFolder(ctx context.Context, g *gitFolder) (gitCha
 		file := File{Path: p.path}
 		if p.old.isFile() {
 			file.Before = p.old.image.checked()
+			if staged := c.others.indexes[g.abs(p.path)]; staged != nil {
+				file.Before = staged
+			}
 			c.set.noteReplaced(file) // The folder may have been moved into the tree, where a revert has to remove it.
 		}
 		// A new object may be somebody's commit, and harms nothing unless it was emptied. A lock that is gone must not come back.
@@ -261,6 +264,7 @@ func (c *comparison) changedRefs(a *gitAuthors, now *folder, refs map[string]str
 		}
 		afterKill := holder != nil && value != "" && c.record.killedAt != 0 && holder.Changed > c.record.killedAt
 		if value != before[name] && !afterKill && (name == git.Stashes || a.ownsRef(name, value == "")) {
+			a.movedByRun[name] = true
 			changed = append(changed, File{Path: name, Before: refImage(before[name]), After: refImage(value)})
 			continue
 		}

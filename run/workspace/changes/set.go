@@ -24,6 +24,7 @@ type Set struct {
 	theirs       []File   // what someone else changed, without the new content
 	left         []string // what else a revert leaves as it is, for the user
 	builds       []string // the folders, such as node_modules, that the run made or removed and a revert does not
+	unkept       bool     // ignored files or refs changed, in a run that keeps neither
 	gits         []gitChanges
 	folders      []folderChange // folders before their content
 	leftovers    []string       // ignored things in or in place of what the run made
@@ -164,6 +165,9 @@ func (s *Set) Left() (inGit, builds []string) { return s.left, s.builds }
 
 // Taken returns when the tree was compared.
 func (s *Set) Taken() time.Time { return time.Unix(0, s.taken) }
+
+// ChangedAnything is Undoable, but also counts ignored files and refs where the run kept no record of those.
+func (s *Set) ChangedAnything() bool { return s.unkept || s.Undoable() }
 
 // Undoable reports whether the run changed anything. It did not if only other people changed the tree.
 func (s *Set) Undoable() bool {

@@ -117,12 +117,13 @@ func (t *Tracker) compare(ctx context.Context, withGit bool) (*Set, error) {
 	if t.base == nil || t.err != nil {
 		return &Set{dir: t.dir}, t.err
 	}
+	var others othersWork
 	if r := t.base.record; r != nil && r.killedAt != 0 {
 		time.Sleep(min(lastWrites, time.Until(time.Unix(0, r.killedAt)))) // The run's last processes may still be writing.
 	} else if r != nil {
-		r.activity.catchUp()
+		others = r.activity.catchUp()
 	}
-	set, err := t.base.compare(ctx, withGit)
+	set, err := t.base.compare(ctx, others, withGit)
 	if err != nil {
 		return nil, fmt.Errorf("find what changed: %w", err)
 	}

@@ -37,9 +37,18 @@ func (s *Set) Undo(dir string, aside *Aside) (spared []string, err error) {
 	}
 	listed := slices.Concat(s.Files, s.theirs)
 	slices.SortFunc(listed, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
+	// A file that both changed goes back to how someone else left it, which is kept like an ignored one.
+	isSource, theirs := map[string]bool{}, map[string]bool{}
+	for _, file := range s.ignored {
+		theirs[file.Path] = true
+	}
+	listed = slices.DeleteFunc(listed, func(file File) bool {
+		isSource[file.Path] = file.byOthers
+		return file.byOthers && theirs[file.Path]
+	})
 	for i, file := range slices.Concat(listed, s.ignored) {
 		if !file.byOthers && (i < len(listed) || !edited[file.Path]) {
-			file.keepTime = i >= len(listed)
+			file.keepTime = i >= len(listed) && !isSource[file.Path]
 			plan.Files = append(plan.Files, file)
 		} else if i < len(listed) || file.Before != nil {
 			spared = append(spared, file.Path)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"path"
 	"path/filepath"
 	"strings"
 
@@ -24,13 +25,27 @@ type watch struct {
 	gone    map[string]bool
 	refs    map[*gitFolder]map[string]string
 	holders map[*gitFolder][]string // the files and folders that change with any ref
+
+	othersWork
+	names  int // It counts what is in the baseline.
+	judged map[string]files.Stamp
+	copies store
+}
+
+// othersWork is what others have left in the tree while the run was idle.
+type othersWork struct {
+	theirs map[string]theirFile
+	// indexes has git's index, by its absolute path, as it was when they last moved a ref.
+	indexes map[string]*Image
 }
 
 func newWatch(b *baseline) *watch {
 	w := &watch{
 		baseline: b, folders: []*folder{b.top}, stamps: map[string]files.Stamp{}, gone: map[string]bool{},
 		refs: map[*gitFolder]map[string]string{}, holders: map[*gitFolder][]string{},
+		othersWork: othersWork{map[string]theirFile{}, map[string]*Image{}}, judged: map[string]files.Stamp{},
 	}
+	b.top.each(func(*folder, *entry) { w.names++ })
 	for i := 0; i < len(w.folders); i++ {
 		for _, e := range w.folders[i].entries {
 			if e.folder != nil && !e.ignored && len(w.folders) < maxWatched {
@@ -66,8 +81,9 @@ func (w *watch) touched(paths ...string) (touched bool) {
 	return touched
 }
 
-// look writes to log what has been removed, and which refs have moved, since the last look.
+// look writes to log what has been removed, and which refs have moved, since the last look. log is io.Discard if the run did it.
 func (w *watch) look(log io.Writer) {
+	w.reviewOthersFiles(log == io.Discard)
 	for _, f := range w.folders {
 		if !w.touched(w.abs(f.path)) {
 			continue
@@ -99,8 +115,31 @@ func (w *watch) look(log io.Writer) {
 				fmt.Fprintf(log, "%s %q\n", signMoved, strings.Join([]string{g.root, name, before, now[name]}, "\x00"))
 			}
 		}
+		if log != io.Discard && !maps.Equal(w.refs[g], now) {
+			for _, prefix := range g.own {
+				if seen, err := files.Lstat(g.abs(prefix + "index")); err == nil {
+					w.indexes[g.abs(prefix+"index")] = w.copies.capture(g.abs(prefix+"index"), seen)
+				}
+			}
+		}
 		w.refs[g] = now
 	}
+}
+
+// untouched returns the files of the baseline that a command names by their path, and that have not changed since a moment.
+func (w *watch) untouched(command []string, since int64) (names []string) {
+	for _, text := range command {
+		for word := range strings.FieldsFuncSeq(text, endsWord) {
+			name := path.Clean(strings.TrimPrefix(word, w.root))
+			if !w.top.at(name).isFile() {
+				continue
+			}
+			if now, err := files.Lstat(w.abs(name)); err == nil && now.SettledBy(since) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
 }
 
 func (g *gitFolder) refHolders() []string {

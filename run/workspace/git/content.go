@@ -105,9 +105,19 @@ func TakeBack(ctx context.Context, top, within string) error {
 	return err
 }
 
-// CommitOn commits the named files and all tracked ones that have changed, but for those that leaveOut accepts, on a new branch.
-// It does nothing if there are none, or if top is not a copied repository with a commit.
-func CommitOn(ctx context.Context, top, branch string, names []string, leaveOut func(name string) bool) error {
+// Holding is how a repository holds changes.
+type Holding int
+
+// Even unstaged, a new file is known to git, so that git diff shows it.
+const (
+	Committed Holding = iota
+	Staged
+	Unstaged
+)
+
+// Hold has the repository of a copy hold the changes to its tracked files and to names, except those that leaveOut accepts.
+// A commit goes on a new branch. It does nothing in a folder that is no repository, or has no commit.
+func Hold(ctx context.Context, top string, as Holding, branch string, names []string, leaveOut func(name string) bool) error {
 	if inCopy(top) != nil {
 		return nil
 	}
@@ -115,10 +125,16 @@ func CommitOn(ctx context.Context, top, branch string, names []string, leaveOut 
 	if names = slices.DeleteFunc(slices.Concat(Items(changed), names), leaveOut); err != nil || len(names) == 0 {
 		return context.Cause(ctx)
 	}
-	var tree, commit string
-	if _, err = askWith(ctx, top, strings.Join(append(names, ""), "\x00"), "update-index", "--add", "--remove", "--replace", "-z", "--stdin"); err == nil {
-		tree, err = Ask(ctx, top, "write-tree")
+	list := strings.Join(append(names, ""), "\x00")
+	if _, err = askWith(ctx, top, list, "update-index", "--add", "--remove", "--replace", "-z", "--stdin"); err != nil || as == Staged {
+		return err
 	}
+	if as == Unstaged {
+		_, err = Ask(ctx, top, "reset", "--quiet", "--intent-to-add")
+		return err
+	}
+	var commit string
+	tree, err := Ask(ctx, top, "write-tree")
 	if err == nil {
 		commit, err = Ask(ctx, top, "-c", "user.name=errand", "-c", "user.email=errand@localhost", "commit-tree", "-p", "HEAD", "-m", "The work to check", tree)
 	}

@@ -139,6 +139,8 @@ func HarmlessEdit(before, after []byte) bool {
 		switch {
 		case slices.Contains(old, entry) && slices.Contains(now, entry):
 			return false
+		case slices.Contains([]string{"pull", "fetch", "rebase", "rerere", "gc", "maintenance", "advice", "color"}, section):
+			return strings.HasSuffix(name, "hook") || name == "twohead" || name == "octopus" || name == "instructionformat"
 		case section == "branch":
 			return name == "mergeoptions" || (name == "remote" || name == "pushremote") && strings.ContainsAny(value, ":/")
 		case section == "remote" && name == "url":

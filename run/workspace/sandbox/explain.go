@@ -49,6 +49,9 @@ func (b *Sandbox) withheldIn(text string) string {
 	return ""
 }
 
+// quotedSource matches a line of source that a compiler shows, by its number or by the marks below it. Its words are not the error's.
+var quotedSource = lazy.Regexp(`(?m)^ *\d+ +\| .*$|^.*\r?\n[ \t|]*[~^]*\^[~^]*\r?$`)
+
 // explain returns a note for output that reads like the sandbox's doing.
 // The kernel refuses silently, and a model that is not told why would try again.
 func (b *Sandbox) explain(outcome *Outcome, s *session, c Command, terms Terms) string {
@@ -56,7 +59,11 @@ func (b *Sandbox) explain(outcome *Outcome, s *session, c Command, terms Terms) 
 	if path := b.closedPathIn(outcome, s); path != "" {
 		return note("home", policy.Quote(path))
 	}
-	output := strings.ToLower(outcome.Output)
+	said := outcome.Output
+	if outcome.ExitCode != 0 {
+		said = quotedSource().ReplaceAllString(said, "")
+	}
+	output := strings.ToLower(said)
 	mentions := func(phrases ...string) bool {
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(output, strings.ToLower(phrase)) })
 	}

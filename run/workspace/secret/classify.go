@@ -39,13 +39,25 @@ func secretUnder(name, value string) bool {
 	if !Named(name) {
 		return false
 	}
-	if !identifier(value) {
+	name = strings.ToUpper(name)
+	if isAddress(name, value) {
+		return false
+	}
+	// A word with a number is a password where the name ends in AUTH, and a method such as basic is not.
+	if !identifier(value) || strings.HasSuffix(name, "_AUTH") && len(value) >= 10 && strings.ContainsAny(value, digits) {
 		return true
 	}
-	name = strings.ToUpper(name)
 	return !descriptive(name) && slices.ContainsFunc([]string{
 		"PASS", "PW", "SECRET", "TOKEN", "CRED", "API", "PRIVATE", "ACCESS", "CRYPT", "SIGN", "MASTER", "ADMIN", "LICENSE", "APP_KEY", "AUTH_KEY", "JWT",
 	}, func(word string) bool { return strings.Contains(name, word) })
+}
+
+// isAddress reports a setting such as TOKEN_URL, whose name says that it is where a service is, and whose value holds no key.
+// A webhook's address is itself the key.
+func isAddress(name, value string) bool {
+	last := name[strings.LastIndexAny(name, "_.-")+1:]
+	return slices.Contains([]string{"URL", "URI", "ENDPOINT", "ISSUER", "AUDIENCE"}, last) && !strings.Contains(name, "HOOK") &&
+		strings.Contains(value, "://") && !strings.ContainsAny(value, "@?") && !generated(value)
 }
 
 // Shaped reports whether a value is or holds a secret whatever its name: a well-known kind of token, a private key,

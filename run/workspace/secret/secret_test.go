@@ -82,8 +82,10 @@ bGluZSBvbmUgb2YgdGhlIGtleQ
 AWS_SECRET=/JalrXUtnFEMI/K7MDENG/bPxRfiCY
 SHORT_PASSWORD=hunter2
 WORD_SECRET=supersecret
+REDIS_AUTH=summer-rain-42
 PORT=8080
 ACCEPT=application/json
+TOKEN_URL=https://login.example.com/oauth/token
 MAIL_FROM_ADDRESS="hello@example.com"
 S3_BUCKET=acme-uploads-production
 QUEUE=orders-high-priority
@@ -110,7 +112,7 @@ GREETING="hello there, world"
 		m := New()
 		m.AddEnvFile([]byte(data))
 		for _, value := range []string{"abc123def", `with \"quotes\" 1`, `with "quotes" 1`, "single$quoted", "k3Jx9-q2Lm8Zr4Tb",
-			"s3cret-pass", "hunter2", "supersecret", "retired-123", "bGluZSBvbmUgb2YgdGhlIGtleQ", "/JalrXUtnFEMI/K7MDENG/bPxRfiCY"} {
+			"summer-rain-42", "s3cret-pass", "hunter2", "supersecret", "retired-123", "bGluZSBvbmUgb2YgdGhlIGtleQ", "/JalrXUtnFEMI/K7MDENG/bPxRfiCY"} {
 			if got := m.Mask(value); !strings.HasPrefix(got, "[masked:") || !strings.HasSuffix(got, "]") {
 				t.Errorf("%q became %q", value, got)
 			}

@@ -174,7 +174,7 @@ func TestARevertLeavesOtherPeoplesWork(t *testing.T) {
 				said = strings.Join(s.result(s.errand(model, revert, "Try.")).Warnings, "\n")
 			}
 			got := s.sh(`cat a last both notes dev.db .errand/x.md; git branch --format='%(refname:short) %(subject)'; cd ~/.config/errand/discarded/*; cat both.before last`)
-			if want := "one\none\nmine\nmine\nmine\nmine\nmain more\nmine more\nother mine\none\nrun\n"; got != want {
+			if want := "one\nmine\nmine\nmine\nmine\nmine\nmain more\nmine more\nother mine\none\nrun\n"; got != want {
 				t.Errorf("got %q, want %q", got, want)
 			}
 			if !strings.Contains(said, "someone else has changed them: .errand/x.md, both, notes, dev.db") || !strings.Contains(said, "discarded") {

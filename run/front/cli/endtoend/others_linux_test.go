@@ -33,6 +33,44 @@ func TestWhatAPersonDoesBetweenCommandsIsNotTheRunsChange(t *testing.T) {
 	}
 }
 
+func TestARollbackBringsBackWhatAPersonSavedAndTheRunOverwrote(t *testing.T) {
+	t.Parallel()
+	const person = "mkdir new; echo mine | tee notes new/file >>a; git add new; git commit -qm mine; echo mine >new/more"
+	for _, command := range []string{"git clean -qfdx; git checkout -q .", "sed -i s/mine/theirs/ * new/*", "git add -A; git commit -qm run; rm -r *"} {
+		s := checkout(t)
+		result := s.result(s.errand(s.meanwhile("touch made", person, command), "--rollback-on-failure", "Try."))
+		got := s.sh("git status --porcelain; git log --format=%s; grep -h mine a notes new/*")
+		if got != " M a\n?? new/more\n?? notes\nmine\nstart\nmine\nmine\nmine\nmine\n" {
+			t.Errorf("%s: got %q, and errand said %q", command, got, result.Warnings)
+		}
+		if !strings.Contains(strings.Join(result.Warnings, "\n"), "someone else") {
+			t.Errorf("%s: errand said %q", command, result.Warnings)
+		}
+	}
+}
+
+func TestAFileThatTheRunOnlyReadIsNotItsChange(t *testing.T) {
+	t.Parallel()
+	s := checkout(t)
+	s.sh("sleep .03")
+	if result := s.result(s.errand(s.meanwhile("cat a", "echo mine >>a", "true"), "Try.")); len(result.Changes) > 0 {
+		t.Errorf("the changes are %v", result.Changes)
+	}
+}
+
+func TestUndoDoesNotPassARunThatStoredNothing(t *testing.T) {
+	t.Parallel()
+	for command, want := range map[string]string{"touch new.db": "a\ngood\n", "git branch new": "a\ngood\n", "git status": "a\n"} {
+		s := checkout(t)
+		s.sh("echo '*.db' >.git/info/exclude")
+		s.completes(s.errand(s.model(scripted.Play(bash("touch good"))), "Write."))
+		s.completes(s.errand(s.model(scripted.Play(bash(command))), "--no-session", "Go."))
+		if got := s.sh("errand undo >/dev/null 2>&1 || true; ls -I '*.db'"); got != want {
+			t.Errorf("%s: got %q", command, got)
+		}
+	}
+}
+
 func TestARollbackLeavesAnotherRunsWork(t *testing.T) {
 	t.Parallel()
 	for _, flag := range []string{"--session-name=second", "--no-session"} {
@@ -59,12 +97,13 @@ func TestARollbackSaysWhatItLeftInASharedRepository(t *testing.T) {
 		s := checkout(t)
 		s.sh("git branch spare; git worktree add -q ../job -b job; git worktree add -q ../done -b done")
 		s.dir = filepath.Join(s.dir, "../job")
-		model := s.model(scripted.Play(bash("git tag own; git config user.name Model; "+waitForGo), givesUp))
+		model := s.model(scripted.Play(bash("git tag own; git commit -q --allow-empty -m own; git config user.name Model; "+waitForGo), givesUp))
 		run := s.errand(model, "--rollback-on-failure", "Wait.")
 		run.Env = append(run.Env, "ERRAND_SANDBOX="+level)
 		s.must(run.Start())
 		s.await("the command", s.holds("started", "yes"))
-		s.sh(`cd ../main; git tag v1; git remote add up ../up; git worktree remove ../done; git branch -qD spare done; touch ../job/go`)
+		s.sh(`cd ../main; git tag v1; git remote add up ../up; git config pull.rebase true
+			git worktree remove ../done; git branch -qD spare done; touch ../job/go`)
 		said := strings.Join(s.result(run).Warnings, "\n")
 		got := s.sh("git for-each-ref --format='%(refname:short)'; git remote; git config user.name; git worktree list | wc -l")
 		if got != "job\nmain\nv1\nup\nT\n2\n" || !strings.Contains(said, "refs/heads/spare (deleted, was ") ||

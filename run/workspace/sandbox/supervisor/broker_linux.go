@@ -48,6 +48,8 @@ func (b broker) serve() {
 			go func() { b.answer(c, 0, b.connect(c)) }()
 		case c.number == unix.SYS_BIND:
 			b.answer(c, 0, b.bind(c))
+		case c.number == unix.SYS_FSTAT || c.number == unix.SYS_NEWFSTATAT:
+			b.answer(c, 0, c.statStandIn())
 		default:
 			b.onFile(c)
 		}

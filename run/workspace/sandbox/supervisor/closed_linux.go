@@ -46,6 +46,7 @@ func (f *filter) askAboutNames() {
 	for number := range namingCalls() {
 		f.rule(ask, uint32(number))
 	}
+	f.askAboutStandIns()
 	f.rule(refuse(unix.ENOSYS), unix.SYS_OPENAT2)
 	f.rule(refuse(0), unix.SYS_PRCTL, is(0, unix.PR_SET_DUMPABLE)) // It would hide the caller's paths, so it succeeds and does nothing.
 	f.rule(refuse(unix.EPERM), unix.SYS_CHROOT)                    // It would give absolute paths another meaning.
@@ -96,7 +97,7 @@ func (b broker) guard(c *call) (uintptr, error) {
 		reads := opens && flags&(unix.O_ACCMODE|unix.O_TRUNC) == unix.O_RDONLY
 		switch blanked := heldByAny(closed.blanked, file) || heldByAny(b.moved, file); {
 		case reads && closed.additions[file] != "":
-			return b.giveStandIn(c, flags, func(standIn *os.File) error { return writeAmended(standIn, file, closed.additions[file]) })
+			return b.giveStandIn(c, flags, file, func(standIn *os.File) error { return writeAmended(standIn, file, closed.additions[file]) })
 		case !reads && slices.Contains(closed.protected, file):
 			return 0, unix.EROFS
 		case !blanked && !heldByAny(closed.hidden, file):
@@ -149,25 +150,9 @@ func (b broker) readClosed(c *call, flags int, file string) (uintptr, error) {
 	case heldByAny(b.Unreadable, file) && !heldByAny(b.closed.Load().blanked, file):
 		return 0, unix.EACCES
 	}
-	return b.giveStandIn(c, flags, func(standIn *os.File) error {
+	return b.giveStandIn(c, flags, file, func(standIn *os.File) error {
 		return cmp.Or(writeBlank(standIn, info.Size()), standIn.Chmod(info.Mode().Perm()))
 	})
-}
-
-func (b broker) giveStandIn(c *call, flags int, write func(*os.File) error) (uintptr, error) {
-	fd, err := unix.MemfdCreate("hidden", unix.MFD_CLOEXEC)
-	if err != nil {
-		return 0, err
-	}
-	standIn := os.NewFile(uintptr(fd), "hidden")
-	defer standIn.Close()
-	if err := write(standIn); err != nil {
-		return 0, err
-	}
-	if _, err := standIn.Seek(0, 0); err != nil {
-		return 0, err
-	}
-	return b.give(c, fd, anyNumber, flags)
 }
 
 // resolve returns the absolute path, without links, that an operand means to the caller. What cannot be told is an error.
