@@ -18,8 +18,6 @@ const (
 	refVerbs      = "branch checkout switch tag update-ref symbolic-ref rebase worktree fetch push notes replace"
 	remoteVerbs   = "fetch pull push remote update-ref"
 	removingFlags = "-d -D -qd -qD --delete --prune -p"
-	// Commits have -m too, so these count only beside the name of the ref.
-	movingFlags   = "-m -M --move"
 	removingVerbs = "prune remove rename update-ref drop pop clear expire push"
 )
 
@@ -109,6 +107,11 @@ func (a *gitAuthors) removes() bool {
 		names(all, "remote", "rm") || slices.ContainsFunc([]string{"branch", "tag", "fetch", "pull", "replace"}, withFlag)
 }
 
+// renames asks more than removes does, because a commit has -m too.
+func (a *gitAuthors) renames(branch string) bool {
+	return names(a.periods.all, branch, "branch") && names(a.periods.all, branch, "-m -M --move")
+}
+
 func (a *gitAuthors) ownsRef(name string, removed bool) bool {
 	switch prefix, private := worktreeOf(name); {
 	case !a.shared || a.periods.all == nil || len(a.wrecked) > 0 && removed:
@@ -118,9 +121,9 @@ func (a *gitAuthors) ownsRef(name string, removed bool) bool {
 	case slices.Contains(a.here, name):
 		return true
 	case removed && slices.Contains(a.elsewhere, name):
-		return names(a.periods.all, name, removingFlags, movingFlags, removingVerbs, "rm mv find") || names(a.periods.all, "packed-refs")
+		return names(a.periods.all, name, removingFlags, removingVerbs, "rm mv find") || a.renames(name) || names(a.periods.all, "packed-refs")
 	case removed:
-		return a.removes() || names(a.periods.all, name, movingFlags)
+		return a.removes() || a.renames(name)
 	case slices.Contains(a.elsewhere, name):
 		return false
 	case strings.HasPrefix(name, "refs/remotes/"):
