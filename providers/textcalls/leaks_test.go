@@ -25,8 +25,10 @@ var leakedCalls = []string{
 	"<edit>\n<text>a</text>\n</edit>",
 	`[Tool call: edit {"n":1}]`,
 	"Action: edit\nAction Input: a",
-	written,
-	"~~~json\n" + written + "\n~~~",
+	"*** Begin Patch\n*** Add File: v\n+2\n*** End Patch",
+	"apply_patch <<'EOF'\n*** Begin Patch\n*** Update File: v\n+2\n*** End Patch\nEOF",
+	"<｜tool▁call▁begin｜>function<｜tool▁sep｜>edit\n~~~json\n{\"n\": 1}\n~~~<｜tool▁call▁end｜>",
+	`1. Edit it.[TOOL_CALLS]edit{"n":1}`,
 }
 
 func TestLeaked(t *testing.T) {
@@ -46,6 +48,11 @@ func TestLeaked(t *testing.T) {
 		"The type is now Promise<Function>",
 		"It printed <function main at 0x7f> (twice)",
 		`{"name": "edit", "lines": 4}`,
+		"The format is:\n\n    <tool_call>" + written + "</tool_call>\n\nThat is all.",
+		"It knows:\n- <tool_call>\n- [TOOL_CALLS]\n- <|python_tag|>",
+		"It knows:\n<tool_call>\n[TOOL_CALLS]\n<|python_tag|>",
+		"It knows:\n1. Qwen: <tool_call>" + written + "</tool_call>",
+		"A patch starts with *** Begin Patch and ends with *** End Patch.",
 		"- [x] edit(text) is fixed (in a.go)",
 	} {
 		if text = strings.ReplaceAll(text, "~", "`"); Leaked(text, tools) {
@@ -60,6 +67,7 @@ func FuzzLeaked(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		Leaked(text, tools)
+		IsCall(EndingOf(text).Block, tools)
 		if quoted := "> " + strings.ReplaceAll(text, "\n", "\n> "); Leaked(quoted, tools) {
 			t.Errorf("took %q for a call", quoted)
 		}

@@ -83,7 +83,7 @@ func (l *Loop) Summarize(ctx context.Context) error {
 
 func (l *Loop) summarize(ctx context.Context, tasks []*providers.Message, cut, window int) error {
 	before, messages := l.contextSize(), l.History.Messages
-	summary, err := l.writeSummary(ctx, messages[:cut], window)
+	summary, err := l.writeSummary(ctx, messages[:cut], tasks, window)
 	if err != nil {
 		return err
 	}
@@ -126,10 +126,10 @@ func (l *Loop) tasksIn(dropped []*providers.Message, window int) (tasks []*provi
 	if slices.Contains(dropped, l.task) {
 		current = append([]*providers.Message{l.task}, l.notes...)
 	}
-	return slices.Concat(tasks, l.lastingIn(dropped, current, window), current)
+	return slices.Concat(tasks, l.lastingIn(dropped, slices.Concat(tasks, current), window), current)
 }
 
-func (l *Loop) writeSummary(ctx context.Context, dropped []*providers.Message, window int) (string, error) {
+func (l *Loop) writeSummary(ctx context.Context, dropped, kept []*providers.Message, window int) (string, error) {
 	limit := share(window, summaryShare) * bytesPerToken
 	room := share(min(window, cmp.Or(l.Compactor.SummarizerWindow, window)), transcriptShare) * bytesPerToken
 	steps := text.Ends(transcript(dropped, max(200, 2*room/len(dropped))), room)
@@ -158,6 +158,8 @@ func (l *Loop) writeSummary(ctx context.Context, dropped []*providers.Message, w
 		l.Emit(schemas.Event{Type: schemas.Warning,
 			Text: "the model wrote no whole summary, so old steps were kept as a list without their output"})
 	}
+	// A copy of what is kept would be carried from each list to the next.
+	dropped = slices.DeleteFunc(slices.Clone(dropped), func(message *providers.Message) bool { return hasText(kept, message.Text()) })
 	return text.Ends(transcript(dropped, 100), limit), nil
 }
 

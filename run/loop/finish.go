@@ -63,6 +63,8 @@ type doubts struct {
 	// idle is true if there has been no call since the last rejection.
 	idle       bool
 	rejections int
+	// leaked is true if the model was asked whether its text was a call, and has made no call since.
+	leaked bool
 	// running is what the model was last told is still running.
 	running string
 }
@@ -76,7 +78,7 @@ func (d *doubts) sawCall(tool *Tool, failed, denied bool) {
 		d.editFailed = failed
 	}
 	d.worked = d.worked || (tool != nil && !tool.ReadOnly && !failed)
-	d.asked, d.idle = "", false
+	d.asked, d.idle, d.leaked = "", false, false
 }
 
 // doubtOf returns the reason not to take a reply that has no call for a finished task, or "".
@@ -180,14 +182,16 @@ func (l *Loop) accept(ctx context.Context, output json.RawMessage) (feedback str
 	if err == nil && l.CheckOutput != nil {
 		output, err = l.CheckOutput(ctx, output)
 	}
+	// The model knows, so it may be a server that nothing needs any more. The check may end it, so the warning comes first.
+	if err == nil && running != "" {
+		l.Emit(schemas.Event{Type: schemas.Warning, Text: "the model finished without waiting for these commands: " + running})
+	}
 	if err == nil && l.Check != nil {
 		err = l.Check(ctx, l.Verdict.Answer)
 		l.report.stale = l.report.stale || err != nil
 	}
 	if err == nil {
-		if l.Verdict.Output = output; running != "" { // The model knows, so it may be a server that nothing needs any more.
-			l.Emit(schemas.Event{Type: schemas.Warning, Text: "the model finished without waiting for these commands: " + running})
-		}
+		l.Verdict.Output = output
 		return "", nil
 	}
 	rejection, ok := errors.AsType[*Rejection](err)

@@ -38,14 +38,17 @@ func (l *Loop) lastingIn(dropped, kept []*providers.Message, window int) (lastin
 				continue
 			}
 			again := providers.UserText(part.Text)
-			same := func(other *providers.Message) bool { return other.Text() == part.Text }
-			if size := again.EstimateTokens(); size <= room && !slices.ContainsFunc(kept, same) && !slices.ContainsFunc(lasting, same) {
+			if size := again.EstimateTokens(); size <= room && !hasText(kept, part.Text) && !hasText(lasting, part.Text) {
 				lasting, room = append(lasting, again), room-size
 			}
 		}
 	}
 	slices.Reverse(lasting)
 	return lasting
+}
+
+func hasText(messages []*providers.Message, text string) bool {
+	return text != "" && slices.ContainsFunc(messages, func(message *providers.Message) bool { return message.Text() == text })
 }
 
 // runningNote reminds a model that has lost its history of the commands that it left running.

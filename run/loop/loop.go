@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/errand/errand/providers"
-	"github.com/errand/errand/providers/textcalls"
 	"github.com/errand/errand/providers/wire"
 	"github.com/errand/errand/schemas"
 )
@@ -131,11 +130,10 @@ func (l *Loop) step(ctx context.Context) (done bool, err error) {
 		return false, l.afterCutOff(reply)
 	case len(wanted) == 0 && strings.TrimSpace(reply.Message.Text()) == "":
 		return false, l.afterBadReply(prompt("empty"), errEmpty)
-	case len(wanted) == 0 && textcalls.Leaked(reply.Message.Text(), l.Request.Tools):
-		l.record(reply, "")
-		l.cutOff, l.Verdict.Answer = "", ""
-		l.doubts.lastFailed = true
-		return false, l.afterBadReply(prompt("text_call"), errTextCall)
+	case len(wanted) == 0:
+		if refused, err := l.refuseLeak(reply); refused {
+			return false, err
+		}
 	}
 	l.report.saw(l.cutOff + reply.Message.Text())
 	l.badReplies, l.cutOff = 0, ""

@@ -16,6 +16,13 @@ const (
 // refersBack matches an answer that points at an earlier message, which the caller never sees.
 var refersBack = lazy.Regexp(`(?i)\b(above|earlier|previous(ly)?|preceding|as (stated|described|reported|written))\b`)
 
+var (
+	// signOff matches an answer that says nothing. In capitals, it is a word that the caller asked for.
+	signOff = lazy.Regexp(`^(All d|D)one[.!]?$|^(Finished|Completed?|Task (is )?(done|completed?)|That('s| is) (all|it))[.!]?$`)
+	// narrates matches a remark on the call beside it.
+	narrates = lazy.Regexp(`^\w+ing\b|(:|\.\.\.|…)$`)
+)
+
 // report is text that the model wrote shortly before its last words, and that may be its real answer.
 type report struct {
 	text string
@@ -27,7 +34,9 @@ type report struct {
 
 // saw takes the text of each reply.
 func (r *report) saw(text string) {
-	if text = strings.TrimSpace(text); text != "" && (len(r.text) < leastReportBytes || 2*len(text) > len(r.text) || r.age > reportSteps) {
+	text = strings.TrimSpace(text)
+	replaces := len(r.text) < leastReportBytes || 2*len(text) > len(r.text) || r.age > reportSteps
+	if text != "" && replaces && (r.text == "" || !signOff().MatchString(text)) {
 		*r = report{text: text}
 	} else {
 		r.age++
@@ -40,7 +49,9 @@ func (r *report) with(answer string) string {
 		return answer
 	}
 	pointed := (r.age == 0 || len(r.text) >= leastReportBytes) && refersBack().MatchString(answer)
-	if pointed || !r.stale && len(r.text) >= max(leastReportBytes, 2*len(answer)) && !announcesStep(r.text) {
+	outweighs := len(r.text) >= max(leastReportBytes, 2*len(answer)) ||
+		r.age <= 1 && signOff().MatchString(strings.TrimSpace(answer)) && !narrates().MatchString(r.text)
+	if pointed || !r.stale && outweighs && !announcesStep(r.text) {
 		return strings.TrimSpace(r.text + "\n\n" + answer)
 	}
 	return answer

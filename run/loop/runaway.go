@@ -2,9 +2,11 @@ package loop
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/errand/errand/providers"
+	"github.com/errand/errand/run/internal/lazy"
 )
 
 const (
@@ -38,23 +40,47 @@ func trimRunaways(reply *providers.Reply) (found bool) {
 	return found
 }
 
+// itemNumber matches what counts the items of a list, as in "12. Check" or "Step 12: Check".
+var itemNumber = lazy.Regexp(`(?m)^[ \t#*-]*(?:\pL+ )?(\d+)[.):*]+ +\pL`)
+
 // withoutRepeats replaces all but the first two copies in each run of least bytes or more with their number.
+// Items of a list are copies if only their numbers differ.
 func withoutRepeats(text string, least int) string {
+	if len(text) < least {
+		return text
+	}
+	plain, inText := withoutItemNumbers(text)
 	var out strings.Builder
 	done := 0
-	for at := 0; at+probeBytes < len(text); at += probeStride {
-		start, end, period := runAround(text[done:], at-done, least)
+	for at := 0; at+probeBytes < len(plain); at += probeStride {
+		start, end, period := runAround(plain[done:], at-done, least)
 		if period == 0 {
 			continue
 		}
 		start, end = done+start, done+end
-		fmt.Fprintf(&out, "%s[... the same, %d times more ...]\n", text[done:start+2*period], (end-start)/period-2)
+		fmt.Fprintf(&out, "%s[... the same, %d times more ...]\n", text[inText(done):inText(start+2*period)], (end-start)/period-2)
 		done, at = end, end
 	}
 	if done == 0 {
 		return text
 	}
-	return strings.ToValidUTF8(out.String()+text[done:], "")
+	return strings.ToValidUTF8(out.String()+text[inText(done):], "")
+}
+
+// withoutItemNumbers also returns a function that turns a position in the result into one in the text.
+func withoutItemNumbers(text string) (string, func(int) int) {
+	var plain strings.Builder
+	var places []int
+	dropped, done := []int{0}, 0
+	for _, match := range itemNumber().FindAllStringSubmatchIndex(text, -1) {
+		plain.WriteString(text[done:match[2]])
+		done = match[3]
+		places, dropped = append(places, plain.Len()), append(dropped, done-plain.Len())
+	}
+	return plain.String() + text[done:], func(at int) int {
+		before, _ := slices.BinarySearch(places, at)
+		return at + dropped[before]
+	}
 }
 
 // runAround returns the run of copies that holds the probe at a position, or a period of 0.

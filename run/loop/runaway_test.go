@@ -25,6 +25,19 @@ func TestWithoutRepeats(t *testing.T) {
 	}
 }
 
+func TestNumberedRepeats(t *testing.T) {
+	for _, format := range []string{"%d. Let me check the file again.\n", "Step %d: Check it.\n\nIt is fine.\n"} {
+		text := "7. Start.\n"
+		for i := range 1500 {
+			text += fmt.Sprintf(format, i)
+		}
+		got := withoutRepeats(text+"9) End.", cutRunawayBytes)
+		if !strings.HasPrefix(got, "7. Start.\n"+fmt.Sprintf(format, 0)) || !strings.HasSuffix(got, "1498 times more ...]\n9) End.") {
+			t.Errorf("%q became %.300q", format, got)
+		}
+	}
+}
+
 func FuzzWithoutRepeats(f *testing.F) {
 	f.Add("a", "é\n", uint16(900))
 	f.Fuzz(func(t *testing.T, around, piece string, times uint16) {
