@@ -121,7 +121,7 @@ func TestAReplyThatWasNotStreamed(t *testing.T) {
 		{"gemini", candidate}, {"gemini", "[" + candidate + "]"},
 	} {
 		// The first answer breaks off, and is asked for again.
-		reply := start(t, c[0], scripted.Reply{Body: c[1][:len(c[1])-2]}, scripted.Reply{Body: "\ufeff \n" + c[1]}).step()
+		reply := start(t, c[0], scripted.Reply{Body: c[1][:len(c[1])-2]}, scripted.Reply{Body: "\ufeff \n: keep-alive {\r\n\n:\n" + c[1]}).step()
 		calls := reply.Message.Of(providers.Call)
 		equal(t, []any{reply.Message.Text(), len(calls), calls[1].Arguments, reply.Usage.InputTokens}, []any{"Hi", 2, `{"path":"a"}`, 9})
 	}

@@ -49,12 +49,14 @@ func TestVertex(t *testing.T) {
 		server := scripted.Start(scripted.Play())
 		defer server.Close()
 		address.Scheme, address.Host, _ = strings.Cut(server.URL, "://")
-		if _, err := c.Generate(t.Context(), &providers.Request{Messages: []*providers.Message{providers.UserText("hi")}}, func(providers.Progress) {}); err != nil {
+		request := &providers.Request{Messages: []*providers.Message{providers.UserText("hi")}, WebSearch: region == "eu"}
+		if _, err := c.Generate(t.Context(), request, func(providers.Progress) {}); err != nil {
 			t.Fatal(err)
 		}
 		r := server.Requests()[0]
 		if r.Path != "/v1/projects/p/locations/"+region+"/publishers/anthropic/models/claude-haiku-4-5@20251001:streamRawPredict" ||
 			r.Header.Get("Authorization") != "Bearer google-token" || !slices.Contains(secrets, "google-token") ||
+			strings.Contains(r.Header.Get("Anthropic-Beta"), "web-search") != (region == "eu") ||
 			r.JSON()["model"] != nil || r.JSON()["anthropic_version"] != "vertex-2023-10-16" {
 			t.Errorf("got %s %v %s", r.Path, r.Header, r.Body)
 		}

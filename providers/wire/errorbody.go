@@ -151,9 +151,9 @@ func (c *errorBody) tooLarge(status int) bool {
 // outOfQuota is true of credit and daily allowances. Gemini words its limits per minute as quota too.
 func (c *errorBody) outOfQuota() bool {
 	return c.labelled("1113", "1310", "3036") || c.labelMentions("insufficient_quota", "billing", "usage_limit", "budget_exceeded", "perday",
-		"credit", "insufficient_balance", "insufficient_funds", "spend_limit", "spending_limit", "hard_limit") ||
+		"current_quota", "credit", "insufficient_balance", "insufficient_funds", "spend_limit", "spending_limit", "hard_limit") ||
 		c.says("credit balance is too low", "insufficient balance", "insufficient credit", "insufficient funds",
-			"api usage limits", "spend limit",
+			"api usage limits", "spend limit", "recharge your account",
 			"spending limit", "spending cap", "budget has been exceeded", "exceeded budget", "out of credit", "credits are depleted", "used all available credits",
 			"have any credits", "no credits", "not enough credits", "billing hard limit", "payment required", "key limit exceeded",
 			"exceeds the service quota")

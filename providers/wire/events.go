@@ -23,7 +23,9 @@ func eventsIn(stream *sampler) events {
 	}
 	body := bufio.NewReader(stream)
 	first, _, err := body.ReadRune()
-	for err == nil && strings.ContainsRune(leadingBlanks, first) {
+	// Comments keep the connection open while a gateway waits for either kind of reply.
+	for inComment := false; err == nil && (inComment || first == ':' || strings.ContainsRune(leadingBlanks, first)); {
+		inComment = first == ':' || inComment && first != '\n' && first != '\r'
 		first, _, err = body.ReadRune()
 	}
 	if err != nil && !errors.Is(err, io.EOF) {

@@ -27,6 +27,7 @@ func TestClassify(t *testing.T) {
 		{200, `{"code":"data_residency_mismatch","message":"No."}`, providers.BadRequest, false},
 		{200, `{"type":"throttlingException","message":"Too many tokens, please wait."}`, providers.RateLimit, true},
 		{429, `{"error":{"type":"rate_limit_error","details":{"error_code":"enforced_spend_limit_reached"}}}`, providers.Quota, false},
+		{429, `{"error":{"message":"Your account is suspended","type":"exceeded_current_quota_error"}}`, providers.Quota, false},
 		{429, `{"error":{"code":"credit_balance_exhausted"}}`, providers.Quota, false},
 		{400, `{"error":{"message":"You have reached your specified workspace API usage limits."}}`, providers.Quota, false},
 		{429, `{"message":"Too many tokens per day, please wait before trying again."}`, providers.Quota, false},
@@ -132,6 +133,17 @@ func TestWordings(t *testing.T) {
 			if got := Classify(400, nil, JSON(Object{"error": Object{"message": message}})); got.Failure != want {
 				t.Errorf("%s: got %s, want %s", message, got.Failure, want)
 			}
+		}
+	}
+}
+
+func TestHintsNameTheRemedy(t *testing.T) {
+	for message, want := range map[string]string{
+		"This request must include the anthropic-workspace-id header.":        "ANTHROPIC_CUSTOM_HEADERS",
+		"Invocation of model ID m with on-demand throughput isn’t supported.": "put global.",
+	} {
+		if got := Classify(400, nil, JSON(Object{"message": message})); !strings.Contains(got.Hint, want) {
+			t.Errorf("%s: got the hint %q", message, got.Hint)
 		}
 	}
 }
