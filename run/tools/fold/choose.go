@@ -73,7 +73,7 @@ func (f *folder) choose(limit int, onlyRelevant bool) []bool {
 	chosen := make([]bool, len(f.entries))
 	room, full := limit, false
 	for n, i := range order {
-		if full = full && ranks[order[n-1]] == ranks[i]; full || ranks[i] == filler && onlyRelevant && !isFinding(f.entries[i].text) {
+		if full = full && ranks[order[n-1]] == ranks[i]; full || ranks[i] == filler && onlyRelevant && !f.isFinding(f.entries[i].text) {
 			continue
 		}
 		cost := f.entries[i].size()

@@ -232,10 +232,14 @@ func isLetter(c byte) bool { return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
 
 // isLogLine reports whether a line has a level or a time of day.
 func isLogLine(line string) bool {
+	return hasClock(line) || strings.Contains(line, `"level":`) || hasLogLevel(line)
+}
+
+func hasClock(line string) bool {
 	for i := 2; i+4 < min(len(line), judgedBytes); i++ {
 		if line[i] == ':' && line[i+3] == ':' && isDigit(line[i-1]) && isDigit(line[i+1]) && isDigit(line[i+4]) {
 			return true
 		}
 	}
-	return strings.Contains(line, `"level":`) || hasLogLevel(line)
+	return false
 }

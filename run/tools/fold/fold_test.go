@@ -264,6 +264,36 @@ func TestALineWithAnOddNumberIsKept(t *testing.T) {
 	has(t, shown(t.TempDir(), "run-it", mixed+"INFO GET /7 status=500\n"+mixed), "status=500", "like those shown")
 }
 
+func TestAnOddMeasureOrNameIsKept(t *testing.T) {
+	for _, c := range [][2]string{
+		{"INFO shard %d wrote %d00 rows", "INFO shard 7 wrote 0 rows"},
+		{"INFO shard %d wrote %d00 rows", "INFO shard 7 wrote 3 rows"},
+		{"INFO account %d balance=%d.50", "INFO account 7 balance=-31.50"},
+		{"INFO GET /item/%d 200 %dms", "INFO GET /item/7 200 980ms"},
+		{"INFO copied f%d-%d.dat to /srv/prod/data", "INFO copied f7-7.dat to /srv/test/data"},
+		{"Copying f%d-%d.dat to /srv/prod/data", "Copying f7-7.dat to /srv/test/data"},
+		{"ok  \tm/p%d\t0.01s\tcoverage: %d.0%% of statements", "ok  \tm/p7\t0.01s\tcoverage: 0.0% of statements"},
+	} {
+		var output strings.Builder
+		for i := range 400 {
+			if fmt.Fprintf(&output, "10:%02d:%02d "+c[0]+"\n", i/60, i%60, i, i*7%90+10); i == 217 {
+				output.WriteString("10:03:37 " + c[1] + "\n")
+			}
+		}
+		result := shownAfter(false, t.TempDir(), "run-it", output.String())
+		if has(t, result, c[1]); len(result) > 1000 {
+			t.Errorf("%q: got %d bytes", c[1], len(result))
+		}
+	}
+}
+
+func TestTheWarningsOfAFailureAreFindings(t *testing.T) {
+	for format, count := range map[string]int{"WARNING: no text for key a.label%d": 5000, "10:00:00 [WARN] table t_%d has no key": 120} {
+		has(t, shown(t.TempDir(), "lint", numbered(format, count)+"Stopped.\n"), numbered(format, 120))
+		has(t, shownAfter(false, t.TempDir(), "lint", numbered(format, count)), "like those shown")
+	}
+}
+
 func TestAGivenLogShowsItsRareLines(t *testing.T) {
 	rare := []string{"10:00:00 INFO GET /api/pay status=500", "OOMKilled", `{"level":50,"msg":"db gone"}`}
 	for _, format := range []string{"10:00:00 INFO GET /api/items/%d status=200", `{"level":30,"id":%d,"msg":"served"}`} {

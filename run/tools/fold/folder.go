@@ -29,7 +29,7 @@ type entry struct {
 	common  bool // whether its shape has been seen often
 	unusual bool // whether it has a shape that has not
 	terse   bool // whether it has too few words for a shape, and an outline that has not been seen often
-	odd     bool // whether it has a number that nearly all lines of its shape do not
+	odd     bool // whether it has a number or a name that nearly all lines of its shape do not
 	rare    bool // whether few lines have its shape, compared with the commonest
 	heading bool // whether it names a file in a diff
 	gap     *gap
@@ -95,6 +95,7 @@ func (f *folder) add(line string, number int) {
 	shape, worded := shapeOf(line)
 	first := len(f.readings)
 	f.countNumbers(line, shape)
+	f.countNames(line, shape)
 	counted := countedLine{text: line, number: number, kind: classify(line), shape: shape, worded: worded, readings: f.readings[first:]}
 	if counted.kind != blank && counted.kind < ordinary {
 		counted.member = f.join(line, counted.kind)
@@ -159,7 +160,7 @@ func (f *folder) judge(counted countedLine) {
 		e.kind, f.judged = counted.kind, f.judged+1
 		if counted.framing {
 			e.kind = progress
-		} else if e.odd = hasOddNumber(counted.readings, e.kind) || counted.member != nil && counted.member.standsOut(e.kind); e.odd {
+		} else if e.odd = hasOddReading(counted.readings, e.kind) || counted.member != nil && counted.member.standsOut(e.kind); e.odd {
 			e.kind = max(e.kind, ordinary)
 		}
 	}
@@ -286,7 +287,7 @@ func (f *folder) foldAlike(only func(entry) bool) {
 		if e.gap != nil {
 			return e.gap.repeats == 0
 		}
-		return e.kind < ordinary || e.common && e.kind != failure && only(e) && !isFinding(e.text)
+		return e.kind < ordinary || e.common && e.kind != failure && only(e) && !f.isFinding(e.text)
 	}
 	kept := f.entries[:0]
 	for start, end := 0, 0; start < len(f.entries); start = end {
@@ -317,7 +318,7 @@ func (f *folder) finish() (shown string, cut bool) {
 	switch {
 	case f.size <= alikeBytes:
 	case f.given || f.failed && !f.data:
-		f.foldAlike(func(e entry) bool { return !e.rare && isLogLine(e.text) })
+		f.foldAlike(func(e entry) bool { return !e.rare && isLogLine(e.text) && !f.warnsOfFailure(e.text) })
 	case !f.data:
 		f.foldAlike(func(e entry) bool { return !e.rare && hasLogLevel(e.text) })
 	}

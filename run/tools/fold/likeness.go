@@ -135,7 +135,13 @@ var (
 
 // isFinding reports whether a line points at a file, as a linter's or a compiler's does. Each of those is work to do,
 // however alike they are. A log may name files too, but not as a warning.
-func isFinding(line string) bool {
+func (f *folder) isFinding(line string) bool {
 	line = line[:min(len(line), judgedBytes)]
-	return strings.Contains(line, ".") && (!isLogLine(line) || warning().MatchString(line)) && placeInFile().MatchString(line)
+	return f.warnsOfFailure(line) && !hasClock(line) ||
+		strings.Contains(line, ".") && (!isLogLine(line) || warning().MatchString(line)) && placeInFile().MatchString(line)
+}
+
+// warnsOfFailure reports whether a line is a warning from a command that failed. It may be the reason.
+func (f *folder) warnsOfFailure(line string) bool {
+	return f.failed && !f.data && warning().MatchString(line[:min(len(line), judgedBytes/3)])
 }

@@ -16,20 +16,22 @@ const (
 	maxColumns   = 20_000
 )
 
-// column counts the values of the number at one place in lines of one shape.
+// column counts the values of the number or the name at one place in lines of one shape.
 type column struct {
 	lines  int
 	values [usualValues]uint64
 	counts [usualValues]int
 	// shown holds the odd values that have been kept.
 	shown []uint64
+	sizes sizes
 }
 
-// reading is one number in a line.
+// reading is one number or name in a line.
 type reading struct {
-	column   *column
-	value    uint64
-	duration bool
+	column         *column
+	value          uint64
+	size           size
+	duration, name bool
 }
 
 func (c *column) count(value uint64) {
@@ -43,11 +45,14 @@ func (c *column) count(value uint64) {
 	}
 }
 
+// rare is the most lines that a value may have without being a usual one.
+func (c *column) rare() int { return max(c.lines/20, 2) }
+
 // isOdd reports whether value is rare, while nine lines in ten have one of a few usual values.
 func (c *column) isOdd(value uint64) bool {
 	usual := 0
 	for i, count := range c.counts {
-		if count > max(c.lines/20, 2) {
+		if count > c.rare() {
 			if c.values[i] == value {
 				return false
 			}
@@ -57,9 +62,15 @@ func (c *column) isOdd(value uint64) bool {
 	return c.lines >= minAlikeRun && usual*10 >= c.lines*9
 }
 
-// keeps reports whether a line is to be shown for this value, and notes that it was.
-func (c *column) keeps(value uint64) bool {
-	if !c.isOdd(value) {
+// keeps reports whether a line is to be shown for this reading, and notes that it was.
+func (r reading) keeps() bool {
+	c, value := r.column, r.value
+	switch {
+	case c.lines >= minAlikeRun && c.sizes.isOdd(r.size, c.rare()):
+		if value = uint64(r.size); r.size == negative {
+			value = r.value // Each of these is likely to be a fault of its own.
+		}
+	case !c.isOdd(value):
 		return false
 	}
 	same := 0
@@ -99,8 +110,23 @@ func (f *folder) countNumbers(line string, shape uint64) {
 			}
 			nth++
 			unit := strings.TrimPrefix(line[end:], " ")
-			r := reading{f.column(shape*31 + maphash.String(shapeSeed, label) + word<<16 + nth), maphash.String(shapeSeed, line[start:end]),
-				strings.HasPrefix(line[end:], "s") || strings.HasPrefix(unit, "ms")}
+			r := reading{column: f.column(shape*31 + maphash.String(shapeSeed, label) + word<<16 + nth)}
+			r.value, r.duration = maphash.String(shapeSeed, line[start:end]), strings.HasPrefix(line[end:], "s") || strings.HasPrefix(unit, "ms")
+			if start == 0 || isSeparator(line[start-1]) { // Digits within a name measure nothing.
+				r.size = r.column.sizes.count(line[start:end], r.column.lines == 0)
+			}
+			r.column.count(r.value)
+			f.readings = append(f.readings, r)
+		}
+	}
+}
+
+// countNames does the same for the words that a shape leaves out, such as paths, by their letters.
+func (f *folder) countNames(line string, shape uint64) {
+	key := ^shape
+	for word := range strings.FieldsSeq(line[:min(len(line), judgedBytes)]) {
+		if key += 1 << 16; strings.ContainsAny(word, "/_") {
+			r := reading{column: f.column(key), value: outlineOf(word), name: true}
 			r.column.count(r.value)
 			f.readings = append(f.readings, r)
 		}
@@ -119,7 +145,9 @@ func (f *folder) column(key uint64) *column {
 	return c
 }
 
-// hasOddNumber ignores how long a pass or a step of progress took, since that varies by chance.
-func hasOddNumber(readings []reading, k kind) bool {
-	return slices.ContainsFunc(readings, func(r reading) bool { return (k >= ordinary || !r.duration) && r.column.keeps(r.value) })
+// hasOddReading ignores how long a pass or a step of progress took, since that varies by chance, and what a test is called.
+func hasOddReading(readings []reading, k kind) bool {
+	return slices.ContainsFunc(readings, func(r reading) bool {
+		return (k >= ordinary || !r.duration) && (k >= progress || !r.name) && r.keeps()
+	})
 }
