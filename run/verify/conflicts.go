@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/run/workspace/changes"
@@ -16,28 +17,28 @@ import (
 // mayShowConflicts matches tests, their data and prose, where a conflict may be an example.
 var mayShowConflicts = lazy.Regexp(`(?i)(^|[/_.-])(tests?|specs?|testdata|fixtures?|snapshots?)[/_.-]|\.(md|mdx|rst|adoc|snap|patch|diff)$`)
 
-// mergeTraces are written to git's folder by the commands that can end in a conflict.
-var mergeTraces = []string{"MERGE_HEAD", "MERGE_MSG", "AUTO_MERGE", "ORIG_HEAD", "rebase-merge", "rebase-apply"}
+// mergeTraces are in git's folder while a merge, a rebase or the like is under way.
+var mergeTraces = []string{"MERGE_HEAD", "MERGE_MSG", "AUTO_MERGE", "rebase-merge", "rebase-apply"}
 
 // checkConflicts refuses work that leaves conflict markers in a file that it changed, or a merge of its own unresolved.
 func (c *Checks) checkConflicts(ctx context.Context, set *changes.Set) error {
-	if set.Empty() {
+	indexed, staged := c.gitFiles("index")
+	if set.Empty() && !staged { // A conflict may change nothing but the index.
 		return nil
 	}
-	ever, merged := c.merges()
+	underWay, begun := c.gitFiles(mergeTraces...)
+	_, moved := c.gitFiles("ORIG_HEAD")
+	merged := begun || moved
 	var unmerged, marked []string
-	if ever {
-		listed, _ := git.Ask(ctx, c.Workspace.Dir(), "ls-files", "-z", "--unmerged") // The markers are still looked for if git fails.
-		for _, entry := range git.Items(listed) {
-			_, path, _ := strings.Cut(entry, "\t")
-			unmerged = append(unmerged, path)
-		}
-		unmerged = slices.Compact(unmerged) // A file has an entry for each side.
+	if indexed {
+		unmerged = c.conflicted(ctx, "--unmerged")
 	}
+	// The index remembers the conflicts of files that have been staged since.
+	resolved := sync.OnceValue(func() []string { return c.conflicted(ctx, "--resolve-undo") })
 	for _, file := range set.Files {
 		left := conflictsIn(file.After)
-		if left > 0 && slices.Contains(unmerged, file.Path) ||
-			left > 0 && left > conflictsIn(file.Before) && (merged || !mayShowConflicts().MatchString(file.Path)) {
+		if left > 0 && slices.Contains(unmerged, file.Path) || left > 0 && left > conflictsIn(file.Before) &&
+			(merged || !mayShowConflicts().MatchString(file.Path) || slices.Contains(resolved(), file.Path)) {
 			marked = append(marked, file.Path)
 		}
 	}
@@ -45,7 +46,7 @@ func (c *Checks) checkConflicts(ctx context.Context, set *changes.Set) error {
 	switch {
 	case marked != nil:
 		problem = "conflict markers are left in " + listOf(marked)
-	case unmerged != nil && merged:
+	case unmerged != nil && (merged || staged && !underWay): // git apply leaves no trace but the index.
 		problem = "git has unmerged paths: " + listOf(unmerged)
 	default:
 		if unmerged != nil {
@@ -56,15 +57,25 @@ func (c *Checks) checkConflicts(ctx context.Context, set *changes.Set) error {
 	return reject(prompt("conflicts", problem), "conflict", problem, "resolve the conflicts, or take the changes back with errand undo")
 }
 
-// merges reports whether git has traces of a merge, a rebase or the like, and whether any is from this attempt.
-func (c *Checks) merges() (ever, now bool) {
+// conflicted returns the paths that git ls-files lists with an option. If git fails, the markers are still looked for.
+func (c *Checks) conflicted(ctx context.Context, option string) (paths []string) {
+	listed, _ := git.Ask(ctx, c.Workspace.Dir(), "ls-files", "-z", option)
+	for _, entry := range git.Items(listed) {
+		_, path, _ := strings.Cut(entry, "\t")
+		paths = append(paths, path)
+	}
+	return slices.Compact(paths) // A file has an entry for each side.
+}
+
+// gitFiles reports whether git's folder has any of these files, and whether one was written in this attempt.
+func (c *Checks) gitFiles(names ...string) (found, written bool) {
 	dir := git.Locate(c.Workspace.Dir()).Dir
-	for _, name := range mergeTraces {
+	for _, name := range names {
 		if info, err := os.Lstat(filepath.Join(dir, name)); dir != "" && err == nil {
-			ever, now = true, now || info.ModTime().UnixNano() >= c.begun
+			found, written = true, written || info.ModTime().UnixNano() >= c.begun
 		}
 	}
-	return ever, now
+	return found, written
 }
 
 // conflictsIn counts the lines that open and close a conflict. Git's middle line is left out, since it also underlines headings.
