@@ -8,5 +8,6 @@ import (
 )
 
 func main() {
+	cli.HideArguments()
 	os.Exit(cli.Main(os.Args))
 }

@@ -42,8 +42,6 @@ type jobs struct {
 	mu       sync.Mutex
 	byNumber map[int]*job
 	last     int
-	// detached are the scripts that put a command in the background, since none was last seen running.
-	detached []string
 }
 
 // add returns the job's number, or 0 if too many are running.
@@ -107,7 +105,6 @@ func (s *Set) runCommand(ctx context.Context, script string, timeout time.Durati
 		return output, nil
 	}
 	output, err := j.end()
-	s.jobs.noteEnd(j)
 	live := j.outcome != nil && j.outcome.Background || time.Since(j.started) >= remoteWait
 	output.Waited = live && waitingWord().MatchString(script)
 	return output, err
@@ -128,7 +125,6 @@ func (s *Set) awaitJob(ctx context.Context, number int, timeout time.Duration, s
 	}
 	s.jobs.remove(number)
 	output, err := j.end()
-	s.jobs.noteEnd(j)
 	if stop {
 		return loop.Output{Text: fold.Join(output.Text, fmt.Sprintf("[Job %d was stopped.]", number))}, nil
 	}

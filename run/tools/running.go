@@ -11,13 +11,15 @@ import (
 
 	"github.com/errand/errand/run/internal/shell"
 	"github.com/errand/errand/run/internal/text"
-	"github.com/errand/errand/run/workspace"
 )
 
-const shownScript = 100
+const (
+	shownScript = 100
+	// A helper such as git's maintenance outlives its command for a moment, so it gets this long to end.
+	settleTime, settlePause = time.Second, 50 * time.Millisecond
+)
 
-// Running describes the model's jobs that have not ended, or else what it put in the background with & if any of that is left.
-// A daemon that a build tool started by itself is not the model's to wait for.
+// Running describes the model's jobs that have not ended, and the processes that its other commands have left at work.
 func (s *Set) Running(ctx context.Context) (running []string) {
 	s.jobs.mu.Lock()
 	for _, number := range slices.Sorted(maps.Keys(s.jobs.byNumber)) {
@@ -25,29 +27,26 @@ func (s *Set) Running(ctx context.Context) (running []string) {
 			running = append(running, fmt.Sprintf("job %d (%s)", number, text.Line(j.script, shownScript)))
 		}
 	}
-	detached := slices.Clone(s.jobs.detached)
 	s.jobs.mu.Unlock()
-	if running != nil || detached == nil {
-		return running
+	left := s.leftAtWork()
+	for began := time.Now(); left != nil && time.Since(began) < settleTime && ctx.Err() == nil; left = s.leftAtWork() {
+		time.Sleep(settlePause)
 	}
-	// The sandbox says what is left whenever a command ends.
-	outcome, err := s.w.Run(ctx, workspace.Command{Script: ":", Origin: workspace.ByCaller, Timeout: 10 * time.Second})
-	if err != nil || !outcome.Background {
-		return nil
+	if left != nil {
+		running = append(running, text.List(left, maxJobs))
 	}
-	return []string{"what was put in the background by " + text.List(detached, maxJobs)}
+	return running
 }
 
-func (list *jobs) noteEnd(j *job) {
-	list.mu.Lock()
-	defer list.mu.Unlock()
-	switch {
-	case j.outcome == nil:
-	case !j.outcome.Background:
-		list.detached = nil
-	case detaches(j.script):
-		list.detached = append(list.detached, "("+text.Line(j.script, shownScript)+")")
+// leftAtWork leaves out a server that the model did not put in the background itself, such as a build tool's daemon.
+func (s *Set) leftAtWork() (left []string) {
+	for _, process := range s.w.Leftovers() {
+		if !process.Listens || detaches(process.Label) {
+			left = append(left, fmt.Sprintf("process %s (from %s)", process.PID, text.Line(s.w.Masker().Mask(process.Label), shownScript)))
+		}
 	}
+	slices.Sort(left)
+	return left
 }
 
 func detaches(script string) (found bool) {

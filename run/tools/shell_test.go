@@ -1,9 +1,11 @@
 package tools
 
 import (
+	"runtime"
 	"strings"
 	"testing"
 
+	"github.com/errand/errand/run/internal/testenv"
 	"github.com/errand/errand/run/workspace"
 )
 
@@ -58,4 +60,35 @@ func TestGit(t *testing.T) {
 	b.gives("git", args{"args": []string{"git", "commit", "-m", "Add a; $(x)"}})
 	b.gives("git", args{"args": []string{"log", "-p"}}, "Add a; $(x)", "+one")
 	b.fails("git", args{"args": []string{"log -n 1"}}, "one word in each")
+}
+
+func TestWhatIsLeftRunning(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("Only Linux shows daemons and their sockets.")
+	}
+	testenv.Need(t, "python3")
+	const server = "import os, socket, sys, time\ns = socket.socket(getattr(socket, sys.argv[1]))\n" +
+		"s.bind('socket' if sys.argv[1] == 'AF_UNIX' else ('127.0.0.1', 0))\ns.listen()\nif len(sys.argv) > 2 and os.fork(): sys.exit()\n" +
+		"if sys.argv[-1] == 'detach': os.setsid()\ntime.sleep(600)\n"
+	for command, want := range map[string]string{
+		"sh export.sh": "(from sh export.sh)",
+		`python3 -c "import subprocess as s; s.Popen(['sleep', '600'], start_new_session=True)"`: "(from sleep 600)",
+		"python3 server.py AF_INET & sleep 0.5":                                                  "server.py",
+		"python3 server.py AF_INET detach":                                                       "",
+		"python3 server.py AF_UNIX stay":                                                         "",
+		"sleep 0.1 &":                                                                            "",
+	} {
+		t.Run(command, func(t *testing.T) {
+			t.Parallel()
+			b := newBench(t, map[string]string{"server.py": server, "export.sh": "(sleep 600; echo whole >o) &\n"}, unconfined)
+			if _, err := b.w.Run(t.Context(), workspace.Command{Script: "sleep 601 &", Origin: workspace.ByCaller}); err != nil {
+				t.Fatal(err)
+			}
+			b.gives("bash", args{"command": command})
+			got := strings.Join(b.Running(t.Context()), "; ")
+			if !strings.Contains(got, want) || want == "" && got != "" || strings.Count(got, "(from ") > 1 {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		})
+	}
 }

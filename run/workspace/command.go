@@ -10,6 +10,7 @@ import (
 	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/run/workspace/policy"
 	"github.com/errand/errand/run/workspace/sandbox"
+	"github.com/errand/errand/run/workspace/sandbox/supervisor"
 	"github.com/errand/errand/schemas"
 )
 
@@ -154,6 +155,9 @@ func (w *Workspace) Start(ctx context.Context, server Server) (*Process, error) 
 
 // Warm starts the sandbox in the background, so that the first command need not wait for it.
 func (w *Workspace) Warm() { w.sandbox.Warm(w.Mode()) }
+
+// Leftovers returns what the model's commands have left running.
+func (w *Workspace) Leftovers() []supervisor.Leftover { return w.sandbox.Leftovers() }
 
 // Quiesce ends every command that is running or in the background, so that the tree stands still. Run still works afterwards.
 // What Start and Unconfined commands started is left alone.

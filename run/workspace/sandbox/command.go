@@ -94,6 +94,9 @@ func (b *Sandbox) complete(request *supervisor.Request, c Command) (err error) {
 	if !files.IsDir(request.Dir) {
 		return fmt.Errorf("cannot run a command in %s: no such directory", request.Dir)
 	}
+	if c.Origin == ByModel {
+		request.Label = c.String()
+	}
 	request.Env = merge(request.Env, []string{"PWD=" + request.Dir}, c.Env)
 	if runtime.GOOS == "darwin" && c.Origin != Unconfined {
 		if err := b.useOwnMktemp(request); err != nil {

@@ -51,7 +51,7 @@ func findBash(env []string) (string, error) {
 // findGitBash passes over the launchers of WSL, which would run a command in Linux, and then looks beside git.
 func findGitBash(env []string) (string, error) {
 	folders := slices.DeleteFunc(filepath.SplitList(policy.Lookup(env, "PATH")), func(folder string) bool {
-		return slices.Contains([]string{"system32", "sysnative", "windowsapps"}, strings.ToLower(filepath.Base(folder)))
+		return slices.Contains([]string{"system32", "sysnative", "syswow64", "windowsapps"}, strings.ToLower(filepath.Base(folder)))
 	})
 	if git, err := findProgram("git", "", env); err == nil { // It is in cmd, bin or mingw64/bin.
 		folders = append(folders, filepath.Join(git, "../../bin"), filepath.Join(git, "../../../bin"))

@@ -8,6 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/errand/errand/run/workspace/policy"
+	"github.com/errand/errand/run/workspace/sandbox/supervisor"
 )
 
 func TestOwnMktemp(t *testing.T) {
@@ -40,5 +43,14 @@ func TestGitBashIsPreferredToWSL(t *testing.T) {
 	}
 	if got, err := findGitBash([]string{launchers}); err == nil {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestJavaPrefersIPv4UnderSeatbelt(t *testing.T) {
+	for level, want := range map[string]bool{supervisor.Seatbelt: true, supervisor.Landlock: false} {
+		got := (&Sandbox{policy: &policy.Policy{}}).javaEnv(&session{level: level}, "/tmp")
+		if strings.Contains(strings.Join(got, " "), "-Djava.net.preferIPv4Stack=true") != want {
+			t.Errorf("%s: got %q", level, got)
+		}
 	}
 }

@@ -172,6 +172,16 @@ func (b *Sandbox) Busy() bool {
 	return b.running != nil && (b.running.busy || b.running.active > 0)
 }
 
+// Leftovers returns what the model's commands have left running.
+func (b *Sandbox) Leftovers() []supervisor.Leftover {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.running == nil || !b.running.busy {
+		return nil
+	}
+	return b.running.Leftovers()
+}
+
 // undoPlanted undoes what commands did to make git or errand run a program later. No command is running.
 func (b *Sandbox) undoPlanted(s *session) (err error) {
 	if s.snapshot != nil && (s.busy || s.active > 0) {

@@ -23,7 +23,10 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(fromTop{m}, map[string]func(){"errand": func() { os.Exit(cli.Main(os.Args)) }})
+	testscript.Main(fromTop{m}, map[string]func(){"errand": func() {
+		cli.HideArguments()
+		os.Exit(cli.Main(os.Args))
+	}})
 }
 
 type fromTop struct{ *testing.M }

@@ -41,6 +41,7 @@ type server struct {
 	mu       sync.Mutex
 	waiting  map[int]chan int // exit codes, by pid
 	sessions map[int]bool     // of every command so far
+	labels   map[int]string   // of those that have one
 	closing  bool
 	exceeded string // the resource for which commands were ended, until an Exit has reported it
 }
@@ -59,6 +60,7 @@ func serve() {
 		return
 	}
 	s := &server{starts: make(chan func()), born: make(chan struct{}, 1), active: make(chan struct{}, 1), waiting: map[int]chan int{}, sessions: map[int]bool{}}
+	s.labels = map[int]string{}
 	if err := s.setUp(spec, control); err != nil {
 		_ = send(control, &Exit{Error: err.Error()})
 		return
@@ -138,7 +140,7 @@ func (s *server) accept(control *os.File) error {
 	return nil
 }
 
-// handle runs one command. A request without a program asks for a sweep.
+// handle runs one command. A request without a program asks for a list or a sweep.
 func (s *server) handle(link *os.File, files []uintptr) {
 	defer link.Close()
 	var request Request
@@ -157,6 +159,8 @@ func (s *server) handle(link *os.File, files []uintptr) {
 	switch {
 	case err != nil:
 		exit.Error = "cannot start " + request.Path + ": " + err.Error()
+	case request.List:
+		exit.left = s.listLeftovers()
 	case pid == 0:
 		s.end(everyone)
 	default:
@@ -199,7 +203,7 @@ func (s *server) start(request Request, files []uintptr, code chan int) (pid int
 	if <-started; err != nil {
 		return 0, err
 	}
-	s.waiting[pid], s.sessions[pid] = code, true
+	s.waiting[pid], s.sessions[pid], s.labels[pid] = code, true, request.Label
 	for _, wake := range []chan struct{}{s.born, s.active} {
 		select {
 		case wake <- struct{}{}:

@@ -66,6 +66,10 @@ type Request struct {
 	Argv, Env []string
 	Dir       string
 	Rules     PathRules
+	// Label, if set, has what the command leaves running count among the Leftovers.
+	Label string
+	// List asks for the Leftovers, in a request without a program.
+	List bool
 }
 
 // PathRules are the paths that get special treatment at the levels that can give it. They come with each request,
@@ -88,6 +92,18 @@ type Exit struct {
 	Error string // why it did not start
 	// Exceeded names the resource for which all commands were ended, during this command or since the last.
 	Exceeded string
+	// left has three items for each Leftover, in answer to List.
+	left []string
+}
+
+// Leftover is a process that outlived its command, together with its descendants.
+type Leftover struct {
+	// PID is the id by which commands know it.
+	PID string
+	// Label is that of its command. A process with a session of its own has lost that tie, and is known by its arguments.
+	Label string
+	// Listens is true if it waits for clients on a socket.
+	Listens bool
 }
 
 // The resources that have limits.

@@ -126,3 +126,6 @@ func (s *Supervisor) Close() {
 
 // SplitLink does nothing, because hard links are not detected here.
 func SplitLink(*os.Root, string) error { return nil }
+
+// Leftovers are not looked for here.
+func (*Supervisor) Leftovers() []Leftover { return nil }

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package cli
+
+// HideArguments does nothing here.
+func HideArguments() {}
