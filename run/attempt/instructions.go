@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -80,18 +81,29 @@ func isLasting(part providers.Part) bool {
 func mentions(arguments string) (paths []string) {
 	var values map[string]any
 	_ = json.Unmarshal([]byte(arguments), &values) // The call has failed for the same reason.
+	dir := "" // where the relative paths start
 	for _, key := range []string{"path", "file_path", "dir", "cwd", "workdir"} {
 		if path, _ := values[key].(string); path != "" {
-			paths = append(paths, path)
+			if paths = append(paths, path); !strings.HasSuffix(key, "path") {
+				dir = path
+			}
 		}
 	}
 	for _, key := range []string{"command", "cmd", "code", "patch", "input"} {
 		text, _ := values[key].(string)
 		words := strings.FieldsFunc(text, func(c rune) bool { return strings.ContainsRune(" \t\r\n;&|<>()'\"=,:", c) })
 		for i, word := range words {
-			if len(paths) < maxMentions && !strings.HasPrefix(word, "$") &&
-				(strings.ContainsAny(word, "/.") || i > 0 && (words[i-1] == "cd" || words[i-1] == "-C")) {
+			moves := i > 0 && slices.Contains([]string{"cd", "pushd", "-C"}, words[i-1])
+			if len(paths) >= maxMentions || strings.HasPrefix(word, "$") || !moves && !strings.ContainsAny(word, "/.") {
+				continue
+			}
+			// A move may have ended with its subshell, so a word is tried from both folders.
+			if paths = append(paths, word); dir != "" && !filepath.IsAbs(word) {
+				word = filepath.Join(dir, word)
 				paths = append(paths, word)
+			}
+			if moves {
+				dir = word
 			}
 		}
 	}
