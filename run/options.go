@@ -43,8 +43,10 @@ type Options struct {
 	// BaseURL replaces the address of the run's model, and of any other named as TYPE/ID with the same type.
 	BaseURL string
 	// Setup is a command that runs before the first task, as the caller and with network.
-	Setup  string
-	DBPath string
+	Setup string
+	// Prepare is a command that runs after Setup, with the same rights. Its changes are part of the work.
+	Prepare string
+	DBPath  string
 	// Literal says that prompts are someone else's text, in which /name is no command and /skill:name no skill.
 	Literal bool
 	// Model, if set, answers in place of a configured model.
@@ -110,5 +112,5 @@ type Extensions struct {
 }
 
 func (o *Options) caller() spec.Caller {
-	return spec.Caller{Flags: o.Flags, BaseURL: o.BaseURL, Setup: o.Setup, DBPath: o.DBPath, Attended: o.Approver != nil, Literal: o.Literal}
+	return spec.Caller{Flags: o.Flags, BaseURL: o.BaseURL, Setup: o.Setup, Prepare: o.Prepare, DBPath: o.DBPath, Attended: o.Approver != nil, Literal: o.Literal}
 }

@@ -26,8 +26,8 @@ const (
 // Caller holds the choices that the caller makes directly.
 type Caller struct {
 	Flags schemas.Task
-	// A task can set none of these three.
-	BaseURL, Setup, DBPath string
+	// A task can set none of these four.
+	BaseURL, Setup, Prepare, DBPath string
 	// Attended is true when a person can be asked.
 	Attended bool
 	// Literal says that the prompt is someone else's text, in which nothing is a command or a skill.
@@ -47,10 +47,10 @@ type Spec struct {
 	// Root is the folder that a copy is made of: the caller's workspace, or the clone in it that holds Dir.
 	Root string
 	// Dir is the workspace as the user knows it, absolute and with links resolved.
-	Dir                    string
-	BaseURL, Setup, DBPath string
-	Attended, Literal      bool
-	Settings               *config.Settings
+	Dir                             string
+	BaseURL, Setup, Prepare, DBPath string
+	Attended, Literal               bool
+	Settings                        *config.Settings
 	// Warnings say which of the task's values were lowered.
 	Warnings []string
 	// OpeningKeys are the task's keys that can take effect only as a session opens.
@@ -71,7 +71,7 @@ func Resolve(caller Caller, task schemas.Task, settings *config.Settings) (Spec,
 		Task: caller.Flags, Allowed: settings.Permissions, Root: settings.Dir, Dir: settings.Dir, Settings: settings,
 		Attended: caller.Attended, Literal: caller.Literal,
 		BaseURL: cmp.Or(caller.BaseURL, settings.Env.Get("ERRAND_BASE_URL")), Setup: cmp.Or(caller.Setup, settings.Setup),
-		DBPath: settings.DBPath(caller.DBPath), origins: map[string]Origin{},
+		Prepare: caller.Prepare, DBPath: settings.DBPath(caller.DBPath), origins: map[string]Origin{},
 	}}
 	r.resolveOpeningKeys()
 	for key, origin := range r.origins {

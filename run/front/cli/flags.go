@@ -58,6 +58,7 @@ func (a *app) flags() []cli.Flag {
 		}),
 	), group(groupChecks,
 		textFlag(&o.Setup, "setup", "first run `COMMAND`, as you and with network, to install dependencies"),
+		textFlag(&o.Prepare, "prepare", "then run `COMMAND` in the same way, such as an upgrade or a codemod; its changes are part of the work"),
 		textFlag(&f.Verify, "verify", "`COMMAND` must pass on a clean tree with the changes, and with the tests that were there"),
 		switchFlag(&f.AllowFailing, "allow-failing", "tests that failed before may still fail"),
 		listFlag(&f.EditTests, "edit-tests", "tests and test data that match `GLOB` may be edited, and must still pass"),
@@ -152,7 +153,7 @@ func notEmpty(value string) error {
 }
 
 func textFlag(into *string, name, usage string, aliases ...string) cli.Flag {
-	return &cli.StringFlag{Name: name, Aliases: aliases, Usage: usage, Destination: into, Validator: notEmpty, OnlyOnce: name == "verify" || name == "setup"}
+	return &cli.StringFlag{Name: name, Aliases: aliases, Usage: usage, Destination: into, Validator: notEmpty, OnlyOnce: name == "verify" || name == "setup" || name == "prepare"}
 }
 
 func switchFlag(into *bool, name, usage string, aliases ...string) cli.Flag {

@@ -25,24 +25,26 @@ var obeyed = map[string][]string{
 	"batch apply": slices.Concat(verdict, []string{"no-stdin", "timeout", "protect", groupSafety, groupOutput, "dry-run", "no-session", "db-path"}),
 	"prove": {
 		"no-stdin", "timeout", groupChecks, "-output-schema", "-attempts", "-escalate", "-judge", groupSafety, groupOutput, "dry-run", "no-session",
+		"-prepare",
 	},
 	"workflow":     inspecting,
 	"workflow run": slices.Concat(anyRun, []string{"-task", "-prompt-file", "-output-schema", "-plan", "-attempts", "-escalate", "-from-summary"}),
 	"acp":          {"db-path", "timeout"},
 	"acp serve": {
 		"instructions", groupModel, "-record", "-replay", "-economy", groupBudgets, groupChecks, "-output-schema", groupSafety, "rollback-on-failure", "db-path", "no-session",
+		"-prepare",
 	},
 	"mcp":       slices.Concat(inspecting, []string{"timeout"}),
-	"mcp serve": slices.Concat(anyRun, []string{"-task", "-prompt-file", "-stdin", "-format"}),
+	"mcp serve": slices.Concat(anyRun, []string{"-task", "-prompt-file", "-stdin", "-format", "-prepare"}),
 	"tool": {
 		"model", "base-url", "no-stdin", "timeout", groupChecks, "-output-schema", "-attempts", "-escalate", "-judge", groupSafety, groupOutput,
-		"dry-run", "rollback-on-failure", groupSessions, "-from-summary",
+		"dry-run", "rollback-on-failure", groupSessions, "-from-summary", "-prepare",
 	},
 	"commit": slices.Concat(verdict, []string{
 		groupModel, "-subtask-model", groupBudgets, "no-stdin", "fail-on-denied", groupSafety, groupOutput, "dry-run", "no-session",
 	}),
 	"review": {
-		"instructions", groupModel, groupBudgets, groupChecks, groupSafety, "events", "diff", "report", "rollback-on-failure", "db-path",
+		"instructions", groupModel, groupBudgets, groupChecks, groupSafety, "events", "diff", "report", "rollback-on-failure", "db-path", "-prepare",
 	},
 	"undo":                {"db-path", "dry-run"},
 	"session":             {"db-path", "timeout"},
