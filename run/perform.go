@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -16,33 +17,52 @@ import (
 // Perform returns the usual work for one job: the task's prompt, with its checks and attempts.
 func Perform() Stages {
 	var series attempt.Series
+	var prompted bool
 	return Stages{
 		Validate: func(ctx context.Context, j *Job) (err error) {
 			s, begun := j.Spec, len(j.conversation.History.Messages) > 0
-			if s.Prompt == "" && s.PromptFile == "" && s.Given == nil && !begun {
-				return attempt.ErrNoPrompt // This comes before any complaint about a model.
+			if prompted = strings.TrimSpace(s.Prompt) != "" || s.PromptFile != "" || s.Given != nil || begun; !prompted {
+				if s.Prepare == "" {
+					return attempt.ErrNoPrompt // This comes before any complaint about a model.
+				}
+				if j.Spec, err = promptForPrepared(s); err != nil {
+					return err
+				}
 			}
 			if j.rules.Earlier.Changes, j.rules.Earlier.Times, err = j.conversation.TakeOver(ctx, s); err != nil {
 				return err
+			}
+			if !prompted && j.noModel != nil && s.Model+s.Replay == "" {
+				return nil // A codemod that passes needs no model.
 			}
 			j.rules.Overlap = true
 			series = attempt.Series{Rules: j.rules, Judge: &j.judge, Tracking: j.tracking}
 			if series.First, err = j.Attempt(); err == nil {
 				series.Turn, err = j.input().Turn(ctx, *j.Result.Config.Model, begun)
+			}
+			if prompted {
 				j.conversation.Expect(series.Turn.Message)
 			}
 			return err
 		},
 		Work: func(ctx context.Context, j *Job) error {
 			defer j.rules.Settle()
+			j.checked = true
+			if j.Spec.Prepare != "" {
+				notes, err := j.checkPrepared(ctx, prompted)
+				if notes == nil {
+					return err
+				}
+				series.Turn.Notes = append(notes, series.Turn.Notes...)
+			}
 			if j.Spec.FromSummary && !j.conversation.Summarized {
 				if err := series.First.Summarize(ctx); err != nil {
 					return err
 				}
 				j.conversation.Summarized = true
 			}
-			j.checked = true
 			result, err := series.Run(ctx)
+			j.warnOfUndone(result.Verdict)
 			j.Adopt(result)
 			j.adoptVerdict(result.Verdict)
 			j.Result.Judgement = result.Judgement
@@ -65,7 +85,7 @@ type Needs struct {
 // It sends nothing and writes nothing. The session is to be opened with no_session, and kept for this alone.
 func (s *Session) Needs(ctx context.Context, task Task) (needs Needs, err error) {
 	defer loop.Recover(&err)
-	if strings.TrimSpace(task.Prompt) == "" && task.PromptFile == "" && task.Resume == "" {
+	if strings.TrimSpace(task.Prompt) == "" && task.PromptFile == "" && task.Resume == "" && s.caller.Prepare == "" {
 		return needs, attempt.ErrNoPrompt.Fix("give the task a prompt or a prompt_file")
 	}
 	task.Findings, task.SARIF, task.CodeQuality = task.Findings || task.SARIF+task.CodeQuality != "", "", ""
@@ -86,7 +106,7 @@ func (s *Session) Needs(ctx context.Context, task Task) (needs Needs, err error)
 		return needs, err
 	}
 	job.connect(ctx, s.Models())
-	err = Perform().Validate(ctx, job)
+	err = cmp.Or(validatePrepare(ctx, job), Perform().Validate(ctx, job))
 	if err != nil && (schemas.AsError(err).Code != "bad_input" || next.Setup == "" || job.models == nil) { // --setup may be what makes the file.
 		return needs, err
 	}
@@ -100,6 +120,8 @@ func (s *Session) Needs(ctx context.Context, task Task) (needs Needs, err error)
 	// Without a sandbox, nothing keeps a command from writing.
 	commands := next.Verify != "" || len(next.Allowed.AllowCommands) > 0
 	needs.MayWrite = next.Permissions != schemas.ReadOnly || (commands && s.Workspace().Sandbox().Level == "none")
-	needs.Spec, needs.Models = next, job.models.All()
+	if needs.Spec = next; job.models != nil {
+		needs.Models = job.models.All()
+	}
 	return needs, nil
 }

@@ -122,6 +122,9 @@ func ownWork(work Work) Stages {
 
 // run takes a job through its stages, then accounts for it whatever became of it. last says that the session ends with it.
 func (s *Session) run(ctx context.Context, next spec.Spec, out *output.Run, stages Stages, last bool) error {
+	if s.prepared {
+		next.Prepare = "" // Like --setup, it is for a session's first task.
+	}
 	out.Describe(next, s.conversation.ID)
 	defer s.tree.Untrack()
 	s.tree.SetMode(next.Permissions)
@@ -138,7 +141,8 @@ func (s *Session) run(ctx context.Context, next spec.Spec, out *output.Run, stag
 	s.conversation.StartRun(working, next, s.tree.IsCopy(), stages.NotResumable)
 
 	setUp := func(ctx context.Context, _ *Job) (err error) {
-		if next.Verify != "" || next.Setup != "" && !s.setUp {
+		next := job.Spec // The Validate stage may have changed it.
+		if next.Verify+next.Prepare != "" || next.Setup != "" && !s.setUp {
 			s.conversation.SaveExpected(ctx)
 		}
 		if s.setUp {
@@ -155,9 +159,9 @@ func (s *Session) run(ctx context.Context, next spec.Spec, out *output.Run, stag
 		return err
 	}
 	job.tracking.ListAll = len(s.options.Tools)+len(s.options.Plugins) > 0 // Code in Go writes past the workspace.
-	steps := []Work{stages.Validate, setUp, track, beginChecks, stages.Work, endChecks(stages.NoJudge)}
+	steps := []Work{stages.Validate, validatePrepare, setUp, track, beginChecks, s.prepare, stages.Work, endChecks(stages.NoJudge)}
 	if stages.NoChecks {
-		steps = []Work{stages.Validate, setUp, track, stages.Work}
+		steps = []Work{stages.Validate, validatePrepare, setUp, track, s.prepare, stages.Work}
 	}
 	steps = append(steps, checkDenied, stages.AfterChecks, unlessDryRun(stages.Publish))
 	err = recovered(func() (err error) {

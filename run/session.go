@@ -37,8 +37,8 @@ type Session struct {
 	// mu is held for the whole of a run, and by whatever changes the conversation.
 	mu sync.Mutex
 	// caller holds the flags for later runs, which SetModel and the like change.
-	caller spec.Caller
-	setUp  bool
+	caller          spec.Caller
+	setUp, prepared bool
 
 	// standing is what the methods that never wait report.
 	standing atomic.Pointer[standing]

@@ -86,12 +86,22 @@ type Event struct {
 	Result       *Result       `json:"result,omitempty"`
 }
 
-// SetupRun is one run of the caller's setup command.
+// SetupRun is one run of the caller's setup or prepare command.
 type SetupRun struct {
 	Command string `json:"command"`
+	// True for the command of --prepare.
+	Prepare bool `json:"prepare,omitempty"`
 	CheckRun
 	StartedAt  time.Time `json:"started_at"`
 	DurationMS int64     `json:"duration_ms"`
+}
+
+// Name is the flag that gave the command, without its dashes.
+func (r SetupRun) Name() string {
+	if r.Prepare {
+		return "prepare"
+	}
+	return "setup"
 }
 
 // Call is a tool call by the model.

@@ -113,8 +113,10 @@ func (s Series) tryInCopy(ctx context.Context, a Attempt, last bool) (result Res
 	}
 	a.Tree.WarnOfLostEdits(a.Output.Edited(), set)
 	// Whatever has changed in the tree so far is someone else's work, so tracking starts again.
-	home.Untrack()
-	home.Track(home.tracking)
+	if !home.prepared {
+		home.Untrack()
+		home.Track(home.tracking)
+	}
 	a.Conversation.StartApplying()
 	err = apply(ctx, a.Spec, set, home)
 	if err == nil && (outcome == nil || !a.Spec.RollbackOnFailure) {

@@ -33,6 +33,8 @@ type Tree struct {
 	copies   *copies.Pool
 	tracker  *changes.Tracker
 	tracking changes.Options
+	// prepared is true if the changes since the baseline begin with those of --prepare.
+	prepared bool
 	// trial is the copy of this tree in which an attempt is running, if any.
 	trial atomic.Pointer[workspace.Workspace]
 }
@@ -63,7 +65,7 @@ func (t *Tree) SetMode(mode schemas.Mode) {
 
 // Track counts changes from now on, until Untrack. The baseline is taken just before the first of them.
 func (t *Tree) Track(options changes.Options) {
-	t.tracking = options
+	t.tracking, t.prepared = options, false
 	if t.copy != nil {
 		t.tracker = t.copy.NewTracker(t.Workspace.Dir(), options)
 	} else {
@@ -141,7 +143,11 @@ func (t *Tree) IsOutput(path string) bool {
 
 // RunSetup runs a --setup command, and says how it went whether or not it passed.
 func (t *Tree) RunSetup(ctx context.Context, command string) (*schemas.SetupRun, error) {
-	report := &schemas.SetupRun{Command: t.Workspace.Masker().Mask(command), StartedAt: time.Now().UTC()}
+	return t.runAsCaller(ctx, "setup", command)
+}
+
+func (t *Tree) runAsCaller(ctx context.Context, flag, command string) (*schemas.SetupRun, error) {
+	report := &schemas.SetupRun{Command: t.Workspace.Masker().Mask(command), Prepare: flag == "prepare", StartedAt: time.Now().UTC()}
 	outcome, err := t.Workspace.Run(ctx, workspace.Command{Script: verify.EveryLine(command), Origin: workspace.Unconfined, Limit: 4000})
 	if report.DurationMS = time.Since(report.StartedAt).Milliseconds(); outcome != nil {
 		report.Output, report.Passed = outcome.Output, err == nil && outcome.ExitCode == 0
@@ -150,9 +156,9 @@ func (t *Tree) RunSetup(ctx context.Context, command string) (*schemas.SetupRun,
 	case ctx.Err() != nil:
 		return report, wait.Cause(ctx)
 	case err != nil:
-		return report, schemas.Setup("setup_failed", "cannot run --setup: %v", err)
+		return report, schemas.Setup(flag+"_failed", "cannot run --%s: %v", flag, err)
 	case outcome.ExitCode != 0:
-		return report, schemas.Setup("setup_failed", "--setup failed with exit %d: %s", outcome.ExitCode, strings.TrimSpace(outcome.Output)).
+		return report, schemas.Setup(flag+"_failed", "--%s failed with exit %d: %s", flag, outcome.ExitCode, strings.TrimSpace(outcome.Output)).
 			Fix("run the command by hand in the workspace to see why")
 	}
 	return report, nil

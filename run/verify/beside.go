@@ -43,7 +43,7 @@ func (p *proof) startOldForm(ctx context.Context) {
 	}
 	source := p.clean.source
 	source.Copies = func() *copies.Pool { return p.clean.snapshot.Copies(copies.Options{}) }
-	second, err := openCleanTree(ctx, source, p.spec, &Earlier{})
+	second, err := openCleanTree(ctx, source, p.spec, &Earlier{installed: p.clean.earlier.installed})
 	if err != nil {
 		return // The runs then take turns.
 	}

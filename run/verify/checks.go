@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/tools"
@@ -57,7 +56,7 @@ type Checks struct {
 
 // For returns the checks of an attempt that works in tree.
 func (r *Rules) For(tree Tree) *Checks {
-	return &Checks{Rules: r, Tree: tree, turn: make(chan struct{}, 1), begun: files.Clock(), verdicts: map[Digest]Verdict{}}
+	return &Checks{Rules: r, Tree: tree, turn: make(chan struct{}, 1), begun: r.prepared.start(), verdicts: map[Digest]Verdict{}}
 }
 
 // Verdict returns the latest verdict. Before the first, it has only the run before the work.
@@ -137,13 +136,14 @@ func (c *Checks) runOnce(ctx context.Context, try trial) (*result, error) {
 
 func (c *Checks) judge(ctx context.Context, set *changes.Set) Verdict {
 	p := &proof{Checks: c, set: set}
-	err := cmp.Or(c.checkProtected(pathsOf(set.Files)), c.checkChanged(set), c.checkSecrets(set))
+	err := cmp.Or(c.checkProtected(pathsOf(c.prepared.since(set).Files)), c.checkPrepared(set), c.checkChanged(set), c.checkSecrets(set))
 	if err == nil && c.spec.Verify == "" {
 		err = c.checkSyntax(ctx, set) // With a command, the project's own tools decide.
 	} else if err == nil {
 		err = p.prove(ctx)
 	}
 	p.noteChanges()
+	p.noteMergedTests()
 	verdict := Verdict{Changes: set, Attention: p.notes.list(c.Workspace.Masker())}
 	verdict.Refusal = cmp.Or(err, c.checkAttention(verdict.Attention))
 	if p.after != nil {

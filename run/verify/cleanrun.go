@@ -159,7 +159,7 @@ func (t *cleanTree) runOnce(ctx context.Context, try trial) (_ *result, err erro
 	}
 	defer w.Close()
 	setup := ""
-	if checkfiles.AltersDependencies(try.changes.Files) {
+	if checkfiles.AltersDependencies(t.earlier.installed.since(try.changes).Files) {
 		setup = EveryLine(t.spec.Setup)
 	}
 	commands := &execution{trial: try, spec: t.spec, suite: t.suite, w: w, reader: try.model.Workspace, hooks: t.hooks.Dir, locate: t.locate}

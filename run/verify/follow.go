@@ -170,6 +170,9 @@ func (c *Checks) Notes() (notes []string) {
 }
 
 func (c *Checks) notesOnBefore() (lines []string) {
+	if c.prepared != nil {
+		return c.notesOnPrepared()
+	}
 	if c.passedBefore() {
 		return []string{prompt("note_passes")}
 	}

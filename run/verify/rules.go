@@ -40,6 +40,7 @@ type Rules struct {
 	emit func(schemas.Event)
 
 	editable Globs
+	prepared *prepared
 
 	place place
 	// clean is nil unless the place is a clean tree.
@@ -61,6 +62,9 @@ type Earlier struct {
 	Times []persist.Period
 	// Uncommitted has Begin take whatever differs from git's HEAD for the Changes.
 	Uncommitted bool
+
+	// installed, if set, is the work whose dependencies the clean tree has.
+	installed *prepared
 }
 
 // NewRules reads a Spec's checks, and refuses those that could never pass.
@@ -138,6 +142,9 @@ func (r *Rules) verification(tree Tree) *schemas.Verification {
 
 func (r *Rules) allChanges(ctx context.Context, tree Tree) (*changes.Set, error) {
 	set, err := tree.Changes(ctx)
+	if err == nil {
+		set = r.prepared.before(set, tree)
+	}
 	if err == nil && r.Earlier.Changes != nil {
 		set = set.Following(r.Earlier.Changes)
 	}

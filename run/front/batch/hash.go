@@ -73,6 +73,9 @@ func hashTask(task run.Task, s *spec.Spec, holdout uint64) taskHash {
 	if s.AllowFailing || len(s.EditTests)+len(s.TestReport)+len(s.FailOn) > 0 {
 		h.checks = hashOf(h.checks, s.AllowFailing, s.EditTests, s.TestReport, s.FailOn)
 	}
+	if s.Prepare != "" {
+		h.checks = hashOf(h.checks, "prepare", s.Prepare)
+	}
 	if s.Findings {
 		h.checks = hashOf(h.checks, "findings")
 	}

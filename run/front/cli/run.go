@@ -103,8 +103,8 @@ func (a *app) readInput(ctx context.Context, hasArgument bool) (task run.Task, e
 		flags.PromptFile, a.stdin = "", true
 	}
 	hasPrompt := hasArgument || flags.PromptFile != "" || task.Prompt != "" || task.PromptFile != ""
-	// A resumed run needs no prompt, so it should not wait for one for ever either.
-	optional := hasPrompt || flags.Resume != "" || task.Resume != ""
+	// A resumed run or a codemod needs no prompt, so it should not wait for one for ever either.
+	optional := hasPrompt || flags.Resume != "" || task.Resume != "" || a.options.Prepare != ""
 	data, err := a.readStdin(ctx, optional && !a.stdin)
 	if err != nil || len(data) == 0 {
 		return task, err

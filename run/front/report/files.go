@@ -58,26 +58,34 @@ type fileRenderer struct {
 	shown       int
 }
 
-// fileViews shows the Set's files, or without a Set just names the listed ones.
-func fileViews(listed []schemas.Change, set *changes.Set, mask func(string) string) (views []fileView) {
+// fileViews shows the Set's files, or without a Set just names the listed ones. In all, a rename is one change.
+func fileViews(listed []schemas.Change, set *changes.Set, mask func(string) string) (views []fileView, all []schemas.Change) {
 	if set == nil || len(set.Files) == 0 {
 		for _, change := range listed[:min(len(listed), maxFiles)] {
 			views = append(views, fileView{Change: change, Notes: []string{"the content was not kept"}})
 		}
-		return views
+		return views, listed
 	}
-	files := set.Files[:min(len(set.Files), maxFiles)]
+	files := withRenames(set.Files)
+	if all = listed; len(files) < len(set.Files) {
+		renamed := &changes.Set{}
+		for _, file := range files {
+			renamed.Files = append(renamed.Files, file.File)
+		}
+		all = renamed.List()
+	}
+	files = files[:min(len(files), maxFiles)]
 	r := &fileRenderer{mask: mask, highlighter: newHighlighter(), lookBehind: min(lookBehindLines, 5000/len(files))}
 	for i, file := range files {
 		// One long file must leave a few lines for each of those after it.
 		views = append(views, r.file(file, min(maxFileLines, maxPageLines-r.shown-20*(len(files)-i-1))))
 	}
-	return views
+	return views, all
 }
 
-func (r *fileRenderer) file(file changes.File, room int) fileView {
+func (r *fileRenderer) file(file shownFile, room int) fileView {
 	before, after, err := file.Texts()
-	view := fileView{Change: schemas.Change{Path: file.Path, Action: file.Action()}, Notes: notes(file, err), Open: r.shown < unfoldedLines}
+	view := fileView{Change: schemas.Change{Path: file.name(), Action: file.action()}, Notes: notes(file.File, err), Open: r.shown < unfoldedLines}
 	diff := changes.Compare(before, after)
 	view.AddedLines, view.RemovedLines = diff.Added, diff.Removed
 	// Whole texts are masked, since a secret may span lines.
@@ -97,8 +105,8 @@ func (r *fileRenderer) file(file changes.File, room int) fileView {
 		removed, added := tally(lines, '-'), tally(lines, '+')
 		unseen -= removed + added
 		view.Hunks = append(view.Hunks, hunkView{hunk.Header(), blocks(lines,
-			r.read(&old, lexer, hunk.OldSkipped, len(lines)-added, isLink(file)),
-			r.read(&now, lexer, hunk.NewSkipped, len(lines)-removed, isLink(file)))})
+			r.read(&old, lexer, hunk.OldSkipped, len(lines)-added, isLink(file.File)),
+			r.read(&now, lexer, hunk.NewSkipped, len(lines)-removed, isLink(file.File)))})
 	}
 	if unseen > 0 {
 		view.Notes = append(view.Notes, count(unseen, "more changed line")+" not shown; --diff writes the whole patch")

@@ -5,7 +5,6 @@ package report
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"embed"
 	"encoding/json"
 	"errors"
@@ -37,21 +36,25 @@ func Run(w io.Writer, page run.Page) error {
 	}
 	view := struct {
 		*schemas.Result
-		Prompt, Structured        string
-		Files                     []fileView
-		Setup                     *schemas.SetupRun
-		Steps                     []*step
-		Added, Removed, MoreFiles int
-	}{Result: page.Result, Prompt: page.Prompt, Files: fileViews(page.Result.Changes, page.Changes, page.Mask), Steps: timeline(page.Events)}
+		Prompt, Structured                   string
+		Files                                []fileView
+		Setup                                []*schemas.SetupRun
+		Steps                                []*step
+		Added, Removed, FileCount, MoreFiles int
+	}{Result: page.Result, Prompt: page.Prompt, Steps: timeline(page.Events)}
 	for _, event := range page.Events {
-		view.Setup = cmp.Or(view.Setup, event.Setup)
+		if event.Setup != nil {
+			view.Setup = append(view.Setup, event.Setup)
+		}
 	}
 	var output bytes.Buffer
 	if json.Indent(&output, view.Output, "", "  ") == nil && output.String() != "null" {
 		view.Structured = output.String()
 	}
-	view.Added, view.Removed = lineCounts(view.Changes)
-	view.MoreFiles = max(0, len(view.Changes)-len(view.Files))
+	var all []schemas.Change
+	view.Files, all = fileViews(view.Changes, page.Changes, page.Mask)
+	view.Added, view.Removed = lineCounts(all)
+	view.FileCount, view.MoreFiles = len(all), max(0, len(all)-len(view.Files))
 	return render(w, "run.html", view, page.Mask)
 }
 

@@ -22,11 +22,11 @@ func Diff(w io.Writer, set *changes.Set, colour bool) error {
 		}
 		fmt.Fprintln(out, line)
 	}
-	added, removed := 0, 0
-	for _, file := range set.Files {
-		say(bold, file.Action()+" "+file.Path)
+	added, removed, files := 0, 0, withRenames(set.Files)
+	for _, file := range files {
+		say(bold, file.action()+" "+file.name())
 		before, after, err := file.Texts()
-		for _, note := range notes(file, err) {
+		for _, note := range notes(file.File, err) {
 			say(dim, note)
 		}
 		diff, crlf := changes.Compare(before, after), allCRLF(before) && allCRLF(after)
@@ -35,14 +35,14 @@ func Diff(w io.Writer, set *changes.Set, colour bool) error {
 			say(cyan, hunk.Header())
 			for _, line := range hunk.Lines {
 				say(map[byte]string{'-': red, '+': green}[line.Op], string(line.Op)+withoutEnding(line.Text, crlf))
-				if !strings.HasSuffix(line.Text, "\n") && !isLink(file) {
+				if !strings.HasSuffix(line.Text, "\n") && !isLink(file.File) {
 					say(dim, `\ No newline at end of file`)
 				}
 			}
 		}
 		say("", "")
 	}
-	say(bold, fmt.Sprintf("%s changed, +%s -%s", count(len(set.Files), "file"), number(added), number(removed)))
+	say(bold, fmt.Sprintf("%s changed, +%s -%s", count(len(files), "file"), number(added), number(removed)))
 	return out.Flush()
 }
 

@@ -144,7 +144,7 @@ func (t *Trace) attemptOf(event schemas.Event) *attempt {
 }
 
 func (t *Trace) addSetup(setup *schemas.SetupRun) {
-	s := t.root.child("setup", setup.StartedAt)
+	s := t.root.child(setup.Name(), setup.StartedAt)
 	t.endCommand(s, setup.Command, setup.Output, setup.Passed, setup.StartedAt.Add(time.Duration(setup.DurationMS)*time.Millisecond))
 }
 
