@@ -155,7 +155,7 @@ func (r *resolver) checkCombinations() {
 // RequireCheck refuses the keys that are about a check, in a run that has none. It is apart from Resolve
 // because a session's flags may hold them for the checks that its tasks bring.
 func (s Spec) RequireCheck() error {
-	for _, key := range []string{"expect_fix", "holdout", "allow_failing", "edit_tests", "test_report"} {
+	for _, key := range aboutCheck {
 		if s.SetBy(key) >= Task && s.Verify == "" {
 			return schemas.Setup("bad_flag", "%s needs a check to run", FlagOf(key)).Fix("add --verify")
 		}

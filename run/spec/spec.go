@@ -5,6 +5,7 @@ package spec
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -87,6 +88,16 @@ func Resolve(caller Caller, task schemas.Task, settings *config.Settings) (Spec,
 
 // SetBy says who set a key, which is named as in a task. Where several sources add up, it is the task if that is among them.
 func (s Spec) SetBy(key string) Origin { return s.origins[key] }
+
+// WithoutCheck returns the Spec with no command to check or set up with, and none of the keys that need one.
+func (s Spec) WithoutCheck() Spec {
+	s.Checks, s.Verify, s.Setup, s.origins = nil, "", "", maps.Clone(s.origins)
+	maps.DeleteFunc(s.origins, func(key string, _ Origin) bool { return slices.Contains(aboutCheck, key) })
+	return s
+}
+
+// aboutCheck lists the keys that mean nothing without a check.
+var aboutCheck = []string{"expect_fix", "holdout", "allow_failing", "edit_tests", "test_report"}
 
 // Output is a file that a run writes besides its result.
 type Output struct{ Key, Path string }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -31,6 +32,7 @@ type patch struct {
 	// The rest is filled in as it is merged.
 	paths    []string
 	conflict *conflict
+	merged   bool
 	// moves has the new path of each file that it moves. It is nil until that is needed.
 	moves map[string]string
 	// alreadyApplied says that the tree had all of its changes before its turn.
@@ -54,23 +56,27 @@ type conflict struct {
 
 // Apply is the work of applying the patches of a batch's completed tasks, in the order of their results.
 // Run it with rollback_on_failure, so that nothing stays if the checks fail. patchDir may be empty.
-func Apply(results, patchDir string) run.Stages {
+// options are the job's own, with which each clone in its workspace is checked.
+func Apply(options run.Options, results, patchDir string) run.Stages {
 	var patches []*patch
+	var clones []*clone
 	return run.Stages{
 		NoJudge: true, NotResumable: true,
 		Validate: func(_ context.Context, job *run.Job) (err error) {
 			patches, err = readPatches(job, results, cmp.Or(patchDir, defaultPatchDir(results)))
-			job.Watch(namedPaths(patches)...)
+			if job.Watch(namedPaths(patches)...); err == nil {
+				clones, err = findClones(job, options, patches)
+			}
 			return err
 		},
 		Work: func(ctx context.Context, job *run.Job) error {
-			err := applyPatches(ctx, job, patches)
-			reportPatches(job, patches, false)
+			err := applyPatches(ctx, job, options, patches, clones)
+			reportPatches(job, patches, clones, false)
 			return err
 		},
 		AfterChecks: func(_ context.Context, job *run.Job) error {
 			job.KeepChanges()
-			if conflicting := reportPatches(job, patches, true); conflicting != nil {
+			if conflicting := reportPatches(job, patches, clones, true); conflicting != nil {
 				return schemas.Fail(schemas.Blocked, "conflict", "the patches of these tasks conflict, and only the others were applied: %s", text.List(conflicting, 100)).
 					Fix("run those tasks again on the tree as it now is, with a new --out; output.conflicts names their files")
 			}
@@ -90,7 +96,7 @@ func namedPaths(patches []*patch) (paths []string) {
 }
 
 // reportPatches sets the job's output, and returns the ids of the patches that conflict.
-func reportPatches(job *run.Job, patches []*patch, kept bool) (conflicting []string) {
+func reportPatches(job *run.Job, patches []*patch, clones []*clone, kept bool) (conflicting []string) {
 	applied, already, conflicts := []string{}, []string{}, []*conflict{}
 	for _, p := range patches {
 		if p.conflict != nil {
@@ -101,7 +107,11 @@ func reportPatches(job *run.Job, patches []*patch, kept bool) (conflicting []str
 			}
 		}
 	}
-	output, _ := json.Marshal(map[string]any{"applied": applied, "already_applied": already, "conflicts": conflicts})
+	fields := map[string]any{"applied": applied, "already_applied": already, "conflicts": conflicts}
+	if reportClones(job.Result, clones); clones != nil {
+		fields["clones"] = clones
+	}
+	output, _ := json.Marshal(fields)
 	job.SetOutput(job.Tree.Workspace.Masker().MaskJSON(output))
 	job.Result.Answer = "Applied the changes of " + text.Count(len(applied)-len(already), "task") + "."
 	if len(already) > 0 {
@@ -190,7 +200,7 @@ func readPatch(workspace string, results *os.File, at place, id, dir string) (*p
 }
 
 // applyPatches merges the patches in a copy, so that the tree itself never holds half of one or a conflict's markers.
-func applyPatches(ctx context.Context, job *run.Job, patches []*patch) error {
+func applyPatches(ctx context.Context, job *run.Job, options run.Options, patches []*patch, clones []*clone) error {
 	if len(patches) == 0 {
 		return nil
 	}
@@ -201,12 +211,23 @@ func applyPatches(ctx context.Context, job *run.Job, patches []*patch) error {
 	defer tree.Release()
 	tracker := tree.NewTracker(tree.Dir, changes.Options{WatchPaths: namedPaths(patches)})
 	defer tracker.Close()
-	if err := cmp.Or(tracker.Begin(ctx), job.Tree.BeginChange(ctx)); err != nil {
+	if err := tracker.Begin(ctx); err != nil {
 		return err
 	}
 	byRepository := map[string][]*patch{}
 	for _, p := range patches {
 		byRepository[p.repository] = append(byRepository[p.repository], p)
+	}
+	for _, c := range clones {
+		var named []string
+		for _, p := range byRepository[filepath.FromSlash(c.Repository)] {
+			named = slices.AppendSeq(named, maps.Keys(p.adds))
+		}
+		c.tracker = tree.NewTracker(filepath.Join(tree.Dir, c.Repository), changes.Options{WatchPaths: named})
+		defer c.tracker.Close()
+		if err := c.tracker.Begin(ctx); err != nil {
+			return err
+		}
 	}
 	for repository, some := range byRepository {
 		if err := mergePatches(ctx, filepath.Join(job.Spec.Dir, repository), filepath.Join(tree.Dir, repository), some); err != nil {
@@ -231,9 +252,15 @@ func applyPatches(ctx context.Context, job *run.Job, patches []*patch) error {
 		}
 		root.Close()
 	}
+	if err := checkClones(ctx, job, options, clones); err != nil {
+		return err
+	}
 	if edited := set.ApplyConflicts(w.Dir()); len(edited) > 0 {
 		slices.Sort(edited)
 		return schemas.Fail(schemas.Blocked, "edited_since", "nothing was applied, because these files changed meanwhile: %s", strings.Join(edited, ", ")).Fix("run it again")
+	}
+	if err := job.Tree.BeginChange(ctx); err != nil {
+		return err
 	}
 	if err := set.Apply(w.Dir()); err != nil {
 		return schemas.Setup("apply_failed", "cannot write the changes: %v", err).Fix("check that the disk has room")

@@ -158,13 +158,13 @@ func (b *Batch) check(ctx context.Context) (err error) {
 	}
 	defer session.Close()
 
-	b.folders = folderSettings{source: shared.Source, batch: shared.Settings, loaded: map[string]*config.Settings{}}
+	b.folders = newFolderSettings(shared.Source, shared.Settings)
 	holdout := hashFolder(session.Spec().Holdout)
 	validate := func(task run.Task) (entry, error) {
 		if err := checkIsolated(task); err != nil {
 			return entry{}, err
 		}
-		whole, err := b.folders.addSettings(task)
+		whole, err := b.folders.addSettings(task, shared.Flags)
 		if err != nil {
 			return entry{}, err
 		}
@@ -188,7 +188,7 @@ func (b *Batch) check(ctx context.Context) (err error) {
 	}
 	own, err := b.ownPaths(lines.has)
 	b.own = own
-	b.copies = newTrees(*shared, session.Spec().Setup, slices.Concat(session.Spec().PrivatePaths(), own))
+	b.copies = newTrees(*shared, b.folders, slices.Concat(session.Spec().PrivatePaths(), own))
 	return err
 }
 

@@ -15,7 +15,7 @@ import (
 // trees gives each task the tree to work in: a copy of the workspace, or of the one clone in it that the task is about.
 type trees struct {
 	options run.Options
-	setup   string
+	folders folderSettings
 	exclude []string
 	// settingUp is held while --setup runs, because package managers share their caches across repositories.
 	settingUp sync.Mutex
@@ -26,8 +26,8 @@ type trees struct {
 
 // root is a folder that copies are made of.
 type root struct {
-	dir  string
-	pool *copies.Pool
+	dir, setup string
+	pool       *copies.Pool
 	// waiting counts the tasks that have yet to end. A clone's copies are removed after the last.
 	waiting  int
 	sessions []*run.Session // --setup ran in these, and may have left a server.
@@ -39,8 +39,8 @@ type root struct {
 	sharedErr error
 }
 
-func newTrees(options run.Options, setup string, exclude []string) *trees {
-	return &trees{options: options, setup: setup, exclude: exclude, roots: map[string]*root{}}
+func newTrees(options run.Options, folders folderSettings, exclude []string) *trees {
+	return &trees{options: options, folders: folders, exclude: exclude, roots: map[string]*root{}}
 }
 
 // rootOf returns the root of a task that has been checked.
@@ -55,7 +55,7 @@ func (c *trees) rootOf(task run.Task) *root {
 	defer c.mu.Unlock()
 	if c.roots[dir] == nil {
 		r, options := &root{dir: dir, setups: map[*copies.Copy]*schemas.SetupRun{}}, copies.Options{Exclude: c.exclude}
-		if c.setup != "" {
+		if r.setup = cmp.Or(c.options.Setup, c.folders.setupOf(dir)); r.setup != "" {
 			options.Prepare = func(ctx context.Context, tree *copies.Copy) error { return c.setUp(ctx, r, tree) }
 		}
 		r.pool = copies.NewPool(dir, options)
@@ -71,13 +71,13 @@ func (c *trees) get(ctx context.Context, r *root, mayWrite bool, options *run.Op
 	var tree *copies.Copy
 	if mayWrite {
 		tree, err = r.pool.Get(ctx)
-	} else if c.setup != "" {
+	} else if r.setup != "" {
 		r.once.Do(func() { r.shared, r.sharedErr = r.pool.Get(ctx) })
 		tree, err = r.shared, r.sharedErr
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	options.Copy, options.CopySetup = tree, r.setups[tree]
+	options.Copy, options.CopySetup, options.Setup = tree, r.setups[tree], r.setup
 	delete(r.setups, tree)
 	return func() {
 		if mayWrite && tree != nil {
@@ -123,7 +123,7 @@ func (c *trees) setUp(ctx context.Context, r *root, tree *copies.Copy) error {
 	limit := timeout(options)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, schemas.Setup("setup_failed", "--setup did not end within %s", limit).Fix("raise --timeout"))
 	defer cancel()
-	report, err := session.Tree().RunSetup(ctx, c.setup)
+	report, err := session.Tree().RunSetup(ctx, r.setup)
 	if err == nil {
 		c.mu.Lock()
 		defer c.mu.Unlock()

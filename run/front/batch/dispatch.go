@@ -87,7 +87,7 @@ func (b *Batch) start(ctx, starting context.Context, task run.Task) (err error) 
 	}
 
 	options.GoOn, options.TaskHash = "run the batch again", entry.hash.String()
-	task, _ = b.folders.addSettings(task) // The check of the file has loaded them.
+	task, _ = b.folders.addSettings(task, options.Flags) // The check of the file has loaded them.
 	task.DryRun = false
 	if b.cost.limit > 0 {
 		options.OnCost = func(float64) error { return spending.ask(ctx) }

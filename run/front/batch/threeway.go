@@ -34,6 +34,7 @@ type merger struct {
 	changedBy map[string][]string
 	// deletedBy has the last of those patches for each path that they left deleted.
 	deletedBy map[string]*patch
+	clashes   map[*patch][]clash
 }
 
 // mergePatches applies the patches to dir, which is a copy of original, and notes in each whether it conflicts.
@@ -65,7 +66,7 @@ func mergePatches(ctx context.Context, original, dir string, patches []*patch) e
 		p.conflict = cmp.Or(m.blocked(p, named), m.changesLineEnds(p))
 		return p.conflict != nil
 	})
-	if err := m.recoverOriginals(ctx, patches); err != nil {
+	if err := cmp.Or(m.findClashes(ctx, patches), m.recoverOriginals(ctx, patches)); err != nil {
 		return err
 	}
 	before, err := m.entries(ctx)
@@ -97,7 +98,7 @@ func newMerger(ctx context.Context, original, dir, scratch string) (m *merger, e
 	top, whole := strings.CutSuffix(filepath.ToSlash(dir)+"/", "/"+within)
 	m = &merger{
 		top: filepath.FromSlash(top), within: within, index: filepath.Join(scratch, "index"), changedBy: map[string][]string{}, deletedBy: map[string]*patch{},
-		withCRLF:     map[string]bool{},
+		withCRLF: map[string]bool{}, clashes: map[*patch][]clash{},
 		options:      []string{"-c", "core.safecrlf=false", "-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "rerere.enabled=false", "-c", "core.fileMode=true"},
 		applyOptions: []string{"apply", "--whitespace=nowarn", "--no-ignore-whitespace"},
 	}
@@ -291,8 +292,11 @@ func (m *merger) apply(ctx context.Context, patches []*patch) (done int, err err
 	patches = disjoint(patches) // Otherwise the index would not show which of them changed a file.
 	before := git.ReadIndex(filepath.Dir(m.index))
 	tree := git.IndexRange{Entries: before.Entries}
-	if at := slices.IndexFunc(patches, func(p *patch) bool { return m.doubtfulDeletions(p, tree) != nil }); at >= 0 {
+	if at := slices.IndexFunc(patches, func(p *patch) bool { return m.doubtfulDeletions(p, tree) != nil || m.clashes[p] != nil }); at >= 0 {
 		patches = patches[:max(at, 1)]
+	}
+	if patches[0].conflict = m.clashConflict(patches[0]); patches[0].conflict != nil {
+		return 1, nil
 	}
 	if patches[0].conflict, err = m.deletionsConflict(ctx, patches[0], tree); patches[0].conflict != nil || err != nil {
 		return 1, err
@@ -318,7 +322,7 @@ func (m *merger) apply(ctx context.Context, patches []*patch) (done int, err err
 	}
 	after := git.ReadIndex(filepath.Dir(m.index))
 	for _, p := range patches {
-		p.alreadyApplied = true
+		p.merged, p.alreadyApplied = true, true
 		for _, path := range p.paths {
 			m.changedBy[path] = append(m.changedBy[path], p.id)
 			if delete(m.deletedBy, path); p.deletes[m.inPatch(p, path)] {

@@ -110,7 +110,7 @@ func (c *batchCommand) apply(ctx context.Context, command *cli.Command) error {
 		return schemas.Setup("bad_flag", "errand batch apply takes no --out or --junit").Fix("name the results as the argument")
 	}
 	c.options.Flags.RollbackOnFailure = true
-	c.do(ctx, run.Task{}, batch.Apply(args[0], c.batch.PatchDir))
+	c.do(ctx, run.Task{}, batch.Apply(c.options, args[0], c.batch.PatchDir))
 	return nil
 }
 
