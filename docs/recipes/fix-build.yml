@@ -8,13 +8,34 @@ on:
 permissions: {}
 concurrency: fix-the-build
 jobs:
-  fix:
+  # While one fix is waiting, further red builds cost nothing.
+  plan:
     # Only for a push: a pull request from a fork's own main would match the branch too.
     if: github.event.workflow_run.conclusion == 'failure' && github.event.workflow_run.event == 'push'
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 10
     permissions:
       actions: read
+      pull-requests: read
+    outputs:
+      go: ${{ steps.gather.outputs.go }}
+    steps:
+      - id: gather
+        uses: OWNER/errand/.github/actions/gather@main
+        with:
+          for: failed-build
+      - if: steps.gather.outputs.go == 'true'
+        uses: actions/upload-artifact@v7
+        with:
+          name: plan
+          path: ${{ steps.gather.outputs.folder }}
+
+  fix:
+    needs: plan
+    if: needs.plan.outputs.go == 'true'
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    permissions:
       contents: read
     steps:
       - uses: actions/checkout@v6
@@ -25,16 +46,16 @@ jobs:
         with:
           go-version-file: go.mod
           cache: false # It would be saved after the model has run.
-      - run: gh run view "$RUN" --log-failed | tail -n 300 >"$RUNNER_TEMP/failure.log"
-        env:
-          GH_TOKEN: ${{ github.token }}
-          RUN: ${{ github.event.workflow_run.id }}
+      - uses: actions/download-artifact@v8
+        with:
+          name: plan
+          path: ${{ runner.temp }}/plan
       - uses: OWNER/errand/.github/actions/errand@main
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
         with:
-          prompt: The build fails, and the end of its log is attached. Find the cause and fix it.
-          attach: ${{ runner.temp }}/failure.log
+          prompt: The build fails, and its log is attached. Find the cause and fix it.
+          attach: ${{ runner.temp }}/plan/failure.log
           setup: go mod download
           verify: go vet ./... && go test ./...
           protect: |
@@ -48,7 +69,7 @@ jobs:
   propose:
     needs: fix
     runs-on: ubuntu-latest
-    timeout-minutes: 5
+    timeout-minutes: 10
     permissions:
       contents: write
       pull-requests: write
@@ -65,3 +86,4 @@ jobs:
           as: pull-request
           folder: ${{ runner.temp }}/errand
           title: Fix the build
+          branch: errand/fix-build-${{ github.run_id }}

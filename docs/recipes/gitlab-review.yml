@@ -17,3 +17,18 @@ errand-review:
   artifacts:
     reports:
       codequality: gl-code-quality-report.json
+
+# A merge request shows only how its report differs from that of the commit it branched from, and nothing if that has none.
+errand-review-baseline:
+  image: alpine:3
+  rules:
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+  needs: []
+  variables:
+    GIT_STRATEGY: none
+  script:
+    - echo '[]' >gl-code-quality-report.json
+  artifacts:
+    expire_in: never
+    reports:
+      codequality: gl-code-quality-report.json

@@ -6,14 +6,34 @@ on:
     types: [labeled]
 permissions: {}
 jobs:
-  work:
+  # Maintainers answer a blocked run's questions in comments. Other people's comments are left out.
+  plan:
     if: github.event.label.name == 'errand'
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    permissions:
+      issues: read
+    outputs:
+      go: ${{ steps.gather.outputs.go }}
+    steps:
+      - id: gather
+        uses: OWNER/errand/.github/actions/gather@main
+        with:
+          for: issue
+      - if: steps.gather.outputs.go == 'true'
+        uses: actions/upload-artifact@v7
+        with:
+          name: plan
+          path: ${{ steps.gather.outputs.folder }}
+
+  work:
+    needs: plan
+    if: needs.plan.outputs.go == 'true'
     runs-on: ubuntu-latest
     timeout-minutes: 60
     concurrency: issue-${{ github.event.issue.number }}
     permissions:
       contents: read
-      issues: read
     steps:
       - uses: actions/checkout@v6
         with:
@@ -40,22 +60,16 @@ jobs:
             ~/.m2/repository
             ~/.cache/pip
             ~/.npm
-      # Maintainers answer a blocked run's questions in comments. Other people's comments are left out.
-      - shell: bash
-        run: |
-          curl -fsS -H "Authorization: Bearer $TOKEN" "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/issues/$NUMBER/comments?per_page=100" |
-            jq --slurpfile event "$GITHUB_EVENT_PATH" '($event[0].issue | {title, body}) + {comments: map(
-              select(.user.login == "github-actions[bot]" or (.author_association | IN("OWNER", "MEMBER", "COLLABORATOR"))) | .body)}' \
-              >"$RUNNER_TEMP/issue.json"
-        env:
-          TOKEN: ${{ github.token }}
-          NUMBER: ${{ github.event.issue.number }}
+      - uses: actions/download-artifact@v8
+        with:
+          name: plan
+          path: ${{ runner.temp }}/plan
       - uses: OWNER/errand/.github/actions/errand@main
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
         with:
           prompt: Resolve the attached issue, and add a test that shows it. If it leaves open what is wanted, ask and do not guess.
-          attach: ${{ runner.temp }}/issue.json
+          attach: ${{ runner.temp }}/plan/issue.json
           setup: ${{ steps.project.outputs.setup }}
           verify: ${{ steps.project.outputs.verify }}
           protect: .github/**

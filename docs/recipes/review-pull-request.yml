@@ -1,4 +1,4 @@
-# Reviews each push to a pull request from this repository. One from a fork gets no secrets on that event,
+# Reviews each push to a pull request from this repository. One from a fork or Dependabot gets no secrets on that event,
 # so a maintainer asks for its review with the comment "/review". The pull request's code is read, and never run.
 name: review
 on:
@@ -7,14 +7,28 @@ on:
   issue_comment:
     types: [created]
 permissions: {}
-env:
-  NUMBER: ${{ github.event.pull_request.number || github.event.issue.number }}
 jobs:
-  review:
+  plan:
     if: >-
-      (github.event.pull_request.head.repo.full_name == github.repository && !github.event.pull_request.draft) ||
-      (github.event.issue.pull_request && startsWith(github.event.comment.body, '/review') &&
-      contains(fromJSON('["OWNER", "MEMBER", "COLLABORATOR"]'), github.event.comment.author_association))
+      (github.event.pull_request.head.repo.full_name == github.repository && !github.event.pull_request.draft &&
+      github.actor != 'dependabot[bot]') || (github.event.issue.pull_request && startsWith(github.event.comment.body, '/review'))
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    permissions:
+      pull-requests: read
+    outputs:
+      go: ${{ steps.gather.outputs.go }}
+      head: ${{ steps.gather.outputs.head }}
+      base: ${{ steps.gather.outputs.base }}
+    steps:
+      - id: gather
+        uses: OWNER/errand/.github/actions/gather@main
+        with:
+          for: review
+
+  review:
+    needs: plan
+    if: needs.plan.outputs.go == 'true'
     runs-on: ubuntu-latest
     timeout-minutes: 30
     concurrency:
@@ -22,18 +36,10 @@ jobs:
       cancel-in-progress: true
     permissions:
       contents: read
-      pull-requests: read
     steps:
-      - id: pull
-        shell: bash
-        run: |
-          curl -fsS -H "Authorization: Bearer $TOKEN" "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/pulls/$NUMBER" |
-            jq -r '"head=\(.head.sha)", "base=\(.base.sha)"' >>"$GITHUB_OUTPUT"
-        env:
-          TOKEN: ${{ github.token }}
       - uses: actions/checkout@v6
         with:
-          ref: ${{ steps.pull.outputs.head }}
+          ref: ${{ needs.plan.outputs.head }}
           fetch-depth: 0
           persist-credentials: false
       - uses: OWNER/errand/.github/actions/errand@main
@@ -45,7 +51,7 @@ jobs:
           isolated: true
           permissions: read-only
           args: |
-            base=${{ steps.pull.outputs.base }}
+            base=${{ needs.plan.outputs.base }}
             --tools=read,grep,glob
           max-cost: 2
           timeout: 20m
@@ -54,7 +60,7 @@ jobs:
   post:
     needs: review
     runs-on: ubuntu-latest
-    timeout-minutes: 5
+    timeout-minutes: 10
     concurrency: post-review-${{ github.event.pull_request.number || github.event.issue.number }}
     permissions:
       pull-requests: write
@@ -67,4 +73,4 @@ jobs:
         with:
           as: review
           folder: ${{ runner.temp }}/errand
-          number: ${{ env.NUMBER }}
+          number: ${{ github.event.pull_request.number || github.event.issue.number }}

@@ -1,4 +1,5 @@
-# Saves the cache that issue-to-pull-request.yml restores, from a job in which no model runs.
+# Saves errand's binary and the dependencies that issue-to-pull-request.yml restores, from a job in which no model runs.
+# A run that an issue, a comment or another workflow starts can read these caches, and cannot write them.
 name: save dependencies
 on:
   push:
@@ -13,6 +14,9 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
+      - uses: OWNER/errand/.github/actions/errand@main
+        with:
+          install-only: true
       - id: cache
         uses: actions/cache@v5
         with:

@@ -1,5 +1,5 @@
 // @ts-check
-// Holds requests and responses to GitHub's own OpenAPI description.
+// Holds requests and responses to GitHub's own OpenAPI description and GraphQL schema.
 import { readFileSync } from "node:fs";
 import Ajv from "ajv";
 
@@ -30,13 +30,40 @@ function check(node, value, partial = false) {
   if (!ajv.validate(schema, value)) throw new Error(`${ajv.errorsText()} in ${JSON.stringify(value)}`);
 }
 
+/** @type {(template: string) => RegExp} */
+function patternOf(template) {
+  /** @type {(name: string) => string} */
+  const valueOf = (name) => (/_(number|id)$/.test(name) ? "\\d+" : ["ref", "basehead"].includes(name) ? ".+" : "[^/]+");
+  return new RegExp(`^${template.replace(/{([^}]+)}/g, (_, name) => `(?<${name.replaceAll("-", "_")}>${valueOf(name)})`)}$`);
+}
+
+/**
+ * Answers a GraphQL request from root, by GitHub's own schema.
+ * @type {(request: {query: string, variables: any}, root: object) => Promise<object>}
+ */
+export async function askGraphQL({ query, variables }, root) {
+  const { buildSchema, graphql } = await import("graphql");
+  const source = readFileSync(new URL("node_modules/@octokit/graphql-schema/schema.graphql", import.meta.url), "utf8");
+  schema ??= buildSchema(source, { assumeValid: true });
+  const answer = await graphql({ schema, source: query, rootValue: root, variableValues: variables });
+  if (answer.errors) throw answer.errors[0];
+  return answer;
+}
+
+/** @type {import("graphql").GraphQLSchema | undefined} */
+let schema;
+
+/**
+ * @typedef {{id: string, status: number, parameters: Record<string, string>, checkResponse: (value: unknown) => void}} Operation
+ */
+
 /**
  * Returns the operation that a request is for, once the request has passed. A response may leave keys out, but invent none.
- * @type {(method: string, url: URL, body: unknown) => {id: string, status: number, checkResponse: (value: unknown) => void}}
+ * @type {(method: string, url: URL, body: unknown) => Operation}
  */
 export function operationFor(method, url, body) {
   const path = url.pathname.replace(/^\/api\/v3/, "");
-  const template = Object.keys(description.paths).find((known) => new RegExp(`^${known.replace(/{\w+_number}/g, "\\d+").replace(/{[^}]+}/g, "[^/]+")}$`).test(path));
+  const template = Object.keys(description.paths).find((known) => patternOf(known).test(path) && method.toLowerCase() in description.paths[known]);
   const operation = description.paths[template ?? ""]?.[method.toLowerCase()];
   if (!operation) throw new Error(`GitHub has no ${method} ${path}`);
   for (const name of url.searchParams.keys()) {
@@ -44,6 +71,10 @@ export function operationFor(method, url, body) {
   }
   if (operation.requestBody) check(operation.requestBody.content["application/json"].schema, body);
   const status = Object.keys(operation.responses)[0];
-  const response = follow(operation.responses[status]).content["application/json"].schema;
-  return { id: operation.operationId, status: Number(status), checkResponse: (value) => check(response, value, true) };
+  const response = follow(operation.responses[status]).content?.["application/json"].schema;
+  const values = Object.entries(patternOf(template ?? "").exec(path)?.groups ?? {}).map(([name, value]) => [name, decodeURIComponent(value)]);
+  return {
+    id: operation.operationId, status: Number(status), parameters: Object.fromEntries([...values, ...url.searchParams]),
+    checkResponse: (value) => response && check(response, value, true),
+  };
 }

@@ -26,6 +26,10 @@ inputs:
     default: "false"
   setup:
     description: A command that runs first, with network and outside the sandbox.
+  prepare:
+    description: A command that runs next in the same way, such as an upgrade or a codemod. Its changes are part of the work.
+  merge:
+    description: In place of prepare, the id of a fetched commit to merge into the checkout. The model resolves any conflicts.
   verify:
     description: A command that must pass on a clean tree with the changes, and with the tests that were there.
   protect:
@@ -146,6 +150,8 @@ runs:
         INPUT_PERMISSIONS: ${{ inputs.permissions }}
         INPUT_ISOLATED: ${{ inputs.isolated }}
         INPUT_SETUP: ${{ inputs.setup }}
+        INPUT_PREPARE: ${{ inputs.prepare }}
+        INPUT_MERGE: ${{ inputs.merge }}
         INPUT_VERIFY: ${{ inputs.verify }}
         INPUT_PROTECT: ${{ inputs.protect }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}

@@ -39,6 +39,15 @@ value --model "${INPUT_MODEL:-}"
 value --base-url "${INPUT_BASE_URL:-}"
 value --permissions "${INPUT_PERMISSIONS:-}"
 value --setup "${INPUT_SETUP:-}"
+value --prepare "${INPUT_PREPARE:-}"
+if [ -n "${INPUT_MERGE:-}" ]; then
+  if ! [[ $INPUT_MERGE =~ ^[0-9a-f]{40,64}$ ]]; then
+    echo "::error::The input merge must be the whole id of a commit."
+    exit 2
+  fi
+  merge="git -c user.name=errand -c user.email=errand@example.invalid merge --no-commit --no-ff $INPUT_MERGE"
+  value --prepare "$merge || git rev-parse --verify --quiet MERGE_HEAD"
+fi
 value --verify "${INPUT_VERIFY:-}"
 value --max-cost "${INPUT_MAX_COST:-}"
 value --timeout "${INPUT_TIMEOUT:-}"
@@ -56,15 +65,29 @@ command=(run)
 if [ -n "${INPUT_WORKFLOW:-}" ]; then command=(workflow run "$INPUT_WORKFLOW"); fi
 if [ -n "${INPUT_PROVE_BASE:-}" ]; then command=(prove "--base=$INPUT_PROVE_BASE" "${command[@]:1}"); fi
 
-# The post action needs to know which commit the findings or the patch are for.
-jq -n --arg commit "$(git rev-parse --verify --quiet HEAD 2>/dev/null)" --arg prefix "$(git rev-parse --show-prefix 2>/dev/null)" \
-  '{version: 1, commit: $commit, prefix: $prefix}' >"$folder/checkout.json"
+start=$(git rev-parse --verify --quiet HEAD 2>/dev/null || true)
+prefix=$(git rev-parse --show-prefix 2>/dev/null || true)
+
+# merged lists the remote's commits that the run has merged, whether or not it committed the merge.
+merged() {
+  local head
+  for head in HEAD MERGE_HEAD; do
+    if head=$(git rev-parse --verify --quiet "$head"); then
+      git rev-list --boundary "$head" --not --remotes "$start" | sed -n 's/^-//p'
+      if [ -z "$(git rev-list -1 "$head" --not --remotes)" ]; then echo "$head"; fi
+    fi
+  done
+}
 
 # A cancelled job signals only this shell. Passed on, the signal still gets a result.
 errand "${command[@]}" "${args[@]}" >"$folder/result.json" &
 pid=$!
 trap 'kill -TERM "$pid" 2>/dev/null || true' INT TERM
 while kill -0 "$pid" 2>/dev/null; do wait "$pid" || true; done
+
+# The post action needs to know which commit the findings or the patch are for.
+jq -n --arg commit "$start" --arg prefix "$prefix" --arg merged "$(merged 2>/dev/null)" \
+  '{version: 2, commit: $commit, prefix: $prefix, merged: ($merged | split("\n") | unique - [$commit])}' >"$folder/checkout.json"
 
 if ! code=$(jq -e .exit_code "$folder/result.json" 2>/dev/null); then
   echo "::error::errand left no result. It may have been killed for want of memory, or args asked for other output."

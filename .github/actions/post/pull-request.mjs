@@ -1,62 +1,125 @@
 // @ts-check
-import { execFileSync } from "node:child_process";
-import { existsSync, statSync } from "node:fs";
-import { cost, paragraphs, plain, proof, verdict } from "./text.mjs";
+import { commitMessage, describe, explain, titleOf } from "./description.mjs";
+import { changesBetween, planCommit, tipOf, treeOf, treeWith } from "./git.mjs";
+import { hasStatus } from "./github.mjs";
+import { endOfPart, mark, ownPart } from "./marks.mjs";
+import { push } from "./push.mjs";
+import { messageOf, runAddress, say } from "./step.mjs";
+import { clip, paragraphs } from "./text.mjs";
 
 /**
+ * @typedef {import("./github.mjs").GitHub} GitHub
  * @typedef {import("./run.mjs").Run} Run
- * @typedef {{issue: string, title: string, branch: string, base: string}} Proposal
+ * @typedef {import("./git.mjs").Plan} Plan
+ * @typedef {Record<"issue" | "title" | "task" | "branch" | "base" | "message" | "author", string>} Names
+ * @typedef {Names & {draft: boolean, labels: string[], reviewers: string[]}} Proposal
  */
 
-/** @type {(...args: string[]) => string} */
-const git = (...args) => execFileSync("git", ["-c", "core.hooksPath=/dev/null", ...args], { encoding: "utf8", stdio: "pipe", timeout: 300_000 });
+// GitHub takes 65,536 characters in a body.
+const [maxBody, maxTaskBytes] = [65_000, 8000];
+const earlierTitle = "---\n\n**Before the newest commit**";
+
+/** @type {(opening: import("./marks.mjs").Opening, text: string) => string} */
+const ownText = (opening, text) => paragraphs(mark("pull", opening), text, opening.issue && `Closes #${opening.issue}.`, endOfPart);
 
 /**
- * Pushes one commit on top of the one that was checked. The patch goes only to the index, so none of it can run here.
- * @type {(run: Run, title: string, branch: string) => void}
+ * Rewrites errand's part of a description, if it has one, and reports whether it did. A verdict on less than the whole
+ * branch keeps the earlier ones below it. spent is added to what the pull request has cost.
+ * @type {(github: GitHub, number: number, text: string, whole: boolean, spent?: number) => Promise<boolean>}
  */
-function push({ commit, patch }, title, branch) {
+export async function updateDescription(github, number, text, whole, spent = 0) {
+  const part = ownPart((await github.call("GET", `/pulls/${number}`)).body);
+  if (!part) return false;
+  if (part.text.startsWith(text)) return true;
+  const opening = { ...part.opening, cost: part.opening.cost + spent };
+  const earlier = whole ? [] : part.text.replace(/\s*Closes #\d+\.$/, "").split(earlierTitle).map((section) => section.trim());
+  for (let note = ""; ; note = "Earlier verdicts are in this description's history.") {
+    const body = part.before + ownText(opening, paragraphs([text, ...earlier].join(`\n\n${earlierTitle}\n\n`), note)) + part.after;
+    if (body.length <= maxBody) return Boolean(await github.call("PATCH", `/pulls/${number}`, { body }));
+    if (earlier.pop() === undefined) return false;
+  }
+}
+
+/**
+ * Pushes the run's work. GitHub refuses a new branch whose workflows are older than any branch's, and then takes one
+ * that starts at the newest commit of the base. notes say so.
+ * @type {(github: GitHub, run: Run, plan: Plan, proposal: Proposal) => Promise<{plan: Plan, notes: string[]}>}
+ */
+async function pushWork(github, run, plan, { branch, base, title, message, author }) {
+  message ||= commitMessage(title, run.result.answer, run.result);
   try {
-    git("cat-file", "-e", commit);
-  } catch {
-    git("fetch", "--quiet", "--depth=1", "origin", commit);
+    await push(github, plan, branch, message, author);
+    return { plan, notes: [] };
+  } catch (error) {
+    if (!/refusing to allow .* workflow/.test(messageOf(error))) throw error;
   }
-  git("read-tree", commit);
-  git("apply", "--cached", "--whitespace=nowarn", patch);
-  // A workflow on the new branch would run with the repository's secrets before anyone had read it.
-  const workflows = git("diff", "--cached", "--name-only", "--no-renames", commit, "--", ":(top).github/workflows", ":(top).github/actions").trim();
-  if (workflows) throw new Error(`The patch changes ${workflows}, so it was not pushed. Read it in the artifact, and apply it yourself.`);
-  const author = ["-c", "user.name=errand", "-c", "user.email=errand@example.invalid"];
-  const made = git(...author, "commit-tree", git("write-tree").trim(), "-p", commit, "-m", title).trim();
-  git("push", "--quiet", "origin", `${made}:refs/heads/${branch}`);
+  const start = tipOf(base);
+  const stale = new Error(`The workflows on ${base} changed during the run, and GitHub refuses a commit with the old ones. Run it again.`);
+  if (plan.tip || start === plan.start) throw stale;
+  try {
+    plan = { ...plan, start, parents: [start], tree: treeWith(start, run.patch, "--3way") };
+  } catch {
+    throw stale;
+  }
+  await push(github, plan, branch, message, author);
+  return { plan, notes: [`The check ran on ${run.commit}. The workflows have changed since, so the patch was moved to ${start}, unchecked.`] };
 }
 
-/** @type {(result: import("./run.mjs").Result) => string} */
-function explain(result) {
-  if (result.questions.length > 0) {
-    const questions = result.questions.slice(0, 20).map((question) => `- ${plain(question.replace(/\s+/g, " "), 500)}`);
-    return paragraphs("errand needs to know more before it can do this.", plain(result.answer, 4000), questions.join("\n"), cost(result));
+/** @type {(github: GitHub, number: number, proposal: Proposal) => Promise<void>} */
+async function labelAndRequest(github, number, { labels, reviewers }) {
+  if (labels.length > 0) await github.call("POST", `/issues/${number}/labels`, { labels }, true);
+  // One name that GitHub refuses would void a request for all.
+  for (const name of reviewers) {
+    const [user, team] = name.replace(/^@/, "").split("/");
+    try {
+      await github.call("POST", `/pulls/${number}/requested_reviewers`, team ? { team_reviewers: [team] } : { reviewers: [user] }, true);
+    } catch (error) {
+      if (!hasStatus(error, 403, 422)) throw error;
+      say("warning", `${name} was not asked for a review: ${messageOf(error)}`);
+    }
   }
-  const outcome = result.error ? `errand could not do this: ${plain(result.error.message, 2000)}` : "errand found nothing to change.";
-  return paragraphs(outcome, plain(result.answer, 4000), cost(result));
 }
 
 /**
- * Opens a pull request for a run that completed with changes, or else tells the issue why not. It returns the address of either.
- * @type {(github: import("./github.mjs").GitHub, run: Run, proposal: Proposal) => Promise<string>}
+ * Opens or adds to a pull request for a run that completed with changes, or else tells the issue why not. It returns either's address.
+ * @type {(github: GitHub, run: Run, proposal: Proposal) => Promise<string>}
  */
-export async function propose(github, run, { issue, title, branch, base }) {
+export async function propose(github, run, proposal) {
   const { result } = run;
-  if (result.status !== "completed" || !existsSync(run.patch) || statSync(run.patch).size === 0) {
-    if (issue) return (await github.call("POST", `/issues/${issue}/comments`, { body: explain(result) })).html_url;
+  const { issue, draft } = proposal;
+  const branch = proposal.branch || `errand/${process.env.GITHUB_RUN_ID}-${process.env.GITHUB_RUN_ATTEMPT}`;
+  /** @type {(number: string | number, text: string) => Promise<string>} */
+  const comment = async (number, text) => (await github.post(`/issues/${number}/comments`, { body: paragraphs(mark("note"), text) })).html_url;
+  const nothingToPush = async () => {
+    if (issue) return comment(issue, explain(result, runAddress()));
     if (result.error) throw new Error(`The run did not complete: ${result.error.message}`);
     return "";
+  };
+  if (result.status !== "completed") return nothingToPush();
+
+  const findPull = async () => (await github.openPulls(branch))[0];
+  let pull = await findPull();
+  const base = pull?.base.ref ?? (proposal.base || (await github.call("GET", "")).default_branch);
+  const planned = planCommit(run, branch, base);
+  const unchanged = planned.tree === treeOf(run.commit) && run.merged.length === 0;
+  if (unchanged || (planned.done && !planned.tip)) return nothingToPush();
+  const { plan, notes } = await pushWork(github, run, planned, { ...proposal, branch, base });
+
+  const text = describe(result, changesBetween(plan.start, plan.tree), runAddress(), notes);
+  const spent = result.usage.cost_usd ?? 0;
+  if (pull) {
+    if (!(await updateDescription(github, pull.number, text, plan.whole, spent))) await comment(pull.number, text);
+    // The job may be running again because it stopped before these.
+    if (plan.done) await labelAndRequest(github, pull.number, proposal);
+    return pull.html_url;
   }
-  // A title is often an issue's, and a commit's message can mention people and close issues too.
-  title = title.replace(/\s+/g, " ").replace(/[@#]/g, "$&\u200b").slice(0, 200) || "Apply errand's changes";
-  branch ||= `errand/${process.env.GITHUB_RUN_ID}-${process.env.GITHUB_RUN_ATTEMPT}`;
-  base ||= (await github.call("GET", "")).default_branch;
-  push(run, title, branch);
-  const body = paragraphs(issue && `Closes #${issue}.`, verdict(result), plain(result.answer), proof(result), cost(result));
-  return (await github.call("POST", "/pulls", { title, head: branch, base, body })).html_url;
+  const task = Buffer.from(proposal.task).subarray(0, maxTaskBytes).toString();
+  const body = ownText({ task: clip(proposal.task, task.length), issue, cost: spent }, text);
+  try {
+    pull = await github.create("/pulls", { title: titleOf(proposal.title), head: branch, base, body, draft }, findPull);
+  } catch (error) {
+    if (!hasStatus(error, 422) || !(pull = await findPull())) throw error;
+  }
+  await labelAndRequest(github, pull.number, proposal);
+  return pull.html_url;
 }

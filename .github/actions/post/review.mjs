@@ -1,8 +1,12 @@
 // @ts-check
 import { createHash } from "node:crypto";
-import { cost, fenced, paragraphs, plain } from "./text.mjs";
+import { cost } from "./description.mjs";
+import { hasStatus } from "./github.mjs";
+import { runAddress } from "./step.mjs";
+import { fenced, isHarmless, markdown, oneLine, paragraphs } from "./text.mjs";
 
 /**
+ * @typedef {import("./github.mjs").GitHub} GitHub
  * @typedef {import("./run.mjs").Finding} Finding
  * @typedef {Map<number, {hunk: number, text: string}>} Lines The lines of a file that its diff shows, by their new numbers.
  * @typedef {Finding & {key: string, inline: boolean, whole: boolean}} Placed
@@ -12,6 +16,7 @@ const severities = ["note", "warning", "error"];
 const maxComments = 50;
 // GitHub takes 65,536 characters in a body.
 const maxListed = 30_000;
+const summaryMark = "<!-- errand review -->";
 
 /** @type {(patch: string) => Lines} */
 function shownLines(patch) {
@@ -32,7 +37,8 @@ function shownLines(patch) {
  */
 function place(finding, lines) {
   const [first, last] = [lines?.get(finding.line), lines?.get(finding.end_line)];
-  const key = createHash("sha256").update(JSON.stringify([finding.path, finding.title.toLowerCase(), first?.text])).digest("hex").slice(0, 16);
+  const identity = JSON.stringify([finding.path, finding.title.toLowerCase(), first?.text]);
+  const key = createHash("sha256").update(identity).digest("hex").slice(0, 16);
   return { ...finding, key, inline: first !== undefined, whole: first !== undefined && first.hunk === last?.hunk };
 }
 
@@ -40,15 +46,15 @@ function place(finding, lines) {
 const mark = ({ key, severity }) => `<!-- errand ${key} ${severity} -->`;
 
 /** @type {(finding: Finding) => string} */
-const heading = ({ severity, title }) => `**${plain(severity)}:** ${plain(title.replace(/\s+/g, " "))}`;
+const heading = ({ severity, title }) => `**${oneLine(severity)}:** ${oneLine(title)}`;
 
 /** @type {(finding: Placed) => object} */
 function comment(finding) {
   const { path, line, end_line, whole, suggestion } = finding;
   const range = whole && end_line > line ? { start_line: line, start_side: "RIGHT", line: end_line } : { line };
   // A suggestion must stay exact, so one with a line that a bot could take for a command or a mark is left out.
-  const offered = whole && typeof suggestion === "string" && !/^\s*\/[a-z]|@\S*bot\b|<!-- errand/im.test(suggestion) ? fenced(suggestion, "suggestion") : "";
-  return { path, side: "RIGHT", ...range, body: paragraphs(heading(finding), plain(finding.body), offered, mark(finding)) };
+  const offered = whole && typeof suggestion === "string" && isHarmless(suggestion) ? fenced(suggestion, "suggestion") : "";
+  return { path, side: "RIGHT", ...range, body: paragraphs(heading(finding), markdown(finding.body, 8000), offered, mark(finding)) };
 }
 
 /**
@@ -68,7 +74,7 @@ function wasSaid(finding, earlier) {
 function list(findings) {
   let [text, left] = ["", 0];
   for (const finding of findings) {
-    const item = paragraphs(`${heading(finding)} (${plain(finding.path.replace(/\s/g, " "))}, line ${Number(finding.line)})`, plain(finding.body, 1000), mark(finding));
+    const item = paragraphs(`${heading(finding)} (${oneLine(finding.path)}, line ${Number(finding.line)})`, markdown(finding.body, 1000));
     if (text.length + item.length > maxListed) left++;
     else text = paragraphs(text, item);
   }
@@ -76,36 +82,59 @@ function list(findings) {
 }
 
 /**
- * Posts one review with the findings that no earlier one has, and returns its address, or "" if there is nothing new.
- * @type {(github: import("./github.mjs").GitHub, run: import("./run.mjs").Run, number: string) => Promise<string>}
+ * Anyone can write a mark, so only those of bots and of people who can push count.
+ * @type {(github: GitHub, path: string) => Promise<any[]>}
+ */
+async function markedIn(github, path) {
+  const marked = [];
+  for (const said of await github.list(path)) {
+    if (said.body?.includes("<!-- errand ") && (said.user?.type === "Bot" || (await github.canWrite(said.user)))) marked.push(said);
+  }
+  return marked;
+}
+
+/**
+ * Comments on the findings that have no comment yet. The first review holds the summary, which later ones rewrite.
+ * It returns the address of the summary.
+ * @type {(github: GitHub, run: import("./run.mjs").Run, number: string) => Promise<string>}
  */
 export async function postReview(github, { result, commit, prefix }, number) {
   const found = result.output?.findings;
-  if (result.status !== "completed" || !found) throw new Error(`The run gave no findings to post: ${result.error?.message ?? "it was not asked for any"}.`);
+  if (result.status !== "completed" || !found) {
+    throw new Error(`The run gave no findings to post: ${result.error?.message ?? "it was not asked for any"}.`);
+  }
   const pull = `/pulls/${number}`;
   const files = await github.list(`${pull}/files`);
   // The files are those of the newest commit, so after a later push they say nothing of the lines that were reviewed.
   const current = (await github.call("GET", pull)).head.sha === commit;
   const diffs = new Map(current ? files.map((file) => [file.filename, shownLines(file.patch ?? "")]) : []);
-  // Anyone can write a mark, so only those of bots and of people who can push count.
-  const earlier = [...(await github.list(`${pull}/comments`)), ...(await github.list(`${pull}/reviews`))].filter(
-    (said) => said.body?.includes("<!-- errand ") && (said.user?.type === "Bot" || ["OWNER", "MEMBER", "COLLABORATOR"].includes(said.author_association)),
-  );
+  const earlier = await markedIn(github, `${pull}/comments`);
+  const summary = (await markedIn(github, `${pull}/reviews`)).findLast(({ body }) => body.trimEnd().endsWith(summaryMark));
   const fresh = found.map((f) => place({ ...f, path: prefix + f.path }, diffs.get(prefix + f.path))).filter((f) => !wasSaid(f, earlier));
-  if (fresh.length === 0 && earlier.length > 0) return "";
+  let inline = fresh.filter((finding) => finding.inline).slice(0, maxComments);
 
-  /** @type {(inline: Placed[]) => Promise<string>} */
-  const send = async (inline) => {
-    const rest = list(fresh.filter((finding) => !inline.includes(finding)));
-    const count = `A model reviewed ${commit}. New findings: ${fresh.length}.`;
-    const body = paragraphs(count, rest, cost(result), "<!-- errand review -->");
-    return (await github.call("POST", `${pull}/reviews`, { commit_id: commit, event: "COMMENT", body, comments: inline.map(comment) })).html_url;
+  const summarize = () => {
+    const rest = fresh.filter((finding) => !inline.includes(finding));
+    const count = `A model reviewed ${commit}. Findings: ${found.length}, of which ${found.length - rest.length} have comments at their lines.`;
+    return paragraphs(count, list(rest), cost(result, runAddress()), summaryMark);
   };
-  const inline = fresh.filter((finding) => finding.inline).slice(0, maxComments);
-  try {
-    return await send(inline);
-  } catch (error) {
-    if (/** @type {{status?: number}} */ (error).status !== 422 || inline.length === 0) throw error;
-    return send([]); // GitHub would not place some comment, and does not say which.
+  /** @type {(body: string) => Promise<any>} */
+  const send = (body) => github.post(`${pull}/reviews`, { commit_id: commit, event: "COMMENT", body, comments: inline.map(comment) });
+  if (inline.length > 0) {
+    try {
+      const posted = await send(summary ? `New findings in ${commit}, from [this run](${runAddress()}).` : summarize());
+      if (!summary) return posted.html_url;
+    } catch (error) {
+      if (!hasStatus(error, 422)) throw error;
+      inline = []; // GitHub would not place some comment, and does not say which.
+    }
   }
+  const body = summarize();
+  try {
+    if (summary) return (await github.call("PUT", `${pull}/reviews/${summary.id}`, { body })).html_url;
+  } catch (error) {
+    if (!hasStatus(error, 403, 404, 422)) throw error; // Otherwise it was posted with another token.
+  }
+  inline = [];
+  return (await send(body)).html_url;
 }

@@ -1,0 +1,149 @@
+// @ts-check
+// Turns a run's patch into a commit. The patch goes only to an index, so none of it can run here.
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdtempSync, rmSync, statSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
+/**
+ * @typedef {{action: string, path: string, from?: string}} Change
+ * @typedef {object} Plan What to commit.
+ * @property {string} start The commit that the patch is applied to.
+ * @property {string} tree
+ * @property {string[]} parents
+ * @property {string} tip The branch's commit on the remote, or "" if there is no such branch.
+ * @property {boolean} done The branch has all of it already.
+ * @property {boolean} whole The run started from the base, so its verdict is on all of the branch.
+ */
+
+/** @type {(args: string[], env?: object, input?: string) => Buffer} */
+export function gitBytes(args, env = {}, input = "") {
+  const options = { env: { ...process.env, LC_ALL: "C", ...env }, input, timeout: 300_000, maxBuffer: 1 << 30 };
+  return execFileSync("git", ["-c", "core.hooksPath=/dev/null", ...args], { ...options, stdio: "pipe" });
+}
+
+/** @type {(...args: string[]) => string} */
+export const git = (...args) => gitBytes(args).toString().trimEnd();
+
+/** @type {(...args: string[]) => boolean} */
+function holds(...args) {
+  try {
+    git(...args);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** @type {(older: string, newer: string) => boolean} */
+const isAncestor = (older, newer) => newer !== "" && holds("merge-base", "--is-ancestor", older, newer);
+
+/** @type {(commit: string) => string} */
+export const treeOf = (commit) => git("rev-parse", `${commit}^{tree}`);
+
+/** @type {(branch: string) => string} */
+export function tipOf(branch) {
+  const ref = `refs/heads/${branch}`;
+  if (!holds("check-ref-format", ref)) throw new Error(`${branch} cannot be the name of a branch.`);
+  return git("ls-remote", "origin", ref).split("\n").find((line) => line.endsWith(`\t${ref}`))?.split("\t")[0] ?? "";
+}
+
+const isShallow = () => git("rev-parse", "--is-shallow-repository") === "true";
+
+/** @type {(commit: string) => void} */
+export function fetchCommit(commit) {
+  if (!holds("cat-file", "-e", commit)) git("fetch", "--quiet", ...(isShallow() ? ["--depth=1"] : []), "origin", commit);
+}
+
+/** @type {(start: string, patch: string, ...options: string[]) => string} */
+export function treeWith(start, patch, ...options) {
+  const folder = mkdtempSync(join(tmpdir(), "errand-index"));
+  try {
+    const env = { GIT_INDEX_FILE: join(folder, "index") };
+    fetchCommit(start);
+    gitBytes(["read-tree", start], env);
+    if (existsSync(patch) && statSync(patch).size > 0) gitBytes(["apply", "--cached", "--whitespace=nowarn", ...options, patch], env);
+    return gitBytes(["write-tree"], env).toString().trim();
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}
+
+/** @type {(from: string, to: string, ...paths: string[]) => string[]} */
+export const differing = (from, to, ...paths) => git("diff-tree", "-r", "-z", "--name-only", from, to, "--", ...paths).split("\0").filter(Boolean);
+
+/** @type {(from: string, to: string) => Change[]} */
+export function changesBetween(from, to) {
+  const fields = git("diff-tree", "-r", "-z", "--name-status", "--find-renames", from, to).matchAll(/R\d+\0(.*?)\0(.*?)\0|(\w)\0(.*?)\0/gs);
+  return [...fields].map(([, old, renamed, letter, path]) => {
+    return renamed ? { action: "renamed", path: renamed, from: old } : { action: { A: "added", D: "deleted" }[letter] ?? "modified", path };
+  });
+}
+
+/**
+ * A workflow on the branch would run with the repository's secrets before anyone had read it.
+ * So each must be as some parent has it, and no parent's own change to it may be lost.
+ * @type {(plan: {tree: string, parents: string[]}, ...paths: string[]) => void}
+ */
+export function refuseWorkflows({ tree, parents }, ...paths) {
+  const pathspecs = paths.map((path) => `:(top)${path}`);
+  const common = parents.length > 1 ? git("merge-base", "--octopus", ...parents) : parents[0];
+  const sides = parents.map((parent) => ({ now: differing(parent, tree, ...pathspecs), own: differing(common, parent, ...pathspecs) }));
+  const changed = [...new Set(sides.flatMap(({ now }) => now))].filter((path) => {
+    return sides.every(({ now }) => now.includes(path)) || sides.some(({ now, own }) => now.includes(path) && own.includes(path));
+  });
+  if (changed.length === 0) return;
+  throw new Error(`The patch changes ${changed.join(", ")}, so it was not pushed. Read it in the artifact, and apply it yourself.`);
+}
+
+/**
+ * The trailer names the tree, so a commit that someone has amended no longer passes for errand's.
+ * @type {(message: string, tree: string) => string}
+ */
+export const withTrailer = (message, tree) => `${message.trimEnd()}\n\nErrand-Tree: ${tree}\n`;
+
+/** @type {(commit: string) => boolean} */
+const isErrands = (commit) => git("log", "-1", "--format=%B", commit).endsWith(`\nErrand-Tree: ${treeOf(commit)}`);
+
+/**
+ * Says what to commit so that the branch moves only forward. head, if given, is the commit that the branch must still be at.
+ * @type {(run: import("./run.mjs").Run, branch: string, base: string, head?: string) => Plan}
+ */
+export function planCommit({ commit: start, patch, merged }, branch, base, head = "") {
+  if (branch === base) throw new Error(`The branch to push is ${base} itself. Name another with the input branch.`);
+  const [tip, tree] = [tipOf(branch), treeWith(start, patch)];
+  if (!tip && !head && merged.length === 0) return { start, tree, parents: [start], tip, done: tree === treeOf(start), whole: true };
+  const baseTip = tipOf(base);
+  git("fetch", "--quiet", ...(isShallow() ? ["--unshallow"] : []), "origin", ...[start, tip, baseTip].filter(Boolean));
+  const whole = isAncestor(start, baseTip);
+  // The run's own word is not enough for a parent, or it could bring in any commit that the remote has.
+  const known = merged.filter((commit) => isAncestor(commit, baseTip) || isAncestor(commit, tip));
+  if (tip && tip !== start && tip !== head && treeOf(tip) === tree && isErrands(tip) && [start, ...known].every((c) => isAncestor(c, tip))) {
+    return { start, tree, parents: [tip], tip, done: true, whole };
+  }
+  const moved = new Error(`${branch} has changed since the run began, so nothing was pushed. Run it again from the branch's newest commit.`);
+  if (head && tip !== head) throw moved;
+  let wanted = [...new Set([head, start, ...known].filter(Boolean))];
+  if (tip && !wanted.some((commit) => isAncestor(tip, commit))) {
+    // Work that began anew from the base may take the place of errand's own earlier work, and of nobody else's.
+    if (!whole || !git("rev-list", tip, "--not", baseTip).split("\n").filter(Boolean).every(isErrands)) throw moved;
+    wanted = [tip, ...wanted];
+  }
+  const independent = git("merge-base", "--independent", ...wanted).split("\n");
+  const parents = wanted.filter((commit) => independent.includes(commit));
+  parents.sort((a, b) => Number(isAncestor(tip, b)) - Number(isAncestor(tip, a)));
+  return { start, tree, parents, tip, whole, done: parents.length === 1 && parents[0] === (tip || start) && treeOf(parents[0]) === tree };
+}
+
+/**
+ * Commits and pushes, which git refuses unless the branch only moves forward. It returns the commit.
+ * @type {(plan: {tree: string, parents: string[]}, branch: string, message: string, author: string, env?: object) => string}
+ */
+export function pushCommit({ tree, parents }, branch, message, author, env = {}) {
+  const [, name, email] = /^([^<>\n]+?) *<([^<>\s]+)>$/.exec(author || "errand <errand@example.invalid>") ?? [];
+  if (!name) throw new Error("The author must be written like Name <name@example.com>.");
+  const identity = { GIT_AUTHOR_NAME: name, GIT_AUTHOR_EMAIL: email, GIT_COMMITTER_NAME: name, GIT_COMMITTER_EMAIL: email };
+  const commit = gitBytes(["commit-tree", tree, ...parents.flatMap((parent) => ["-p", parent])], identity, message).toString().trim();
+  gitBytes(["push", "--quiet", "origin", `${commit}:refs/heads/${branch}`], env);
+  return commit;
+}
