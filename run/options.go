@@ -112,5 +112,8 @@ type Extensions struct {
 }
 
 func (o *Options) caller() spec.Caller {
-	return spec.Caller{Flags: o.Flags, BaseURL: o.BaseURL, Setup: o.Setup, Prepare: o.Prepare, DBPath: o.DBPath, Attended: o.Approver != nil, Literal: o.Literal}
+	return spec.Caller{
+		Flags: o.Flags, BaseURL: o.BaseURL, Setup: o.Setup, Prepare: o.Prepare, DBPath: o.DBPath,
+		Attended: o.Approver != nil, Literal: o.Literal,
+	}
 }

@@ -32,6 +32,14 @@ func validatePrepare(_ context.Context, j *Job) error {
 
 const withoutPrepare = "without --prepare, and without a --protect for the files that it changed"
 
+// flagsToResume ends the hint that names --resume.
+func (j *Job) flagsToResume() string {
+	if j.Spec.Prepare != "" {
+		return ", " + withoutPrepare
+	}
+	return " and the same flags"
+}
+
 // prepare runs --prepare, whose changes are the start of the work.
 func (s *Session) prepare(ctx context.Context, j *Job) error {
 	if j.Spec.Prepare == "" {

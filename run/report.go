@@ -62,10 +62,8 @@ func (j *Job) report(ctx context.Context, outcome error, options *Options, stage
 	case stages.NotResumable:
 	case options.GoOn != "":
 		j.out.ResumeHint = options.GoOn
-	case result.SessionID != nil && !dryRun && j.Spec.Prepare != "":
-		j.out.ResumeHint = "go on with --resume " + *result.SessionID + ", " + withoutPrepare
 	case result.SessionID != nil && !dryRun:
-		j.out.ResumeHint = "go on with --resume " + *result.SessionID + " and the same flags"
+		j.out.ResumeHint = "go on with --resume " + *result.SessionID + j.flagsToResume()
 	}
 	result.Run.RolledBack = rollBack
 	j.models.End(outcome)

@@ -11,7 +11,8 @@ jobs:
     timeout-minutes: 15
     permissions:
       contents: read
-      issues: write
+    outputs:
+      output: ${{ steps.errand.outputs.output }}
     steps:
       - uses: actions/checkout@v6
         with:
@@ -39,8 +40,17 @@ jobs:
                 "files": {"type": "array", "items": {"type": "string"}, "maxItems": 5}
               }
             }
-      - run: gh issue edit "$NUMBER" --add-label "$LABEL"
+
+  # The token that can write is in a job where no model runs.
+  label:
+    needs: triage
+    runs-on: ubuntu-latest
+    timeout-minutes: 5
+    permissions:
+      issues: write
+    steps:
+      - run: gh issue edit "$NUMBER" --repo "$GITHUB_REPOSITORY" --add-label "$LABEL"
         env:
           GH_TOKEN: ${{ github.token }}
           NUMBER: ${{ github.event.issue.number }}
-          LABEL: ${{ fromJSON(steps.errand.outputs.output).label }}
+          LABEL: ${{ fromJSON(needs.triage.outputs.output).label }}

@@ -118,7 +118,8 @@ func (r *Rules) checkPrepared(all *changes.Set) error {
 	if len(undone) == 0 || len(undone) < len(r.prepared.changes.Files) && (r.prepared.merging || !checkfiles.AltersDependencies(undone)) {
 		return nil
 	}
-	return reject(prompt("prepare_undone", ListFiles(undone)), "prepare_undone", "the work takes back what --prepare did to "+ListFiles(undone),
+	list := ListFiles(undone)
+	return reject(prompt("prepare_undone", list), "prepare_undone", "the work takes back what --prepare did to "+list,
 		"read the answer; if the change cannot work here, narrow the command")
 }
 

@@ -84,6 +84,7 @@ async function beginRound(people, number, write, rules) {
   const earlier = ours.map(({ body }) => readMark("round", body)).filter(Boolean);
   const seen = new Set(earlier.flatMap((round) => round.seen));
 
+  if (pull.mergeable === null) say("warning", `GitHub has yet to say whether pull request ${number} conflicts. The next run asks again.`);
   const conflicts = pull.mergeable === false;
   // Another bot rebases its own branch, and writes its lock files anew as it does.
   if (pull.state !== "open" || (conflicts && !own)) return undefined;
@@ -96,7 +97,7 @@ async function beginRound(people, number, write, rules) {
   const due = threads.filter(({ key, answered }) => !seen.has(key) || !answered);
   const open = due.sort((a, b) => Number(seen.has(a.key)) - Number(seen.has(b.key))).slice(0, maxThreads);
   const words = listens ? [...asked, ...open].map(({ key }) => key).filter((key) => !seen.has(key)) : [];
-  const states = [conflicts && `conflict ${head}`, red.length > 0 && `build ${head}`].flatMap((key) => (key && !seen.has(key) ? [key] : []));
+  const states = [conflicts ? `conflict ${head}` : "", red.length > 0 ? `build ${head}` : ""].filter((key) => key && !seen.has(key));
   if (words.length + states.length === 0) return undefined;
 
   const spent = earlier.reduce((sum, round) => sum + round.cost, own?.opening.cost ?? 0);
@@ -125,8 +126,8 @@ async function beginRound(people, number, write, rules) {
     threads: listens ? open.map(({ shown }) => shown) : [],
     failed_jobs: await failedJobs(github, red),
   });
-  const parts = [own ? "own" : "update", conflicts && "conflict", red.length > 0 && "build", words.length + toAnswer.length > 0 && "review"];
-  write(`${number}/prompt.txt`, paragraphs(...[...parts, "answer"].map((name) => name && prompt(name))));
+  const parts = [conflicts && "conflict", red.length > 0 && "build", words.length + toAnswer.length > 0 && "review"];
+  write(`${number}/prompt.txt`, paragraphs(...[own ? "own" : "update", ...parts, "answer"].map((name) => name && prompt(name))));
   write(`${number}/schema.json`, outputSchema(toAnswer));
 
   // The round and its whole budget are counted now, so that a job which dies cannot be repeated without end.

@@ -70,7 +70,8 @@ export function treeWith(start, patch, ...options) {
 }
 
 /** @type {(from: string, to: string, ...paths: string[]) => string[]} */
-export const differing = (from, to, ...paths) => git("diff-tree", "-r", "-z", "--name-only", from, to, "--", ...paths).split("\0").filter(Boolean);
+const differing = (from, to, ...paths) =>
+  git("diff-tree", "-r", "-z", "--name-only", from, to, "--", ...paths).split("\0").filter(Boolean);
 
 /** @type {(from: string, to: string) => Change[]} */
 export function changesBetween(from, to) {
@@ -118,10 +119,11 @@ export function planCommit({ commit: start, patch, merged }, branch, base, head 
   const whole = isAncestor(start, baseTip);
   // The run's own word is not enough for a parent, or it could bring in any commit that the remote has.
   const known = merged.filter((commit) => isAncestor(commit, baseTip) || isAncestor(commit, tip));
-  if (tip && tip !== start && tip !== head && treeOf(tip) === tree && isErrands(tip) && [start, ...known].every((c) => isAncestor(c, tip))) {
+  const holdsAll = [head, start, ...known].filter(Boolean).every((commit) => isAncestor(commit, tip));
+  if (holdsAll && tip !== start && tip !== head && treeOf(tip) === tree && isErrands(tip)) {
     return { start, tree, parents: [tip], tip, done: true, whole };
   }
-  const moved = new Error(`${branch} has changed since the run began, so nothing was pushed. Run it again from the branch's newest commit.`);
+  const moved = new Error(`${branch} has changed since the run began, so nothing was pushed. Run it again from the newest commit.`);
   if (head && tip !== head) throw moved;
   let wanted = [...new Set([head, start, ...known].filter(Boolean))];
   if (tip && !wanted.some((commit) => isAncestor(tip, commit))) {

@@ -57,7 +57,7 @@ export class GitHub {
         // GraphQL reports its errors with the status 200.
         if (response.ok && !(url.endsWith("/graphql") && JSON.parse(said).errors)) return said;
         const limit = limitedFor(response, said);
-        let hint = response.status === 403 ? " Check the job's permissions, and that the repository lets Actions create pull requests." : "";
+        let hint = response.status === 403 ? " Check the job's permissions, and that Actions may create pull requests." : "";
         if (limit !== undefined) hint = ` Run the job again in ${Math.ceil(limit / 60)} min.`;
         failure = new Refusal(response.status, `GitHub answered ${what} with ${response.status}: ${said.slice(0, 500)}${hint}`);
         wait = limit ?? (response.status >= 500 ? wait : undefined);

@@ -62,7 +62,7 @@ async function pushWork(github, run, plan, { branch, base, title, message, autho
     throw stale;
   }
   await push(github, plan, branch, message, author);
-  return { plan, notes: [`The check ran on ${run.commit}. The workflows have changed since, so the patch was moved to ${start}, unchecked.`] };
+  return { plan, notes: [`The check ran on ${run.commit}. Workflows have changed since, so the patch moved to ${start}, unchecked.`] };
 }
 
 /** @type {(github: GitHub, number: number, proposal: Proposal) => Promise<void>} */
@@ -89,7 +89,8 @@ export async function propose(github, run, proposal) {
   const { issue, draft } = proposal;
   const branch = proposal.branch || `errand/${process.env.GITHUB_RUN_ID}-${process.env.GITHUB_RUN_ATTEMPT}`;
   /** @type {(number: string | number, text: string) => Promise<string>} */
-  const comment = async (number, text) => (await github.post(`/issues/${number}/comments`, { body: paragraphs(mark("note"), text) })).html_url;
+  const comment = async (number, text) =>
+    (await github.post(`/issues/${number}/comments`, { body: paragraphs(mark("note"), text) })).html_url;
   const nothingToPush = async () => {
     if (issue) return comment(issue, explain(result, runAddress()));
     if (result.error) throw new Error(`The run did not complete: ${result.error.message}`);

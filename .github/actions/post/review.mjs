@@ -74,7 +74,8 @@ function wasSaid(finding, earlier) {
 function list(findings) {
   let [text, left] = ["", 0];
   for (const finding of findings) {
-    const item = paragraphs(`${heading(finding)} (${oneLine(finding.path)}, line ${Number(finding.line)})`, markdown(finding.body, 1000));
+    const where = `${oneLine(finding.path)}, line ${Number(finding.line)}`;
+    const item = paragraphs(`${heading(finding)} (${where})`, markdown(finding.body, 1000));
     if (text.length + item.length > maxListed) left++;
     else text = paragraphs(text, item);
   }
@@ -115,7 +116,8 @@ export async function postReview(github, { result, commit, prefix }, number) {
 
   const summarize = () => {
     const rest = fresh.filter((finding) => !inline.includes(finding));
-    const count = `A model reviewed ${commit}. Findings: ${found.length}, of which ${found.length - rest.length} have comments at their lines.`;
+    const placed = found.length - rest.length;
+    const count = `A model reviewed ${commit}. Findings: ${found.length}, of which ${placed} have comments at their lines.`;
     return paragraphs(count, list(rest), cost(result, runAddress()), summaryMark);
   };
   /** @type {(body: string) => Promise<any>} */

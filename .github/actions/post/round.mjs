@@ -2,7 +2,7 @@
 // Ends a round of follow-up that the gather action began.
 import { commitMessage, cost, describe, explain } from "./description.mjs";
 import { changesBetween, planCommit } from "./git.mjs";
-import { mark, readMark } from "./marks.mjs";
+import { mark } from "./marks.mjs";
 import { updateDescription } from "./pull-request.mjs";
 import { push } from "./push.mjs";
 import { readRun } from "./run.mjs";
@@ -21,8 +21,9 @@ async function answerThreads(github, { number, threads, comment }, replies, outc
   const path = `/pulls/${number}/comments`;
   const earlier = threads.length > 0 ? await github.list(path) : [];
   for (const thread of threads) {
-    if (earlier.some((said) => said.in_reply_to_id === thread && readMark("reply", said.body)?.round === comment)) continue;
-    const body = paragraphs(mark("reply", { round: comment, thread }), markdown(String(replies[thread] ?? ""), 4000), outcome);
+    const start = mark("reply", { round: comment, thread });
+    if (earlier.some(({ body }) => body.startsWith(start))) continue;
+    const body = paragraphs(start, markdown(String(replies[thread] ?? ""), 4000), outcome);
     // Someone may have deleted the thread meanwhile.
     if (earlier.some(({ id }) => id === thread)) await github.post(`${path}/${thread}/replies`, { body }, path);
   }

@@ -35,6 +35,12 @@ const defuseCode = (code) =>
     .replace(inCommits, "$&\u200b")
     .replace(/^([ \t]*)\/(?=[a-z][\w-]*(?:\s|$))/gim, "$1\u200b/\u200b");
 
+/**
+ * Any name may be a bot's, so code that is only to be read also loses what has the form of a command to one.
+ * @type {(code: string) => string}
+ */
+const shownCode = (code) => defuseCode(code).replace(/(?<!\w)@(?=[a-z][\w-]{0,39} +[a-z/])/g, "@\u200b");
+
 /** @type {(text: string, signs: RegExp) => string} */
 const escape = (text, signs) =>
   defuse(text).replace(signs, "\\$&").replace(/[&<]/g, (sign) => (sign === "&" ? "&amp;" : "&lt;"));
@@ -75,7 +81,7 @@ function prose(line) {
   let [text, at] = ["", 0];
   for (const { 0: span, 2: code, index } of line.matchAll(/(?<!`)(`{1,3})(?!`)(.*?[^`])\1(?!`)/g)) {
     // In a table a bar would cut the span in two, and what it holds would no longer be code.
-    const shown = code.includes("|") ? `<code>${escape(code, /[\\`*_[\]|~$]/g)}</code>` : defuseCode(span);
+    const shown = code.includes("|") ? `<code>${escape(code, /[\\`*_[\]|~$]/g)}</code>` : shownCode(span);
     [text, at] = [text + escape(line.slice(at, index), signs) + shown, index + span.length];
   }
   return text + escape(line.slice(at), signs);
@@ -101,7 +107,7 @@ function convert(source) {
   /** @type {(from: number, to: number, indent: number, language: string) => void} */
   const addCode = (from, to, indent, language) => {
     const code = lines.slice(from, to).map((line) => line.replace(new RegExp(`^ {0,${indent}}`), "")).join("\n");
-    out.push(`${out.at(-1) ? "\n" : ""}${fenced(defuseCode(code).replace(longRun, "$&\u200b"), language)}`);
+    out.push(`${out.at(-1) ? "\n" : ""}${fenced(shownCode(code).replace(longRun, "$&\u200b"), language)}`);
   };
   /** @type {(from: number, ends: RegExp) => number} */
   const next = (from, ends) => {
@@ -110,11 +116,11 @@ function convert(source) {
   };
   for (let at = 0, inList = false; at < lines.length; at++) {
     const [, indent, fence, language] = /^(\s*)(`{3,}(?=[^`]*$)|~{3,})\s*([\w+-]*)/.exec(lines[at]) ?? [];
-    if (fence) {
-      const end = next(at + 1, new RegExp(`^\\s*${fence}+\\s*$`));
+    const close = fence ? next(at + 1, new RegExp(`^\\s*${fence}+\\s*$`)) : lines.length;
+    if (close < lines.length) {
       // GitHub draws or applies these, and does not show them as code.
-      addCode(at + 1, end, indent.length, /^(suggestion|mermaid|math|geojson|topojson|stl|plantuml)$/i.test(language) ? "" : language);
-      at = end;
+      addCode(at + 1, close, indent.length, /^(suggestion|mermaid|math|geojson|topojson|stl|plantuml)$/i.test(language) ? "" : language);
+      at = close;
     } else if (!inList && !lines[at - 1]?.trim() && /^ {4}\s*\S/.test(lines[at])) {
       const end = next(at, /^ {0,3}\S/);
       addCode(at, end, 4, "");

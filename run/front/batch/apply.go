@@ -23,6 +23,7 @@ import (
 
 // patch is the work of one completed task.
 type patch struct {
+	// file is "" for a task that changed nothing in its clone, which is checked all the same.
 	id, file string
 	// repository is the clone that it applies in, from the workspace, or "" for the workspace itself.
 	repository string
@@ -67,6 +68,7 @@ func Apply(options run.Options, results, patchDir string) run.Stages {
 			if job.Watch(namedPaths(patches)...); err == nil {
 				clones, err = findClones(job, options, patches)
 			}
+			patches = slices.DeleteFunc(patches, func(p *patch) bool { return p.file == "" })
 			return err
 		},
 		Work: func(ctx context.Context, job *run.Job) error {
@@ -164,17 +166,20 @@ func readPatches(job *run.Job, path, dir string) (patches []*patch, err error) {
 	return patches, err
 }
 
-// readPatch returns nil for a task that changed nothing.
+// readPatch returns nil for a task that changed nothing, unless its clone is there.
 func readPatch(workspace string, results *os.File, at place, id, dir string) (*patch, error) {
 	var result changed
 	line, err := readLine([]*os.File{results}, at)
 	if err := cmp.Or(err, json.Unmarshal(line, &result)); err != nil {
 		return nil, schemas.Setup("bad_results", "the result of %q cannot be read: %v", id, err).Fix("name a file that errand batch wrote")
 	}
-	if len(result.Changes) == 0 {
-		return nil, nil
-	}
 	p := &patch{id: id, repository: result.Run.Repository}
+	if len(result.Changes) == 0 {
+		if p.repository == "" || !hasClone(workspace, p.repository) {
+			return nil, nil
+		}
+		return p, nil
+	}
 	p.file, _ = filepath.Abs(filepath.Join(dir, id+patchSuffix))
 	if err := checkFileName(id); err != nil {
 		return nil, err
@@ -193,15 +198,20 @@ func readPatch(workspace string, results *os.File, at place, id, dir string) (*p
 		_, p.within = git.Enclosing(workspace)
 		return p, nil
 	}
-	if clone, err := spec.Confine(workspace, "cwd", p.repository); err != nil || clone != filepath.Join(workspace, p.repository) || !files.IsDir(clone) {
+	if !hasClone(workspace, p.repository) {
 		return nil, schemas.Setup("bad_input", "the task %q is for the clone %s, which is not in %s", id, p.repository, workspace).Fix("run this in the folder of clones")
 	}
 	return p, nil
 }
 
+func hasClone(workspace, repository string) bool {
+	clone, err := spec.Confine(workspace, "cwd", repository)
+	return err == nil && clone == filepath.Join(workspace, repository) && files.IsDir(clone)
+}
+
 // applyPatches merges the patches in a copy, so that the tree itself never holds half of one or a conflict's markers.
 func applyPatches(ctx context.Context, job *run.Job, options run.Options, patches []*patch, clones []*clone) error {
-	if len(patches) == 0 {
+	if len(patches)+len(clones) == 0 {
 		return nil
 	}
 	tree, err := job.Tree.Copies().Get(ctx)

@@ -16,7 +16,7 @@ import (
 	"github.com/errand/errand/schemas"
 )
 
-// clone is a repository in the workspace that some patch is for. Its merged changes get a verdict of their own.
+// clone is a repository in the workspace that some completed task worked in. Its merged changes get a verdict of their own.
 type clone struct {
 	Repository   string                `json:"repository"`
 	Verification *schemas.Verification `json:"verification"`
@@ -89,7 +89,7 @@ func checkClones(ctx context.Context, job *run.Job, options run.Options, clones 
 
 // check does in a copy of the clone what a run started there would do with these changes.
 func (c *clone) check(ctx context.Context, job *run.Job, options run.Options, set *changes.Set) {
-	if len(set.Files) == 0 || !c.hasCheck && len(c.settings.Protect)+len(c.settings.FailOn) == 0 {
+	if !c.hasCheck && len(c.settings.Protect)+len(c.settings.FailOn) == 0 {
 		return
 	}
 	flags := &options.Flags

@@ -109,7 +109,8 @@ func (p *progress) showNews(event schemas.Event) {
 	switch event.Type {
 	case schemas.SetUp:
 		if event.Setup.Passed {
-			p.line(dim, "errand: ", fmt.Sprintf("--%s took %s", event.Setup.Name(), time.Duration(event.Setup.DurationMS)*time.Millisecond))
+			took := time.Duration(event.Setup.DurationMS) * time.Millisecond
+			p.line(dim, "errand: ", fmt.Sprintf("--%s took %s", event.Setup.Name(), took))
 		}
 	case schemas.Denied:
 		p.line(yellow, "  denied: ", oneLine(event.Denial.Action+" "+event.Denial.Target, 120)+" ("+oneLine(event.Denial.Flag, 120)+" would allow it)")

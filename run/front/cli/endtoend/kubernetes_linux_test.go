@@ -44,7 +44,8 @@ func TestKubernetes(t *testing.T) {
 
 	// A refused key fails each shard once.
 	c.model = c.site.model(func(*scripted.Request) scripted.Reply { return scripted.Reply{Status: http.StatusUnauthorized} })
-	if end, exits := c.runJob("refused", "kubernetes-batch.yaml", nil); end != "Failed" || fmt.Sprint(exits) != "map[0:[2] 1:[2] 2:[2] 3:[2]]" {
+	end, exits := c.runJob("refused", "kubernetes-batch.yaml", nil)
+	if end != "Failed" || fmt.Sprint(exits) != "map[0:[2] 1:[2] 2:[2] 3:[2]]" {
 		t.Fatalf("with a refused key the job ended as %s, and its pods with %v", end, exits)
 	}
 	if end, _ := c.runJob("refused", "kubernetes-merge.yaml", nil); end != "Failed" {
@@ -62,7 +63,9 @@ func TestKubernetes(t *testing.T) {
 		return bash("echo done >file")
 	})
 	hasBegun := c.holds("data/out/shard-1.jsonl", `"status":"completed"`)
-	end, exits := c.runJob("killed", "kubernetes-batch.yaml", func(shard string, tries int) bool { return shard == "1" && tries == 0 && hasBegun() })
+	end, exits = c.runJob("killed", "kubernetes-batch.yaml", func(shard string, tries int) bool {
+		return shard == "1" && tries == 0 && hasBegun()
+	})
 	if end != "Complete" || fmt.Sprint(exits) != "map[0:[0] 1:[137 0] 2:[0] 3:[0]]" {
 		t.Fatalf("with a killed shard the job ended as %s, and its pods with %v", end, exits)
 	}
@@ -200,7 +203,8 @@ func (c *cluster) runJob(namespace, recipe string, kill func(shard string, tries
 	exits, seen := map[string][]int{}, map[string]bool{}
 	for deadline := time.Now().Add(5 * time.Minute); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
 		var list struct{ Items []pod }
-		c.must(cmp.Or(c.call("GET", jobs+"/"+job.Metadata.Name, "", &job), c.call("GET", pods+"?labelSelector=job-name="+job.Metadata.Name, "", &list)))
+		c.must(c.call("GET", jobs+"/"+job.Metadata.Name, "", &job))
+		c.must(c.call("GET", pods+"?labelSelector=job-name="+job.Metadata.Name, "", &list))
 		for _, condition := range job.Status.Conditions {
 			if condition.Status == "True" && (condition.Type == "Complete" || condition.Type == "Failed") {
 				return condition.Type, exits
