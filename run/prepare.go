@@ -40,8 +40,8 @@ func (j *Job) flagsToResume() string {
 	return " and the same flags"
 }
 
-// prepare runs --prepare, whose changes are the start of the work.
-func (s *Session) prepare(ctx context.Context, j *Job) error {
+// runPrepare runs --prepare, whose changes are the start of the work.
+func (s *Session) runPrepare(ctx context.Context, j *Job) error {
 	if j.Spec.Prepare == "" {
 		return nil
 	}

@@ -159,9 +159,9 @@ func (s *Session) run(ctx context.Context, next spec.Spec, out *output.Run, stag
 		return err
 	}
 	job.tracking.ListAll = len(s.options.Tools)+len(s.options.Plugins) > 0 // Code in Go writes past the workspace.
-	steps := []Work{stages.Validate, validatePrepare, setUp, track, beginChecks, s.prepare, stages.Work, endChecks(stages.NoJudge)}
+	steps := []Work{stages.Validate, validatePrepare, setUp, track, beginChecks, s.runPrepare, stages.Work, endChecks(stages.NoJudge)}
 	if stages.NoChecks {
-		steps = []Work{stages.Validate, validatePrepare, setUp, track, s.prepare, stages.Work}
+		steps = []Work{stages.Validate, validatePrepare, setUp, track, s.runPrepare, stages.Work}
 	}
 	steps = append(steps, checkDenied, stages.AfterChecks, unlessDryRun(stages.Publish))
 	err = recovered(func() (err error) {

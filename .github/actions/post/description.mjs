@@ -13,7 +13,8 @@ const [maxItems, maxListLength] = [20, 3500];
 function list(title, items, most = maxItems) {
   const shown = [];
   for (const item of items.slice(0, most)) {
-    if (shown.join("\n").length < (maxListLength * most) / maxItems) shown.push(`- ${oneLine(item)}`);
+    const line = `- ${oneLine(item)}`;
+    if ([...shown, line].join("\n").length <= (maxListLength * most) / maxItems) shown.push(line);
   }
   if (items.length > shown.length) shown.push(`- and ${items.length - shown.length} more, in the run's artifact`);
   return items.length > 0 ? `**${title}**\n\n${shown.join("\n")}` : "";

@@ -114,8 +114,9 @@ export async function propose(github, run, proposal) {
     if (plan.done) await labelAndRequest(github, pull.number, proposal);
     return pull.html_url;
   }
-  const task = Buffer.from(proposal.task).subarray(0, maxTaskBytes).toString();
-  const body = ownText({ task: clip(proposal.task, task.length), issue, cost: spent }, text);
+  let { task } = proposal;
+  while (Buffer.byteLength(JSON.stringify(task)) > maxTaskBytes) task = clip(task, Math.floor(task.length * 0.95));
+  const body = ownText({ task, issue, cost: spent }, text);
   try {
     pull = await github.create("/pulls", { title: titleOf(proposal.title), head: branch, base, body, draft }, findPull);
   } catch (error) {

@@ -85,7 +85,8 @@ func fileViews(listed []schemas.Change, set *changes.Set, mask func(string) stri
 
 func (r *fileRenderer) file(file shownFile, room int) fileView {
 	before, after, err := file.Texts()
-	view := fileView{Change: schemas.Change{Path: file.name(), Action: file.action()}, Notes: notes(file.File, err), Open: r.shown < unfoldedLines}
+	change := schemas.Change{Path: file.name(), Action: file.action()}
+	view := fileView{Change: change, Notes: notes(file.File, err), Open: r.shown < unfoldedLines}
 	diff := changes.Compare(before, after)
 	view.AddedLines, view.RemovedLines = diff.Added, diff.Removed
 	// Whole texts are masked, since a secret may span lines.
