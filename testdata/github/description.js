@@ -63,7 +63,9 @@ let schema;
  */
 export function operationFor(method, url, body) {
   const path = url.pathname.replace(/^\/api\/v3/, "");
-  const template = Object.keys(description.paths).find((known) => patternOf(known).test(path) && method.toLowerCase() in description.paths[known]);
+  const template = Object.keys(description.paths).find((known) => {
+    return patternOf(known).test(path) && method.toLowerCase() in description.paths[known];
+  });
   const operation = description.paths[template ?? ""]?.[method.toLowerCase()];
   if (!operation) throw new Error(`GitHub has no ${method} ${path}`);
   for (const name of url.searchParams.keys()) {
@@ -72,7 +74,8 @@ export function operationFor(method, url, body) {
   if (operation.requestBody) check(operation.requestBody.content["application/json"].schema, body);
   const status = Object.keys(operation.responses)[0];
   const response = follow(operation.responses[status]).content?.["application/json"].schema;
-  const values = Object.entries(patternOf(template ?? "").exec(path)?.groups ?? {}).map(([name, value]) => [name, decodeURIComponent(value)]);
+  const parts = patternOf(template ?? "").exec(path)?.groups ?? {};
+  const values = Object.entries(parts).map(([name, value]) => [name, decodeURIComponent(value)]);
   return {
     id: operation.operationId, status: Number(status), parameters: Object.fromEntries([...values, ...url.searchParams]),
     checkResponse: (value) => response && check(response, value, true),

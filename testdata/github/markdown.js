@@ -8,13 +8,15 @@ import { markdown, plain } from "../../.github/actions/post/text.mjs";
 /** @type {(text: string) => string} */
 const render = (text) => micromark(text, { allowDangerousHtml: true, extensions: [gfm()], htmlExtensions: [gfmHtml()] });
 
-const honest = "## Cause\n\n1. **the sign** in `a < b`\n   - nested\n\n| a | b |\n| - | - |\n| 1 | 2 |\n\n```py\n@property\ndef f(): # 1\n    return a[0] & 1\n```";
+const honest = "## Cause\n\n1. **the sign** in `a < b`\n   - nested\n\n| a | b |\n| - | - |\n| 1 | 2 |\n\n" +
+  "```py\n@property\ndef f(): # 1\n    return a[0] & 1\n```";
 assert.equal(render(markdown(honest)), render(honest));
 assert.match(render(markdown("Look:\n\n    a < b")), /<pre><code>a &lt; b\n/);
 assert.ok(markdown("<".repeat(50_000)).length <= 18_000);
 
 const pieces = [
-  "`", "``", "```", "````", "~~~", "\n", "\n", "\n\n", "\r", " ", "    ", "\t", "- ", "> ", "1. ", "# ", "|", "| - |", ":-:", "---", "\\", "*", "_", "$",
+  "`", "``", "```", "````", "~~~", "\n", "\n", "\n\n", "\r", " ", "    ", "\t", "- ", "> ", "1. ", "# ",
+  "|", "| - |", ":-:", "---", "\\", "*", "_", "$",
   "@someone", "@dependabot merge", "&commat;x", "#12", "closes #7", "GH-3", "[x](y)", "![x](y)", "[x]: y", "[^1]", "<img src=x>", "<!--",
   "<!-- errand end -->", "http://example.com", "www.example.com", "a@example.com", "/merge\n", "[skip ci]", "x",
 ];

@@ -14,7 +14,8 @@ async function serve(request, response) {
   /** @type {any} */
   const body = request.method === "GET" ? undefined : await json(request);
   /** @type {(status: number, value: unknown, headers?: object) => unknown} */
-  const send = (status, value, headers) => response.writeHead(status, { "content-type": "application/json", ...headers }).end(JSON.stringify(value));
+  const send = (status, value, headers) =>
+    response.writeHead(status, { "content-type": "application/json", ...headers }).end(JSON.stringify(value));
   const operation = url.pathname === "/graphql" ? undefined : operationFor(request.method ?? "", url, body);
   const fault = state.faults.find((/** @type {any} */ fault) => fault.operation === (operation?.id ?? "graphql"));
   state.faults = state.faults.filter((/** @type {unknown} */ other) => other !== fault);

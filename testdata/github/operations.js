@@ -39,7 +39,8 @@ export const graphRoot = {
       reviewThreads(/** @type {{first: number, after?: string}} */ { first, after }) {
         const [all, from] = [where("lineComments", "number", number).filter((said) => !said.in_reply_to_id), Number(after ?? 0)];
         const nodes = all.map(({ id, resolved = false }) => ({ isResolved: resolved, comments: { nodes: [{ fullDatabaseId: `${id}` }] } }));
-        return { nodes: nodes.slice(from, from + first), pageInfo: { hasNextPage: from + first < all.length, endCursor: `${from + first}` } };
+        const to = from + first;
+        return { nodes: nodes.slice(from, to), pageInfo: { hasNextPage: to < all.length, endCursor: `${to}` } };
       },
     }),
   },
@@ -90,7 +91,9 @@ export function answer(id, given, body, permissions) {
 
   switch (id) {
     case "repos/get":
-      return { ...repository, default_branch: "main", clone_url: `file://${remote}`, permissions: { admin: false, pull: true, push: true } };
+      return {
+        ...repository, default_branch: "main", clone_url: `file://${remote}`, permissions: { admin: false, pull: true, push: true },
+      };
     case "repos/get-collaborator-permission-level":
       if (!access[given.username]) throw new Refusal(404, `${given.username} is not a user`);
       return { permission: access[given.username] };
@@ -99,7 +102,7 @@ export function answer(id, given, body, permissions) {
       return { base_commit: { sha: git(["rev-parse", base]) }, merge_base_commit: { sha: git(["merge-base", base, head]) } };
     }
     case "pulls/list":
-      return page(state.pulls.filter((/** @type {any} */ pull) => !pull.state && (!given.head || given.head === `acme:${pull.head}`))).map(shown);
+      return page(given.head ? where("pulls", "head", given.head.replace(/^acme:/, "")) : state.pulls).map(shown);
     case "pulls/get": {
       // The first question about a pair of commits only starts the test of their merge.
       const pair = git(["rev-parse", pull().base, pull().head]);
@@ -138,7 +141,9 @@ export function answer(id, given, body, permissions) {
       if (!body.body) throw new Error("a review that comments needs a body");
       for (const { path, line, start_line = line } of body.comments) {
         const hunks = [...patchOf(path).matchAll(/^@@ -\S+ \+(\d+)(?:,(\d+))?/gm)];
-        if (!hunks.some(([, start, count = "1"]) => start_line >= +start && line < +start + +count)) throw new Error(`${path}:${line} is not in the diff`);
+        if (!hunks.some(([, start, count = "1"]) => start_line >= +start && line < +start + +count)) {
+          throw new Error(`${path}:${line} is not in the diff`);
+        }
       }
       for (const comment of body.comments) add("lineComments", { ...comment, number });
       return shownComment(add("reviews", { ...body, number }));
@@ -157,7 +162,8 @@ export function answer(id, given, body, permissions) {
       return edit("comments", given.comment_id);
     case "actions/list-workflow-runs-for-repo": {
       const runs = page(where("runs", "head_sha", given.head_sha));
-      return { workflow_runs: runs.map(({ id, name, conclusion }) => ({ id, name, conclusion, event: "pull_request", head_repository: repository })) };
+      const origin = { event: "pull_request", head_repository: repository };
+      return { workflow_runs: runs.map(({ id, name, conclusion }) => ({ id, name, conclusion, ...origin })) };
     }
     case "actions/list-jobs-for-workflow-run":
       return { jobs: page(where("runs", "id", given.run_id)).map(({ id, conclusion }) => ({ id, name: "test", conclusion })) };

@@ -82,7 +82,8 @@ async function useAction(uses, given, scope) {
     const defaults = Object.fromEntries(Object.entries(action.inputs).map(([key, input]) => [key, input.default ?? ""]));
     const inputs = { ...fillAll(defaults, scope.contexts), ...given };
     if (action.runs.using === "composite") {
-      return runSteps(action.runs.steps, { ...scope, contexts: { ...scope.contexts, inputs }, env: { ...env, GITHUB_ACTION_PATH: folder } });
+      const contexts = { ...scope.contexts, inputs };
+      return runSteps(action.runs.steps, { ...scope, contexts, env: { ...env, GITHUB_ACTION_PATH: folder } });
     }
     const variables = Object.fromEntries(Object.entries(inputs).map(([key, value]) => [`INPUT_${key.toUpperCase()}`, value]));
     return execute([process.execPath, `${folder}/${action.runs.main}`], env.GITHUB_WORKSPACE, { ...env, ...variables });
@@ -123,7 +124,8 @@ async function runJob(job, shared, env, artifacts) {
   // With a file in its cache, the action builds nothing, and runs the errand that is on the PATH.
   for (const folder of ["checkout", "errand-bin"]) mkdirSync(`${temp}/${folder}`);
   writeFileSync(`${temp}/errand-bin/errand`, "", { mode: 0o755 });
-  env = { ...env, RUNNER_TEMP: temp, GITHUB_WORKSPACE: `${temp}/checkout`, GITHUB_PATH: `${temp}/path`, GITHUB_STEP_SUMMARY: `${temp}/summary` };
+  const files = { GITHUB_WORKSPACE: `${temp}/checkout`, GITHUB_PATH: `${temp}/path`, GITHUB_STEP_SUMMARY: `${temp}/summary` };
+  env = { ...env, ...files, RUNNER_TEMP: temp };
   return fillAll(job.outputs, { ...contexts, steps: await runSteps(job.steps, { contexts, env, artifacts }) });
 }
 
