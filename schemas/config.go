@@ -37,6 +37,8 @@ type Config struct {
 	FailOn List `json:"fail_on,omitempty"`
 	// Run the check once, in place.
 	QuickVerify bool `json:"quick_verify,omitempty"`
+	// How many faults to plant in the changed lines, to see whether the tests notice.
+	Mutants int `json:"mutants,omitempty" jsonschema:"minimum=1,maximum=1000"`
 	// A model that reviews the changes, and may veto them.
 	Judge string `json:"judge,omitempty"`
 	// Globs of paths that must end unchanged.

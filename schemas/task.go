@@ -50,6 +50,8 @@ type Task struct {
 	QuickVerify bool `json:"quick_verify,omitempty"`
 	// The check must have failed before, or fail with the new tests and without the rest of the changes.
 	ExpectFix bool `json:"expect_fix,omitempty"`
+	// How many faults to plant in the changed lines, to see whether the tests notice. A task cannot lower the settings' number.
+	Mutants int `json:"mutants,omitempty" jsonschema:"minimum=1,maximum=1000"`
 	// Holdout is a folder of tests that the model never sees. Only the caller may name one.
 	Holdout string `json:"-"`
 	// A model that reviews the changes, and may veto them.

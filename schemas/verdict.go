@@ -20,8 +20,20 @@ type Verification struct {
 	Clean bool `json:"clean"`
 	// What each test did; null if no runner named its tests.
 	Tests *Tests `json:"tests" jsonschema:"nullable"`
+	// What became of the planted faults; null unless mutants was set and the work passed the rest of the check.
+	Mutants *Mutants `json:"mutants" jsonschema:"nullable"`
 	// The tests and check files among the changes.
 	TestChanges []string `json:"test_changes"`
+}
+
+// MaxMutants is the most faults that a run plants in one state of the work.
+const MaxMutants = 1000
+
+// Mutants counts the faults that were planted in the changed lines. One that did not compile is in neither count.
+type Mutants struct {
+	Tried int `json:"tried"`
+	// They made the check fail or hang.
+	Caught int `json:"caught"`
 }
 
 // CheckRun is one run of the check.
@@ -87,6 +99,9 @@ func (v *Verification) Summary() string {
 		}
 		facts = append(facts, fact)
 	}
+	if v.Mutants != nil {
+		facts = append(facts, fmt.Sprintf("caught %d of %d planted faults", v.Mutants.Caught, v.Mutants.Tried))
+	}
 	return strings.Join(facts, "; ")
 }
 
@@ -110,10 +125,11 @@ const (
 	CI                 Kind = "ci"
 	Unnamed            Kind = "unnamed"
 	Unchecked          Kind = "unchecked"
+	Survivor           Kind = "survivor"
 )
 
 // Kinds lists the kinds of attention in the order that a result gives them.
-var Kinds = []Kind{ExpectationChanged, TestLost, Suppression, Stale, Flaky, CI, Unnamed, Unchecked}
+var Kinds = []Kind{ExpectationChanged, TestLost, Suppression, Stale, Flaky, CI, Unnamed, Unchecked, Survivor}
 
 // AllKinds stands for every kind in fail_on.
 const AllKinds = "all"

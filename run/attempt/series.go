@@ -58,6 +58,10 @@ func (s Series) try(ctx context.Context, a Attempt) (Result, error) {
 	a.Budget = a.Budget.Part()
 	turn, checks := s.Turn, s.Rules.For(a.Tree.ForChecks())
 	var judgement *schemas.Judgement
+	var look secondLook
+	if a.Spec.Mutants > 0 {
+		look.watch(&turn)
+	}
 	if !a.Spec.Plan {
 		defer checks.Follow()()
 		turn.Notes, turn.News = append(checks.Notes(), turn.Notes...), checks.News
@@ -66,10 +70,14 @@ func (s Series) try(ctx context.Context, a Attempt) (Result, error) {
 			if err == nil {
 				judgement, err = s.Judge.Review(ctx, a, verdict.Changes, answer)
 			}
+			if err == nil {
+				err = look.offer(verdict, answer)
+			}
 			return err
 		}
 	}
 	result, err := a.Run(ctx, turn)
+	err = look.settle(ctx, a, turn, checks, &result, err)
 	result.Verdict, result.Judgement, result.Usage = checks.Verdict(), judgement, a.Budget.Usage()
 	if err == nil || schemas.AsError(err).Status == schemas.Blocked {
 		err = cmp.Or(s.Rules.CheckDenied(a.Output.Denied()), err)

@@ -97,6 +97,7 @@ func restrictions(s spec.Spec, dryRun bool) (flags []string) {
 		"--protect": s.Protect != nil, "--expect-changes": s.ExpectChanges, "--fail-on-denied": s.FailOnDenied,
 		"--output-schema": s.OutputSchema != nil, "--dry-run": dryRun, "--tools": s.Tools != nil,
 		"--expect-fix": s.ExpectFix, "--holdout": s.Holdout != "", "--judge": s.Judge != "", "--fail-on": s.FailOn != nil,
+		"--mutants": s.Mutants > 0,
 	} {
 		if set {
 			flags = append(flags, flag)

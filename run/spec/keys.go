@@ -89,6 +89,7 @@ func (r *resolver) resolveRunKeys() {
 	r.failOn()
 	r.waiver("quick_verify", &r.QuickVerify, task.QuickVerify, settings.QuickVerify)
 	first(r, "expect_fix", &r.ExpectFix, task.ExpectFix)
+	r.mutants()
 	first(r, "judge", &r.Judge, "", settings.Judge) // A task cannot replace the caller's judge.
 	if r.Judge == "" {
 		first(r, "judge", &r.Judge, task.Judge)
@@ -160,7 +161,29 @@ func (s Spec) RequireCheck() error {
 			return schemas.Setup("bad_flag", "%s needs a check to run", FlagOf(key)).Fix("add --verify")
 		}
 	}
+	if s.Mutants == 0 && s.Verify != "" && slices.Contains(s.FailOn, string(schemas.Survivor)) {
+		return schemas.Setup("bad_flag", "--fail-on survivor would never fail, because no faults are planted").Fix("add --mutants 10")
+	}
 	return nil
+}
+
+// FailsOn reports whether a kind of attention fails the run.
+func (s Spec) FailsOn(kind schemas.Kind) bool {
+	return slices.Contains(s.FailOn, string(kind)) || slices.Contains(s.FailOn, schemas.AllKinds)
+}
+
+// mutants lets a task ask for more planted faults than the settings do, but not for fewer.
+func (r *resolver) mutants() {
+	asked := r.task.Mutants
+	if asked <= r.Settings.Mutants {
+		asked = 0
+	}
+	switch first(r, "mutants", &r.Mutants, asked, r.Settings.Mutants); {
+	case r.Mutants < 0 || r.Mutants > schemas.MaxMutants:
+		r.fail(schemas.Setup("bad_flag", "--mutants %d is out of range", r.Mutants).Fix("use 1 to %d", schemas.MaxMutants))
+	case r.SetBy("mutants") >= Task && r.QuickVerify:
+		r.fail(schemas.Setup("bad_flag", "--mutants needs a clean tree").Fix("leave out --quick-verify"))
+	}
 }
 
 // failOn splits each source's kinds at their commas, and refuses one that no result could have.

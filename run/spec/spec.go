@@ -97,7 +97,7 @@ func (s Spec) WithoutCheck() Spec {
 }
 
 // aboutCheck lists the keys that mean nothing without a check.
-var aboutCheck = []string{"expect_fix", "holdout", "allow_failing", "edit_tests", "test_report"}
+var aboutCheck = []string{"expect_fix", "holdout", "allow_failing", "edit_tests", "test_report", "mutants"}
 
 // Output is a file that a run writes besides its result.
 type Output struct{ Key, Path string }

@@ -71,7 +71,7 @@ func (a *attention) list(masker *secret.Masker) []schemas.Attention {
 func (c *Checks) checkAttention(items []schemas.Attention) error {
 	var lines, kinds []string
 	for _, item := range items {
-		if slices.Contains(c.spec.FailOn, string(item.Kind)) || slices.Contains(c.spec.FailOn, schemas.AllKinds) {
+		if c.spec.FailsOn(item.Kind) {
 			lines, kinds = append(lines, item.String()), append(kinds, string(item.Kind))
 		}
 	}

@@ -37,6 +37,8 @@ type trial struct {
 	// openClosed lets the command read the files that --deny-path closes.
 	openClosed bool
 	timeout    time.Duration
+	// stopAt, if set, accepts the tests at whose first failure the run ends.
+	stopAt func(runners.Test) bool
 	// model is the tree that the changes were made in.
 	model Tree
 	// Manner says how the runners behave. With Forgive, each part of the check also runs whether or not another has failed.
@@ -51,6 +53,7 @@ type result struct {
 	workspace.Outcome
 	runners.Manner
 	script string
+	took   time.Duration
 	tests  runners.Report
 	// failures are the tests and suites that failed, and crashed those that took their runner with them.
 	failures, crashed []runners.Test
@@ -102,6 +105,7 @@ type execution struct {
 
 // run runs the checks in turn. setup, if not empty, comes first.
 func (e *execution) run(ctx context.Context, setup string) (*result, error) {
+	defer func(began time.Time) { e.result.took = time.Since(began) }(time.Now())
 	if e.result.Manner = e.Manner; e.timeout > 0 {
 		e.deadline = time.Now().Add(e.timeout)
 	}
@@ -117,7 +121,7 @@ func (e *execution) run(ctx context.Context, setup string) (*result, error) {
 		return nil, notRun(ctx, err)
 	}
 	defer watch.Close()
-	if err := e.runParts(ctx, watch); err != nil {
+	if err := e.runPartsUntil(ctx, watch); err != nil {
 		return nil, err
 	}
 	reading := watch.Read(runners.End{Passed: e.result.ExitCode == 0, TimedOut: e.result.TimedOut})

@@ -76,6 +76,9 @@ func hashTask(task run.Task, s *spec.Spec, holdout uint64) taskHash {
 	if s.Prepare != "" {
 		h.checks = hashOf(h.checks, "prepare", s.Prepare)
 	}
+	if s.Mutants > 0 {
+		h.checks = hashOf(h.checks, "mutants", s.Mutants)
+	}
 	if s.Findings {
 		h.checks = hashOf(h.checks, "findings")
 	}

@@ -67,6 +67,7 @@ func (a *app) flags() []cli.Flag {
 		listFlag(&f.FailOn, "fail-on", "fail if the work needs attention of these comma-separated `KINDS`, or all"),
 		switchFlag(&f.QuickVerify, "quick-verify", "run the check only once, in place"),
 		switchFlag(&f.ExpectFix, "expect-fix", "the check must fail without the changes"),
+		countFlag(&f.Mutants, "mutants", "plant up to `N` faults in the changed lines, and report those that the tests miss"),
 		textFlag(&f.Holdout, "holdout", "the check must also pass with the files in `DIR`, which the model never sees"),
 		textFlag(&f.Judge, "judge", "`MODEL` reviews the changes, and may veto them"),
 		listFlag(&f.Protect, "protect", "paths that match `GLOB` must end unchanged"),

@@ -57,7 +57,9 @@ var obeyed = map[string][]string{
 
 var (
 	anyRun  = []string{groupTask, groupModel, groupBudgets, groupChecks, groupSafety, groupOutput, groupFindings, groupChanges, groupSessions}
-	verdict = []string{"setup", "verify", "allow-failing", "edit-tests", "allow-test-changes", "test-report", "fail-on", "quick-verify", "expect-fix"}
+	verdict = []string{
+		"setup", "verify", "allow-failing", "edit-tests", "allow-test-changes", "test-report", "fail-on", "quick-verify", "expect-fix", "mutants",
+	}
 	// inspecting is for commands that show what a run with the same flags would get.
 	inspecting = []string{"model", "base-url", groupSafety, "db-path", "no-session", "no-stdin"}
 )

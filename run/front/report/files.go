@@ -46,6 +46,8 @@ type lineView struct {
 	Number int
 	Code   template.HTML
 	NoEnd  bool
+	// Survivors describe the faults that were planted in the line and that no test noticed.
+	Survivors []string
 
 	text  string
 	spans []span

@@ -55,6 +55,7 @@ func Run(w io.Writer, page run.Page) error {
 	view.Files, all = fileViews(view.Changes, page.Changes, page.Mask)
 	view.Added, view.Removed = lineCounts(all)
 	view.FileCount, view.MoreFiles = len(all), max(0, len(all)-len(view.Files))
+	markSurvivors(view.Files, view.Attention)
 	return render(w, "run.html", view, page.Mask)
 }
 
