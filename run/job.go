@@ -99,7 +99,11 @@ func (j *Job) checkOutputs() error {
 // connect checks every model that the job may use, and sends nothing.
 func (j *Job) connect(ctx context.Context, chooser models.Chooser) {
 	s := j.Spec
-	j.profile, j.noModel = chooser.Main(s.Model, j.conversation.Model())
+	name := s.Model
+	if name == "" && len(s.CandidateModel) > 0 {
+		name = s.CandidateModel[0]
+	}
+	j.profile, j.noModel = chooser.Main(name, j.conversation.Model())
 	if s.Replay != "" {
 		var text []byte
 		if text, j.noModel = j.input().ReadText(ctx, "replay", s.Replay, maxRecordingBytes); j.noModel == nil {
@@ -154,6 +158,12 @@ func (j *Job) Adopt(from attempt.Result) {
 	result := j.Result
 	result.Answer, result.Output, result.Questions = from.Answer, from.Output, append([]string{}, from.Questions...)
 	result.Run.Attempts, result.Config.Tools = from.Number, append([]string{}, from.Tools...)
+	result.Candidates = append([]schemas.Candidate{}, from.Candidates...)
+	for _, candidate := range from.Candidates {
+		if candidate.Chosen && !result.Run.Replayed {
+			result.Config.Model = &candidate.Model
+		}
+	}
 	if from.Conversation != nil {
 		result.Config.Files = append(result.Config.Files[:len(j.Spec.Settings.Files)], from.Conversation.SystemFiles...)
 	}

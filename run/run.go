@@ -193,7 +193,7 @@ func beginChecks(ctx context.Context, job *Job) error {
 	if job.Spec.Plan {
 		return nil
 	}
-	if job.Spec.Verify != "" && job.Spec.Attempts == 1 {
+	if job.Spec.Verify != "" && !job.Spec.InCopies() {
 		// The clean tree and the baseline must be of the same moment.
 		if err := job.Tree.TakeBaseline(ctx); err != nil {
 			return err

@@ -64,6 +64,8 @@ type Event struct {
 	AttemptID string `json:"attempt_id,omitempty"`
 	// For an event of a judge or a sub-task, the attempt_id of the attempt that started it.
 	Parent string `json:"parent,omitempty"`
+	// With candidates, the one that the event comes from, from 1. Their events are interleaved.
+	Candidate int `json:"candidate,omitempty"`
 	// A piece of the model's text or reasoning, what errand told the model, or a reason.
 	// A retry or fallback event voids the text and reasoning of its step so far.
 	Text      string `json:"text,omitempty"`

@@ -27,8 +27,10 @@ type Result struct {
 	Changes      []Change      `json:"changes"`
 	Verification *Verification `json:"verification" jsonschema:"nullable"`
 	Judgement    *Judgement    `json:"judgement" jsonschema:"nullable"`
-	Denied       []Denial      `json:"denied"`
-	Usage        Usage         `json:"usage"`
+	// One for each candidate, in order; empty without candidates.
+	Candidates []Candidate `json:"candidates"`
+	Denied     []Denial    `json:"denied"`
+	Usage      Usage       `json:"usage"`
 	// What --resume takes; null when nothing was stored.
 	SessionID *string   `json:"session_id" jsonschema:"nullable"`
 	Run       RunInfo   `json:"run"`
@@ -43,6 +45,7 @@ func NewResult() *Result {
 		Questions:     []string{},
 		Attention:     []Attention{},
 		Changes:       []Change{},
+		Candidates:    []Candidate{},
 		Denied:        []Denial{},
 		Warnings:      []string{},
 		Usage:         Usage{Tokens: Tokens{CostUSD: new(0.0)}, ByModel: map[string]Tokens{}},
@@ -85,6 +88,22 @@ type Judgement struct {
 	Model   string   `json:"model"`
 	Passed  bool     `json:"passed"`
 	Reasons []string `json:"reasons"`
+}
+
+// MaxCandidates is the most attempts that run at once. Each pair of them costs two runs of the check.
+const MaxCandidates = 16
+
+// Candidate is one of the attempts that ran at once.
+type Candidate struct {
+	// TYPE/ID.
+	Model  string `json:"model"`
+	Status Status `json:"status"`
+	// True for the one whose work, answer and verdict the result has.
+	Chosen bool `json:"chosen"`
+	// Why it was chosen, or why not.
+	Why string `json:"why"`
+	// Its part of the run's usage.
+	Usage Usage `json:"usage"`
 }
 
 // Denial is an action that the gate refused.

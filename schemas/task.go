@@ -66,6 +66,10 @@ type Task struct {
 	Attempts int `json:"attempts,omitempty" jsonschema:"minimum=1,maximum=100"`
 	// The model for attempts after the first.
 	Escalate string `json:"escalate,omitempty"`
+	// How many attempts to run at once, of which the best is kept.
+	Candidates int `json:"candidates,omitempty" jsonschema:"minimum=1,maximum=16"`
+	// The candidates' models, used in turn.
+	CandidateModel List `json:"candidate_model,omitempty"`
 
 	// No wider than the caller's mode.
 	Permissions Mode `json:"permissions,omitempty"`

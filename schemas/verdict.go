@@ -125,11 +125,12 @@ const (
 	CI                 Kind = "ci"
 	Unnamed            Kind = "unnamed"
 	Unchecked          Kind = "unchecked"
+	Disagreement       Kind = "disagreement"
 	Survivor           Kind = "survivor"
 )
 
 // Kinds lists the kinds of attention in the order that a result gives them.
-var Kinds = []Kind{ExpectationChanged, TestLost, Suppression, Stale, Flaky, CI, Unnamed, Unchecked, Survivor}
+var Kinds = []Kind{ExpectationChanged, TestLost, Suppression, Stale, Flaky, CI, Unnamed, Unchecked, Survivor, Disagreement}
 
 // AllKinds stands for every kind in fail_on.
 const AllKinds = "all"

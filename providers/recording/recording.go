@@ -29,8 +29,10 @@ import (
 const Name = "replay"
 
 const (
-	version  = 1
-	maxBytes = 256 << 20
+	version = 1
+	// withCandidates is the version of a recording whose replies may name a candidate.
+	withCandidates = 2
+	maxBytes       = 256 << 20
 )
 
 type header struct {
@@ -40,6 +42,8 @@ type header struct {
 }
 
 type entry struct {
+	// Candidate says whose reply it is, where several attempts ran at once.
+	Candidate int            `json:"candidate,omitempty"`
 	Model     string         `json:"model,omitempty"`
 	Reasoning string         `json:"reasoning,omitempty"`
 	Text      string         `json:"text,omitempty"`
@@ -53,6 +57,18 @@ type call struct {
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 }
 
+type candidateKey struct{}
+
+// ForCandidate returns a context whose requests are recorded and replayed apart from those of other candidates.
+func ForCandidate(ctx context.Context, number int) context.Context {
+	return context.WithValue(ctx, candidateKey{}, number)
+}
+
+func candidateOf(ctx context.Context) int {
+	number, _ := ctx.Value(candidateKey{}).(int)
+	return number
+}
+
 // Recorder writes the replies of any number of models to one recording.
 type Recorder struct {
 	mu     sync.Mutex
@@ -61,7 +77,12 @@ type Recorder struct {
 }
 
 // NewRecorder starts a recording in w, which gets one whole line with each write.
-func NewRecorder(w io.Writer) *Recorder {
+func NewRecorder(w io.Writer) *Recorder { return newRecorder(w, version) }
+
+// NewCandidatesRecorder is NewRecorder for a run with candidates.
+func NewCandidatesRecorder(w io.Writer) *Recorder { return newRecorder(w, withCandidates) }
+
+func newRecorder(w io.Writer, version int) *Recorder {
 	_, err := w.Write(append(wire.JSON(header{Version: version}), '\n'))
 	return &Recorder{w: w, broken: err}
 }
@@ -74,7 +95,7 @@ func (r *Recorder) Record(model providers.Model) providers.Model {
 		}
 		reply, err := model.Generate(ctx, request, progress)
 		if err == nil {
-			err = r.write(append(wire.JSON(entryOf(reply)), '\n'))
+			err = r.write(append(wire.JSON(entryOf(reply, candidateOf(ctx))), '\n'))
 		}
 		if err != nil {
 			return nil, err
@@ -95,8 +116,8 @@ func (r *Recorder) write(line []byte) error {
 	return nil
 }
 
-func entryOf(reply *providers.Reply) entry {
-	e := entry{Model: reply.Model, Text: reply.Message.Text()}
+func entryOf(reply *providers.Reply, candidate int) entry {
+	e := entry{Candidate: candidate, Model: reply.Model, Text: reply.Message.Text()}
 	if reply.Stop != providers.StopEnd {
 		e.Stop = reply.Stop
 	}
@@ -115,19 +136,23 @@ func entryOf(reply *providers.Reply) entry {
 
 // Replay returns a model that gives the recorded replies in order, at no cost.
 func Replay(r io.Reader) (providers.Model, error) {
-	entries, err := parse(r)
+	all, err := parse(r)
 	if err != nil {
 		return nil, err
 	}
 	var mutex sync.Mutex
-	played := 0
+	byCandidate, played := map[int][]entry{}, map[int]int{}
+	for _, e := range all {
+		byCandidate[e.Candidate] = append(byCandidate[e.Candidate], e)
+	}
 	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
 		mutex.Lock()
-		at := played
-		played++
+		candidate := candidateOf(ctx)
+		entries, at := byCandidate[candidate], played[candidate]
+		played[candidate]++
 		mutex.Unlock()
 		if at >= len(entries) {
 			return nil, schemas.Setup("replay_exhausted", "the recording ran out after %d replies, and the run needs another", len(entries)).
@@ -170,8 +195,8 @@ func parse(r io.Reader) ([]entry, error) {
 			if json.Unmarshal(line, &head) != nil || head.Version == 0 {
 				return nil, bad("does not start with its header")
 			}
-			if head.Version != version {
-				return nil, bad("has version %d, and this errand reads version %d", head.Version, version)
+			if head.Version != version && head.Version != withCandidates {
+				return nil, bad("has version %d, and this errand reads up to version %d", head.Version, withCandidates)
 			}
 		default:
 			e, err := parseEntry(line)

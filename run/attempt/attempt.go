@@ -1,6 +1,6 @@
 // Package attempt runs one model on one task, with a history, tools and a tree of its own.
 //
-// A retry is an Attempt in another copy of the tree. A judge or a sub-task is a Child of an Attempt.
+// A retry or a candidate is an Attempt in another copy of the tree. A judge or a sub-task is a Child of an Attempt.
 package attempt
 
 import (
@@ -33,6 +33,9 @@ type Attempt struct {
 	// System, if set, is used in place of the usual system prompt.
 	System string
 
+	// candidate is its number among the attempts that run at once, or 0.
+	candidate int
+
 	// Budget is the run's, or a part of it.
 	Budget *loop.Budget
 
@@ -58,6 +61,10 @@ type Result struct {
 	// A Series fills these in.
 	Verdict   verify.Verdict
 	Judgement *schemas.Judgement
+	// Candidates is empty unless the attempt was chosen among several.
+	Candidates []schemas.Candidate
+
+	checks *verify.Checks
 }
 
 // Turn is one prompt to the model, and what its answer has to meet.
@@ -228,7 +235,7 @@ func (a Attempt) emitter() func(schemas.Event) {
 	step := 0
 	return func(event schemas.Event) {
 		step = cmp.Or(event.Step, step)
-		event.AttemptID, event.Parent, event.Step = a.ID, a.Parent, step
+		event.AttemptID, event.Parent, event.Candidate, event.Step = a.ID, a.Parent, a.candidate, step
 		a.Output.Emit(event)
 	}
 }

@@ -55,7 +55,7 @@ func (j *Judge) Review(ctx context.Context, worker Attempt, set *changes.Set, an
 		}
 		j.verdicts[digest] = judgement
 	}
-	if worker.Output.Emit(schemas.Event{Type: schemas.Judged, AttemptID: worker.ID, Judgement: judgement}); judgement.Passed {
+	if worker.emitter()(schemas.Event{Type: schemas.Judged, Judgement: judgement}); judgement.Passed {
 		return judgement, nil
 	}
 	return judgement, &loop.Rejection{
@@ -77,7 +77,7 @@ func (j *Judge) ask(ctx context.Context, worker Attempt, set *changes.Set, answe
 	judge := worker.Child("judge"+strconv.Itoa(j.reviews), model)
 	judge.System = promptText("judge") // The usual prompt holds the project's instructions, which the worker could have rewritten.
 	verdict, err := judge.Run(ctx, Turn{
-		Message: providers.UserText(promptText("judge_task", worker.Conversation.Task(), describeWork(worker.Tree.Workspace, set, answer))),
+		Message: providers.UserText(promptText("judge_task", worker.Conversation.Task(), describeWork(worker.Tree.Workspace, set, answer, maxJudgedDiffBytes))),
 		Notes:   []string{prompt.OutputNote(bytes.TrimSpace(judgementSchema))}, Output: validator,
 	})
 	judgement := &schemas.Judgement{Model: model.Profile.Name(), Reasons: []string{}}
@@ -95,11 +95,11 @@ func (j *Judge) ask(ctx context.Context, worker Attempt, set *changes.Set, answe
 }
 
 // describeWork returns the diff. The worker's own account is left out, unless that is all the work there is.
-func describeWork(w *workspace.Workspace, set *changes.Set, answer string) string {
+func describeWork(w *workspace.Workspace, set *changes.Set, answer string, limit int) string {
 	if len(set.Files) == 0 {
 		return promptText("judge_answer", answer)
 	}
-	diff := &text.Excerpt{Limit: maxJudgedDiffBytes}
+	diff := &text.Excerpt{Limit: limit}
 	masking := w.Masker().DiscoveringWriter(diff)
 	readable := set.Only(func(file changes.File) bool { return !w.Hidden(w.Abs(file.Path), false) })
 	_ = errors.Join(readable.Patch(masking), masking.Close()) // A file that is left out is still in the list.

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/errand/errand/run/internal/text"
@@ -35,8 +35,8 @@ type Tree struct {
 	tracking changes.Options
 	// prepared is true if the changes since the baseline begin with those of --prepare.
 	prepared bool
-	// trial is the copy of this tree in which an attempt is running, if any.
-	trial atomic.Pointer[workspace.Workspace]
+	// trials holds the *workspace.Workspace of each copy of this tree in which an attempt is running.
+	trials sync.Map
 }
 
 // IsCopy reports whether the tree is a copy of the user's.
@@ -58,8 +58,8 @@ func (t *Tree) Copies() *copies.Pool {
 // SetMode changes the permission mode at once, also for an attempt that is running in a copy of the tree.
 func (t *Tree) SetMode(mode schemas.Mode) {
 	t.Workspace.SetMode(mode)
-	if trial := t.trial.Load(); trial != nil {
-		trial.SetMode(mode)
+	for trial := range t.trials.Range {
+		trial.(*workspace.Workspace).SetMode(mode)
 	}
 }
 

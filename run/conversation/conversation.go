@@ -50,6 +50,8 @@ type Conversation struct {
 	// resumed is true until a run has taken over from the one that the store holds.
 	resumed bool
 	run     currentRun
+	// forkOf is the ID of the conversation that this one is a fork of.
+	forkOf string
 }
 
 // Open starts the conversation that a Spec asks for, or resumes one. If store is nil, it opens the Spec's own.
@@ -98,7 +100,7 @@ func (c *Conversation) Session() (session persist.Session) {
 }
 
 // ID returns the session's id, or "".
-func (c *Conversation) ID() string { return c.Session().ID }
+func (c *Conversation) ID() string { return cmp.Or(c.forkOf, c.Session().ID) }
 
 // LeafID returns the id of the newest message that is stored, or "".
 func (c *Conversation) LeafID() string {

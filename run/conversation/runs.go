@@ -111,6 +111,13 @@ func (c *Conversation) StartTurn(message *providers.Message, mode schemas.Mode, 
 	}
 	c.run.prompts = append(c.run.prompts, message.Text())
 	c.run.prompt = cmp.Or(c.run.prompt, message.Text(), "(media)")
+	c.storeTurn(inCopy)
+	c.History.Mend()
+	return news
+}
+
+func (c *Conversation) storeTurn(inCopy bool) {
+	state := &c.State
 	if c.opening.Wait(); c.journal != nil {
 		if title := c.Session().Title; title == "" {
 			c.run.titled = true
@@ -124,8 +131,6 @@ func (c *Conversation) StartTurn(message *providers.Message, mode schemas.Mode, 
 		c.journal.SetState(ifKilled)
 		c.History.OnFinished = func(results []providers.Part) { c.journal.SaveFinished(ifKilled, results) }
 	}
-	c.History.Mend()
-	return news
 }
 
 // label names a new session after its first prompt, and again once it is known what files that changed.

@@ -109,6 +109,8 @@ type gauge struct {
 // gauges needs b.mu.
 func (b *Budget) gauges(next forecast) []gauge {
 	limits, usage := b.Limits, b.usage
+	// The requests that other attempts are waiting for are taken to be as large as this one.
+	next.tokens, next.cost = next.tokens*float64(1+b.asking), next.cost*float64(1+b.asking)
 	return []gauge{
 		{"max_steps", "steps", float64(limits.MaxSteps), float64(usage.Steps + b.asking), 1, 1},
 		{"max_tool_calls", "tool calls", float64(limits.MaxToolCalls), float64(usage.ToolCalls), 0, 1},

@@ -56,6 +56,9 @@ func Connect(chooser Chooser, s spec.Spec, main schemas.Profile, record io.Write
 	}
 	set.Escalation, set.Summarizer = optional(s.Escalate), optional(s.Settings.Context.SummarizationModel)
 	optional(s.Judge)
+	for _, name := range s.CandidateModel {
+		optional(name)
+	}
 	set.Subtask = optional(s.SubtaskModel)
 	for _, name := range s.Fallback {
 		set.fallbacks = append(set.fallbacks, optional(name))
@@ -63,7 +66,7 @@ func Connect(chooser Chooser, s spec.Spec, main schemas.Profile, record io.Write
 	if err != nil {
 		return nil, err
 	}
-	return set.recordingTo(record), nil
+	return set.recordingTo(record, s), nil
 }
 
 // Replay returns a Set whose replies come from a recording. The profile, which may be zero, still gives its tools and prompt.
@@ -77,11 +80,13 @@ func Replay(chooser Chooser, s spec.Spec, profile schemas.Profile, text []byte, 
 	if s.SubtaskModel != "" {
 		set.Subtask = set.Main
 	}
-	return set.recordingTo(record), nil
+	return set.recordingTo(record, s), nil
 }
 
-func (s *Set) recordingTo(record io.Writer) *Set {
-	if record != nil {
+func (s *Set) recordingTo(record io.Writer, run spec.Spec) *Set {
+	if record != nil && run.Candidates > 0 {
+		s.recorder = recording.NewCandidatesRecorder(record)
+	} else if record != nil {
 		s.recorder = recording.NewRecorder(record)
 	}
 	return s

@@ -70,6 +70,8 @@ func (r *resolver) resolveRunKeys() {
 			r.Attempts = 2
 		}
 	}
+	firstList(r, "candidate_model", &r.CandidateModel, task.CandidateModel, nil)
+	r.Candidates = cmp.Or(first(r, "candidates", &r.Candidates, task.Candidates), len(r.CandidateModel))
 
 	limit(r, "max_steps", &r.MaxSteps, task.MaxSteps, settings.Limits.MaxSteps)
 	limit(r, "max_tool_calls", &r.MaxToolCalls, task.MaxToolCalls, settings.Limits.MaxToolCalls)
@@ -79,7 +81,7 @@ func (r *resolver) resolveRunKeys() {
 	if r.Economy {
 		r.Timeout = cmp.Or(r.Timeout, economyTimeout)
 	}
-	r.MaxSteps, r.Timeout = cmp.Or(r.MaxSteps, schemas.DefaultMaxSteps), cmp.Or(r.Timeout, schemas.DefaultTimeout)
+	r.MaxSteps, r.Timeout = cmp.Or(r.MaxSteps, schemas.DefaultMaxSteps*max(1, r.Candidates)), cmp.Or(r.Timeout, schemas.DefaultTimeout)
 
 	r.checks()
 	r.waiver("allow_test_changes", &r.AllowTestChanges, task.AllowTestChanges, settings.AllowTestChanges)
@@ -131,6 +133,7 @@ func (r *resolver) keepCallersChecks() {
 // checkCombinations refuses keys that cannot be obeyed together.
 func (r *resolver) checkCombinations() {
 	r.keepCallersChecks()
+	r.checkCandidates()
 	switch {
 	case r.Prompt != "" && r.PromptFile != "":
 		r.fail(schemas.Setup("bad_flag", "there is both a prompt and a prompt file").Fix("give one, and pass more text with --attach"))
@@ -163,6 +166,10 @@ func (s Spec) RequireCheck() error {
 	}
 	if s.Mutants == 0 && s.Verify != "" && slices.Contains(s.FailOn, string(schemas.Survivor)) {
 		return schemas.Setup("bad_flag", "--fail-on survivor would never fail, because no faults are planted").Fix("add --mutants 10")
+	}
+	if s.Candidates < 2 && s.SetBy("fail_on") >= Task && slices.Contains(s.FailOn, string(schemas.Disagreement)) &&
+		!slices.Contains(s.Settings.FailOn, string(schemas.Disagreement)) {
+		return schemas.Setup("bad_flag", "--fail-on disagreement would never fail, because there are no rivals").Fix("add --candidates 3")
 	}
 	return nil
 }

@@ -111,7 +111,7 @@ func (r *Rules) runBefore(ctx context.Context, tree Tree) (err error) {
 	if !r.passedBefore() && !r.before.TimedOut {
 		r.failedOn.Store(DigestOf(try.changes), true)
 	}
-	if r.spec.Attempts > 1 {
+	if r.spec.InCopies() {
 		r.before.saved = "" // An attempt in a copy has another temp folder.
 	}
 	if !r.before.TimedOut {

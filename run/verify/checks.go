@@ -30,6 +30,9 @@ type Verdict struct {
 	Unseen bool
 	// Refusal is nil if the changes passed, and else a *loop.Rejection.
 	Refusal error
+
+	// after is the run of the check on the changes as they are.
+	after *result
 }
 
 // Checks apply the rules to the work of one attempt.
@@ -37,6 +40,7 @@ type Checks struct {
 	*Rules
 	Tree
 
+	emit func(schemas.Event)
 	// turn is held while the clean tree is in use.
 	turn         chan struct{}
 	seen         seen
@@ -56,7 +60,7 @@ type Checks struct {
 
 // For returns the checks of an attempt that works in tree.
 func (r *Rules) For(tree Tree) *Checks {
-	return &Checks{Rules: r, Tree: tree, turn: make(chan struct{}, 1), begun: r.prepared.start(), verdicts: map[Digest]Verdict{}}
+	return &Checks{Rules: r, Tree: tree, emit: r.emit, turn: make(chan struct{}, 1), begun: r.prepared.start(), verdicts: map[Digest]Verdict{}}
 }
 
 // Verdict returns the latest verdict. Before the first, it has only the run before the work.
@@ -144,7 +148,7 @@ func (c *Checks) judge(ctx context.Context, set *changes.Set) Verdict {
 	}
 	p.noteChanges()
 	p.noteMergedTests()
-	verdict := Verdict{Changes: set, Attention: p.notes.list(c.Workspace.Masker())}
+	verdict := Verdict{Changes: set, Attention: p.notes.list(c.Workspace.Masker()), after: p.after}
 	verdict.Refusal = cmp.Or(err, c.checkAttention(verdict.Attention))
 	if p.after != nil {
 		c.emit(schemas.Event{Type: schemas.Verified, Verification: new(*p.report), Attention: verdict.Attention})

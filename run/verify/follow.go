@@ -53,6 +53,9 @@ func (c *Checks) intercept(ctx context.Context, command *workspace.Command) (*wo
 	if err := c.awaitBefore(ctx); err != nil && ctx.Err() != nil {
 		return nil, err
 	}
+	if !isCheck && c.skipsTurn(command.String()) {
+		return nil, nil
+	}
 	release, err := c.takeTurn(ctx)
 	if err != nil {
 		return nil, err
@@ -80,12 +83,18 @@ func (c *Checks) intercept(ctx context.Context, command *workspace.Command) (*wo
 	return &shown, nil
 }
 
-// takeTurn waits until nothing else of this attempt is using the clean tree.
+// takeTurn waits until nothing else is using the clean tree.
 func (c *Checks) takeTurn(ctx context.Context) (release func(), err error) {
 	select {
 	case c.turn <- struct{}{}:
-		return func() { <-c.turn }, nil
 	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	select {
+	case c.inUse <- struct{}{}:
+		return func() { <-c.inUse; <-c.turn }, nil
+	case <-ctx.Done():
+		<-c.turn
 		return nil, context.Cause(ctx)
 	}
 }

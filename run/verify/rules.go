@@ -41,6 +41,8 @@ type Rules struct {
 
 	editable Globs
 	prepared *prepared
+	// inUse is held, after its own turn, by the attempt that is using the clean tree.
+	inUse chan struct{}
 
 	place place
 	// clean is nil unless the place is a clean tree.
@@ -91,7 +93,7 @@ func NewRules(s spec.Spec, emit func(schemas.Event)) (_ *Rules, err error) {
 			return nil, schemas.Setup("bad_flag", "--test-report %q is not a glob inside the workspace", glob).Fix("write it like 'reports/*.xml'")
 		}
 	}
-	r := &Rules{spec: s, emit: emit}
+	r := &Rules{spec: s, emit: emit, inUse: make(chan struct{}, 1)}
 	if r.Protect, err = ReadGlobs("--protect", s.Protect, s.Dir); err == nil {
 		r.editable, err = ReadGlobs("--edit-tests", s.EditTests, s.Dir)
 	}

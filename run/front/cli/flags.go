@@ -79,6 +79,8 @@ func (a *app) flags() []cli.Flag {
 		}),
 		countFlag(&f.Attempts, "attempts", "try up to `N` times, each from the original tree"),
 		textFlag(&f.Escalate, "escalate", "use `MODEL` after a failed attempt"),
+		countFlag(&f.Candidates, "candidates", "run `N` attempts at once, and keep the one that does best on the others' tests"),
+		listFlag(&f.CandidateModel, "candidate-model", "give the candidates `MODEL`, in turn"),
 	), a.safetyFlags(), group(groupOutput,
 		choiceFlag(&a.format, "format", "print the result as `FORMAT`: json, or text for the answer alone", []string{"json", "text"}),
 		textFlag(&f.Events, "events", "write JSONL events to `FILE`"),

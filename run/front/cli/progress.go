@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,11 +34,15 @@ type progress struct {
 	// partial is the model's text or reasoning since its last whole line.
 	partial     strings.Builder
 	partialKind schemas.EventType
+	// candidates each have a progress of their own, whose lines start with its tag.
+	candidates map[int]*progress
+	tag        string
 }
 
 func (a *app) progress() *progress {
 	if a.printer.progress == nil {
 		p := &progress{verbose: a.verbose, debug: a.debug, colour: wantsColour(os.Stderr), lines: make(chan string, backlog), drained: make(chan struct{})}
+		p.candidates = map[int]*progress{}
 		go func() {
 			defer close(p.drained)
 			for line := range p.lines {
@@ -69,7 +74,7 @@ func (p *progress) close() {
 }
 
 func (p *progress) line(colour, prefix, text string) {
-	lines := prefixLines(prefix, text)
+	lines := prefixLines(p.tag+prefix, text)
 	if p.colour && colour != "" {
 		lines = "\x1b[" + colour + "m" + lines[:len(lines)-1] + "\x1b[0m\n"
 	}
@@ -80,6 +85,13 @@ func (p *progress) show(event schemas.Event) {
 	if p.debug {
 		text, _ := json.Marshal(event)
 		p.line(dim, "debug: ", string(text))
+		return
+	}
+	if number := event.Candidate; number > 0 && p.tag == "" {
+		if p.candidates[number] == nil {
+			p.candidates[number] = &progress{verbose: p.verbose, colour: p.colour, lines: p.lines, tag: fmt.Sprintf("%d ", number)}
+		}
+		p.candidates[number].show(event)
 		return
 	}
 	if event.Type != p.partialKind {
@@ -119,7 +131,16 @@ func (p *progress) showNews(event schemas.Event) {
 	case schemas.Fallback:
 		p.line(yellow, "errand: ", fmt.Sprintf("going on with %s: %s", event.Model, oneLine(event.Text, 200)))
 	case schemas.AttemptStarted:
-		p.line(yellow, "errand: ", fmt.Sprintf("attempt %d, with %s; %s", event.Attempt, event.Model, event.Text))
+		p.line(yellow, "errand: ", strings.TrimSuffix(fmt.Sprintf("attempt %d, with %s; %s", event.Attempt, event.Model, event.Text), "; "))
+	case schemas.RunFinished:
+		for i, candidate := range event.Result.Candidates {
+			if candidate.Chosen {
+				p.line(dim, "errand: ", fmt.Sprintf("kept candidate %d: %s", i+1, oneLine(candidate.Why, 200)))
+			}
+		}
+		p.showAttention(slices.DeleteFunc(slices.Clone(event.Result.Attention), func(item schemas.Attention) bool {
+			return item.Kind != schemas.Disagreement
+		}))
 	case schemas.Judged:
 		if event.Judgement.Passed {
 			p.line(green, "errand: ", "the judge passed the work")

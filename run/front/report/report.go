@@ -78,6 +78,7 @@ func render(w io.Writer, name string, view any, mask func(string) string) error 
 		"name":   func(text string) string { return oneLine(mask(text)) },
 		"title":  func(s string) string { return visible(text.Line(mask(s), maxTitleBytes)) },
 		"lines":  func(names []string) string { return strings.Join(names, "\n") },
+		"next":   func(i int) int { return i + 1 },
 		"number": number, "count": count, "cost": cost, "duration": duration, "verdict": verdict, "tone": tone,
 	}).ParseFS(templates, name, "parts.html", "style.css")
 	if err != nil {

@@ -53,11 +53,17 @@ func (s *step) Troubled() bool {
 func timeline(events []schemas.Event) []*step {
 	steps := []*step{{Title: "Start"}}
 	calls := map[string]*entry{}
-	for _, event := range events {
+	// The events of candidates are interleaved, and are shown one candidate after another.
+	apart := slices.Clone(events)
+	slices.SortStableFunc(apart, func(a, b schemas.Event) int { return a.Candidate - b.Candidate })
+	for _, event := range apart {
 		now, at := steps[len(steps)-1], event.Time.Sub(events[0].Time).Milliseconds()
 		switch {
 		case event.Type == schemas.StepStarted:
 			steps = append(steps, &step{Title: fmt.Sprint("Step ", event.Step), AtMS: at})
+		case event.Type == schemas.AttemptStarted && event.Candidate > 0:
+			steps = append(steps, &step{Title: fmt.Sprint("Candidate ", event.Candidate), AtMS: at})
+			steps[len(steps)-1].add(event, "model", "", event.Model)
 		case event.Type == schemas.AttemptStarted && event.Attempt > 1:
 			steps = append(steps, &step{Title: fmt.Sprint("Attempt ", event.Attempt), AtMS: at})
 			steps[len(steps)-1].add(event, "model", "", event.Model)

@@ -117,7 +117,7 @@ func (t *Trace) Add(event schemas.Event) {
 	case schemas.SetUp:
 		t.addSetup(event.Setup)
 	case schemas.Verified:
-		t.addCheck(event)
+		t.addCheck(event, cmp.Or(a, t.current))
 	case schemas.ToolStarted, schemas.ToolFinished:
 		t.addTool(event, above)
 	default:
@@ -135,6 +135,8 @@ func (t *Trace) attemptOf(event schemas.Event) *attempt {
 	a := &attempt{span: t.root.child("attempt "+event.AttemptID, t.quiet)}
 	if above := t.attempts[event.Parent]; above != nil {
 		a.parent = above.id
+	} else if event.Candidate > 0 {
+		a.model = event.Model
 	} else {
 		a.model, t.current = cmp.Or(event.Model, t.model), a
 	}
@@ -148,15 +150,18 @@ func (t *Trace) addSetup(setup *schemas.SetupRun) {
 	t.endCommand(s, setup.Command, setup.Output, setup.Passed, setup.StartedAt.Add(time.Duration(setup.DurationMS)*time.Millisecond))
 }
 
-func (t *Trace) addCheck(event schemas.Event) {
+func (t *Trace) addCheck(event schemas.Event, of *attempt) {
 	check, s := event.Verification, t.root.child("check", t.quiet)
 	if check.Runs == 0 && check.Before != nil {
 		s.name = "check before"
 		t.endCommand(s, check.Command, check.Before.Output, check.Before.Passed, event.Time)
 		return
 	}
-	if t.current != nil {
-		s.parent, t.current.end = t.current.id, event.Time
+	if event.Candidate > 0 { // The latest work may be another's.
+		s.start = of.end
+	}
+	if of != nil {
+		s.parent, of.end = of.id, event.Time
 	}
 	s.set("errand.check.clean", check.Clean)
 	t.endCommand(s, check.Command, check.Output, check.Passed, event.Time)
@@ -270,6 +275,12 @@ func (t *Trace) End(result *schemas.Result, prompt string) error {
 	for _, s := range t.tools {
 		s.fail(failure.Code, "")
 		t.finish(s, now)
+	}
+	for i, candidate := range result.Candidates {
+		if a := t.attempts[fmt.Sprint(i+1)]; a != nil {
+			a.set("errand.status", string(candidate.Status))
+			a.set("errand.candidate.chosen", candidate.Chosen)
+		}
 	}
 	for _, a := range t.attempts {
 		if a.request != nil {

@@ -1,0 +1,147 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/errand/errand/run/internal/lazy"
+	"github.com/errand/errand/run/internal/text"
+	"github.com/errand/errand/run/verify/checkfiles"
+	"github.com/errand/errand/run/verify/runners"
+	"github.com/errand/errand/schemas"
+)
+
+// This file has what candidates need of the checks. They take turns in one clean tree.
+
+// EmitTo sends the events of these checks to emit, which can say whose they are.
+func (c *Checks) EmitTo(emit func(schemas.Event)) { c.emit = emit }
+
+// skipsTurn reports whether a command that is not the check may run while another candidate is using the clean tree.
+func (c *Checks) skipsTurn(script string) bool {
+	return c.spec.Candidates > 1 && !mayRunCargo().MatchString(script)
+}
+
+// Failure is a test of one candidate's that fails on another's code.
+type Failure struct {
+	// Name is the test's. Where the runner gives none, it says which tests are meant.
+	Name string
+	// Path and Line are zero if they are not known.
+	Path string
+	Line int
+}
+
+// CrossRun is what one candidate's tests made of another's code.
+type CrossRun struct {
+	// From and To are the numbers of the author and of the other, from 1. The caller sets them.
+	From, To int
+	Failures []Failure
+	// Unloaded is true if some of the tests did not build or load on that code. They are not among the failures.
+	Unloaded bool
+}
+
+var missingName = lazy.Regexp(`\b(ImportError|ModuleNotFoundError|NameError|ReferenceError|has no attribute|Cannot find module|LoadError|` +
+	`is not a (function|constructor)|command not found)\b`)
+
+// RunTestsOf runs another candidate's tests on this one's code. Both must have passed their checks. It returns nil if there are none.
+func (c *Checks) RunTestsOf(ctx context.Context, author *Checks) (*CrossRun, error) {
+	if c.clean == nil && c.spec.Verify != "" {
+		return nil, schemas.Setup("copy_failed", "%v, so there is no clean tree", errTooLarge).Fix("remove build outputs from the workspace")
+	} else if c.clean == nil {
+		return nil, nil
+	}
+	release, err := c.takeTurn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	own, theirs := c.work(ctx), author.work(ctx)
+	if !theirs.Has(checkfiles.Test) {
+		return nil, nil
+	}
+	mixed, overrides := own.WithTestsOf(ctx, theirs)
+	if digest := digestWith(mixed, overrides, ""); digest == DigestOf(own.Set) || digest == DigestOf(theirs.Set) {
+		return &CrossRun{}, nil // That tree has passed.
+	}
+	atHome := author.last.after
+	outcome, err := c.place.run(ctx, trial{
+		changes: mixed, overrides: overrides, model: c.Tree, timeout: max(patience(atHome), patience(c.last.after)),
+		Manner: runners.Manner{Forgive: true, OnlyNames: true},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c.readCrossRun(ctx, own, theirs, atHome, outcome), nil
+}
+
+// readCrossRun compares a run of their tests on this code with the run on their own.
+func (c *Checks) readCrossRun(ctx context.Context, own, theirs checkfiles.Work, atHome, outcome *result) *CrossRun {
+	run, lacksName := &CrossRun{}, missingName().MatchString(outcome.Output)
+	var private []string
+	if lacksName {
+		private = theirs.TestsFor(ctx, own)
+	}
+	for _, test := range outcome.failures {
+		switch whole := test.Whole(); {
+		case failedIn(atHome.tests, test):
+		case test.IsSuite() || slices.Contains(private, leafOf(test)):
+			run.Unloaded = true
+		case atHome.tests[test] == runners.Passed || atHome.tests[whole] == runners.Passed:
+			failure := Failure{Name: whole.String()} // A test counts once, however many cases it has.
+			failure.Path, failure.Line = theirs.Find(ctx, leafOf(test))
+			run.Failures = append(run.Failures, failure)
+		}
+	}
+	fails := outcome.failedForBug() && slices.ContainsFunc(outcome.failedParts, func(part string) bool { return !c.suite.Part(part).OnlyLints })
+	switch paths := theirs.Paths(checkfiles.Test); {
+	case len(run.Failures) > 0:
+	case fails && (lacksName || buildError().MatchString(outcome.Output)):
+		run.Unloaded = true
+	case outcome.TimedOut || (fails && !atHome.named()):
+		run.Failures = []Failure{{Name: "a test in " + listOf(paths), Path: paths[0]}}
+	}
+	run.Failures = slices.Compact(run.Failures)
+	return run
+}
+
+func (c *Checks) work(ctx context.Context) checkfiles.Work {
+	set := c.last.Changes
+	return checkfiles.Work{Set: set, Review: c.suite.Review(ctx, set.Files, c.editable.Has)}
+}
+
+// WithDisagreements returns the verdict with the tests on which passing candidates differ. Its Refusal applies --fail-on.
+func (c *Checks) WithDisagreements(verdict Verdict, chosen int, runs []CrossRun) Verdict {
+	type key struct {
+		author int
+		Failure
+	}
+	failsOn := map[key][]int{}
+	for _, run := range runs {
+		for _, failure := range run.Failures {
+			failsOn[key{run.From, failure}] = append(failsOn[key{run.From, failure}], run.To)
+		}
+	}
+	// What the chosen code fails comes first, because the list has a limit.
+	order := func(k key) string {
+		return fmt.Sprintf("%t %03d %s", !slices.Contains(failsOn[k], chosen), k.author, k.Name)
+	}
+	var notes attention
+	for _, k := range slices.SortedFunc(maps.Keys(failsOn), func(a, b key) int { return strings.Compare(order(a), order(b)) }) {
+		var others []string
+		for _, number := range slices.Sorted(slices.Values(failsOn[k])) {
+			if others = append(others, fmt.Sprint("candidate ", number)); number == chosen {
+				others[len(others)-1] += " (chosen)"
+			}
+		}
+		if k.author != chosen { // The test is in no file that the reviewer has.
+			k.Path, k.Line = "", 0
+		}
+		detail := fmt.Sprintf("%s, by candidate %d, fails on the code of %s", k.Name, k.author, text.List(others, schemas.MaxCandidates))
+		notes.add(schemas.Disagreement, k.Path, k.Line, detail)
+	}
+	items := notes.list(c.Workspace.Masker())
+	verdict.Attention, verdict.Refusal = slices.Concat(verdict.Attention, items), c.checkAttention(items)
+	return verdict
+}
