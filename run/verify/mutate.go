@@ -93,7 +93,7 @@ func (p *proof) faults(ctx context.Context) []mutants.Fault {
 		after, afterOK := textOf(file.After)
 		if beforeOK && afterOK && file.After != nil && checkfiles.IsCode(file.Path) && !notOurs().MatchString(file.Path) &&
 			!p.suite.Steers(file.Path) && !p.Workspace.Hidden(p.Workspace.Abs(file.Path), false) {
-			byFile = append(byFile, mutants.Find(ctx, file.Path, string(before), string(after)))
+			byFile = append(byFile, mutants.Find(ctx, file.Path, string(before), string(after), p.changesTests()))
 		}
 	}
 	return mutants.Spread(byFile)

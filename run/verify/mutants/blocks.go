@@ -40,15 +40,25 @@ func blocksOf(before, after string) (blocks []block) {
 var definition = lazy.Regexp(`(?m)^\s*((pub|export|default|async|public|private|protected|static)\S*\s+)*` +
 	`(def|func|fn|function|class|interface|type|struct|enum|trait|impl|import|__all__|__version__)\b`)
 
-// isWorthTakingBack takes both versions' lines, without what is quiet.
+// texts takes both versions' lines, without what is quiet.
+func (b block) texts(old, now []string) (removed, added string) {
+	return strings.Join(old[b.old.start:b.old.end], ""), strings.Join(now[b.now.start:b.now.end], "")
+}
+
+// altersCode reports whether the block does more than add definitions, or change quotes, commas and what is left of a quiet type.
+func (b block) altersCode(old, now []string) bool {
+	removed, added := b.texts(old, now)
+	plain := strings.NewReplacer("'", `"`, ",", "", ";", "", "(", "", ")", "", ":", "", "->", "")
+	return plain.Replace(squeezed(removed)) != plain.Replace(squeezed(added)) && (squeezed(removed) != "" || !definition().MatchString(added))
+}
+
 func (b block) isWorthTakingBack(path string, old, now []string) bool {
-	removed, added := strings.Join(old[b.old.start:b.old.end], ""), strings.Join(now[b.now.start:b.now.end], "")
+	removed, added := b.texts(old, now)
 	if outline.LanguageOf(path) == "" {
 		return squeezed(removed) != squeezed(added)
 	}
-	// A definition that is gone or has another signature shows only whether it is used. Quotes and commas are mostly style.
-	plain := strings.NewReplacer("'", `"`, ",", "", ";", "", "(", "", ")", "", ":", "")
-	return plain.Replace(squeezed(removed)) != plain.Replace(squeezed(added)) && !definition().MatchString(removed+"\n"+added)
+	// Taken back alone, a definition shows only whether it is used.
+	return b.altersCode(old, now) && !definition().MatchString(removed+"\n"+added)
 }
 
 var quietLine = lazy.Regexp(`^(//|/\*|\*( |/|$)|--( |$)|#($|[ #!]|include\b)|;;|% |(import|using|require|require_relative) )`)

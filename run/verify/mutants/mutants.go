@@ -16,12 +16,13 @@ import (
 
 // The kinds of fault, as a reviewer reads them.
 const (
-	negated     = "a negated condition"
-	boundary    = "a moved boundary"
-	operator    = "another operator"
-	dropped     = "a dropped statement"
-	otherReturn = "another return value"
-	takenBack   = "a change taken back"
+	negated      = "a negated condition"
+	boundary     = "a moved boundary"
+	operator     = "another operator"
+	dropped      = "a dropped statement"
+	otherReturn  = "another return value"
+	takenBack    = "a change taken back"
+	allTakenBack = "all the changes to this file taken back"
 )
 
 // Fault is one edit to a file as the work left it.
@@ -45,6 +46,8 @@ func (f Fault) String() string {
 	const most = 120
 	quoted := func(code string) string { return "`" + text.Clip(strings.Join(strings.Fields(code), " "), most) + "`" }
 	switch old := f.source[f.start:f.end]; {
+	case f.kind == allTakenBack:
+		return f.kind
 	case strings.TrimSpace(old) == "":
 		return fmt.Sprintf("%s: %s put back", f.kind, quoted(f.shown))
 	case strings.TrimSpace(f.shown) == "":
@@ -152,7 +155,8 @@ func (s *scan) loud() []string {
 var generated = lazy.Regexp(`(?i)generated\b.*\bdo not (edit|modify)|@generated\b`)
 
 // Find returns the faults for what changed in a source file, in the order in which to try them.
-func Find(ctx context.Context, path, before, after string) []Fault {
+// newTests says that the work came with tests. It is then no mere tidying, and they should notice if it is taken back.
+func Find(ctx context.Context, path, before, after string, newTests bool) []Fault {
 	if generated().MatchString(text.Head(after, 1000)) {
 		return nil
 	}
@@ -177,21 +181,28 @@ func Find(ctx context.Context, path, before, after string) []Fault {
 	}
 	oldLoud, nowLoud := scanOf(ctx, path, before).loud(), now.loud()
 	var byBlock [][]Fault
+	var whole []Fault
+	// Rust's tests would be taken back with the code that holds them.
+	mayTakeAllBack := newTests && before != "" && outline.LanguageOf(path) != "" && !strings.Contains(after, "#[test]")
 	for _, b := range changed {
 		var lines [][]Fault
+		first := max(1, min(b.now.start+1, len(nowLoud)))
 		for line := b.now.start; line < b.now.end; line++ {
 			if faults := byLine[line]; faults != nil {
 				turn := len(lines) % len(faults) // Neighbouring lines then start with different kinds.
 				lines = append(lines, slices.Concat(faults[turn:], faults[:turn]))
 			}
 		}
-		if lines == nil && b.isWorthTakingBack(path, oldLoud, nowLoud) {
-			line, at := max(1, min(b.now.start+1, len(nowLoud))), span{starts[b.now.start], starts[b.now.end]}
-			lines = [][]Fault{{{Path: path, Line: line, kind: takenBack, span: at, with: b.removed, shown: b.removed, source: after}}}
+		if whole == nil && mayTakeAllBack && b.altersCode(oldLoud, nowLoud) {
+			whole = []Fault{{Path: path, Line: first, kind: allTakenBack, span: span{0, len(after)}, with: before, source: after}}
+		}
+		if lines == nil && b.isWorthTakingBack(path, oldLoud, nowLoud) && (whole == nil || len(changed) > 1) {
+			at := span{starts[b.now.start], starts[b.now.end]}
+			lines = [][]Fault{{{Path: path, Line: first, kind: takenBack, span: at, with: b.removed, shown: b.removed, source: after}}}
 		}
 		byBlock = append(byBlock, Spread(lines))
 	}
-	return Spread(byBlock)
+	return append(whole, Spread(byBlock)...)
 }
 
 // Spread takes one fault from each group in turn. It visits the groups far apart, so that the first few faults cover them evenly.

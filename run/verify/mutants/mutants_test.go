@@ -13,7 +13,7 @@ import (
 )
 
 func described(t *testing.T, path, before, after string) (lines []string) {
-	for _, fault := range Find(t.Context(), path, before, after) {
+	for _, fault := range Find(t.Context(), path, before, after, false) {
 		if _, parses := fault.Plant(t.Context()); !parses {
 			t.Errorf("%s: %v does not parse", path, fault)
 		}
@@ -65,6 +65,20 @@ func TestFaults(t *testing.T) {
 	}
 }
 
+func TestWorkWithTestsIsFirstTakenBackWhole(t *testing.T) {
+	const before = "def f(x):\n    return x\n"
+	for after, want := range map[string]bool{
+		"def f(x, y=1):\n    return x + y\n":      true,
+		before + "def g():\n    return 1\n":       false,
+		"def f(x: int) -> int:\n    return (x)\n": false,
+	} {
+		faults := Find(t.Context(), "a.py", before, after, true)
+		if planted, _ := faults[0].Plant(t.Context()); want != (string(planted) == before) {
+			t.Errorf("%s: %v", after, faults)
+		}
+	}
+}
+
 func TestGoFaultsCompile(t *testing.T) {
 	const source = `package a
 type T struct{ n int }
@@ -81,7 +95,7 @@ func f(xs []int, out chan int) (*T, T, error) {
 	defer func() bool { return len(xs) == 0 }()
 	return t, u, err
 }`
-	faults := Find(t.Context(), "a.go", "", source)
+	faults := Find(t.Context(), "a.go", "", source, true)
 	if len(faults) < 10 {
 		t.Fatalf("only %v", faults)
 	}
@@ -121,7 +135,7 @@ func FuzzFind(f *testing.F) {
 		f.Add(example.path, example.before, example.after)
 	}
 	f.Fuzz(func(t *testing.T, path, before, after string) {
-		faults := Find(t.Context(), path, before, after)
+		faults := Find(t.Context(), path, before, after, true)
 		if before == after && len(faults) > 0 {
 			t.Errorf("%v is in no changed line", faults[0])
 		}
