@@ -38,10 +38,7 @@ func (a *app) batchCommands() []*cli.Command {
 	printsSummary := map[string]any{"fail": func(err error) { c.conclude(batch.New(c.batch).Summary(err)) }}
 	running := []cli.Flag{
 		countFlag(&o.Jobs, "jobs", "run `N` tasks at a time (4)"),
-		parsedFlag("shard", "run only part `I/N` of the tasks, counted from 0", func(text string) (err error) {
-			o.Shard, err = batch.ParseShard(text)
-			return err
-		}),
+		shardFlag(&o.Shard),
 		textFlag(&o.PatchDir, "patch-dir", "write each task's changes to ID.patch in `DIR` (beside --out)"),
 		textFlag(&o.EventsDir, "events-dir", "write each task's events to ID.events.jsonl in `DIR`"),
 		dollarsFlag(&o.MaxTotalCost, "max-total-cost", "stop when the tasks together have spent `USD`, in this run and earlier ones"),

@@ -63,7 +63,7 @@ func (a *app) dispatch(ctx context.Context) (err error) {
 		Name: "errand", Usage: "a coding agent for jobs that nobody watches", Version: schemas.Version(), HideVersion: true,
 		Flags: a.flags(), Action: a.runAction, Metadata: printsResult,
 		Commands: slices.Concat(
-			[]*cli.Command{a.runCommand(), a.proveCommand()}, a.batchCommands(), a.workflowCommands(), a.acpCommands(),
+			[]*cli.Command{a.runCommand(), a.proveCommand(), a.evalCommand()}, a.batchCommands(), a.workflowCommands(), a.acpCommands(),
 			a.sessionCommands(), a.changeCommands(), a.modelCommands(), a.extensionCommands(), a.setupCommands(),
 		),
 		EnableShellCompletion: true,

@@ -28,6 +28,12 @@ var obeyed = map[string][]string{
 		"-judge", groupSafety, groupOutput, "dry-run", "no-session",
 		"-prepare",
 	},
+	"eval":      {},
+	"eval make": {"no-stdin", "timeout", "setup", "verify", "allow-failing", "test-report", groupSafety, "no-session"},
+	"eval run": {
+		"instructions", "no-stdin", groupModel, "-record", "-replay", "-economy", groupBudgets, groupSafety, "report", "no-session",
+		groupChecks, "-allow-failing", "-test-report", "-quick-verify", "-holdout", "-output-schema", "-candidate-model", "-prepare",
+	},
 	"workflow": inspecting,
 	"workflow run": slices.Concat(anyRun, []string{
 		"-task", "-prompt-file", "-output-schema", "-plan", "-attempts", "-escalate", "-candidates", "-candidate-model",
