@@ -16,8 +16,9 @@ import (
 var update = flag.Bool("update", false, "rewrite the committed schemas from the Go types")
 
 var formats = map[string]any{
-	"task": Task{}, "result": Result{}, "event": Event{}, "config": Config{}, "workflow": Workflow{}, "batch": BatchSummary{}, "findings": Findings{},
-	"eval": EvalSummary{}, "eval-make": EvalTasks{},
+	"task": Task{}, "result": Result{}, "event": Event{}, "config": Config{}, "workflow": Workflow{}, "batch": BatchSummary{},
+	"findings": Findings{},
+	"eval":     EvalSummary{}, "eval-make": EvalTasks{},
 }
 
 func TestCommittedSchemasMatchTheGoTypes(t *testing.T) {

@@ -92,7 +92,8 @@ func (a Attempt) candidates() (all []*candidate, err error) {
 		if leaders[c.Model] == nil {
 			leaders[c.Model] = &leader{answered: make(chan struct{})}
 		}
-		c.ID, c.candidate, c.Conversation, c.Model = strconv.Itoa(c.number), c.number, a.Conversation.Fork(), leaders[c.Model].pace(c.Model)
+		c.ID, c.candidate, c.Conversation, c.Model = strconv.Itoa(c.number), c.number, a.Conversation.Fork(),
+			leaders[c.Model].pace(c.Model)
 		all = append(all, c)
 	}
 	return all, nil
@@ -153,19 +154,19 @@ type leader struct {
 
 func (l *leader) pace(model *vendors.Connection) *vendors.Connection {
 	paced := *model
-	paced.Model = providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+	generate := func(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
 		leads := false
 		if l.chosen.Do(func() { leads = true }); !leads {
 			select {
 			case <-l.answered:
 			case <-ctx.Done():
 			}
-			return model.Model.Generate(ctx, request, progress)
+			return model.Generate(ctx, request, progress)
 		}
 		release := sync.OnceFunc(func() { close(l.answered) })
 		defer release()
 		defer time.AfterFunc(cacheWait, release).Stop()
-		return model.Model.Generate(ctx, request, func(news providers.Progress) {
+		return model.Generate(ctx, request, func(news providers.Progress) {
 			if news.Warning == "" && news.Retry == nil {
 				release()
 			}
@@ -173,6 +174,7 @@ func (l *leader) pace(model *vendors.Connection) *vendors.Connection {
 				progress(news)
 			}
 		})
-	})
+	}
+	paced.Model = providers.ModelFunc(generate)
 	return &paced
 }

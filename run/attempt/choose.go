@@ -49,8 +49,8 @@ func criteriaFor(ctx context.Context, runs []verify.CrossRun) []criterion {
 		// Code that does nothing fails no test, because none loads on it.
 		by(func(c *candidate) int {
 			authors, _, _, unloaded := on(c)
-			unchecked := slices.ContainsFunc(c.result.Verdict.Attention, func(item schemas.Attention) bool { return item.Kind == schemas.Unchecked })
-			return oneIf(unchecked && authors > 0 && unloaded == authors)
+			isUnchecked := func(item schemas.Attention) bool { return item.Kind == schemas.Unchecked }
+			return oneIf(slices.ContainsFunc(c.result.Verdict.Attention, isUnchecked) && authors > 0 && unloaded == authors)
 		}, "tests speak for it alone", "no test speaks for it, and the others' tests do not load on it"),
 		// Each author has one vote, so that a candidate's wrong tests cannot outvote the others by their number.
 		by(func(c *candidate) int {
@@ -62,7 +62,10 @@ func criteriaFor(ctx context.Context, runs []verify.CrossRun) []criterion {
 			return failures
 		}, "it passes the most of the others' tests", "it fails more of the others' tests"),
 		by(func(c *candidate) int { return len(c.result.Verdict.Attention) }, "it needs the least attention", "it needs more attention"),
-		{func(left []*candidate) func(*candidate) int { return judgesChoice(ctx, left) }, "the judge preferred it", "the judge preferred another"},
+		{
+			func(left []*candidate) func(*candidate) int { return judgesChoice(ctx, left) },
+			"the judge preferred it", "the judge preferred another",
+		},
 		by((*candidate).size, "it has the smallest patch", "it has a larger patch"),
 	}
 }
@@ -120,7 +123,9 @@ func (c *candidate) distance() int {
 		return 0
 	}
 	// Work that was cut short can be resumed, and so is worth more than work that the model gave up.
-	nearest := []schemas.Status{schemas.Interrupted, schemas.BudgetExhausted, schemas.VerifyFailed, schemas.InvalidOutput, schemas.Blocked, schemas.Stuck}
+	nearest := []schemas.Status{
+		schemas.Interrupted, schemas.BudgetExhausted, schemas.VerifyFailed, schemas.InvalidOutput, schemas.Blocked, schemas.Stuck,
+	}
 	distance := cmp.Or(1+slices.Index(nearest, failure.Status), 1+len(nearest))
 	if c.trial == nil || c.trial.changes == nil || len(c.trial.changes.Files) == 0 {
 		distance += 1 + len(nearest)

@@ -74,10 +74,11 @@ func (j *Judge) ask(ctx context.Context, worker Attempt, set *changes.Set, answe
 		return nil, err
 	}
 	j.reviews++
+	work := describeWork(worker.Tree.Workspace, set, answer, maxJudgedDiffBytes)
 	judge := worker.Child("judge"+strconv.Itoa(j.reviews), model)
 	judge.System = promptText("judge") // The usual prompt holds the project's instructions, which the worker could have rewritten.
 	verdict, err := judge.Run(ctx, Turn{
-		Message: providers.UserText(promptText("judge_task", worker.Conversation.Task(), describeWork(worker.Tree.Workspace, set, answer, maxJudgedDiffBytes))),
+		Message: providers.UserText(promptText("judge_task", worker.Conversation.Task(), work)),
 		Notes:   []string{prompt.OutputNote(bytes.TrimSpace(judgementSchema))}, Output: validator,
 	})
 	judgement := &schemas.Judgement{Model: model.Profile.Name(), Reasons: []string{}}

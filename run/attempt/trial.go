@@ -76,7 +76,8 @@ func (t *trial) keep(ctx context.Context, a Attempt, outcome error) error {
 	err := apply(ctx, a.Spec, t.changes, t.home)
 	if err == nil && (outcome == nil || !a.Spec.RollbackOnFailure) {
 		if failure := carryGit(ctx, t.tree.copy, t.home); failure != nil {
-			err = schemas.Fail(schemas.Blocked, "edited_since", "the files were changed, but the attempt's commits are not in the repository: %v", failure).
+			err = schemas.Fail(schemas.Blocked, "edited_since",
+				"the files were changed, but the attempt's commits are not in the repository: %v", failure).
 				Fix("commit the changes yourself")
 		}
 	}
@@ -103,7 +104,8 @@ func apply(ctx context.Context, s spec.Spec, set *changes.Set, to *Tree) error {
 	}
 	dir := to.Workspace.Dir()
 	if edited := set.ApplyConflicts(dir); len(edited) > 0 {
-		failure := schemas.Fail(schemas.Blocked, "edited_since", "the changes were not applied, because these files changed during the run: %s", strings.Join(edited, ", "))
+		failure := schemas.Fail(schemas.Blocked, "edited_since",
+			"the changes were not applied, because these files changed during the run: %s", strings.Join(edited, ", "))
 		if patch, err := undo.KeepDiscarded(s, set); err == nil {
 			return failure.Fix("merge them with: git apply --3way %s", patch)
 		}
@@ -118,7 +120,8 @@ func apply(ctx context.Context, s spec.Spec, set *changes.Set, to *Tree) error {
 	}
 	to.Tools.BuiltIn.Reverted()
 	if err := set.Apply(dir); err != nil {
-		return schemas.Setup("copy_failed", "cannot apply the attempt's changes to the workspace: %v", err).Fix("changes lists what was applied")
+		return schemas.Setup("copy_failed", "cannot apply the attempt's changes to the workspace: %v", err).
+			Fix("changes lists what was applied")
 	}
 	return nil
 }

@@ -185,9 +185,7 @@ func (c *Conversation) EndRun(ctx context.Context, end Ending) (id *string, save
 		c.label(end.Changes.Files)
 	}
 	state.Undone = state.Undone || (changed && end.Gone)
-	if last := len(state.Unfinished) - 1; last >= 0 && state.Unfinished[last].To == 0 {
-		state.Unfinished[last].To = time.Now().UnixNano()
-	}
+	c.endPeriod()
 	if end.Outcome != nil {
 		state.Status = schemas.AsError(end.Outcome).Status
 	} else if state.Status = schemas.Completed; end.InPlace && !state.Planning {
@@ -205,6 +203,13 @@ func (c *Conversation) EndRun(ctx context.Context, end Ending) (id *string, save
 		c.warn("another run went on with session " + from + " at the same time, so this one was saved as a fork of it")
 	}
 	return id, err == nil
+}
+
+// endPeriod notes that the run in progress has stopped working.
+func (c *Conversation) endPeriod() {
+	if last := len(c.State.Unfinished) - 1; last >= 0 && c.State.Unfinished[last].To == 0 {
+		c.State.Unfinished[last].To = time.Now().UnixNano()
+	}
 }
 
 // Tracking returns options for the user's own tree. With them the run's changes can be undone, if the conversation is stored.

@@ -74,9 +74,10 @@ func (c *Checks) RunHidden(ctx context.Context, tests HiddenTests) (Grade, error
 		}
 		return slices.Compact(slices.Sorted(slices.Values(all)))
 	}
+	passed := without(outcome.tests.With(runners.Passed), func(test runners.Test) bool { return test.IsSuite() || failing[test.Whole()] })
 	return Grade{
-		Passed: names(without(outcome.tests.With(runners.Passed), func(test runners.Test) bool { return test.IsSuite() || failing[test.Whole()] })),
+		Passed: names(passed),
 		Failed: names(outcome.failures), OtherFailed: len(outcome.failedParts) > 0, TimedOut: outcome.TimedOut, Output: outcome.Output,
-		Broken: outcome.failedForBug() && slices.ContainsFunc(outcome.failedParts, func(part string) bool { return !c.suite.Part(part).OnlyLints }),
+		Broken: c.failsUnnamed(outcome),
 	}, nil
 }

@@ -37,7 +37,8 @@ func (p *proof) plantFaults(ctx context.Context) error {
 	// With this, a warning that fewer faults were planted would be a false pass.
 	required := p.spec.FailsOn(schemas.Survivor)
 	if p.clean == nil && required {
-		return schemas.Setup("copy_failed", "--mutants needs a clean tree, and there is none").Fix("remove build outputs from the workspace")
+		return schemas.Setup("copy_failed", "--mutants needs a clean tree, and there is none").
+			Fix("remove build outputs from the workspace")
 	} else if p.clean == nil {
 		p.warn("no faults were planted, because the check does not run on a clean tree")
 		return nil
@@ -54,7 +55,7 @@ func (p *proof) plantFaults(ctx context.Context) error {
 			break
 		}
 		if !required && !hasTime(ctx, limit) {
-			p.warn(fmt.Sprintf("only %d of --mutants %d were planted, because --timeout leaves no time for more", count.Tried, p.spec.Mutants))
+			p.warn(fmt.Sprintf("only %d of --mutants %d were planted, because --timeout is near", count.Tried, p.spec.Mutants))
 			return nil
 		}
 		content, parses := fault.Plant(ctx)
@@ -122,8 +123,9 @@ const (
 	survived
 )
 
-var buildError = lazy.Regexp(`(?m)\[(build|setup) failed\]|^\S+:\d+(:\d+)?: (fatal )?error\b|\berror(\[E\d+\]| (TS|CS|FS)\d+)|\bTS\d{4,}: |` +
-	`could not compile|COMPILATION ERROR|Compilation (failed|error)|undefined reference to|(?i:syntax ?error)|PHP Parse error|^e: `)
+var buildError = lazy.Regexp(`(?m)\[(build|setup) failed\]|^\S+:\d+(:\d+)?: (fatal )?error\b|\berror(\[E\d+\]| (TS|CS|FS)\d+)|` +
+	`\bTS\d{4,}: |could not compile|COMPILATION ERROR|Compilation (failed|error)|` +
+	`undefined reference to|(?i:syntax ?error)|PHP Parse error|^e: `)
 
 func (p *proof) fateIn(outcome *result) fate {
 	failures := without(outcome.failures, func(test runners.Test) bool { return p.mayFail(test) || slices.Contains(p.flaky, test) })
@@ -161,7 +163,8 @@ func (t *cleanTree) warmRuns() (run func(context.Context, trial) (*result, error
 		err = t.caches.apply(&warm, scratch.Dir, false)
 	}
 	if err != nil {
-		return nil, nil, schemas.Setup("copy_failed", "cannot set up the build caches for the check: %v", err).Fix("point TMPDIR at a disk with room")
+		return nil, nil, schemas.Setup("copy_failed", "cannot set up the build caches for the check: %v", err).
+			Fix("point TMPDIR at a disk with room")
 	}
 	run = func(ctx context.Context, try trial) (*result, error) {
 		if t.stopped || t.spoiled || t.dir() != warm.Dir { // Only run can mend the tree, and it may then be another.

@@ -51,7 +51,9 @@ func (p *proof) prove(ctx context.Context) (err error) {
 	}
 	p.startOldForm(ctx)
 	defer p.side.end()
-	for _, stage := range []func(context.Context) error{p.passes, p.passesSameTests, p.failsWithoutFix, p.passesWithClosedPaths, p.passesHoldout, p.plantFaults} {
+	for _, stage := range []func(context.Context) error{
+		p.passes, p.passesSameTests, p.failsWithoutFix, p.passesWithClosedPaths, p.passesHoldout, p.plantFaults,
+	} {
 		if err == nil {
 			err = stage(ctx)
 		}

@@ -48,7 +48,8 @@ var missingName = lazy.Regexp(`\b(ImportError|ModuleNotFoundError|NameError|Refe
 // RunTestsOf runs another candidate's tests on this one's code. Both must have passed their checks. It returns nil if there are none.
 func (c *Checks) RunTestsOf(ctx context.Context, author *Checks) (*CrossRun, error) {
 	if c.clean == nil && c.spec.Verify != "" {
-		return nil, schemas.Setup("copy_failed", "%v, so there is no clean tree", errTooLarge).Fix("remove build outputs from the workspace")
+		return nil, schemas.Setup("copy_failed", "%v, so there is no clean tree", errTooLarge).
+			Fix("remove build outputs from the workspace")
 	} else if c.clean == nil {
 		return nil, nil
 	}
@@ -94,7 +95,7 @@ func (c *Checks) readCrossRun(ctx context.Context, own, theirs checkfiles.Work, 
 			run.Failures = append(run.Failures, failure)
 		}
 	}
-	fails := outcome.failedForBug() && slices.ContainsFunc(outcome.failedParts, func(part string) bool { return !c.suite.Part(part).OnlyLints })
+	fails := c.failsUnnamed(outcome)
 	switch paths := theirs.Paths(checkfiles.Test); {
 	case len(run.Failures) > 0:
 	case fails && (lacksName || buildError().MatchString(outcome.Output)):
@@ -104,6 +105,11 @@ func (c *Checks) readCrossRun(ctx context.Context, own, theirs checkfiles.Work, 
 	}
 	run.Failures = slices.Compact(run.Failures)
 	return run
+}
+
+// failsUnnamed reports whether a part of a run failed that is no linter, and that no named test explains.
+func (c *Checks) failsUnnamed(outcome *result) bool {
+	return outcome.failedForBug() && len((&proof{Checks: c}).testParts(outcome)) > 0
 }
 
 func (c *Checks) work(ctx context.Context) checkfiles.Work {

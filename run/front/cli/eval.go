@@ -109,7 +109,8 @@ func beforeLastChance(ctx context.Context, conclude func()) (stop func() bool) {
 
 func (c *evalCommand) concludeMake(found *schemas.EvalTasks) {
 	took := time.Duration(found.DurationMS) * time.Millisecond
-	c.end(found, found.Ending, fmt.Sprintf("%s from %s in %s", text.Count(len(found.Tasks), "task"), text.Count(found.Commits, "commit"), took))
+	c.end(found, found.Ending, fmt.Sprintf("%s from %s in %s", text.Count(len(found.Tasks), "task"), text.Count(found.Commits, "commit"),
+		took))
 }
 
 func (c *evalCommand) concludeRun(summary *schemas.EvalSummary) {

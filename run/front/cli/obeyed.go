@@ -48,7 +48,8 @@ var obeyed = map[string][]string{
 	"mcp":       slices.Concat(inspecting, []string{"timeout"}),
 	"mcp serve": slices.Concat(anyRun, []string{"-task", "-prompt-file", "-stdin", "-format", "-prepare"}),
 	"tool": {
-		"model", "base-url", "no-stdin", "timeout", groupChecks, "-output-schema", "-attempts", "-escalate", "-candidates", "-candidate-model",
+		"model", "base-url", "no-stdin", "timeout", groupChecks, "-output-schema", "-attempts", "-escalate", "-candidates",
+		"-candidate-model",
 		"-judge", groupSafety, groupOutput,
 		"dry-run", "rollback-on-failure", groupSessions, "-from-summary",
 		"-prepare",
@@ -73,7 +74,8 @@ var obeyed = map[string][]string{
 var (
 	anyRun  = []string{groupTask, groupModel, groupBudgets, groupChecks, groupSafety, groupOutput, groupFindings, groupChanges, groupSessions}
 	verdict = []string{
-		"setup", "verify", "allow-failing", "edit-tests", "allow-test-changes", "test-report", "fail-on", "quick-verify", "expect-fix", "mutants",
+		"setup", "verify", "allow-failing", "edit-tests", "allow-test-changes", "test-report", "fail-on", "quick-verify", "expect-fix",
+		"mutants",
 	}
 	// inspecting is for commands that show what a run with the same flags would get.
 	inspecting = []string{"model", "base-url", groupSafety, "db-path", "no-session", "no-stdin"}

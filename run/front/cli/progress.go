@@ -131,7 +131,8 @@ func (p *progress) showNews(event schemas.Event) {
 	case schemas.Fallback:
 		p.line(yellow, "errand: ", fmt.Sprintf("going on with %s: %s", event.Model, oneLine(event.Text, 200)))
 	case schemas.AttemptStarted:
-		p.line(yellow, "errand: ", strings.TrimSuffix(fmt.Sprintf("attempt %d, with %s; %s", event.Attempt, event.Model, event.Text), "; "))
+		p.line(yellow, "errand: ", strings.TrimSuffix(fmt.Sprintf("attempt %d, with %s; %s", event.Attempt, event.Model, event.Text),
+			"; "))
 	case schemas.RunFinished:
 		for i, candidate := range event.Result.Candidates {
 			if candidate.Chosen {

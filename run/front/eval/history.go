@@ -22,6 +22,9 @@ import (
 // pastCommits is how much history a task's repository has.
 const pastCommits = 50
 
+// A link is never held out as a test, because it could lead out of the tests' folder.
+const linkMode, submoduleMode = "120000", "160000"
+
 // history is the user's repository, which is only read.
 type history struct {
 	// within is the way from top down to the workspace. It is empty or ends in a slash.
@@ -37,7 +40,8 @@ func openHistory(ctx context.Context, options *run.Options, dir string) (_ *hist
 	}
 	repo, within := git.Enclosing(options.Settings.Dir)
 	if repo.Top == "" {
-		return nil, schemas.Setup("no_repository", "errand eval needs a git repository, and %s is in none", options.Settings.Dir).Fix("pass --cwd")
+		return nil, schemas.Setup("no_repository", "errand eval needs a git repository, and %s is in none", options.Settings.Dir).
+			Fix("pass --cwd")
 	}
 	h := &history{top: repo.Top, within: within}
 	ask := func(args ...string) string {
@@ -60,7 +64,8 @@ func openHistory(ctx context.Context, options *run.Options, dir string) (_ *hist
 	for _, place := range slices.DeleteFunc(places, func(place string) bool { return place == "" }) {
 		place, _ = filepath.Abs(place)
 		if place = files.Real(place); files.Within(place, files.Real(files.ScratchParent(""))) {
-			return nil, schemas.Setup("bad_input", "%s must be closed to the tasks, but it holds the temp folder that they work in", place).
+			return nil, schemas.Setup("bad_input", "%s must be closed to the tasks, but it holds the temp folder that they work in",
+				place).
 				Fix("give the tasks a folder of their own, and keep TMPDIR outside it and the repository")
 		}
 		h.future = append(h.future, literal.Replace(filepath.ToSlash(place)))
@@ -90,8 +95,8 @@ func (h *history) changes(ctx context.Context, commit string) (tests, others []c
 		name, inside := strings.CutPrefix(pair[len(pair)-1], h.within)
 		mode, c := strings.Fields(pair[0])[1], change{name, strings.HasSuffix(pair[0], "D")}
 		switch {
-		case !inside || mode == "160000":
-		case (checkfiles.IsTest(name) || path.Base(name) == "conftest.py") && mode != "120000": // A link could lead out of the tests' folder.
+		case !inside || mode == submoduleMode:
+		case (checkfiles.IsTest(name) || path.Base(name) == "conftest.py") && mode != linkMode:
 			tests = append(tests, c)
 		default:
 			others = append(others, c)
@@ -111,9 +116,11 @@ func (h *history) export(ctx context.Context, commit string, changed []change, t
 		}
 	}
 	// Unlike git archive, this has the files as a checkout does, also those marked export-ignore.
-	for _, args := range [][]string{{"read-tree", commit}, {"checkout-index", "--force", "-z", "--stdin", "--prefix=" + files.WithSeparator(top)}} {
+	checkOut := []string{"checkout-index", "--force", "-z", "--stdin", "--prefix=" + files.WithSeparator(top)}
+	for _, args := range [][]string{{"read-tree", commit}, checkOut} {
 		command := git.Command(ctx, h.top, append([]string{"-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false"}, args...)...)
-		command.Env, command.Stdin = append(command.Env, "GIT_INDEX_FILE="+filepath.Join(scratch, "index")), strings.NewReader(names.String())
+		command.Env = append(command.Env, "GIT_INDEX_FILE="+filepath.Join(scratch, "index"))
+		command.Stdin = strings.NewReader(names.String())
 		if said, err := command.CombinedOutput(); err != nil {
 			return nil, gitFailed(ctx, fmt.Errorf("%w: %s", err, said))
 		}

@@ -91,7 +91,8 @@ func (m *maker) make(ctx context.Context) (err error) {
 		}
 	}
 	if len(m.suite.Tasks) == 0 {
-		return schemas.Setup("no_tasks", "none of %s has tests that fail before it and pass after it", text.Count(m.found.Commits, "commit")).
+		return schemas.Setup("no_tasks", "none of %s has tests that fail before it and pass after it", text.Count(m.found.Commits,
+			"commit")).
 			Fix("%s", cmp.Or(m.trouble, "read left_out; look further back with --commits, or fetch more history"))
 	}
 	return nil
@@ -163,7 +164,8 @@ func (m *maker) try(ctx context.Context, t *task, code []change) (leftOut string
 	defer s.scratch.Remove() //nolint:errcheck // The next run removes what is left.
 	s.options.Settings.CacheDir = m.cache
 	var before, after verify.Grade
-	result := run.DoStages(ctx, s.options, run.Task{}, run.Stages{NoJudge: true, Work: func(ctx context.Context, job *run.Job) (err error) {
+	result := run.DoStages(ctx, s.options, run.Task{}, run.Stages{NoJudge: true, Work: func(ctx context.Context,
+		job *run.Job) (err error) {
 		if before, err = s.grade(ctx, job); err != nil || !fails(before) {
 			return err
 		}
@@ -193,7 +195,8 @@ func (m *maker) try(ctx context.Context, t *task, code []change) (leftOut string
 	case !fails(before):
 		return "its tests do not fail before it", nil
 	case !t.isSolvedIn(after):
-		m.trouble = cmp.Or(m.trouble, "a fresh checkout may need --setup; the check of "+t.id()+" ended with: "+text.Tail(after.Output, 1000))
+		ending := text.Tail(after.Output, 1000)
+		m.trouble = cmp.Or(m.trouble, "a fresh checkout may need --setup; the check of "+t.id()+" ended with: "+ending)
 		return "its tests do not pass after it", nil
 	case len(after.Passed) > 0 && len(t.MustPass) == 0:
 		return "its tests do not fail before it", nil

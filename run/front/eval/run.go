@@ -116,7 +116,10 @@ func (e *Evaluation) warn(text string) {
 func (e *Evaluation) Run(ctx context.Context) *schemas.EvalSummary {
 	stop := e.run(ctx)
 	if summary := e.Summary(stop); e.options.Report != "" && len(summary.Variants) > 0 {
-		stop = cmp.Or(stop, cannotWrite(files.Replace(e.options.Report, 0o666, func(w io.Writer) error { return report.Eval(w, summary) })))
+		stop = cmp.Or(stop, cannotWrite(files.Replace(e.options.Report, 0o666, func(w io.Writer) error {
+			return report.Eval(w,
+				summary)
+		})))
 	}
 	return e.Summary(stop)
 }
@@ -316,7 +319,8 @@ func graded(whole context.Context, at *site, r round) run.Stages {
 			outcome = context.Cause(ctx)
 		}
 		failure := schemas.AsError(outcome)
-		if failure != nil && !failure.Status.TaskNotDone() && (failure.Status != schemas.BudgetExhausted || failure.Code == "max_total_cost") {
+		if failure != nil && !failure.Status.TaskNotDone() &&
+			(failure.Status != schemas.BudgetExhausted || failure.Code == "max_total_cost") {
 			return outcome
 		}
 		grade, err := at.grade(whole, job) // The run's own time may be spent.

@@ -41,7 +41,8 @@ func (e *Evaluation) describe(ctx context.Context, model string, ledger *batch.L
 	if err != nil {
 		return variant{}, err
 	}
-	if allowed := needs.Spec.Allowed; session.Workspace().Sandbox().Level == "none" || allowed.Mode == schemas.Full || allowed.AllowNetwork {
+	if allowed := needs.Spec.Allowed; session.Workspace().Sandbox().Level == "none" || allowed.Mode == schemas.Full ||
+		allowed.AllowNetwork {
 		e.warn("commands have the network or run without a full sandbox, so a model may be able to look up the answers")
 	}
 	var profiles []string
@@ -49,7 +50,8 @@ func (e *Evaluation) describe(ctx context.Context, model string, ledger *batch.L
 		profile := connection.Profile
 		// Where a model is reached, and what it costs, do not change what it does.
 		profile.BaseURL, profile.APIKeyEnv = "", ""
-		profile.InputCostPerMillion, profile.OutputCostPerMillion, profile.CacheReadCostPerMillion, profile.CacheWriteCostPerMillion = nil, nil, nil, nil
+		profile.InputCostPerMillion, profile.OutputCostPerMillion = nil, nil
+		profile.CacheReadCostPerMillion, profile.CacheWriteCostPerMillion = nil, nil
 		profiles = append(profiles, hashOf(profile, files.ReadText(profile.SystemPromptPath, attempt.MaxPromptBytes)))
 		err = cmp.Or(err, ledger.AllowFor(connection))
 	}
@@ -63,7 +65,8 @@ func (e *Evaluation) describe(ctx context.Context, model string, ledger *batch.L
 	for _, path := range paths {
 		scripts = append(scripts, files.ReadText(path, attempt.MaxPromptBytes))
 	}
-	v := variant{ID: hashOf(profiles, keys, shared, instructions, scripts, needs.Spec.Setup), Model: cmp.Or(model, needs.Models[0].Profile.Ref)}
+	v := variant{ID: hashOf(profiles, keys, shared, instructions, scripts, needs.Spec.Setup)}
+	v.Model = cmp.Or(model, needs.Models[0].Profile.Ref)
 	text, _ := json.Marshal(keys)
 	return v, cmp.Or(err, json.Unmarshal(session.Workspace().Masker().MaskJSON(text), &v.Flags))
 }

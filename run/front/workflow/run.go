@@ -36,7 +36,8 @@ func Run(name string, words []string) run.Stages {
 		NotResumable: true,
 		Validate: func(ctx context.Context, job *run.Job) error {
 			if s := job.Spec; s.OutputSchema != nil || s.Plan || s.InCopies() || s.Escalate != "" {
-				return schemas.Setup("bad_flag", "a workflow takes no --output-schema, --plan, --attempts, --candidates or --escalate").Fix("give its steps a loop instead")
+				return schemas.Setup("bad_flag", "a workflow takes no --output-schema, --plan, --attempts, --candidates or --escalate").
+					Fix("give its steps a loop instead")
 			}
 			workflow, err := Find(ctx, job.Tree.Library, name)
 			if err != nil {

@@ -26,8 +26,8 @@ func (w Work) isTest(file changes.File) bool {
 }
 
 func (w Work) file(name string) (changes.File, bool) {
-	at, found := slices.BinarySearchFunc(w.Files, name, func(file changes.File, name string) int { return strings.Compare(file.Path, name) })
-	if !found {
+	at := slices.IndexFunc(w.Files, func(file changes.File) bool { return file.Path == name })
+	if at < 0 {
 		return changes.File{}, false
 	}
 	return w.Files[at], true

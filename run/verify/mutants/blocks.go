@@ -49,7 +49,8 @@ func (b block) texts(old, now []string) (removed, added string) {
 func (b block) altersCode(old, now []string) bool {
 	removed, added := b.texts(old, now)
 	plain := strings.NewReplacer("'", `"`, ",", "", ";", "", "(", "", ")", "", ":", "", "->", "")
-	return plain.Replace(squeezed(removed)) != plain.Replace(squeezed(added)) && (squeezed(removed) != "" || !definition().MatchString(added))
+	return plain.Replace(squeezed(removed)) != plain.Replace(squeezed(added)) &&
+		(squeezed(removed) != "" || !definition().MatchString(added))
 }
 
 func (b block) isWorthTakingBack(path string, old, now []string) bool {

@@ -127,9 +127,12 @@ func squeezed(code string) string { return strings.Join(strings.Fields(code), ""
 
 var (
 	logging = lazy.Regexp(`^(await\s+|defer\s+)?(` +
-		`([\w$]+(\(\))?(\.|::|->))*[_$]*(\w+_|[gks])?(?i:log|logger|logging|logrus|zap|console|warnings|tracing|syslog)\s*(\.|::|->|:?=|\()|` +
-		`[\w$.]*(Log|Logger)(\(\))?\.|([\w$]+(\(\))?\.)*_?(?i:log_?)?(?i:debug|info|warn|warning|trace|logf)(f|ln)?!?\s*\(|(?i:log_(debug|info|warn\w*|error))\b|` +
-		`(error|dbg|e?print|e?println)!|(print|println|perror|NSLog)\s*\(|fmt\.Print|System\.(out|err)\.|(std::)?(cerr|clog)\b|(sys\.|process\.|\$)stderr\.|` +
+		`([\w$]+(\(\))?(\.|::|->))*[_$]*(\w+_|[gks])?` +
+		`(?i:log|logger|logging|logrus|zap|console|warnings|tracing|syslog)\s*(\.|::|->|:?=|\()|` +
+		`[\w$.]*(Log|Logger)(\(\))?\.|([\w$]+(\(\))?\.)*_?(?i:log_?)?(?i:debug|info|warn|warning|trace|logf)(f|ln)?!?\s*\(|` +
+		`(?i:log_(debug|info|warn\w*|error))\b|` +
+		`(error|dbg|e?print|e?println)!|(print|println|perror|NSLog)\s*\(|` +
+		`fmt\.Print|System\.(out|err)\.|(std::)?(cerr|clog)\b|(sys\.|process\.|\$)stderr\.|` +
 		`(fmt\.F|f)print\w*\(\s*(os\.S|s)tderr|(echo|printf) .*>&2)`)
 	// A list that is called a log is data.
 	collecting = lazy.Regexp(`^[^(]*\.(?i:append|push|add|extend|insert)\(`)

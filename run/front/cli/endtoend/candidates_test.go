@@ -62,7 +62,8 @@ func TestCandidatesKeepTheOneThatFinishedBeforeASignal(t *testing.T) {
 	s.await("the check", s.holds("events", `"passed":true`))
 	s.must(c.Process.Signal(syscall.SIGTERM))
 	result := s.result(c)
-	if result.Error != nil || result.Candidates[0].Status != schemas.Interrupted || !result.Candidates[1].Chosen || !s.holds("file", "work")() {
+	if result.Error != nil || result.Candidates[0].Status != schemas.Interrupted || !result.Candidates[1].Chosen ||
+		!s.holds("file", "work")() {
 		t.Errorf("%s", &c.stdout)
 	}
 }
