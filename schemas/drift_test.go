@@ -17,8 +17,7 @@ var update = flag.Bool("update", false, "rewrite the committed schemas from the 
 
 var formats = map[string]any{
 	"task": Task{}, "result": Result{}, "event": Event{}, "config": Config{}, "workflow": Workflow{}, "batch": BatchSummary{},
-	"findings": Findings{},
-	"eval":     EvalSummary{}, "eval-make": EvalTasks{},
+	"findings": Findings{}, "eval": EvalSummary{}, "eval-make": EvalTasks{},
 }
 
 func TestCommittedSchemasMatchTheGoTypes(t *testing.T) {

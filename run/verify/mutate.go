@@ -84,7 +84,7 @@ func (p *proof) plantFaults(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
-var notOurs = lazy.Regexp(`(^|/)(vendor|node_modules|third_party|docs?|examples?)/|\.(min\.js|d\.ts|pyi)$|(^|/)setup\.py$`)
+var notOurs = lazy.Regexp(`(^|/)(vendor|node_modules|third_party|docs?|examples?)/|\.(min\.js|d\.ts|pyi|config\.\w+)$|(^|/)setup\.py$`)
 
 // faults returns those for the changed source files, in the order in which to try them.
 func (p *proof) faults(ctx context.Context) []mutants.Fault {
@@ -93,7 +93,7 @@ func (p *proof) faults(ctx context.Context) []mutants.Fault {
 		before, beforeOK := textOf(file.Before)
 		after, afterOK := textOf(file.After)
 		if beforeOK && afterOK && file.After != nil && checkfiles.IsCode(file.Path) && !notOurs().MatchString(file.Path) &&
-			!p.suite.Steers(file.Path) && !p.Workspace.Hidden(p.Workspace.Abs(file.Path), false) {
+			!p.Workspace.Hidden(p.Workspace.Abs(file.Path), false) {
 			byFile = append(byFile, mutants.Find(ctx, file.Path, string(before), string(after), p.changesTests()))
 		}
 	}

@@ -42,8 +42,8 @@ type CrossRun struct {
 	Unloaded bool
 }
 
-var missingName = lazy.Regexp(`\b(ImportError|ModuleNotFoundError|NameError|ReferenceError|has no attribute|Cannot find module|LoadError|` +
-	`is not a (function|constructor)|command not found)\b`)
+var missingName = lazy.Regexp(`\b(ImportError|ModuleNotFoundError|NameError|ReferenceError|has no attribute|` +
+	`Cannot find module|LoadError|is not a (function|constructor)|command not found)\b`)
 
 // RunTestsOf runs another candidate's tests on this one's code. Both must have passed their checks. It returns nil if there are none.
 func (c *Checks) RunTestsOf(ctx context.Context, author *Checks) (*CrossRun, error) {

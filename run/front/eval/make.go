@@ -91,8 +91,8 @@ func (m *maker) make(ctx context.Context) (err error) {
 		}
 	}
 	if len(m.suite.Tasks) == 0 {
-		return schemas.Setup("no_tasks", "none of %s has tests that fail before it and pass after it", text.Count(m.found.Commits,
-			"commit")).
+		commits := text.Count(m.found.Commits, "commit")
+		return schemas.Setup("no_tasks", "none of %s has tests that fail before it and pass after it", commits).
 			Fix("%s", cmp.Or(m.trouble, "read left_out; look further back with --commits, or fetch more history"))
 	}
 	return nil
@@ -164,8 +164,7 @@ func (m *maker) try(ctx context.Context, t *task, code []change) (leftOut string
 	defer s.scratch.Remove() //nolint:errcheck // The next run removes what is left.
 	s.options.Settings.CacheDir = m.cache
 	var before, after verify.Grade
-	result := run.DoStages(ctx, s.options, run.Task{}, run.Stages{NoJudge: true, Work: func(ctx context.Context,
-		job *run.Job) (err error) {
+	work := func(ctx context.Context, job *run.Job) (err error) {
 		if before, err = s.grade(ctx, job); err != nil || !fails(before) {
 			return err
 		}
@@ -181,7 +180,8 @@ func (m *maker) try(ctx context.Context, t *task, code []change) (leftOut string
 		}
 		after, err = s.grade(ctx, job)
 		return err
-	}})
+	}
+	result := run.DoStages(ctx, s.options, run.Task{}, run.Stages{NoJudge: true, Work: work})
 	if m.suite.AllowFailing {
 		t.MayFail = except(after.Failed, except(after.Failed, before.Failed))
 	}

@@ -116,10 +116,8 @@ func (e *Evaluation) warn(text string) {
 func (e *Evaluation) Run(ctx context.Context) *schemas.EvalSummary {
 	stop := e.run(ctx)
 	if summary := e.Summary(stop); e.options.Report != "" && len(summary.Variants) > 0 {
-		stop = cmp.Or(stop, cannotWrite(files.Replace(e.options.Report, 0o666, func(w io.Writer) error {
-			return report.Eval(w,
-				summary)
-		})))
+		write := func(w io.Writer) error { return report.Eval(w, summary) }
+		stop = cmp.Or(stop, cannotWrite(files.Replace(e.options.Report, 0o666, write)))
 	}
 	return e.Summary(stop)
 }

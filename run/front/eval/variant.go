@@ -41,8 +41,8 @@ func (e *Evaluation) describe(ctx context.Context, model string, ledger *batch.L
 	if err != nil {
 		return variant{}, err
 	}
-	if allowed := needs.Spec.Allowed; session.Workspace().Sandbox().Level == "none" || allowed.Mode == schemas.Full ||
-		allowed.AllowNetwork {
+	allowed := needs.Spec.Allowed
+	if session.Workspace().Sandbox().Level == "none" || allowed.Mode == schemas.Full || allowed.AllowNetwork {
 		e.warn("commands have the network or run without a full sandbox, so a model may be able to look up the answers")
 	}
 	var profiles []string

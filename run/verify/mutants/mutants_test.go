@@ -51,7 +51,8 @@ var examples = []struct{ path, before, after, want string }{
 	{"a.py", "def f(x):\n    pass\n", "import logging\nlog = logging.getLogger()\ndef f(x: int):\n    'Doc.'\n    # Why.\n" +
 		"    if x > 1:\n        self._logger.info(\n            'x', x + 1)\n    pass\nif __name__ == '__main__':\n    f(1)\n", ""},
 	{"a.py", "log.info(\n  'a',\n)\n", "log.info(\n  'b',\n)\n", ""},
-	{"a.go", "package a\nfunc f() {\n}\n", "package a\nfunc f() {\n\tif x > 1 {\n\t\tslog.Info(\"x\", x+1)\n\t}\n\tfmt.Fprintln(os.Stderr, x)\n}\n", ""},
+	{"a.go", "package a\nfunc f() {\n}\n",
+		"package a\nfunc f() {\n\tif x > 1 {\n\t\tslog.Info(\"x\", x+1)\n\t}\n\tfmt.Fprintln(os.Stderr, x)\n}\n", ""},
 	{"a.js", "f();\n", "console.log(a + 1);\nf();\n// Why.\n", ""},
 	{"a.rs", "fn f() {\n}\n", "fn f() {\n    log::warn!(\"x\");\n    eprintln!(\"x\");\n}\n", ""},
 	{"a.c", "int x;\n", "#include <a.h>\n// Why.\nfprintf(stderr,\n  \"x\");\nint  x;\n", ""},
