@@ -44,14 +44,17 @@ type Run struct {
 	onEvent func(schemas.Event)
 	trace   *trace.Trace // It is nil unless the run is traced.
 	seq     int
-	step    int
+	steps   map[int]int     // It has the latest step of each candidate, and under 0 that of the run.
 	kept    []schemas.Event // These are kept only for a report.
 	edited  map[string]bool
 }
 
 // New starts the output of a run. onEvent may be nil.
 func New(masker *secret.Masker, onEvent func(schemas.Event)) *Run {
-	return &Run{Result: schemas.NewResult(), Masker: masker, onEvent: onEvent, sessionID: func() string { return "" }, edited: map[string]bool{}}
+	return &Run{
+		Result: schemas.NewResult(), Masker: masker, onEvent: onEvent, sessionID: func() string { return "" },
+		steps: map[int]int{}, edited: map[string]bool{},
+	}
 }
 
 // Open opens the files that a task's keys name, so that a path that cannot be written fails before anything is spent.
@@ -90,7 +93,7 @@ func (r *Run) Emit(event schemas.Event) {
 	switch event.Type {
 	case schemas.StepStarted:
 		if event.Parent == "" {
-			r.step = event.Step
+			r.steps[0], r.steps[event.Candidate] = event.Step, event.Step
 		}
 	case schemas.AttemptStarted:
 		clear(r.edited)
@@ -111,7 +114,7 @@ func (r *Run) Emit(event schemas.Event) {
 		}
 	}
 	if event.Type != schemas.RunFinished {
-		event.Step = cmp.Or(event.Step, r.step)
+		event.Step = cmp.Or(event.Step, r.steps[event.Candidate])
 	}
 	r.send(event)
 }

@@ -136,6 +136,8 @@ func (p *proof) fateIn(outcome *result) fate {
 		return survived
 	case buildError().MatchString(outcome.Output) && !buildError().MatchString(p.after.Output):
 		return notCounted
+	case len(failures) > 0 && missingName().MatchString(outcome.Output): // A suite that does not load has tested nothing.
+		return notCounted
 	case len(failures) > 0:
 		return caught
 	}

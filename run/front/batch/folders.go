@@ -60,6 +60,7 @@ func (f folderSettings) addSettings(task, flags run.Task) (run.Task, error) {
 	}
 	task.Protect, task.DenyPath = slices.Concat(task.Protect, own.Protect), slices.Concat(task.DenyPath, own.Permissions.DenyPaths)
 	task.FailOn = slices.Concat(task.FailOn, own.FailOn)
+	task.Mutants = max(task.Mutants, own.Mutants)
 	task.RequireSandbox = task.RequireSandbox || own.Permissions.RequireSandbox
 	if own.Permissions.Mode == schemas.ReadOnly {
 		task.Permissions = schemas.ReadOnly

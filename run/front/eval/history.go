@@ -38,6 +38,7 @@ func openHistory(ctx context.Context, options *run.Options, dir string) (_ *hist
 	if options.Settings, err = config.Load(options.Source); err != nil {
 		return nil, err
 	}
+	options.Settings.QuickVerify = false // Grading needs the clean tree.
 	repo, within := git.Enclosing(options.Settings.Dir)
 	if repo.Top == "" {
 		return nil, schemas.Setup("no_repository", "errand eval needs a git repository, and %s is in none", options.Settings.Dir).
