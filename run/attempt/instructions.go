@@ -81,6 +81,7 @@ func isLasting(part providers.Part) bool {
 func mentions(arguments string) (paths []string) {
 	var values map[string]any
 	_ = json.Unmarshal([]byte(arguments), &values) // The call has failed for the same reason.
+
 	dir := "" // where the relative paths start
 	for _, key := range []string{"path", "file_path", "dir", "cwd", "workdir"} {
 		if path, _ := values[key].(string); path != "" {

@@ -27,11 +27,11 @@ func TestWithoutRepeats(t *testing.T) {
 
 func TestNumberedRepeats(t *testing.T) {
 	for _, format := range []string{"%d. Let me check the file again.\n", "Step %d: Check it.\n\nIt is fine.\n"} {
-		text := "7. Start.\n"
+		var list strings.Builder
 		for i := range 1500 {
-			text += fmt.Sprintf(format, i)
+			fmt.Fprintf(&list, format, i)
 		}
-		got := withoutRepeats(text+"9) End.", cutRunawayBytes)
+		got := withoutRepeats("7. Start.\n"+list.String()+"9) End.", cutRunawayBytes)
 		if !strings.HasPrefix(got, "7. Start.\n"+fmt.Sprintf(format, 0)) || !strings.HasSuffix(got, "1498 times more ...]\n9) End.") {
 			t.Errorf("%q became %.300q", format, got)
 		}

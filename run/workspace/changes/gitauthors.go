@@ -163,10 +163,7 @@ func (a *gitAuthors) ownsFile(file File, spared map[string]bool) bool {
 	ref, isLog := strings.CutPrefix(name, "logs/")
 	switch {
 	case private && slices.Contains(a.theirs, prefix):
-		// Git never removes or empties these, so nothing is lost by putting one back.
-		vital := slices.Contains([]string{"HEAD", "index", "gitdir", "commondir"}, strings.TrimPrefix(name, prefix))
-		broken := file.Before != nil && (file.After == nil || file.After.Size == 0) && files.IsDir(a.abs(prefix))
-		return slices.Contains(a.wrecked, prefix) || vital && broken
+		return slices.Contains(a.wrecked, prefix) || a.breaksWorktree(file, prefix)
 	case isLog && spared[ref]:
 		return false
 	case a.others.indexes[a.abs(name)] != nil && file.After != nil && !spared[prefix+"HEAD"] && a.movedByRun[a.branchNow(prefix)]:
@@ -176,6 +173,22 @@ func (a *gitAuthors) ownsFile(file File, spared map[string]bool) bool {
 		return !spared[prefix+"HEAD"] && !spared[a.branchNow(prefix)] && (file.After == nil || len(a.here) > 0 || !a.shared)
 	case file.After == nil: // Putting it back loses nothing.
 		return true
+	}
+	return a.wroteFile(file)
+}
+
+// breaksWorktree reports whether a file that git never removes or empties is gone or empty. Putting it back loses nothing.
+func (a *gitAuthors) breaksWorktree(file File, prefix string) bool {
+	vital := slices.Contains([]string{"HEAD", "index", "gitdir", "commondir"}, strings.TrimPrefix(file.Path, prefix))
+	return vital && file.Before != nil && (file.After == nil || file.After.Size == 0) && files.IsDir(a.abs(prefix))
+}
+
+// wroteFile reports whether the run's commands account for the new content of a file.
+func (a *gitAuthors) wroteFile(file File) bool {
+	name := file.Path
+	_, private := worktreeOf(name)
+	ref, isLog := strings.CutPrefix(name, "logs/")
+	switch {
 	case file.byOthers:
 		return false
 	case !a.shared || a.periods.all == nil:

@@ -30,7 +30,7 @@ func (w *watch) copyOthersFiles(idle time.Duration) {
 		return
 	}
 	now := &folder{old: w.top}
-	again := &scanner{root: w.root, excluded: w.excluded, watch: w.baseline.watch, named: w.named, keepIgnored: true}
+	again := &scanner{root: w.root, excluded: w.excluded, watch: w.watch, named: w.named, keepIgnored: true}
 	if again.scan(context.Background(), now) != nil {
 		return // The comparison at the end reports it.
 	}

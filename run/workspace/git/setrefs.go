@@ -85,8 +85,8 @@ func SetStashes(ctx context.Context, dir, now, wanted string) (err error) {
 		}
 		list = slices.Delete(list, i, i+1)
 	}
-	for i := len(list) - 1; i >= 0; i-- {
-		if !slices.Contains(want, list[i]) {
+	for i, entry := range slices.Backward(list) {
+		if !slices.Contains(want, entry) {
 			drop(i)
 		}
 	}

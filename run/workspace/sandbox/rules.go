@@ -129,25 +129,7 @@ func (b *Sandbox) pathRules(s *session) (rules supervisor.PathRules) {
 	if s.level == supervisor.None || s.level == supervisor.Landlock && !s.guarded {
 		return rules
 	}
-	for _, repo := range s.tree.repositories {
-		for _, dir := range slices.Compact(policy.Paths{repo.Common, repo.Dir}) {
-			if s.writable.Hold(dir) && !s.guarded {
-				rules.Pinned = append(rules.Pinned, dir)
-			}
-		}
-	}
-	// A file that is closed by its place would be open under another name if a folder above it were renamed.
-	exposed := b.exposedPaths(s)
-	for _, path := range slices.Concat(exposed, s.tree.closed) {
-		if exposed.Hold(path) ||
-			b.policy.DeniedByFlag(path) != nil && b.policy.DeniedByFlag(filepath.Join(b.policy.Dir, "moved", filepath.Base(path))) == nil {
-			for dir := filepath.Dir(path); len(dir) > len(b.policy.Dir) && s.writable.Hold(dir); dir = filepath.Dir(dir) {
-				rules.Pinned = append(rules.Pinned, dir)
-			}
-		}
-	}
-	slices.Sort(rules.Pinned) // parents first
-	rules.Pinned = slices.Compact(rules.Pinned)
+	rules.Pinned = b.pinnedFolders(s)
 	for _, path := range slices.Concat(s.tree.protected, b.policy.Settings) {
 		if s.writable.Hold(path) && (!s.guarded || path == b.sharedConfig(s)) {
 			rules.Protected = append(rules.Protected, path)
@@ -183,6 +165,29 @@ func (b *Sandbox) pathRules(s *session) (rules supervisor.PathRules) {
 		rules.Untouched = append(rules.Untouched, dir, lines)
 	}
 	return rules
+}
+
+// pinnedFolders returns the folders that commands may not rename.
+func (b *Sandbox) pinnedFolders(s *session) (pinned []string) {
+	for _, repo := range s.tree.repositories {
+		for _, dir := range slices.Compact(policy.Paths{repo.Common, repo.Dir}) {
+			if s.writable.Hold(dir) && !s.guarded {
+				pinned = append(pinned, dir)
+			}
+		}
+	}
+	// A file that is closed by its place would be open under another name if a folder above it were renamed.
+	exposed := b.exposedPaths(s)
+	for _, path := range slices.Concat(exposed, s.tree.closed) {
+		if exposed.Hold(path) ||
+			b.policy.DeniedByFlag(path) != nil && b.policy.DeniedByFlag(filepath.Join(b.policy.Dir, "moved", filepath.Base(path))) == nil {
+			for dir := filepath.Dir(path); len(dir) > len(b.policy.Dir) && s.writable.Hold(dir); dir = filepath.Dir(dir) {
+				pinned = append(pinned, dir)
+			}
+		}
+	}
+	slices.Sort(pinned) // parents first
+	return slices.Compact(pinned)
 }
 
 // closedInHome reports whether a path lies in the part of the home folder that commands cannot read.

@@ -87,9 +87,7 @@ func (b broker) guard(c *call) (uintptr, error) {
 	}
 	var named []string
 	for i, at := range operands {
-		follows := opens && flags&unix.O_NOFOLLOW == 0 || c.number == unix.SYS_TRUNCATE || c.number == sysCreat ||
-			c.number == unix.SYS_LINKAT && i == 0 && c.args[4]&(unix.AT_SYMLINK_FOLLOW|unix.AT_EMPTY_PATH) != 0
-		file, err := c.resolve(at, follows)
+		file, err := c.resolve(at, opens && flags&unix.O_NOFOLLOW == 0 || c.followsLink(i))
 		if err != nil {
 			return 0, err
 		}
@@ -122,6 +120,12 @@ func (b broker) guard(c *call) (uintptr, error) {
 		b.closeAfterMove(closed, named[1], named[0])
 	}
 	return 0, errProceed
+}
+
+// followsLink reports whether a call other than open follows a link that is given as this operand.
+func (c *call) followsLink(operand int) bool {
+	return c.number == unix.SYS_TRUNCATE || c.number == sysCreat ||
+		c.number == unix.SYS_LINKAT && operand == 0 && c.args[4]&(unix.AT_SYMLINK_FOLLOW|unix.AT_EMPTY_PATH) != 0
 }
 
 // closeAfterMove closes the places that closed files will have once a folder is renamed, as a mount would move with it.
