@@ -45,7 +45,7 @@ func TestBadRecordings(t *testing.T) {
 	for file, want := range map[string]string{
 		"":                       "is empty",
 		`{"text":"hi"}`:          "header",
-		`{"errand_recording":2}`: "version 2",
+		`{"errand_recording":3}`: "version 3",
 		sample + `{"txt":"hi"}`:  `line 4: unknown field "txt"`,
 		sample + `{} {}`:         "line 4",
 		sample + `{"stop":"no"}`: "stop must be",
