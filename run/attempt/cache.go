@@ -5,8 +5,8 @@ import (
 
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/providers/keepalive"
+	"github.com/errand/errand/run/internal/fold"
 	"github.com/errand/errand/run/loop"
-	"github.com/errand/errand/run/tools/fold"
 	"github.com/errand/errand/schemas"
 )
 

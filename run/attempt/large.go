@@ -9,8 +9,8 @@ import (
 	"github.com/errand/errand/persist"
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/run/conversation"
+	"github.com/errand/errand/run/internal/fold"
 	"github.com/errand/errand/run/loop"
-	"github.com/errand/errand/run/tools/fold"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 
 	"github.com/errand/errand/providers"
+	"github.com/errand/errand/run/internal/fold"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/tools"
-	"github.com/errand/errand/run/tools/fold"
 )
 
 // maxAnswerBytes bounds what a sub-task adds to its parent's history.

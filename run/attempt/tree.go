@@ -147,7 +147,7 @@ func (t *Tree) RunSetup(ctx context.Context, command string) (*schemas.SetupRun,
 }
 
 func (t *Tree) runAsCaller(ctx context.Context, flag, command string) (*schemas.SetupRun, error) {
-	report := &schemas.SetupRun{Command: t.Workspace.Masker().Mask(command), Prepare: flag == "prepare", StartedAt: time.Now().UTC()}
+	report := &schemas.SetupRun{Command: t.Workspace.Mask(command), Prepare: flag == "prepare", StartedAt: time.Now().UTC()}
 	outcome, err := t.Workspace.Run(ctx, workspace.Command{Script: verify.EveryLine(command), Origin: workspace.Unconfined, Limit: 4000})
 	if report.DurationMS = time.Since(report.StartedAt).Milliseconds(); outcome != nil {
 		report.Output, report.Passed = outcome.Output, err == nil && outcome.ExitCode == 0

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/errand/errand/run/internal/lazy"
+	"github.com/errand/errand/run/internal/outline"
 	"github.com/errand/errand/run/internal/text"
-	"github.com/errand/errand/run/tools/outline"
 	"github.com/errand/errand/run/tools/splice"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/schemas"

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/errand/errand/run/internal/outline"
 	"github.com/errand/errand/run/internal/testenv"
 	"github.com/errand/errand/run/internal/text"
-	"github.com/errand/errand/run/tools/outline"
 	"github.com/errand/errand/run/tools/splice"
 	"github.com/errand/errand/run/workspace"
 )

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/errand/errand/run/internal/outline"
 	"github.com/errand/errand/run/internal/text"
-	"github.com/errand/errand/run/tools/outline"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/errand/errand/run/internal/fold"
 	"github.com/errand/errand/run/loop"
-	"github.com/errand/errand/run/tools/fold"
 )
 
 const (

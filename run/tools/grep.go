@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/errand/errand/run/internal/fold"
 	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/loop"
-	"github.com/errand/errand/run/tools/fold"
 	"github.com/errand/errand/run/tools/search"
 )
 

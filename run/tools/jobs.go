@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/errand/errand/run/internal/fold"
 	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/run/loop"
-	"github.com/errand/errand/run/tools/fold"
 	"github.com/errand/errand/run/workspace"
 )
 

@@ -7,10 +7,10 @@ import (
 	"io/fs"
 	"path/filepath"
 
+	"github.com/errand/errand/run/internal/fold"
+	"github.com/errand/errand/run/internal/outline"
 	"github.com/errand/errand/run/loop"
-	"github.com/errand/errand/run/tools/fold"
 	"github.com/errand/errand/run/tools/index"
-	"github.com/errand/errand/run/tools/outline"
 	"github.com/errand/errand/run/tools/splice"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/run/workspace/walk"

@@ -16,8 +16,8 @@ import (
 
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/internal/outline"
 	"github.com/errand/errand/run/loop"
-	"github.com/errand/errand/run/tools/outline"
 	"github.com/errand/errand/run/tools/splice"
 	"github.com/errand/errand/schemas"
 )

@@ -42,7 +42,7 @@ func (s *Set) Running(ctx context.Context) (running []string) {
 func (s *Set) leftAtWork() (left []string) {
 	for _, process := range s.w.Leftovers() {
 		if !process.Listens || detaches(process.Label) {
-			left = append(left, fmt.Sprintf("process %s (from %s)", process.PID, text.Line(s.w.Masker().Mask(process.Label), shownScript)))
+			left = append(left, fmt.Sprintf("process %s (from %s)", process.PID, text.Line(s.w.Mask(process.Label), shownScript)))
 		}
 	}
 	slices.Sort(left)

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/errand/errand/run/internal/fold"
 	"github.com/errand/errand/run/loop"
-	"github.com/errand/errand/run/tools/fold"
 	"github.com/errand/errand/run/workspace"
 )
 

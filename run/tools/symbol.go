@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/errand/errand/run/internal/outline"
 	"github.com/errand/errand/run/internal/text"
-	"github.com/errand/errand/run/tools/outline"
 	"github.com/errand/errand/schemas"
 )
 

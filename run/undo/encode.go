@@ -85,7 +85,7 @@ func holdsSecret(w *workspace.Workspace, set *changes.Set) bool {
 		}
 		for _, image := range []*changes.Image{file.Before, file.After} {
 			content, err := io.ReadAll(io.LimitReader(image.Open(), maxScannedBytes))
-			if text := string(content); err != nil || w.Masker().Mask(text) != text {
+			if text := string(content); err != nil || w.Mask(text) != text {
 				return true
 			}
 		}

@@ -266,7 +266,7 @@ func (p *proof) listTests() *schemas.Tests {
 func (p *proof) testNames(tests []runners.Test) []string {
 	names := make([]string, len(tests))
 	for i, test := range tests {
-		names[i] = p.Workspace.Masker().Mask(test.String())
+		names[i] = p.Workspace.Mask(test.String())
 	}
 	return names
 }

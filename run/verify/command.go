@@ -8,10 +8,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/errand/errand/run/internal/fold"
 	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/run/internal/shell"
 	"github.com/errand/errand/run/spec"
-	"github.com/errand/errand/run/tools/fold"
 	"github.com/errand/errand/run/verify/checkfiles"
 	"github.com/errand/errand/run/verify/runners"
 	"github.com/errand/errand/run/workspace"

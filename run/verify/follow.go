@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/internal/fold"
 	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/run/internal/shell"
-	"github.com/errand/errand/run/tools/fold"
 	"github.com/errand/errand/run/verify/runners"
 	"github.com/errand/errand/run/workspace"
 )

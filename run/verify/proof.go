@@ -47,7 +47,7 @@ func (p *proof) prove(ctx context.Context) (err error) {
 	p.report = p.verification(p.Tree)
 	p.review = p.suite.Review(ctx, p.set.Files, p.editable.Has)
 	for _, path := range p.review.Paths(checkfiles.Any) {
-		p.report.TestChanges = append(p.report.TestChanges, p.Workspace.Masker().Mask(path))
+		p.report.TestChanges = append(p.report.TestChanges, p.Workspace.Mask(path))
 	}
 	p.startOldForm(ctx)
 	defer p.side.end()
@@ -238,7 +238,7 @@ func (p *proof) refuseUnfinished() error {
 			return reject(prompt("unfinished", script), "verify_failed", "nothing shows that the rest of the check passes, because it stops at the tests that still fail: "+script,
 				"name the tests and the linters as separate commands in --verify, joined by &&")
 		case part.Steps() > 1:
-			p.warn(p.Workspace.Masker().Mask(script) + " stopped at the tests that still fail, so anything that it runs after them was not checked")
+			p.warn(p.Workspace.Mask(script) + " stopped at the tests that still fail, so anything that it runs after them was not checked")
 		}
 	}
 	return nil

@@ -135,7 +135,7 @@ func (r *Rules) Begin(ctx context.Context, tree Tree) (Verdict, error) {
 }
 
 func (r *Rules) verification(tree Tree) *schemas.Verification {
-	report := &schemas.Verification{Command: tree.Workspace.Masker().Mask(r.spec.Verify), TestChanges: []string{}}
+	report := &schemas.Verification{Command: tree.Workspace.Mask(r.spec.Verify), TestChanges: []string{}}
 	if r.before != nil {
 		report.Before = &schemas.CheckRun{Passed: r.passedBefore(), Output: r.before.Output}
 	}

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/errand/errand/run/internal/fold"
 	"github.com/errand/errand/run/internal/lazy"
 	"github.com/errand/errand/run/internal/text"
-	"github.com/errand/errand/run/tools/fold"
 )
 
 // seen holds the passages of the check's output that a model has been given.

@@ -41,7 +41,7 @@ func (w *Workspace) Run(ctx context.Context, c Command) (*Outcome, error) {
 	outcome, err := w.run(ctx, c)
 	if outcome != nil {
 		if plain := text.WithoutColour(outcome.Output); plain != outcome.Output {
-			outcome.Output = w.Masker().Mask(plain) // A code in the middle of a secret hid it from the first pass.
+			outcome.Output = w.Mask(plain) // A code in the middle of a secret hid it from the first pass.
 		}
 	}
 	return outcome, err

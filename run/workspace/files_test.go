@@ -81,7 +81,7 @@ func TestAnOpenedEnvFileIsStillMasked(t *testing.T) {
 	w := s.open()
 	data, err := w.ReadFile(s.ctx, "app/.env", anySize)
 	check(t, err)
-	equal(t, w.Masker().Mask(string(data)), "TOKEN=[masked:TOKEN]")
+	equal(t, w.Mask(string(data)), "TOKEN=[masked:TOKEN]")
 }
 
 func TestWorkspaceBehindALinkWithGlobCharacters(t *testing.T) {

@@ -140,6 +140,9 @@ func (w *Workspace) AlsoWritable() []string { return w.policy.Writable }
 // Masker returns the masker that knows this workspace's secrets.
 func (w *Workspace) Masker() *secret.Masker { return w.options.Masker }
 
+// Mask hides the secrets in a text.
+func (w *Workspace) Mask(text string) string { return w.options.Masker.Mask(text) }
+
 // Mode returns the permission mode in force.
 func (w *Workspace) Mode() schemas.Mode { return w.mode.Load().(schemas.Mode) }
 

@@ -107,7 +107,7 @@ func commitMessage(ctx context.Context, j *run.Job, writer attempt.Attempt) (str
 	if message == "" || reply.Stop != providers.StopEnd {
 		return "", schemas.Fail(schemas.ProviderError, "empty_reply", "the model wrote no whole commit message").Fix("the changes are staged; try again")
 	}
-	return j.Tree.Workspace.Masker().Mask(message), nil
+	return j.Tree.Workspace.Mask(message), nil
 }
 
 func runGit(ctx context.Context, j *run.Job, args ...string) (string, error) {

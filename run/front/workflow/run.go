@@ -213,7 +213,7 @@ func (r *runner) perform(ctx context.Context, step schemas.Step) (output string,
 		output, err = r.review(ctx, step)
 		return output, 0, err
 	case "output":
-		text = r.job.Tree.Workspace.Masker().Mask(strings.TrimSpace(text))
+		text = r.job.Tree.Workspace.Mask(strings.TrimSpace(text))
 		r.job.Result.Answer = strings.TrimSpace(r.job.Result.Answer + "\n\n" + text)
 		r.job.Emit(schemas.Event{Type: schemas.Text, Text: "\n" + text + "\n"})
 		if step.Fail {
@@ -236,7 +236,7 @@ func (r *runner) perform(ctx context.Context, step schemas.Step) (output string,
 func (r *runner) check(ctx context.Context, step schemas.Step) (output string, exitCode int, err error) {
 	err = r.job.Check(ctx)
 	if refusal, refused := errors.AsType[*loop.Rejection](err); refused && step.ContinueOnError {
-		return r.job.Tree.Workspace.Masker().Mask(refusal.Feedback), 1, nil
+		return r.job.Tree.Workspace.Mask(refusal.Feedback), 1, nil
 	}
 	return "", 0, err
 }
@@ -261,14 +261,14 @@ func (r *runner) shell(ctx context.Context, step schemas.Step) (output string, e
 	}
 	r.calls++
 	shown := showScript(script, env)
-	arguments, _ := json.Marshal(map[string]string{"command": w.Masker().Mask(shown)})
+	arguments, _ := json.Marshal(map[string]string{"command": w.Mask(shown)})
 	call := loop.Describe(fmt.Sprintf("%s-%d-%d", step.ID, r.job.Result.Run.StartedAt.UnixMilli(), r.calls), "shell", loop.Execute, string(arguments))
 	r.job.Emit(schemas.Event{Type: schemas.ToolStarted, Call: call})
 	started, caller := time.Now(), workspace.CallerOf(r.job.As(ctx, call.Name))
 	caller.CallID = call.ID
 	outcome, err := r.runUnlessVetoed(workspace.WithCaller(ctx, caller), arguments, workspace.Command{Script: script, Rewrite: shell.Strict, Env: env, Shown: shown})
 	if err != nil {
-		outcome = &workspace.Outcome{ExitCode: 1, Output: w.Masker().Mask(err.Error())}
+		outcome = &workspace.Outcome{ExitCode: 1, Output: w.Mask(err.Error())}
 		err = stepError(schemas.Blocked, "step_not_run", step, "%v", err)
 	}
 	r.job.Emit(schemas.Event{Type: schemas.ToolFinished, Call: call, Outcome: &schemas.Outcome{

@@ -97,7 +97,7 @@ func addUntracked(ctx context.Context, w *workspace.Workspace, diff *limitedText
 		return
 	}
 	fmt.Fprint(diff, "@@ -0,0 +1 @@\n")
-	for line := range strings.Lines(w.Masker().Mask(string(content))) {
+	for line := range strings.Lines(w.Mask(string(content))) {
 		fmt.Fprintf(diff, "+%s\n", strings.TrimSuffix(line, "\n"))
 	}
 }

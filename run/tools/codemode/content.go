@@ -40,7 +40,7 @@ func (r *request) read(ctx context.Context, path string) ([]byte, error) {
 
 // remember keeps a file's content if it holds a secret.
 func (r *request) remember(path string, data []byte) {
-	if text := string(data); r.Workspace.Masker().Mask(text) == text {
+	if text := string(data); r.Workspace.Mask(text) == text {
 		return
 	}
 	if r.originals == nil {

@@ -260,7 +260,7 @@ func (h *Host) environ() map[string]string {
 	public := map[string]string{}
 	for _, variable := range h.Env {
 		name, value, _ := strings.Cut(variable, "=")
-		if name != "" && !secret.Variable(name, value) && h.Workspace.Masker().Mask(value) == value {
+		if name != "" && !secret.Variable(name, value) && h.Workspace.Mask(value) == value {
 			public[name] = value
 		}
 	}

@@ -14,9 +14,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/errand/errand/providers"
+	"github.com/errand/errand/run/internal/fold"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/tools/codemode/interpreter"
-	"github.com/errand/errand/run/tools/fold"
 	"github.com/errand/errand/schemas"
 )
 

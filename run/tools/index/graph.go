@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/errand/errand/run/internal/outline"
 	"github.com/errand/errand/run/internal/parallel"
-	"github.com/errand/errand/run/tools/outline"
 )
 
 // graph says which files import each unit, which is a file or a package.

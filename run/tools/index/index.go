@@ -15,8 +15,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/errand/errand/run/internal/outline"
 	"github.com/errand/errand/run/internal/parallel"
-	"github.com/errand/errand/run/tools/outline"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/errand/errand/run/tools/outline"
+	"github.com/errand/errand/run/internal/outline"
 )
 
 // A unit is what an import names: a file, or for Go and Java's wildcards a folder, written with a final slash.

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/errand/errand/run/internal/outline"
 	"github.com/errand/errand/run/internal/text"
-	"github.com/errand/errand/run/tools/outline"
 )
 
 // How much of each list is shown.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/errand/errand/run/tools/outline"
+	"github.com/errand/errand/run/internal/outline"
 )
 
 // wordSet is the sorted hashes of a file's words, four bytes each.

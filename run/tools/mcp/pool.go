@@ -102,7 +102,7 @@ func (p *Pool) Instructions() string {
 	for _, name := range slices.Sorted(maps.Keys(p.running)) {
 		server := p.running[name]
 		if given := strings.TrimSpace(server.Info.Instructions); given != "" {
-			fmt.Fprintf(&all, "\n\n"+strings.TrimSpace(instructionsFormat), name, text.Head(server.w.Masker().Mask(given), maxDescriptionBytes))
+			fmt.Fprintf(&all, "\n\n"+strings.TrimSpace(instructionsFormat), name, text.Head(server.w.Mask(given), maxDescriptionBytes))
 		}
 	}
 	return all.String()

@@ -14,10 +14,10 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/errand/errand/providers"
+	"github.com/errand/errand/run/internal/fold"
 	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/tools"
-	"github.com/errand/errand/run/tools/fold"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/schemas"
 )
@@ -78,7 +78,7 @@ func render(ctx context.Context, w *workspace.Workspace, result *sdk.CallToolRes
 	}
 	whole := strings.Join(r.texts, "\n")
 	w.Masker().Discover(whole)
-	r.output.Text = Bound(ctx, w, w.Masker().Mask(whole))
+	r.output.Text = Bound(ctx, w, w.Mask(whole))
 	return r.output
 }
 
@@ -118,10 +118,10 @@ func (r *rendering) addFile(mime string, data []byte) {
 		why = "not in a form that can be shown"
 	}
 	if r.outside {
-		r.output.Media = append(r.output.Media, providers.Media{Name: "result", MIME: r.w.Masker().Mask(mime), Data: []byte(r.w.Masker().Mask(string(data)))})
+		r.output.Media = append(r.output.Media, providers.Media{Name: "result", MIME: r.w.Mask(mime), Data: []byte(r.w.Mask(string(data)))})
 		return
 	}
-	r.texts = append(r.texts, fmt.Sprintf("[%d bytes of %.60s, %s. %s]", len(data), mime, why, save(r.w, r.w.Masker().Mask(string(data)))))
+	r.texts = append(r.texts, fmt.Sprintf("[%d bytes of %.60s, %s. %s]", len(data), mime, why, save(r.w, r.w.Mask(string(data)))))
 }
 
 // withoutDamagedNotes drops a PNG's optional chunks whose checksums are wrong, which viewers skip and strict decoders refuse.

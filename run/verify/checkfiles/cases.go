@@ -9,7 +9,7 @@ import (
 	sitter "github.com/tree-sitter/go-tree-sitter"
 
 	"github.com/errand/errand/run/internal/lazy"
-	"github.com/errand/errand/run/tools/outline"
+	"github.com/errand/errand/run/internal/outline"
 )
 
 // testCase is one test in a file.

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/errand/errand/run/internal/lazy"
-	"github.com/errand/errand/run/tools/outline"
+	"github.com/errand/errand/run/internal/outline"
 	"github.com/errand/errand/run/workspace/changes"
 )
 

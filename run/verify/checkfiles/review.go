@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/errand/errand/run/config"
-	"github.com/errand/errand/run/tools/outline"
+	"github.com/errand/errand/run/internal/outline"
 	"github.com/errand/errand/run/workspace/changes"
 )
 

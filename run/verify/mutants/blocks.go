@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/errand/errand/run/internal/lazy"
-	"github.com/errand/errand/run/tools/outline"
+	"github.com/errand/errand/run/internal/outline"
 	"github.com/errand/errand/run/workspace/changes"
 )
 

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/errand/errand/run/internal/lazy"
+	"github.com/errand/errand/run/internal/outline"
 	"github.com/errand/errand/run/internal/text"
-	"github.com/errand/errand/run/tools/outline"
 )
 
 // The kinds of fault, as a reviewer reads them.

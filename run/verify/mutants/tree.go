@@ -8,7 +8,7 @@ import (
 	sitter "github.com/tree-sitter/go-tree-sitter"
 
 	"github.com/errand/errand/run/internal/lazy"
-	"github.com/errand/errand/run/tools/outline"
+	"github.com/errand/errand/run/internal/outline"
 )
 
 // maxDepth is deeper than code that a person wrote.

@@ -15,7 +15,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/errand/errand/run/internal/testenv"
-	"github.com/errand/errand/run/workspace/secret"
 )
 
 func TestMain(m *testing.M) {
@@ -37,11 +36,7 @@ func (p tempPlace) TempDir() (string, error) {
 	return string(p), nil
 }
 
-func (tempPlace) Masker() *secret.Masker {
-	masker := secret.New()
-	masker.AddNamed("KEY", madeUpKey)
-	return masker
-}
+func (tempPlace) Mask(text string) string { return strings.ReplaceAll(text, madeUpKey, "[masked:KEY]") }
 
 // shown returns the result of a command that failed.
 func shown(dir, script, output string) string { return shownAfter(true, dir, script, output) }

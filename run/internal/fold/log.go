@@ -15,7 +15,6 @@ import (
 	"sync"
 
 	"github.com/errand/errand/run/internal/text"
-	"github.com/errand/errand/run/workspace/secret"
 )
 
 const (
@@ -30,7 +29,8 @@ const (
 type Place interface {
 	// TempDir returns a folder that the model can read.
 	TempDir() (string, error)
-	Masker() *secret.Masker
+	// Mask hides the secrets in a text.
+	Mask(text string) string
 }
 
 // Log takes the masked output of one command. It is safe for concurrent use, and must be closed.

@@ -62,7 +62,7 @@ func (l *Log) fold(source io.Reader, data, failed bool) shortened {
 
 // eachLine gives visit each line as a terminal would leave it, with its number in the saved file. It returns the number of line feeds.
 func (l *Log) eachLine(source io.Reader, visit func(line string, number int)) (feeds int) {
-	view := screen{mask: l.place.Masker().Mask, emit: visit}
+	view := screen{mask: l.place.Mask, emit: visit}
 	defer view.flush(0)
 	reader := bufio.NewReaderSize(source, 64<<10)
 	for {
