@@ -57,8 +57,8 @@ type Options struct {
 	OnEvent func(schemas.Event)
 	// OnChanges gets what each run changed, before its result is final. Its error fails the run.
 	OnChanges func(*changes.Set) error
-	// PatchHash is asked after OnChanges for the hash of the patch that it wrote, which the result then has.
-	PatchHash func() *string
+	// Amend may add to each result just before it is final.
+	Amend func(*schemas.Result)
 	// OnCost gets a run's cost so far, in US dollars, before each step. Its error ends the run.
 	// With it, sub-tasks run one at a time.
 	OnCost func(spent float64) error
@@ -74,8 +74,6 @@ type Options struct {
 	Started time.Time
 	// GoOn is what hints say about going on from an unfinished run; if empty, they name --resume.
 	GoOn string
-	// TaskHash is copied to the result. A batch tells by it whether a task is still the same.
-	TaskHash string
 	// Exiting says that the process exits once the session is closed, which lets it skip some tidying.
 	Exiting bool
 
@@ -93,8 +91,6 @@ type Shared struct {
 	Batches *batches.Pool
 	// Copy is a copy of the workspace to work in, which the caller has made and set up. Runs there are dry runs.
 	Copy *copies.Copy
-	// CopySetup, if set, is how the setup command went in Copy. The first run reports it.
-	CopySetup *schemas.SetupRun
 	// Prompts lets sessions that start from the same tree write their system prompt once.
 	Prompts *attempt.Prompts
 	// Checks lets sessions that start from the same tree run the check on it once.

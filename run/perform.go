@@ -7,7 +7,7 @@ import (
 
 	"github.com/errand/errand/providers/vendors"
 	"github.com/errand/errand/run/attempt"
-	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/run/output"
 	"github.com/errand/errand/run/plugins"
 	"github.com/errand/errand/run/spec"
@@ -84,7 +84,7 @@ type Needs struct {
 // Needs returns what a task would use, or the error that would keep Once from starting it with this session's options.
 // It sends nothing and writes nothing. The session is to be opened with no_session, and kept for this alone.
 func (s *Session) Needs(ctx context.Context, task Task) (needs Needs, err error) {
-	defer loop.Recover(&err)
+	defer parallel.Recover(&err)
 	if strings.TrimSpace(task.Prompt) == "" && task.PromptFile == "" && task.Resume == "" && s.caller.Prepare == "" {
 		return needs, attempt.ErrNoPrompt.Fix("give the task a prompt or a prompt_file")
 	}

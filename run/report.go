@@ -45,9 +45,6 @@ func (j *Job) report(ctx context.Context, outcome error, options *Options, stage
 	if options.OnChanges != nil {
 		outcome = cmp.Or(outcome, options.OnChanges(set))
 	}
-	if options.PatchHash != nil {
-		result.Run.PatchHash = options.PatchHash()
-	}
 
 	dryRun := result.Run.DryRun
 	var saved bool

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/run/internal/wait"
-	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/output"
 	"github.com/errand/errand/run/spec"
 	"github.com/errand/errand/run/workspace/secret"
@@ -148,8 +148,10 @@ func (s *Session) run(ctx context.Context, next spec.Spec, out *output.Run, stag
 		if s.setUp {
 			return nil
 		}
-		report := s.options.CopySetup
-		if next.Setup != "" && s.options.Copy == nil {
+		var report *schemas.SetupRun
+		if tree := s.options.Copy; tree != nil {
+			report = tree.Setup.Swap(nil)
+		} else if next.Setup != "" {
 			report, err = s.tree.RunSetup(ctx, next.Setup)
 		}
 		if report != nil {
@@ -237,7 +239,7 @@ func unlessDryRun(publish Work) Work {
 }
 
 func recovered(work func() error) (err error) {
-	defer loop.Recover(&err)
+	defer parallel.Recover(&err)
 	return work()
 }
 
@@ -253,9 +255,7 @@ func newOutput(options Options, task Task, masker *secret.Masker) *output.Run {
 	if id := cmp.Or(options.Flags.ID, task.ID); id != "" {
 		out.Result.ID = &id
 	}
-	if options.TaskHash != "" {
-		out.Result.Run.TaskHash = &options.TaskHash
-	}
+	out.Amend = options.Amend
 	if mode := options.Flags.Permissions; slices.Contains(schemas.Modes, mode) {
 		out.Result.Config.Permissions = mode
 	}

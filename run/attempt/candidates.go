@@ -11,6 +11,7 @@ import (
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/providers/recording"
 	"github.com/errand/errand/providers/vendors"
+	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/verify"
 	"github.com/errand/errand/schemas"
@@ -108,7 +109,7 @@ func (s Series) start(ctx context.Context, all []*candidate) <-chan *candidate {
 	}
 	run := func(c *candidate) {
 		defer func() { ended <- c }()
-		defer loop.Recover(&c.outcome)
+		defer parallel.Recover(&c.outcome)
 		own := s
 		own.Judge = &Judge{}
 		if c.trial, c.outcome = s.openTrial(ctx, &c.Attempt); c.outcome == nil {
@@ -132,7 +133,7 @@ func (s Series) start(ctx context.Context, all []*candidate) <-chan *candidate {
 
 // compare has two candidates run each other's tests.
 func compare(ctx context.Context, a, b *candidate) (runs []verify.CrossRun, err error) {
-	defer loop.Recover(&err)
+	defer parallel.Recover(&err)
 	for _, pair := range [][2]*candidate{{a, b}, {b, a}} {
 		run, err := pair[1].result.checks.RunTestsOf(ctx, pair[0].result.checks)
 		if err != nil {

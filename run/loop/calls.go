@@ -12,6 +12,7 @@ import (
 
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/providers/textcalls"
+	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/schemas"
 )
 
@@ -129,7 +130,7 @@ func (c *calls) start(part providers.Part) *call {
 	ctx := c.loop.CallContext(c.ctx, part, call.deny)
 	go func() {
 		defer close(call.done)
-		defer Recover(&call.err)
+		defer parallel.Recover(&call.err)
 		started := time.Now()
 		if call.tool == nil {
 			call.err = c.loop.unknown(ctx, part)

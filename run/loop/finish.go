@@ -125,11 +125,20 @@ func (l *Loop) judgeText(ctx context.Context) (bool, error) {
 	if l.Output == nil {
 		l.Verdict.Answer = l.report.with(l.Verdict.Answer)
 	}
-	feedback, err := l.accept(ctx, output)
-	if feedback != "" && err == nil {
-		l.tell("[errand] " + feedback)
+	ruled := l.accept(ctx, output)
+	if !ruled.done && ruled.end == nil {
+		l.tell("[errand] " + ruled.feedback)
 	}
-	return feedback == "" && err == nil, err
+	return ruled.done, ruled.end
+}
+
+// ruling is the loop's answer to a model that says it has finished.
+type ruling struct {
+	done bool
+	// feedback tells the model why it is not done.
+	feedback string
+	// end, if set, fails the run.
+	end error
 }
 
 // judgeFinish weighs the reply's call to finish, if it has one, and fills in that call's result.
@@ -140,18 +149,18 @@ func (l *Loop) judgeFinish(ctx context.Context, wanted, results []providers.Part
 	}
 	// A second call to finish counts as a failed sibling, so two verdicts are never guessed between.
 	results[at].Failed = false
-	feedback, err := l.finish(ctx, wanted[at].Arguments, slices.ContainsFunc(results, func(r providers.Part) bool { return r.Failed }))
-	results[at].Text, results[at].Failed = cmp.Or(l.Masker.Mask(feedback), "Noted."), feedback != ""
-	if feedback != "" {
+	ruled := l.finish(ctx, wanted[at].Arguments, slices.ContainsFunc(results, func(r providers.Part) bool { return r.Failed }))
+	results[at].Text, results[at].Failed = cmp.Or(l.Masker.Mask(ruled.feedback), "Noted."), ruled.feedback != ""
+	if results[at].Failed {
 		l.Emit(schemas.Event{Type: schemas.Notice, Text: results[at].Text})
 	}
-	return feedback == "" && err == nil, err
+	return ruled.done, ruled.end
 }
 
-func (l *Loop) finish(ctx context.Context, arguments string, siblingFailed bool) (feedback string, err error) {
+func (l *Loop) finish(ctx context.Context, arguments string, siblingFailed bool) ruling {
 	var verdict Verdict
 	if err := finishTool().decode(arguments, &verdict); err != nil {
-		return err.Error(), nil
+		return ruling{feedback: err.Error()}
 	}
 	if verdict.Answer != "" && verdict.Answer != l.Verdict.Answer {
 		l.Verdict.Answer = verdict.Answer
@@ -161,24 +170,23 @@ func (l *Loop) finish(ctx context.Context, arguments string, siblingFailed bool)
 	switch {
 	case verdict.Status == "blocked":
 		l.Verdict.Questions = verdict.Questions
-		return "", schemas.Fail(schemas.Blocked, "blocked", "the model could not do the task").
-			Fix("read its answer and questions")
+		return ruling{end: schemas.Fail(schemas.Blocked, "blocked", "the model could not do the task").Fix("read its answer and questions")}
 	case siblingFailed:
-		return prompt("finish_too_soon"), nil
+		return ruling{feedback: prompt("finish_too_soon")}
 	case !l.doubts.worked && l.Output == nil && strings.TrimSpace(l.Verdict.Answer) == "":
-		return prompt("finish_empty"), nil
+		return ruling{feedback: prompt("finish_empty")}
 	}
 	return l.accept(ctx, verdict.Output)
 }
 
-// accept runs the checks on a task said to be done. With neither feedback nor an error, it is.
-func (l *Loop) accept(ctx context.Context, output json.RawMessage) (feedback string, err error) {
+// accept runs the checks on a task said to be done.
+func (l *Loop) accept(ctx context.Context, output json.RawMessage) ruling {
 	running := l.running(ctx)
 	if running != "" && running != l.doubts.running {
 		l.doubts.running = running
-		return prompt("still_running", running), nil
+		return ruling{feedback: prompt("still_running", running)}
 	}
-	output, err = l.checkOutput(output)
+	output, err := l.checkOutput(output)
 	if err == nil && l.CheckOutput != nil {
 		output, err = l.CheckOutput(ctx, output)
 	}
@@ -192,20 +200,20 @@ func (l *Loop) accept(ctx context.Context, output json.RawMessage) (feedback str
 	}
 	if err == nil {
 		l.Verdict.Output = output
-		return "", nil
+		return ruling{done: true}
 	}
 	rejection, ok := errors.AsType[*Rejection](err)
 	if !ok {
-		return "Not finished: " + err.Error(), err
+		return ruling{feedback: "Not finished: " + err.Error(), end: err}
 	}
 	if l.doubts.rejections++; l.doubts.idle {
 		l.doubts.rejections++
 	}
 	l.doubts.idle, l.doubts.asked = true, ""
 	if l.doubts.rejections >= maxRejections {
-		return rejection.Feedback, rejection.Outcome
+		return ruling{feedback: rejection.Feedback, end: rejection.Outcome}
 	}
-	return rejection.Feedback, nil
+	return ruling{feedback: rejection.Feedback}
 }
 
 func (l *Loop) checkOutput(output json.RawMessage) (json.RawMessage, error) {

@@ -28,6 +28,8 @@ type Run struct {
 	Masker *secret.Masker
 	// ResumeHint says how to go on if the run is left unfinished.
 	ResumeHint string
+	// Amend, if set, may add to the result just before it is final.
+	Amend func(*schemas.Result)
 	// Env says whether the run is traced. Describe replaces it with that of the settings.
 	Env config.Env
 	// Prompt is the run's first, for the report and the trace.

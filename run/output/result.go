@@ -75,6 +75,9 @@ func (r *Run) WriteReport(render func(io.Writer, Page) error, outcome error, set
 
 // End finishes the result and the event stream. A run with an output that could not be written is never completed.
 func (r *Run) End(outcome error) *schemas.Result {
+	if r.Amend != nil {
+		r.Amend(r.Result)
+	}
 	r.conclude(cmp.Or(outcome, r.files.err))
 	r.files.write(r.files.sarif, func(w io.Writer) error { return r.Findings.WriteSARIF(w, r.Result) })
 	r.files.write(r.files.codeQuality, func(w io.Writer) error { return r.Findings.WriteCodeQuality(w, r.Result) })

@@ -12,6 +12,7 @@ import (
 
 	"github.com/errand/errand/run/internal/fold"
 	"github.com/errand/errand/run/internal/lazy"
+	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/workspace"
 )
@@ -90,7 +91,7 @@ func (s *Set) runCommand(ctx context.Context, script string, timeout time.Durati
 	}
 	go func() {
 		defer close(j.done)
-		defer loop.Recover(&j.err)
+		defer parallel.Recover(&j.err)
 		s.seen.during(func() { j.outcome, j.err = s.w.Run(own, command) })
 	}()
 	select {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/internal/lazy"
+	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/run/internal/shell"
-	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/verify/runners"
 	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/schemas"
@@ -50,7 +50,7 @@ func (r *Rules) startBefore(ctx context.Context, tree Tree) (err error) {
 	r.first = &firstRun{stop: stop, done: make(chan struct{})}
 	go func() {
 		defer close(r.first.done)
-		defer loop.Recover(&r.first.err)
+		defer parallel.Recover(&r.first.err)
 		r.first.err = r.runBefore(running, tree)
 	}()
 	if r.Overlap && r.clean != nil {

@@ -5,7 +5,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/run/verify/checkfiles"
 	"github.com/errand/errand/run/workspace/copies"
 )
@@ -53,7 +53,7 @@ func (p *proof) startOldForm(ctx context.Context) {
 	go func() {
 		defer close(side.done)
 		defer second.close()
-		defer loop.Recover(&side.err)
+		defer parallel.Recover(&side.err)
 		side.result, side.err = second.runOnce(ctx, try)
 	}()
 	p.side = side

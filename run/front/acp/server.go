@@ -16,7 +16,7 @@ import (
 	"github.com/errand/errand/providers/retry"
 	"github.com/errand/errand/run"
 	"github.com/errand/errand/run/config"
-	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/run/output"
 	"github.com/errand/errand/schemas"
 )
@@ -81,7 +81,7 @@ func (s *server) spawn(work func()) {
 }
 
 func guard(work func()) (err error) {
-	defer loop.Recover(&err)
+	defer parallel.Recover(&err)
 	work()
 	return nil
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/errand/errand/run/attempt"
 	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/run/internal/files"
-	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/run/output"
 	"github.com/errand/errand/run/verify"
 	"github.com/errand/errand/schemas"
@@ -90,7 +90,7 @@ func (b *Batch) Run(ctx context.Context) *schemas.BatchSummary {
 
 // inScratch does work once the outputs are checked and the tasks are in the temp folder.
 func (b *Batch) inScratch(ctx context.Context, inputs []string, work func(context.Context) error) (err error) {
-	defer loop.Recover(&err)
+	defer parallel.Recover(&err)
 	if err := checkOutputs(b.options, append(inputs, b.options.Tasks)); err != nil {
 		return err
 	}

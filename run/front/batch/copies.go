@@ -31,8 +31,6 @@ type root struct {
 	// waiting counts the tasks that have yet to end. A clone's copies are removed after the last.
 	waiting  int
 	sessions []*run.Session // --setup ran in these, and may have left a server.
-	// setups holds each run of --setup until a task reports it.
-	setups map[*copies.Copy]*schemas.SetupRun
 
 	once      sync.Once
 	shared    *copies.Copy // The tasks that only read share it.
@@ -54,7 +52,7 @@ func (c *trees) rootOf(task run.Task) *root {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.roots[dir] == nil {
-		r, options := &root{dir: dir, setups: map[*copies.Copy]*schemas.SetupRun{}}, copies.Options{Exclude: c.exclude}
+		r, options := &root{dir: dir}, copies.Options{Exclude: c.exclude}
 		if r.setup = cmp.Or(c.options.Setup, c.folders.setupOf(dir)); r.setup != "" {
 			options.Prepare = func(ctx context.Context, tree *copies.Copy) error { return c.setUp(ctx, r, tree) }
 		}
@@ -75,10 +73,7 @@ func (c *trees) get(ctx context.Context, r *root, mayWrite bool, options *run.Op
 		r.once.Do(func() { r.shared, r.sharedErr = r.pool.Get(ctx) })
 		tree, err = r.shared, r.sharedErr
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	options.Copy, options.CopySetup, options.Setup = tree, r.setups[tree], r.setup
-	delete(r.setups, tree)
+	options.Copy, options.Setup = tree, r.setup
 	return func() {
 		if mayWrite && tree != nil {
 			tree.Release()
@@ -124,11 +119,7 @@ func (c *trees) setUp(ctx context.Context, r *root, tree *copies.Copy) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, schemas.Setup("setup_failed", "--setup did not end within %s", limit).Fix("raise --timeout"))
 	defer cancel()
 	report, err := session.Tree().RunSetup(ctx, r.setup)
-	if err == nil {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		r.setups[tree] = report
-	}
+	tree.Setup.Store(report)
 	return err
 }
 

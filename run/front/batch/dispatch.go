@@ -13,7 +13,7 @@ import (
 
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/run"
-	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/schemas"
 )
@@ -71,7 +71,7 @@ func (b *Batch) isDue(task run.Task) bool {
 
 // start runs a task and keeps its result, unless starting ends first. Its error is a reason to stop the batch.
 func (b *Batch) start(ctx, starting context.Context, task run.Task) (err error) {
-	defer loop.Recover(&err)
+	defer parallel.Recover(&err)
 	spending, err := b.cost.open(starting)
 	if err != nil {
 		return err
@@ -86,7 +86,8 @@ func (b *Batch) start(ctx, starting context.Context, task run.Task) (err error) 
 		return noTree
 	}
 
-	options.GoOn, options.TaskHash = "run the batch again", entry.hash.String()
+	options.GoOn = "run the batch again"
+	options.Amend = func(result *schemas.Result) { result.Run.TaskHash = new(entry.hash.String()) }
 	task, _ = b.folders.addSettings(task, options.Flags) // The check of the file has loaded them.
 	task.DryRun = false
 	if b.cost.limit > 0 {
@@ -125,7 +126,11 @@ func (b *Batch) start(ctx, starting context.Context, task run.Task) (err error) 
 func (b *Batch) runWithPatch(ctx context.Context, options run.Options, task run.Task) *schemas.Result {
 	path := filepath.Join(b.patchDir(), task.ID+patchSuffix)
 	var hash *string
-	options.PatchHash = func() *string { return hash }
+	amend := options.Amend
+	options.Amend = func(result *schemas.Result) {
+		amend(result)
+		result.Run.PatchHash = hash
+	}
 	options.OnChanges = func(set *changes.Set) error {
 		if len(set.Files) == 0 && b.options.PatchDir == "" {
 			return nil

@@ -14,7 +14,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/errand/errand/run"
-	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/schemas"
 )
 
@@ -58,7 +58,7 @@ func withLatestSession(args []string) []string {
 }
 
 func (a *app) dispatch(ctx context.Context) (err error) {
-	defer loop.Recover(&err)
+	defer parallel.Recover(&err)
 	root := &cli.Command{
 		Name: "errand", Usage: "a coding agent for jobs that nobody watches", Version: schemas.Version(), HideVersion: true,
 		Flags: a.flags(), Action: a.runAction, Metadata: printsResult,

@@ -11,8 +11,8 @@ import (
 
 	"github.com/errand/errand/run"
 	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/run/internal/text"
-	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/verify"
 	"github.com/errand/errand/run/workspace/git"
 	"github.com/errand/errand/schemas"
@@ -63,7 +63,7 @@ type maker struct {
 }
 
 func (m *maker) make(ctx context.Context) (err error) {
-	defer loop.Recover(&err)
+	defer parallel.Recover(&err)
 	if m.history, err = openHistory(ctx, &m.Run, m.Dir); err != nil {
 		return err
 	}

@@ -22,8 +22,8 @@ import (
 	"github.com/errand/errand/run/front/batch"
 	"github.com/errand/errand/run/front/report"
 	"github.com/errand/errand/run/internal/files"
+	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/run/internal/text"
-	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/schemas"
 )
 
@@ -123,7 +123,7 @@ func (e *Evaluation) Run(ctx context.Context) *schemas.EvalSummary {
 }
 
 func (e *Evaluation) run(ctx context.Context) (err error) {
-	defer loop.Recover(&err)
+	defer parallel.Recover(&err)
 	o := &e.options
 	s, err := e.open(ctx)
 	if err != nil {
@@ -276,7 +276,7 @@ func (e *Evaluation) record(s check, result *schemas.Result) (got score) {
 
 // start makes one run. Its error is a reason to start no more.
 func (e *Evaluation) start(ctx, starting context.Context, s check, ledger *batch.Ledger, r round) (err error) {
-	defer loop.Recover(&err)
+	defer parallel.Recover(&err)
 	options, kept := e.options.Run, filepath.Join(e.options.Dir, "runs", filepath.FromSlash(r.id(s)))
 	if err := os.MkdirAll(filepath.Dir(kept), 0o777); err != nil {
 		return cannotWrite(err)

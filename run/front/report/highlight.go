@@ -90,7 +90,11 @@ func (h *highlighter) tokenise(lexer chroma.Lexer, lines []string) (coloured [][
 	if lexer == nil || time.Now().After(h.deadline) {
 		return coloured
 	}
-	defer func() { _ = recover() }() // A fault in a grammar makes chroma panic.
+	defer func() {
+		if recover() != nil { // A fault in a grammar makes chroma panic. The lines are then shown without colour.
+			coloured = make([][]span, len(lines))
+		}
+	}()
 	next, err := lexer.Tokenise(&chroma.TokeniseOptions{State: "root"}, strings.Join(lines, "\n")+"\n")
 	for at := 0; err == nil && at < len(lines) && time.Now().Before(h.deadline); {
 		token := next()

@@ -104,7 +104,11 @@ func refer(name, value string, around []syntax.Node) (reference string, env []st
 		}
 		switch node := node.(type) {
 		case *syntax.SglQuoted:
-			reference = "'" + reference + map[bool]string{false: "'", true: "$'"}[node.Dollar]
+			reopen := "'"
+			if node.Dollar {
+				reopen = "$'"
+			}
+			reference = "'" + reference + reopen
 		case *syntax.DblQuoted:
 			reference = "${" + name + "-}" // The dash tells this form from the quoted one, even between the template's own quotes.
 		case *syntax.Redirect:

@@ -12,7 +12,7 @@ import (
 )
 
 // Replace gives the file at path the content that write produces, whole or not at all, even across a crash.
-// The file gets the mode perm less the umask. A link at path is replaced; to write through it, Resolve it first.
+// A file keeps its mode, and a new one gets perm less the umask. A link at path is replaced; to write through it, Resolve it first.
 func Replace(path string, perm fs.FileMode, write func(io.Writer) error) error {
 	root, err := os.OpenRoot(filepath.Dir(path))
 	if err != nil {
@@ -21,6 +21,9 @@ func Replace(path string, perm fs.FileMode, write func(io.Writer) error) error {
 	defer root.Close()
 	name := filepath.Base(path)
 	return ReplaceIn(root, name, DraftFor(name), perm, func(file *os.File) error {
+		if old, err := root.Lstat(name); err == nil && old.Mode().IsRegular() {
+			_ = file.Chmod(old.Mode()) // Some file systems have no modes.
+		}
 		buffered := bufio.NewWriter(file)
 		if err := cmp.Or(write(buffered), buffered.Flush()); err != nil {
 			return err

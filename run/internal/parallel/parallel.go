@@ -3,7 +3,6 @@ package parallel
 
 import (
 	"context"
-	"fmt"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -77,10 +76,8 @@ func (g *Group) Fail(err error) {
 func (g *Group) Stopped() bool { return g.ctx.Err() != nil }
 
 func (g *Group) recovering(job func()) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			g.fail(fmt.Errorf("panic: %v", cause))
-		}
-	}()
+	var err error
+	defer func() { g.Fail(err) }()
+	defer Recover(&err)
 	job()
 }

@@ -101,7 +101,10 @@ func (m message) protobuf() (out []byte) {
 				addCounted(item.protobuf())
 			}
 		case bool:
-			out = append(tag(varint), map[bool]byte{true: 1}[value])
+			out = append(tag(varint), 0)
+			if value {
+				out[len(out)-1] = 1
+			}
 		case int:
 			out = binary.AppendUvarint(tag(varint), uint64(value))
 		case enum:

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/tools/codemode/interpreter"
 	"github.com/errand/errand/run/workspace"
@@ -196,7 +197,7 @@ func (m *Machine) serve(ctx context.Context, script *Script, message interpreter
 }
 
 func (r *request) dispatch(ctx context.Context) (_ any, err error) {
-	defer loop.Recover(&err)
+	defer parallel.Recover(&err)
 	switch r.op {
 	case "open":
 		return r.open(ctx)

@@ -12,7 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/errand/errand/run/loop"
+	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/schemas"
 )
@@ -113,7 +113,7 @@ func (l *link) callTool(ctx context.Context, params *sdk.CallToolParams) (*sdk.C
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		defer loop.Recover(&err)
+		defer parallel.Recover(&err)
 		result, err = l.session.CallTool(ctx, params)
 	}()
 	select {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/errand/errand/providers"
 	"github.com/errand/errand/providers/wire"
+	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/workspace"
@@ -80,7 +81,7 @@ func (p *Pool) start(parent context.Context, w *workspace.Workspace, names []str
 					giveUp(failures[i])
 				}
 			}()
-			defer loop.Recover(&failures[i])
+			defer parallel.Recover(&failures[i])
 			started[i], failures[i] = Start(ctx, w, name, wanted[name])
 		})
 	}

@@ -194,7 +194,10 @@ func gradleParts(text []byte) layout {
 	l := layout{text: text, ends: map[string]int{}}
 	// Strings and comments are blanked, so that only real brackets are counted.
 	code := gradleNoise().ReplaceAllFunc(text, func(noise []byte) []byte {
-		return bytes.Repeat([]byte{map[bool]byte{true: ' ', false: '_'}[noise[0] == '/']}, len(noise))
+		if isComment := noise[0] == '/'; isComment {
+			return bytes.Repeat([]byte(" "), len(noise))
+		}
+		return bytes.Repeat([]byte("_"), len(noise))
 	})
 	var walk func(parent string, from, to int)
 	walk = func(parent string, from, to int) {

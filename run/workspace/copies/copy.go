@@ -6,12 +6,14 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/run/workspace/git"
 	"github.com/errand/errand/run/workspace/tree"
 	"github.com/errand/errand/run/workspace/walk"
+	"github.com/errand/errand/schemas"
 )
 
 // maxNeighbours is the size of the largest folder whose entries a snapshot gets links to.
@@ -23,6 +25,8 @@ type Copy struct {
 	// Dir is the copy of the pool's folder. If that is part of a repository, the whole
 	// repository was copied, and Dir lies below the top of the copy.
 	Dir string
+	// Setup is how a setup command went in the copy, until a run has reported it.
+	Setup atomic.Pointer[schemas.SetupRun]
 
 	pool   *Pool
 	copies *Pool

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/errand/errand/run/internal/parallel"
 	"github.com/errand/errand/run/workspace/git"
 	"github.com/errand/errand/run/workspace/network"
 	"github.com/errand/errand/run/workspace/policy"
@@ -46,14 +47,17 @@ func accessOf(mode schemas.Mode) schemas.Mode {
 
 // Warm starts the sandbox in the background, so that the first command need not wait for it.
 func (b *Sandbox) Warm(mode schemas.Mode) {
-	go func() {
-		defer func() { _ = recover() }() // The first command meets the same fault, and can report it.
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		if b.running == nil {
-			_, _ = b.session(mode)
-		}
-	}()
+	go func() { _ = b.startIfIdle(mode) }() // The first command meets the same error, and can report it.
+}
+
+func (b *Sandbox) startIfIdle(mode schemas.Mode) (err error) {
+	defer parallel.Recover(&err)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.running == nil {
+		_, err = b.session(mode)
+	}
+	return err
 }
 
 // Switch ends the background commands if a new mode needs another sandbox.

@@ -64,7 +64,12 @@ func Edit(ctx context.Context, path, lock string, edit func(*File) error) error 
 	if strings.Contains(string(text), "\r\n") {
 		file.text = strings.ReplaceAll(file.text, "\n", "\r\n")
 	}
-	if err := replaceFile(path, file.text); err != nil {
+	write := func(w io.Writer) error {
+		_, err := io.WriteString(w, file.text)
+		return err
+	}
+	// A new file is private, as it may hold a token.
+	if err := files.Replace(files.Real(path), 0o600, write); err != nil {
 		return cannot(err)
 	}
 	return nil
@@ -203,20 +208,4 @@ func blockEnd(lines []string, at int) int {
 		}
 	}
 	return end
-}
-
-// replaceFile keeps a link to the file, and its mode. A new file is private, as it may hold a token.
-func replaceFile(path, text string) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	old, missing := os.Stat(path)
-	err := files.Replace(path, 0o600, func(file io.Writer) error {
-		_, err := io.WriteString(file, text)
-		return err
-	})
-	if err != nil || missing != nil {
-		return err
-	}
-	return os.Chmod(path, old.Mode())
 }

@@ -1,4 +1,4 @@
-package loop
+package parallel
 
 import (
 	"runtime/debug"
