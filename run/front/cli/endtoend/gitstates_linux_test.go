@@ -160,6 +160,9 @@ func (c gitCase) run(flags ...string) (site, string) {
 		c.sh(s, c.second+"touch "+signals+"/go")
 	}
 	result := s.result(run)
+	if result.Error != nil && result.Error.Code != "conflict" { // The model's commands may leave a merge unfinished.
+		c.Errorf("with %q: %v", flags, result.Error)
+	}
 	return s, fmt.Sprintf("%s %+v %+v", result.Status, result.Error, result.Changes)
 }
 
@@ -181,7 +184,7 @@ func (c gitCase) check() {
 	c.same("after a dry run, the state", dry, onlySecond)
 	for _, flags := range [][]string{nil, {"--attempts", "2"}} {
 		s, said := c.run(flags...)
-		if said != want || !strings.HasPrefix(said, "completed") {
+		if said != want {
 			c.Errorf("with %q the result is\n%s\nand that of a dry run\n%s", flags, said, want)
 		}
 		c.same(fmt.Sprintf("with %q, the state", flags), s, both)
