@@ -184,7 +184,7 @@ func (g *grepper) listMatches(ctx context.Context, found []fileCount, around int
 func (g *grepper) window(line search.Line) string {
 	shown := g.set.show(string(line.Text))
 	if len(shown) > windowBefore+windowAfter && line.Match {
-		if start := g.pattern.MatchEnd([]byte(shown)) - windowBefore; start > 0 {
+		if start := g.pattern.MatchStart(shown) - windowBefore; start > 0 {
 			shown = "…" + text.Tail(shown, len(shown)-start)
 		}
 	}

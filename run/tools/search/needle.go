@@ -12,8 +12,8 @@ import (
 const (
 	// commonBytes orders bytes by how often they occur in source code. All others count as rare.
 	commonBytes = " et\tasrnio\n0lcd,u.p()fm_=1gh\"/x2bv:yA-TSE{}R3CIw4k6NO*P8MDL5;FV'97B[]U&>GH<qzj"
-	// Past this cost, a scan for needles is slower than the automaton alone.
-	maxCost = 100
+	// Past this cost, a scan for needles rules out too few lines to pay.
+	maxCost = 300
 )
 
 // needle is a literal, found by a vectorised scan for its rarest byte.
@@ -96,7 +96,7 @@ func frequency(b byte) int {
 	return 2
 }
 
-// cost guesses the work of scanning for the needles. Short ones pass many lines on to the automaton.
+// cost guesses the work of scanning for the needles. Short ones pass many lines on to the regexp.
 func cost(needles []needle) (total int) {
 	for _, n := range needles {
 		total += frequency(n.rare) + frequency(n.rare)*8/(len(n.text)*len(n.text))

@@ -1,52 +1,50 @@
 // Package search finds the lines of a stream that match a regular expression.
 //
-// The regexp package is ten to a hundred times too slow for whole trees. Here a scan for literals
-// that every match must hold picks candidate lines, and a lazily built automaton decides them.
+// The regexp package alone is too slow for whole trees, so a scan for literals that every match must hold picks the lines to try.
 package search
 
 import (
 	"bytes"
+	"regexp"
 	"regexp/syntax"
 	"sync"
 )
 
 // Pattern is a compiled expression. It is safe for concurrent use.
 type Pattern struct {
+	line     *regexp.Regexp
 	matchers sync.Pool
 }
 
 // Compile reads an expression in RE2 syntax. It is matched against one line at a time.
 func Compile(expression string) (*Pattern, error) {
-	tree, err := syntax.Parse(expression, syntax.Perl)
+	line, err := regexp.Compile(expression)
 	if err != nil {
 		return nil, err
 	}
-	tree = tree.Simplify()
-	program, err := syntax.Compile(tree)
-	if err != nil {
-		return nil, err
-	}
-	needles := needlesFor(tree)
-	pattern := &Pattern{}
+	tree, _ := syntax.Parse(expression, syntax.Perl) // It has just compiled.
+	needles := needlesFor(tree.Simplify())
+	pattern := &Pattern{line: line}
 	pattern.matchers.New = func() any {
-		return &matcher{automaton: newAutomaton(program), needles: needles, ahead: make([]int, len(needles))}
+		return &matcher{line: line, needles: needles, ahead: make([]int, len(needles))}
 	}
 	return pattern, nil
 }
 
-// MatchEnd returns where the earliest match in line ends, or -1.
-func (p *Pattern) MatchEnd(line []byte) int {
-	m := p.matchers.Get().(*matcher)
-	defer p.matchers.Put(m)
-	return m.automaton.find(line)
+// MatchStart returns where the first match in line starts, or -1.
+func (p *Pattern) MatchStart(line string) int {
+	if found := p.line.FindStringIndex(line); found != nil {
+		return found[0]
+	}
+	return -1
 }
 
 // matcher is one goroutine's working state.
 type matcher struct {
-	automaton *automaton
-	needles   []needle
-	ahead     []int // for each needle, where it next occurs in the current text
-	buffer    []byte
+	line    *regexp.Regexp
+	needles []needle
+	ahead   []int // for each needle, where it next occurs in the current text
+	buffer  []byte
 }
 
 func (m *matcher) beginText() {
@@ -59,16 +57,16 @@ func (m *matcher) beginText() {
 // It returns len(text) if there is none.
 func (m *matcher) nextLine(text []byte, from int) int {
 	for from < len(text) {
-		end := len(text)
 		if len(m.needles) > 0 {
 			hit := m.nextNeedle(text, from)
 			if hit == len(text) {
 				break
 			}
-			from, end = lineStart(text, from, hit), lineEnd(text, hit)
+			from = lineStart(text, from, hit)
 		}
-		if at := m.automaton.find(text[from:end]); at >= 0 {
-			return lineStart(text, from, from+at)
+		end := lineEnd(text, from)
+		if m.line.Match(withoutEnding(text[from:end])) {
+			return from
 		}
 		from = end
 	}
@@ -84,6 +82,10 @@ func (m *matcher) nextNeedle(text []byte, from int) int {
 		first = min(first, m.ahead[i])
 	}
 	return first
+}
+
+func withoutEnding(line []byte) []byte {
+	return bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
 }
 
 func lineStart(text []byte, floor, at int) int {

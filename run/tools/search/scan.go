@@ -138,6 +138,6 @@ func (s *scanner) send(line Line) {
 	if s.stopped || line.Number <= s.reported {
 		return
 	}
-	line.Text = bytes.TrimSuffix(bytes.TrimSuffix(line.Text, []byte{'\n'}), []byte{'\r'})
+	line.Text = withoutEnding(line.Text)
 	s.reported, s.stopped = line.Number, !s.emit(line)
 }

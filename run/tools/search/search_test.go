@@ -70,7 +70,7 @@ func TestAgreesWithRegexp(t *testing.T) {
 	})
 }
 
-func TestManyChunksAndStates(t *testing.T) {
+func TestManyChunks(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	text := make([]byte, 3*chunkBytes)
 	for i := range text {

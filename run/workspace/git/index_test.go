@@ -20,8 +20,7 @@ func FuzzParseIndex(f *testing.F) {
 		f.Add(ReadFile(filepath.Join(dir, ".git/index")))
 	}
 	f.Fuzz(func(_ *testing.T, data string) {
-		entries, extensions, _ := parseIndex(data, 20, nil)
-		(&Index{HashBytes: 20, extensions: extensions}).cachedTree()
+		entries, _, _ := parseIndex(data, 20, nil)
 		IndexRange{Entries: entries}.Below("s/").File("b")
 	})
 }
