@@ -78,20 +78,41 @@ func (m *merger) movedTo(ctx context.Context, p *patch, folder string, added map
 	if err := m.findMoves(ctx, p); err != nil {
 		return "", err
 	}
-	sources := slices.Sorted(maps.Keys(p.moves))
-	at := slices.IndexFunc(sources, func(from string) bool { return strings.HasPrefix(from, folder+"/") })
-	if at < 0 {
+	from, target := m.firstMove(p, folder)
+	if target == "" {
 		return "", nil
 	}
 	present, err := m.git(ctx, nil, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", ":(literal)"+folder)
 	if err != nil || slices.ContainsFunc(present, func(file string) bool { return !added[file] && !p.deletes[m.inPatch(p, file)] }) {
 		return "", err
 	}
-	target := p.moves[sources[at]]
-	if to, whole := strings.CutSuffix(target, strings.TrimPrefix(sources[at], folder)); whole {
+	if to, whole := strings.CutSuffix(target, strings.TrimPrefix(from, folder)); whole {
 		return to, nil
 	}
 	return path.Dir(target), nil
+}
+
+// firstMove returns a file that p moves out of a folder, and its new path.
+// Git finds no likeness in a short file whose package line has changed, so a new file of the same name counts too.
+func (m *merger) firstMove(p *patch, folder string) (from, to string) {
+	addedByName := map[string]string{}
+	for _, file := range p.paths {
+		if p.adds[m.inPatch(p, file)] {
+			addedByName[path.Base(file)] = file
+		}
+	}
+	for _, file := range p.paths {
+		if !strings.HasPrefix(file, folder+"/") || !p.deletes[m.inPatch(p, file)] {
+			continue
+		}
+		if p.moves[file] != "" {
+			return file, p.moves[file]
+		}
+		if to == "" {
+			from, to = file, addedByName[path.Base(file)]
+		}
+	}
+	return from, to
 }
 
 // clashConflict returns a conflict if p clashes with a patch that has merged.
