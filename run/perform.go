@@ -62,7 +62,7 @@ func Perform() Stages {
 				j.conversation.Summarized = true
 			}
 			result, err := series.Run(ctx)
-			j.warnOfUndone(result.Verdict)
+			j.rules.WarnOfUndone(result.Verdict)
 			j.Adopt(result)
 			j.adoptVerdict(result.Verdict)
 			j.Result.Judgement = result.Judgement

@@ -100,13 +100,3 @@ func (j *Job) checkPrepared(ctx context.Context, prompted bool) (notes []string,
 	}
 	return append(notes, loop.Prompt(prompts, "prepare_refused", refusal.Feedback)), nil
 }
-
-// warnOfUndone names the prepared changes that accepted work lacks.
-func (j *Job) warnOfUndone(verdict verify.Verdict) {
-	if verdict.Changes == nil || verdict.Refusal != nil {
-		return
-	}
-	if undone := j.rules.Undone(verdict.Changes); len(undone) > 0 {
-		j.out.Warn("the model took back what --prepare did to " + verify.ListFiles(undone))
-	}
-}

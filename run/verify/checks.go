@@ -140,14 +140,13 @@ func (c *Checks) runOnce(ctx context.Context, try trial) (*result, error) {
 
 func (c *Checks) judge(ctx context.Context, set *changes.Set) Verdict {
 	p := &proof{Checks: c, set: set}
-	err := cmp.Or(c.checkProtected(pathsOf(c.prepared.since(set).Files)), c.checkPrepared(set), c.checkChanged(set), c.checkSecrets(set))
+	err := cmp.Or(c.checkProtected(pathsOf(c.prepared.since(set).Files)), c.checkPrepared(ctx, set), c.checkChanged(set), c.checkSecrets(set))
 	if err == nil && c.spec.Verify == "" {
 		err = c.checkSyntax(ctx, set) // With a command, the project's own tools decide.
 	} else if err == nil {
 		err = p.prove(ctx)
 	}
 	p.noteChanges()
-	p.noteMergedTests()
 	verdict := Verdict{Changes: set, Attention: p.notes.list(c.Workspace.Masker()), after: p.after}
 	verdict.Refusal = cmp.Or(err, c.checkAttention(verdict.Attention))
 	if p.after != nil {

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/errand/errand/run/internal/lazy"
@@ -31,10 +30,10 @@ func (c *Checks) checkConflicts(ctx context.Context, set *changes.Set) error {
 	merged := begun || moved
 	var unmerged, marked []string
 	if indexed {
-		unmerged = c.conflicted(ctx, "--unmerged")
+		unmerged = git.Conflicted(ctx, c.Workspace.Dir(), "--unmerged")
 	}
 	// The index remembers the conflicts of files that have been staged since.
-	resolved := sync.OnceValue(func() []string { return c.conflicted(ctx, "--resolve-undo") })
+	resolved := sync.OnceValue(func() []string { return git.Conflicted(ctx, c.Workspace.Dir(), "--resolve-undo") })
 	for _, file := range set.Files {
 		left := conflictsIn(file.After)
 		if left > 0 && slices.Contains(unmerged, file.Path) || left > 0 && left > conflictsIn(file.Before) &&
@@ -55,16 +54,6 @@ func (c *Checks) checkConflicts(ctx context.Context, set *changes.Set) error {
 		return nil
 	}
 	return reject(prompt("conflicts", problem), "conflict", problem, "resolve the conflicts, or take the changes back with errand undo")
-}
-
-// conflicted returns the paths that git ls-files lists with an option. If git fails, the markers are still looked for.
-func (c *Checks) conflicted(ctx context.Context, option string) (paths []string) {
-	listed, _ := git.Ask(ctx, c.Workspace.Dir(), "ls-files", "-z", option)
-	for _, entry := range git.Items(listed) {
-		_, path, _ := strings.Cut(entry, "\t")
-		paths = append(paths, path)
-	}
-	return slices.Compact(paths) // A file has an entry for each side.
 }
 
 // gitFiles reports whether git's folder has any of these files, and whether one was written in this attempt.

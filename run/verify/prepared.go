@@ -9,7 +9,6 @@ import (
 	"github.com/errand/errand/run/workspace"
 	"github.com/errand/errand/run/workspace/changes"
 	"github.com/errand/errand/run/workspace/git"
-	"github.com/errand/errand/schemas"
 )
 
 // prepared is the part of the work that --prepare did. Its methods take nil for a run without one.
@@ -18,8 +17,8 @@ type prepared struct {
 	// in is the workspace that it ran in. The baseline of an attempt's copy is from after it.
 	in    *workspace.Workspace
 	began int64
-	// merging is true if it left a merge in progress, and so brought in work that is not the caller's.
-	merging bool
+	// merged is the commit whose merge it left in progress, or "". A merge brings in work that is not the caller's.
+	merged string
 }
 
 // Prepare has run make the first changes of the work, between Begin and the first verdict.
@@ -30,17 +29,18 @@ func (r *Rules) Prepare(ctx context.Context, tree Tree, run, setUp func() error)
 		return err
 	}
 	p := &prepared{in: tree.Workspace, began: files.Clock()}
+	outside := editedOutside(ctx, tree.Workspace.Dir())
 	err := run()
 	if err == nil {
 		p.changes, err = tree.Changes(ctx)
 	}
-	if dir := git.Locate(tree.Workspace.Dir()).Dir; dir != "" {
-		p.merging = git.ReadFile(dir, "MERGE_HEAD") != ""
-	}
-	if err == nil && !p.merging && checkfiles.AltersDependencies(p.changes.Files) {
+	if p.merged = git.Merging(tree.Workspace.Dir()); err == nil && p.merged == "" && checkfiles.AltersDependencies(p.changes.Files) {
 		if err = setUp(); err == nil {
 			p.changes, err = tree.Changes(ctx)
 		}
+	}
+	if err == nil && p.merged == "" { // Git holds all of a merge.
+		err = r.checkOutside(ctx, tree.Workspace.Dir(), outside)
 	}
 	if err != nil {
 		return err
@@ -69,7 +69,7 @@ func (t *cleanTree) takeInstalled(ctx context.Context, p *prepared) error {
 	*t = *fresh
 	if byPath {
 		err = t.setUp(ctx) // This installs the old dependencies, so each trial installs its own.
-	} else if !p.merging {
+	} else if p.merged == "" {
 		earlier.installed = p
 	}
 	t.closeCaches()
@@ -100,27 +100,60 @@ func (p *prepared) start() int64 {
 	return p.began
 }
 
-// Undone returns the files that --prepare changed, and that are as they were before it in a set of all the changes.
-func (r *Rules) Undone(all *changes.Set) []changes.File {
-	if r.prepared == nil {
+// undone returns the files that --prepare changed, and that are as they were before it in a set of all the changes.
+func (p *prepared) undone(all *changes.Set) []changes.File {
+	if p == nil {
 		return nil
 	}
-	changed := map[string]bool{}
-	for _, file := range all.Files {
-		changed[file.Path] = true
-	}
-	return r.prepared.changes.Only(func(file changes.File) bool { return !changed[file.Path] }).Files
+	changed := pathsOf(all.Files)
+	return without(p.changes.Files, func(file changes.File) bool { return isAmong(changed, file.Path) })
 }
 
-// checkPrepared refuses work that passes by taking back the upgrade or the codemod that it was to adapt to.
-func (r *Rules) checkPrepared(all *changes.Set) error {
-	undone := r.Undone(all)
-	if len(undone) == 0 || len(undone) < len(r.prepared.changes.Files) && (r.prepared.merging || !checkfiles.AltersDependencies(undone)) {
+// isAmong takes paths in the order that a Set has them.
+func isAmong(paths []string, path string) bool {
+	_, found := slices.BinarySearch(paths, path)
+	return found
+}
+
+// checkPrepared refuses work that passes by taking back the upgrade, the codemod or the merge that it was to adapt to.
+func (c *Checks) checkPrepared(ctx context.Context, all *changes.Set) error {
+	undone := c.prepared.undone(all)
+	if len(undone) == 0 {
 		return nil
 	}
 	list := ListFiles(undone)
-	return reject(prompt("prepare_undone", list), "prepare_undone", "the work takes back what --prepare did to "+list,
+	feedback := prompt("prepare_undone", list)
+	switch merged := c.prepared.merged; {
+	case merged != "" && !git.HasMerged(ctx, c.Workspace.Dir(), merged):
+		feedback = prompt("merge_undone", list, merged)
+	case len(undone) < len(c.prepared.changes.Files) && (merged != "" || !checkfiles.AltersDependencies(undone)):
+		return nil
+	}
+	return reject(feedback, "prepare_undone", "the work takes back what --prepare did to "+list,
 		"read the answer; if the change cannot work here, narrow the command")
+}
+
+// WarnOfUndone says where accepted work may lack a prepared change.
+func (r *Rules) WarnOfUndone(verdict Verdict) {
+	p := r.prepared
+	if p == nil || verdict.Changes == nil || verdict.Refusal != nil {
+		return
+	}
+	undone, what := p.undone(verdict.Changes), "--prepare"
+	if p.merged != "" {
+		what = "the merge"
+	}
+	if len(undone) > 0 {
+		r.warn("the model took back what " + what + " did to " + ListFiles(undone))
+	}
+	// One upgrade among several can be taken back inside a file.
+	upgraded := pathsOf(p.changes.Files)
+	edited := without(p.since(verdict.Changes).Files, func(file changes.File) bool {
+		return !isAmong(upgraded, file.Path) || isAmong(pathsOf(undone), file.Path) || !checkfiles.AltersDependencies([]changes.File{file})
+	})
+	if len(edited) > 0 {
+		r.warn("the model changed the dependencies that " + what + " had set in " + ListFiles(edited))
+	}
 }
 
 // notesOnPrepared stands for notesOnBefore, because the tree that the model finds is not the one that was checked then.
@@ -133,20 +166,4 @@ func (c *Checks) notesOnPrepared() []string {
 		lines = append(lines, prompt("note_allow_failing"))
 	}
 	return lines
-}
-
-// noteMergedTests names the tests that a merge brought and that the model then cut. They have no old form to be held to.
-func (p *proof) noteMergedTests() {
-	if p.prepared == nil || !p.prepared.merging {
-		return
-	}
-	brought := pathsOf(p.prepared.changes.Files)
-	for _, file := range p.prepared.since(p.set).Files {
-		if _, found := slices.BinarySearch(brought, file.Path); !found || !checkfiles.IsTest(file.Path) {
-			continue
-		}
-		if diff, err := file.Diff(); err != nil || diff.Removed > 0 {
-			p.notes.add(schemas.ExpectationChanged, file.Path, 0, "the model changed or removed tests that came with the merge")
-		}
-	}
 }

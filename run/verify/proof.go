@@ -52,7 +52,7 @@ func (p *proof) prove(ctx context.Context) (err error) {
 	p.startOldForm(ctx)
 	defer p.side.end()
 	for _, stage := range []func(context.Context) error{
-		p.passes, p.passesSameTests, p.failsWithoutFix, p.passesWithClosedPaths, p.passesHoldout, p.plantFaults,
+		p.passes, p.passesSameTests, p.keepsMergedTests, p.failsWithoutFix, p.passesWithClosedPaths, p.passesHoldout, p.plantFaults,
 	} {
 		if err == nil {
 			err = stage(ctx)

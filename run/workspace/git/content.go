@@ -122,7 +122,9 @@ func Hold(ctx context.Context, top string, as Holding, branch string, names []st
 		return nil
 	}
 	changed, err := Ask(ctx, top, "diff", "--name-only", "--no-renames", "-z", "HEAD", "--")
-	if names = slices.DeleteFunc(slices.Concat(Items(changed), names), leaveOut); err != nil || len(names) == 0 {
+	// A conflict that was resolved to HEAD's side is no change, and would still keep the index from being committed.
+	names = slices.Concat(Items(changed), names, Conflicted(ctx, top, "--unmerged"))
+	if names = slices.DeleteFunc(names, leaveOut); err != nil || len(names) == 0 {
 		return context.Cause(ctx)
 	}
 	list := strings.Join(append(names, ""), "\x00")
