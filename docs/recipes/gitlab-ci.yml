@@ -32,6 +32,7 @@ errand-propose:
   stage: .post
   image: node:24
   timeout: 10m
+  retry: 2 # It finds what an earlier try pushed or opened.
   needs: [errand-fix]
   rules:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH

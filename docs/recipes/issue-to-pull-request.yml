@@ -5,6 +5,7 @@ on:
   issues:
     types: [labeled]
 permissions: {}
+concurrency: issue-${{ github.event.issue.number }}-${{ github.event.label.name }}
 jobs:
   # Maintainers answer a blocked run's questions in comments. Other people's comments are left out.
   plan:
@@ -13,6 +14,7 @@ jobs:
     timeout-minutes: 10
     permissions:
       issues: read
+      pull-requests: read
     outputs:
       go: ${{ steps.gather.outputs.go }}
     steps:
@@ -31,7 +33,6 @@ jobs:
     if: needs.plan.outputs.go == 'true'
     runs-on: ubuntu-latest
     timeout-minutes: 60
-    concurrency: issue-${{ github.event.issue.number }}
     permissions:
       contents: read
     steps:

@@ -2,6 +2,7 @@
 import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { GitHub } from "../post/github.mjs";
+import { ownPart } from "../post/marks.mjs";
 import { event, input, listInput, numberInput, runStep, say } from "../post/step.mjs";
 import { failedJobs } from "./logs.mjs";
 import { People } from "./people.mjs";
@@ -29,7 +30,12 @@ await runStep(async () => {
       if (!issue) throw new Error("for: issue needs the event issues or issue_comment.");
       // The role Triage can set a label too.
       if (!(await github.canWrite(sender))) return notAllowed();
-      const comments = await (await People.of(github)).onIssue(issue.number);
+      const people = await People.of(github);
+      const open = (await github.openPulls()).find((pull) => {
+        return people.isErrands(pull) && ownPart(pull.body)?.opening.issue === `${issue.number}`;
+      });
+      if (open) return nothingToDo(`${open.html_url} is open for this issue. Comment /errand there, or close it to start anew.`);
+      const comments = await people.onIssue(issue.number);
       write("issue.json", { title: issue.title, body: issue.body, comments });
       return { go: true, folder };
     }

@@ -113,6 +113,7 @@ async function beginRound(people, number, write, rules) {
   // CI tests the branch merged with the base, so the cause of a red build may be in the base's newer commits.
   const start = (own && (conflicts || red.length > 0) ? compared.base_commit : compared.merge_base_commit).sha;
   const toAnswer = listens ? open.map(({ id }) => id) : [];
+  const isAsked = words.length + toAnswer.length > 0;
   const reasons = [words.length > 0 && "address the review", red.length > 0 && "fix the build", conflicts && `merge ${base}`];
   const subject = reasons.filter(Boolean).join(", and ").replace(/^./, (letter) => letter.toUpperCase());
   const issueIsGone = (/** @type {unknown} */ error) => (hasStatus(error, 404, 410) ? [] : Promise.reject(error));
@@ -126,12 +127,15 @@ async function beginRound(people, number, write, rules) {
     threads: listens ? open.map(({ shown }) => shown) : [],
     failed_jobs: await failedJobs(github, red),
   });
-  const parts = [conflicts && "conflict", red.length > 0 && "build", words.length + toAnswer.length > 0 && "review"];
+  const parts = [conflicts && "conflict", red.length > 0 && "build", isAsked && "review"];
   write(`${number}/prompt.txt`, paragraphs(...[own ? "own" : "update", ...parts, "answer"].map((name) => name && prompt(name))));
   write(`${number}/schema.json`, outputSchema(toAnswer));
 
   // The round and its whole budget are counted now, so that a job which dies cannot be repeated without end.
-  const round = { number, branch: pull.head.ref, base, head, start, subject, seen: [...words, ...states], threads: toAnswer, cost };
+  const round = {
+    number, branch: pull.head.ref, base, head, start, subject, cost,
+    seen: [...words, ...states], asked: isAsked, threads: toAnswer,
+  };
   const body = paragraphs(mark("round", round), `errand has begun round ${earlier.length + 1} in [this run](${runAddress()}).`);
   return { ...round, comment: (await github.post(commentsPath, { body })).id };
 }

@@ -72,6 +72,7 @@ export function describe(result, changes, address, notes) {
 export function explain(result, address) {
   const questions = result.questions.slice(0, maxItems).map((question) => `- ${oneLine(question)}`).join("\n");
   let outcome = result.error ? `errand could not do this: ${plain(result.error.message, 2000)}` : "errand found nothing to change.";
+  if (result.answer.startsWith(`errand refused this work: ${result.error?.message}\n`)) outcome = "";
   if (questions) outcome = "errand needs to know more before it can do this.";
   return paragraphs(outcome, markdown(result.answer, 4000), questions, cost(result, address));
 }

@@ -38,6 +38,15 @@ function holds(...args) {
 /** @type {(older: string, newer: string) => boolean} */
 const isAncestor = (older, newer) => newer !== "" && holds("merge-base", "--is-ancestor", older, newer);
 
+/**
+ * Returns, in their order, the commits that are no ancestor of another.
+ * @type {(commits: string[]) => string[]}
+ */
+function independent(commits) {
+  const kept = git("merge-base", "--independent", ...commits).split("\n");
+  return commits.filter((commit) => kept.includes(commit));
+}
+
 /** @type {(commit: string) => string} */
 export const treeOf = (commit) => git("rev-parse", `${commit}^{tree}`);
 
@@ -55,23 +64,58 @@ export function fetchCommit(commit) {
   if (!holds("cat-file", "-e", commit)) git("fetch", "--quiet", ...(isShallow() ? ["--depth=1"] : []), "origin", commit);
 }
 
-/** @type {(start: string, patch: string, ...options: string[]) => string} */
-export function treeWith(start, patch, ...options) {
+/**
+ * Returns the tree that a git command makes of another, in an index of its own.
+ * @type {(tree: string, command: string[], input?: string) => string}
+ */
+function editTree(tree, command, input) {
   const folder = mkdtempSync(join(tmpdir(), "errand-index"));
   try {
     const env = { GIT_INDEX_FILE: join(folder, "index") };
-    fetchCommit(start);
-    gitBytes(["read-tree", start], env);
-    if (existsSync(patch) && statSync(patch).size > 0) gitBytes(["apply", "--cached", "--whitespace=nowarn", ...options, patch], env);
+    gitBytes(["read-tree", tree], env);
+    gitBytes(command, env, input);
     return gitBytes(["write-tree"], env).toString().trim();
   } finally {
     rmSync(folder, { recursive: true });
   }
 }
 
+/** @type {(start: string, patch: string, ...options: string[]) => string} */
+export function treeWith(start, patch, ...options) {
+  fetchCommit(start);
+  if (!existsSync(patch) || statSync(patch).size === 0) return treeOf(start);
+  return editTree(start, ["apply", "--cached", "--whitespace=nowarn", ...options, patch]);
+}
+
+export const submoduleMode = "160000";
+
+/**
+ * Returns how each path that differs is in the second tree. One that is gone has only zeros for its mode and id.
+ * @type {(from: string, to: string) => {oldMode: string, mode: string, sha: string, action: string, path: string}[]}
+ */
+export function entriesBetween(from, to) {
+  const fields = git("diff-tree", "-r", "-z", from, to).matchAll(/:(\d+) (\d+) \w+ (\w+) (\w)\0(.*?)\0/gs);
+  return [...fields].map(([, oldMode, mode, sha, action, path]) => ({ oldMode, mode, sha, action, path }));
+}
+
 /** @type {(from: string, to: string, ...paths: string[]) => string[]} */
 const differing = (from, to, ...paths) =>
   git("diff-tree", "-r", "-z", "--name-only", from, to, "--", ...paths).split("\0").filter(Boolean);
+
+/**
+ * A patch holds no submodule and nothing outside the run's workspace, so what a merged commit did to those is added to the tree.
+ * @type {(tree: string, start: string, merged: string, prefix: string) => string}
+ */
+function withRestOfMerge(tree, start, merged, prefix) {
+  const common = git("merge-base", start, merged);
+  const [ours, lacking] = [new Set(differing(common, start)), new Set(differing(tree, merged))];
+  const rest = entriesBetween(common, merged).filter(({ oldMode, mode, path }) => {
+    return lacking.has(path) && (mode === submoduleMode || oldMode === submoduleMode || !path.startsWith(prefix));
+  });
+  const both = rest.find(({ path }) => ours.has(path));
+  if (both) throw new Error(`Both sides changed ${both.path}, which a patch cannot hold. Merge the base by hand, and run it again.`);
+  return editTree(tree, ["update-index", "-z", "--index-info"], rest.map(({ mode, sha, path }) => `${mode} ${sha}\t${path}\0`).join(""));
+}
 
 /** @type {(from: string, to: string) => Change[]} */
 export function changesBetween(from, to) {
@@ -107,32 +151,46 @@ export const withTrailer = (message, tree) => `${message.trimEnd()}\n\nErrand-Tr
 const isErrands = (commit) => git("log", "-1", "--format=%B", commit).endsWith(`\nErrand-Tree: ${treeOf(commit)}`);
 
 /**
+ * Returns the files of other people's commits on the branch that the plan takes back whole, or changes though they are among doubtful.
+ * A file that the base has changed too is left out, because the merge alone may have done that.
+ * @type {(plan: Plan, doubtful: string[]) => string[]}
+ */
+export function overwritten({ start, tip, tree }, doubtful) {
+  const commits = git("rev-list", "--no-merges", tip, "--not", start).split("\n").filter((commit) => commit && !isErrands(commit));
+  const theirs = new Set(commits.flatMap((commit) => git("diff-tree", "-r", "-z", "--root", "--name-only", commit).split("\0").slice(1)));
+  const [inBase, inPatch] = [new Set(differing(git("merge-base", start, tip), start)), new Set(differing(start, tree))];
+  return differing(tip, tree).filter((path) => theirs.has(path) && !inBase.has(path) && (!inPatch.has(path) || doubtful.includes(path)));
+}
+
+/**
  * Says what to commit so that the branch moves only forward. head, if given, is the commit that the branch must still be at.
  * @type {(run: import("./run.mjs").Run, branch: string, base: string, head?: string) => Plan}
  */
-export function planCommit({ commit: start, patch, merged }, branch, base, head = "") {
+export function planCommit({ commit: start, patch, merged, prefix }, branch, base, head = "") {
   if (branch === base) throw new Error(`The branch to push is ${base} itself. Name another with the input branch.`);
-  const [tip, tree] = [tipOf(branch), treeWith(start, patch)];
+  const tip = tipOf(branch);
+  let tree = treeWith(start, patch);
   if (!tip && !head && merged.length === 0) return { start, tree, parents: [start], tip, done: tree === treeOf(start), whole: true };
   const baseTip = tipOf(base);
   git("fetch", "--quiet", ...(isShallow() ? ["--unshallow"] : []), "origin", ...[start, tip, baseTip].filter(Boolean));
   const whole = isAncestor(start, baseTip);
   // The run's own word is not enough for a parent, or it could bring in any commit that the remote has.
   const known = merged.filter((commit) => isAncestor(commit, baseTip) || isAncestor(commit, tip));
-  const holdsAll = [head, start, ...known].filter(Boolean).every((commit) => isAncestor(commit, tip));
+  const moved = new Error(`${branch} has changed since the run began, so nothing was pushed. Run it again from the newest commit.`);
+  if (head && !isAncestor(head, tip)) throw moved;
+  let wanted = [...new Set([head, start, ...known].filter(Boolean))];
+  for (const commit of independent(wanted)) tree = withRestOfMerge(tree, start, commit, prefix);
+  const holdsAll = wanted.every((commit) => isAncestor(commit, tip));
   if (holdsAll && tip !== start && tip !== head && treeOf(tip) === tree && isErrands(tip)) {
     return { start, tree, parents: [tip], tip, done: true, whole };
   }
-  const moved = new Error(`${branch} has changed since the run began, so nothing was pushed. Run it again from the newest commit.`);
   if (head && tip !== head) throw moved;
-  let wanted = [...new Set([head, start, ...known].filter(Boolean))];
   if (tip && !wanted.some((commit) => isAncestor(tip, commit))) {
     // Work that began anew from the base may take the place of errand's own earlier work, and of nobody else's.
     if (!whole || !git("rev-list", tip, "--not", baseTip).split("\n").filter(Boolean).every(isErrands)) throw moved;
     wanted = [tip, ...wanted];
   }
-  const independent = git("merge-base", "--independent", ...wanted).split("\n");
-  const parents = wanted.filter((commit) => independent.includes(commit));
+  const parents = independent(wanted);
   parents.sort((a, b) => Number(isAncestor(tip, b)) - Number(isAncestor(tip, a)));
   return { start, tree, parents, tip, whole, done: parents.length === 1 && parents[0] === (tip || start) && treeOf(parents[0]) === tree };
 }

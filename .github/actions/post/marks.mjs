@@ -11,6 +11,7 @@
  * @property {string} start The commit of the base that the run starts from, and merges the head into.
  * @property {string} subject What the round is for, as the subject of a commit.
  * @property {string[]} seen The comments, builds and conflicts that it takes on. None of them starts another round.
+ * @property {boolean} asked A person has asked for something, so the round may undo other people's commits.
  * @property {number[]} threads The first comment of each thread that is to be answered.
  * @property {number} cost In US dollars. It is the round's budget until the real cost is known.
  * @property {number} [comment] The comment that holds the mark.
@@ -39,10 +40,10 @@ export function readMark(kind, text) {
 export const endOfPart = "<!-- errand end -->";
 
 /**
- * Splits a description into errand's part, and what people wrote around it.
+ * Splits a description into errand's part, and what people wrote around it. If the end was deleted, all the text is theirs.
  * @type {(body: string | null | undefined) => {before: string, opening: Opening, text: string, after: string} | undefined}
  */
 export function ownPart(body) {
-  const parts = new RegExp(`^([^]*?)(<!-- errand pull \\S+ -->)([^]*?)${endOfPart}([^]*)$`).exec(body ?? "");
-  return parts ? { before: parts[1], opening: readMark("pull", parts[2]), text: parts[3].trim(), after: parts[4] } : undefined;
+  const parts = new RegExp(`^([^]*?)(<!-- errand pull \\S+ -->)(?:([^]*?)${endOfPart})?([^]*)$`).exec(body ?? "");
+  return parts ? { before: parts[1], opening: readMark("pull", parts[2]), text: parts[3]?.trim() ?? "", after: parts[4] } : undefined;
 }

@@ -1,6 +1,6 @@
 // @ts-check
 import { isUtf8 } from "node:buffer";
-import { git, gitBytes, pushCommit, refuseWorkflows, tipOf, treeOf, withTrailer } from "./git.mjs";
+import { entriesBetween, gitBytes, pushCommit, refuseWorkflows, submoduleMode, tipOf, treeOf, withTrailer } from "./git.mjs";
 import { inPath } from "./github.mjs";
 import { messageOf, say } from "./step.mjs";
 
@@ -17,12 +17,12 @@ const [maxInlineBytes, maxBlobs] = [4 << 20, 50];
  * @type {(github: GitHub, plan: Plan) => Promise<void>}
  */
 async function uploadTree(github, { start, tree }) {
-  const changes = git("diff-tree", "-r", "-z", start, tree).matchAll(/:(\d+) (\d+) \w+ (\w+) (\w)\0(.*?)\0/gs);
   let [room, blobs] = [maxInlineBytes, 0];
   const entries = [];
-  for (const [, oldMode, mode, sha, action, path] of changes) {
-    if (action === "D") {
-      entries.push({ path, mode: oldMode, type: "blob", sha: null });
+  for (const { oldMode, mode, sha, action, path } of entriesBetween(start, tree)) {
+    if (action === "D" || mode === submoduleMode) {
+      const entry = action === "D" ? { mode: oldMode, sha: null } : { mode, sha };
+      entries.push({ path, type: entry.mode === submoduleMode ? "commit" : "blob", ...entry });
       continue;
     }
     const bytes = gitBytes(["cat-file", "blob", sha]);

@@ -1,7 +1,7 @@
 // @ts-check
 // Ends a round of follow-up that the gather action began.
 import { commitMessage, cost, describe, explain } from "./description.mjs";
-import { changesBetween, planCommit } from "./git.mjs";
+import { changesBetween, overwritten, planCommit } from "./git.mjs";
 import { mark } from "./marks.mjs";
 import { updateDescription } from "./pull-request.mjs";
 import { push } from "./push.mjs";
@@ -40,6 +40,12 @@ async function pushRound(github, run, round, message, author) {
   if ((await github.call("GET", `/pulls/${round.number}`)).state !== "open") return "The pull request was closed, so nothing was pushed.";
   const summary = String(result.output?.summary ?? "");
   const plan = planCommit(run, round.branch, round.base, round.head);
+  const doubtful = (result.attention ?? []).filter(({ kind }) => kind === "expectation_changed" || kind === "test_lost");
+  const lost = round.asked || plan.done ? [] : overwritten(plan, doubtful.map(({ path }) => run.prefix + path));
+  if (lost.length > 0) {
+    const refusal = `errand pushed nothing, because its work undoes what someone else committed to ${plain(lost.join(", "), 2000)}.`;
+    return paragraphs(refusal, markdown(summary, 4000), cost(result, runAddress()), "If that is right, comment `/errand` and say so.");
+  }
   const commit = await push(github, plan, round.branch, message || commitMessage(round.subject, summary, result), author);
   const outcome = commit === round.head ? "errand changed nothing." : `errand pushed ${commit}.`;
   const text = describe(result, changesBetween(plan.start, plan.tree), runAddress());
