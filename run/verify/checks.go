@@ -140,7 +140,8 @@ func (c *Checks) runOnce(ctx context.Context, try trial) (*result, error) {
 
 func (c *Checks) judge(ctx context.Context, set *changes.Set) Verdict {
 	p := &proof{Checks: c, set: set}
-	err := cmp.Or(c.checkProtected(pathsOf(c.prepared.since(set).Files)), c.checkPrepared(ctx, set), c.checkChanged(set), c.checkSecrets(set))
+	own := pathsOf(c.prepared.since(set).Files)
+	err := cmp.Or(c.checkProtected(own), c.checkPrepared(ctx, set), c.checkChanged(set), c.checkSecrets(set))
 	if err == nil && c.spec.Verify == "" {
 		err = c.checkSyntax(ctx, set) // With a command, the project's own tools decide.
 	} else if err == nil {

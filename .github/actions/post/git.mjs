@@ -152,14 +152,18 @@ const isErrands = (commit) => git("log", "-1", "--format=%B", commit).endsWith(`
 
 /**
  * Returns the files of other people's commits on the branch that the plan takes back whole, or changes though they are among doubtful.
- * A file that the base has changed too is left out, because the merge alone may have done that.
+ * A doubtful file that the base has changed too is left out, because resolving a conflict there always raises a doubt.
  * @type {(plan: Plan, doubtful: string[]) => string[]}
  */
 export function overwritten({ start, tip, tree }, doubtful) {
   const commits = git("rev-list", "--no-merges", tip, "--not", start).split("\n").filter((commit) => commit && !isErrands(commit));
   const theirs = new Set(commits.flatMap((commit) => git("diff-tree", "-r", "-z", "--root", "--name-only", commit).split("\0").slice(1)));
-  const [inBase, inPatch] = [new Set(differing(git("merge-base", start, tip), start)), new Set(differing(start, tree))];
-  return differing(tip, tree).filter((path) => theirs.has(path) && !inBase.has(path) && (!inPatch.has(path) || doubtful.includes(path)));
+  const common = git("merge-base", start, tip);
+  const [inBase, inPatch, edited] = [new Set(differing(common, start)), new Set(differing(start, tree)), new Set(differing(tip, tree))];
+  // A merge takes a change along to the file's new name.
+  const renamed = new Set(changesBetween(common, start).map(({ from }) => from));
+  const changed = differing(common, tip).filter((path) => theirs.has(path) && edited.has(path) && !renamed.has(path));
+  return changed.filter((path) => !inPatch.has(path) || (doubtful.includes(path) && !inBase.has(path)));
 }
 
 /**
