@@ -88,6 +88,8 @@ func (j *Job) checkPrepared(ctx context.Context, prompted bool) (notes []string,
 	case err == nil && !prompted:
 		j.Result.Answer = "The prepared changes needed no more work, so no model was asked."
 		return nil, nil
+	case err == nil && j.Spec.Verify != "":
+		return append(notes, loop.Prompt(prompts, "prepare_passes")), nil
 	case err == nil:
 		return notes, nil
 	case !refused:

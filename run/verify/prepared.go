@@ -101,12 +101,16 @@ func (p *prepared) start() int64 {
 }
 
 // undone returns the files that --prepare changed, and that are as they were before it in a set of all the changes.
+// A list of dependencies counts if it has its old versions, whatever else is new in it.
 func (p *prepared) undone(all *changes.Set) []changes.File {
 	if p == nil {
 		return nil
 	}
 	changed := pathsOf(all.Files)
-	return without(p.changes.Files, func(file changes.File) bool { return isAmong(changed, file.Path) })
+	return without(p.changes.Files, func(file changes.File) bool {
+		at, found := slices.BinarySearch(changed, file.Path)
+		return found && !checkfiles.RestoresVersions(file, all.Files[at].After)
+	})
 }
 
 // isAmong takes paths in the order that a Set has them.

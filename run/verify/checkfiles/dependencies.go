@@ -37,6 +37,36 @@ func AltersDependencies(files []changes.File) bool {
 	})
 }
 
+var versionWord = lazy.Regexp(`\d+(\.\d+)+[\w.+-]*`)
+
+// RestoresVersions reports whether a later form of a list of dependencies has a version that an upgrade replaced, and none that it brought.
+func RestoresVersions(upgrade changes.File, later *changes.Image) bool {
+	if !AltersDependencies([]changes.File{upgrade}) {
+		return false
+	}
+	count := func(image *changes.Image) map[string]int {
+		counts := map[string]int{}
+		for _, version := range versionWord().FindAll(trailingComment().ReplaceAll(content(image), nil), -1) {
+			counts[string(version)]++
+		}
+		return counts
+	}
+	old, upgraded, now := count(upgrade.Before), count(upgrade.After), count(later)
+	for version, times := range upgraded {
+		if times > old[version] && now[version] > old[version] {
+			return false
+		}
+	}
+	for version, times := range old {
+		if times > upgraded[version] && now[version] > upgraded[version] {
+			return true
+		}
+	}
+	return false
+}
+
+var trailingComment = lazy.Regexp(`(?m)(^|\s)(#|//|<!--).*`)
+
 func dependenciesIn(name string, text []byte) string {
 	if name == "package.json" {
 		keys := readPackage(text)
