@@ -105,7 +105,7 @@ func (s Series) start(ctx context.Context, all []*candidate) <-chan *candidate {
 	ended := make(chan *candidate, len(all))
 	s.First.Tree.Copies() // The pool is made on its first use, which must not be by several at once.
 	for _, c := range all {
-		c.emitter()(schemas.Event{Type: schemas.AttemptStarted, Attempt: c.number, Model: c.Model.Profile.Name()})
+		c.emitter()(schemas.Event{Type: schemas.AttemptStarted, Attempt: c.number, Model: c.Models.NameOf(c.Model)})
 	}
 	run := func(c *candidate) {
 		defer func() { ended <- c }()

@@ -35,32 +35,33 @@ func by(cost func(*candidate) int, won, lost string) criterion {
 
 // criteriaFor returns the rules by which passing candidates are ranked, the weightiest first.
 func criteriaFor(ctx context.Context, runs []verify.CrossRun) []criterion {
-	on := func(c *candidate) (authors, objectors, failures, unloaded int) {
-		for _, run := range runs {
-			if run.To == c.number {
-				authors, objectors, failures = authors+1, objectors+min(1, len(run.Failures)), failures+len(run.Failures)
-				unloaded += oneIf(run.Unloaded)
+	sum := func(cost func(verify.CrossRun) int) func(*candidate) int {
+		return func(c *candidate) (total int) {
+			for _, run := range runs {
+				if run.To == c.number {
+					total += cost(run)
+				}
 			}
+			return total
 		}
-		return authors, objectors, failures, unloaded
 	}
+	authors, unloaded := sum(func(verify.CrossRun) int { return 1 }), sum(func(run verify.CrossRun) int { return oneIf(run.Unloaded) })
 	return []criterion{
 		by((*candidate).distance, "it alone passed", ""),
 		// Code that does nothing fails no test, because none loads on it.
 		by(func(c *candidate) int {
-			authors, _, _, unloaded := on(c)
 			isUnchecked := func(item schemas.Attention) bool { return item.Kind == schemas.Unchecked }
-			return oneIf(slices.ContainsFunc(c.result.Verdict.Attention, isUnchecked) && authors > 0 && unloaded == authors)
+			return oneIf(slices.ContainsFunc(c.result.Verdict.Attention, isUnchecked) && authors(c) > 0 && unloaded(c) == authors(c))
 		}, "tests speak for it alone", "no test speaks for it, and the others' tests do not load on it"),
 		// Each author has one vote, so that a candidate's wrong tests cannot outvote the others by their number.
-		by(func(c *candidate) int {
-			_, objectors, _, _ := on(c)
-			return objectors
-		}, "it passes the tests of the most candidates", "more candidates have tests that it fails"),
-		by(func(c *candidate) int {
-			_, _, failures, _ := on(c)
-			return failures
-		}, "it passes the most of the others' tests", "it fails more of the others' tests"),
+		by(sum(func(run verify.CrossRun) int { return min(1, len(run.Failures)) }),
+			"it passes the tests of the most candidates", "more candidates have tests that it fails"),
+		by(sum(func(run verify.CrossRun) int { return run.Backing(runs) }),
+			"the tests that it fails pass on the fewest candidates", "the tests that it fails pass on more candidates"),
+		by(sum(func(run verify.CrossRun) int { return len(run.Failures) }),
+			"it passes the most of the others' tests", "it fails more of the others' tests"),
+		// Doing nothing would otherwise win, as the smallest patch with the least to read.
+		by(func(c *candidate) int { return oneIf(c.trial.changes.Empty()) }, "it alone changed something", "it changed nothing"),
 		by(func(c *candidate) int { return len(c.result.Verdict.Attention) }, "it needs the least attention", "it needs more attention"),
 		{
 			func(left []*candidate) func(*candidate) int { return judgesChoice(ctx, left) },
@@ -100,7 +101,7 @@ func choose(ctx context.Context, all []*candidate, runs []verify.CrossRun) (*can
 	}
 	for i, c := range all {
 		entry := &entries[i]
-		entry.Model, entry.Status, entry.Chosen, entry.Usage = c.Model.Profile.Name(), schemas.Completed, c == left[0], c.result.Usage
+		entry.Model, entry.Status, entry.Chosen, entry.Usage = c.Models.NameOf(c.Model), schemas.Completed, c == left[0], c.result.Usage
 		if entry.Usage.ByModel == nil {
 			entry.Usage = schemas.NewResult().Usage
 		}

@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"github.com/errand/errand/providers"
-	"github.com/errand/errand/providers/recording"
 	"github.com/errand/errand/run/internal/text"
 	"github.com/errand/errand/run/loop"
 	"github.com/errand/errand/run/prompt"
@@ -81,10 +80,7 @@ func (j *Judge) ask(ctx context.Context, worker Attempt, set *changes.Set, answe
 		Message: providers.UserText(promptText("judge_task", worker.Conversation.Task(), work)),
 		Notes:   []string{prompt.OutputNote(bytes.TrimSpace(judgementSchema))}, Output: validator,
 	})
-	judgement := &schemas.Judgement{Model: model.Profile.Name(), Reasons: []string{}}
-	if worker.Models.Replayed {
-		judgement.Model = recording.Name
-	}
+	judgement := &schemas.Judgement{Model: worker.Models.NameOf(model), Reasons: []string{}}
 	switch outcome := schemas.AsError(err); {
 	case err == nil:
 		return judgement, json.Unmarshal(verdict.Output, judgement)

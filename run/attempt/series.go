@@ -42,7 +42,7 @@ func (s Series) Run(ctx context.Context) (Result, error) {
 		s.Turn.Notes = append(slices.Clone(notes), failureNote(err, result.Verdict))
 		a.Conversation.History.Restart(nil, earlier)
 		a.Output.Emit(schemas.Event{
-			Type: schemas.AttemptStarted, AttemptID: a.ID, Attempt: number + 1, Model: a.Model.Profile.Name(),
+			Type: schemas.AttemptStarted, AttemptID: a.ID, Attempt: number + 1, Model: a.Models.NameOf(a.Model),
 			Text: fmt.Sprintf("attempt %d ended with %s after %s", number, schemas.AsError(err).Code, result.Usage.Summary()),
 		})
 	}

@@ -135,6 +135,14 @@ func (s *Set) End(outcome error) {
 	}
 }
 
+// NameOf returns a model's name for results and events. In a replay no model answers.
+func (s *Set) NameOf(model *vendors.Connection) string {
+	if s.Replayed {
+		return recording.Name
+	}
+	return model.Profile.Name()
+}
+
 // All returns the models that are connected. A replay has none.
 func (s *Set) All() []*vendors.Connection {
 	if s.Replayed {

@@ -40,6 +40,25 @@ type CrossRun struct {
 	Failures []Failure
 	// Unloaded is true if some of the tests did not build or load on that code. They are not among the failures.
 	Unloaded bool
+
+	// failed has the failures case by case, and missed all that passed at home and not here. The zero test stands for unnamed ones.
+	failed []runners.Test
+	missed map[runners.Test]bool
+}
+
+// Backing returns the most candidates, with the author, whose code passes any one test that failed in this run.
+// A test that pins its author's own mistake passes nowhere else, and one that finds another's mistake passes on the rest.
+func (r CrossRun) Backing(all []CrossRun) (most int) {
+	for _, test := range r.failed {
+		backers := 1
+		for _, other := range all {
+			if other.From == r.From && !other.missed[test] {
+				backers++
+			}
+		}
+		most = max(most, backers)
+	}
+	return most
 }
 
 var missingName = lazy.Regexp(`\b(ImportError|ModuleNotFoundError|NameError|ReferenceError|has no attribute|` +
@@ -79,7 +98,13 @@ func (c *Checks) RunTestsOf(ctx context.Context, author *Checks) (*CrossRun, err
 
 // readCrossRun compares a run of their tests on this code with the run on their own.
 func (c *Checks) readCrossRun(ctx context.Context, own, theirs checkfiles.Work, atHome, outcome *result) *CrossRun {
-	run, lacksName := &CrossRun{}, missingName().MatchString(outcome.Output)
+	fails, lacksName := c.failsUnnamed(outcome), missingName().MatchString(outcome.Output)
+	run := &CrossRun{missed: map[runners.Test]bool{{}: fails || outcome.TimedOut || len(outcome.failures) > 0}}
+	for test, ending := range atHome.tests {
+		if ending == runners.Passed && outcome.tests[test] != runners.Passed {
+			run.missed[test] = true
+		}
+	}
 	var private []string
 	if lacksName {
 		private = theirs.TestsFor(ctx, own)
@@ -92,16 +117,18 @@ func (c *Checks) readCrossRun(ctx context.Context, own, theirs checkfiles.Work, 
 		case atHome.tests[test] == runners.Passed || atHome.tests[whole] == runners.Passed:
 			failure := Failure{Name: whole.String()} // A test counts once, however many cases it has.
 			failure.Path, failure.Line = theirs.Find(ctx, leafOf(test))
-			run.Failures = append(run.Failures, failure)
+			if atHome.tests[test] != runners.Passed {
+				test = whole
+			}
+			run.Failures, run.failed, run.missed[test] = append(run.Failures, failure), append(run.failed, test), true
 		}
 	}
-	fails := c.failsUnnamed(outcome)
 	switch paths := theirs.Paths(checkfiles.Test); {
 	case len(run.Failures) > 0:
 	case fails && (lacksName || buildError().MatchString(outcome.Output)):
 		run.Unloaded = true
 	case outcome.TimedOut || (fails && !atHome.named()):
-		run.Failures = []Failure{{Name: "a test in " + listOf(paths), Path: paths[0]}}
+		run.Failures, run.failed = []Failure{{Name: "a test in " + listOf(paths), Path: paths[0]}}, []runners.Test{{}}
 	}
 	run.Failures = slices.Compact(run.Failures)
 	return run

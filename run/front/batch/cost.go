@@ -80,7 +80,7 @@ func (c *costLimit) admit(ctx context.Context, inFlight *int, counted *bool) err
 			return nil
 		case alone:
 			return schemas.Fail(schemas.BudgetExhausted, "max_total_cost", "the batch's budget of %g US dollars is spent", c.limit).
-				Fix("run it again with a higher --max-total-cost, which also counts the results that --out already has")
+				Fix("run it again with a higher --max-total-cost, which also counts the earlier results")
 		}
 		select {
 		case <-changed:

@@ -195,7 +195,7 @@ func (m *maker) try(ctx context.Context, t *task, code []change) (leftOut string
 	case !fails(before):
 		return "its tests do not fail before it", nil
 	case !t.isSolvedIn(after):
-		ending := text.Tail(after.Output, 1000)
+		ending := cmp.Or(text.Tail(after.Output, 1000), "no output")
 		m.trouble = cmp.Or(m.trouble, "a fresh checkout may need --setup; the check of "+t.id()+" ended with: "+ending)
 		return "its tests do not pass after it", nil
 	case len(after.Passed) > 0 && len(t.MustPass) == 0:
