@@ -138,19 +138,19 @@ func (p *proof) fateIn(outcome *result) fate {
 		return notCounted
 	case len(failures) > 0 && missingName().MatchString(outcome.Output): // A suite that does not load has tested nothing.
 		return notCounted
-	case len(failures) > 0:
+	case len(failures) > 0 || p.testsFailUnnamed(outcome, p.after):
 		return caught
-	}
-	// No test failed by name. A linter or a floor on coverage that objects to the fault says nothing for the tests.
-	parts := p.testParts(outcome)
-	lints := !slices.ContainsFunc(parts, func(script string) bool { return !p.suite.Part(script).Lints() })
-	switch {
-	case len(parts) > 0 && outcome.failedForBug() && (!lints || !p.after.named()):
-		return caught
-	case len(outcome.tests) < len(p.after.tests) && len(parts) > 0:
+	case len(outcome.tests) < len(p.after.tests) && len(p.testParts(outcome)) > 0:
 		return notCounted
 	}
 	return survived
+}
+
+// testsFailUnnamed reports whether tests failed that the run does not name, as when one ends its runner.
+// passed is another run of the same tests. A linter or a floor on coverage that objects says nothing for the tests.
+func (p *proof) testsFailUnnamed(outcome, passed *result) bool {
+	return outcome.failedForBug() &&
+		slices.ContainsFunc(p.testParts(outcome), func(script string) bool { return !passed.named() || !p.suite.Part(script).Lints() })
 }
 
 // warmRuns returns a way to run trials that share one view of the build caches, so that each builds only what it changes.

@@ -78,7 +78,7 @@ func (c *Checks) RunTestsOf(ctx context.Context, author *Checks) (*CrossRun, err
 	}
 	defer release()
 	own, theirs := c.work(ctx), author.work(ctx)
-	if !theirs.Has(checkfiles.Test) {
+	if !theirs.Has(checkfiles.Lent) {
 		return nil, nil
 	}
 	mixed, overrides := own.WithTestsOf(ctx, theirs)
@@ -123,11 +123,11 @@ func (c *Checks) readCrossRun(ctx context.Context, own, theirs checkfiles.Work, 
 			run.Failures, run.failed, run.missed[test] = append(run.Failures, failure), append(run.failed, test), true
 		}
 	}
-	switch paths := theirs.Paths(checkfiles.Test); {
+	switch paths := theirs.Paths(checkfiles.Lent); {
 	case len(run.Failures) > 0:
 	case fails && (lacksName || buildError().MatchString(outcome.Output)):
 		run.Unloaded = true
-	case outcome.TimedOut || (fails && !atHome.named()):
+	case outcome.TimedOut || (&proof{Checks: c}).testsFailUnnamed(outcome, atHome):
 		run.Failures, run.failed = []Failure{{Name: "a test in " + listOf(paths), Path: paths[0]}}, []runners.Test{{}}
 	}
 	run.Failures = slices.Compact(run.Failures)

@@ -18,11 +18,12 @@ type Work struct {
 	*Review
 }
 
+// Lent picks the changes whose tests can run on other code. A script that the check runs is a check file, and may be the tests too.
+func Lent(c *Change) bool { return Test(c) || path.Base(c.Path) == "conftest.py" || (IsTest(c.Path) && IsCode(c.Path)) }
+
 // isTest reports a file that holds nothing but tests, or their helpers and data.
 func (w Work) isTest(file changes.File) bool {
-	return slices.ContainsFunc(w.changes, func(c *Change) bool {
-		return c.Path == file.Path && (c.role == testFile || path.Base(c.Path) == "conftest.py")
-	})
+	return slices.ContainsFunc(w.changes, func(c *Change) bool { return c.Path == file.Path && c.role != rustSource && Lent(c) })
 }
 
 func (w Work) file(name string) (changes.File, bool) {
