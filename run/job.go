@@ -106,7 +106,8 @@ func (j *Job) connect(ctx context.Context, chooser models.Chooser) {
 	j.profile, j.noModel = chooser.Main(name, j.conversation.Model())
 	if s.Replay != "" {
 		var text []byte
-		if text, j.noModel = j.input().ReadText(ctx, "replay", s.Replay, maxRecordingBytes); j.noModel == nil {
+		text, j.noModel = j.input().ReadText(ctx, "replay", s.Replay, maxRecordingBytes)
+		if j.noModel == nil {
 			j.models, j.noModel = models.Replay(chooser, s, j.profile, text, j.out.Recording())
 		}
 		if j.noModel == nil {
@@ -114,7 +115,8 @@ func (j *Job) connect(ctx context.Context, chooser models.Chooser) {
 		}
 	} else if j.noModel == nil {
 		j.Result.Config.Model = new(j.profile.Name())
-		if j.models, j.noModel = models.Connect(chooser, s, j.profile, j.out.Recording()); j.noModel == nil {
+		j.models, j.noModel = models.Connect(chooser, s, j.profile, j.out.Recording())
+		if j.noModel == nil {
 			j.noModel = j.models.Main.CheckThinking(j.conversation.Thinking(s, j.profile.Ref))
 		}
 	}
@@ -175,7 +177,8 @@ func (j *Job) adoptVerdict(verdict verify.Verdict) {
 		// The copy is gone by the time that anybody reads this.
 		inWorkspace := strings.NewReplacer(j.Tree.Workspace.Dir(), j.Spec.Dir).Replace
 		j.Result.Verification = new(*check)
-		if j.Result.Verification.Output = inWorkspace(check.Output); check.Before != nil {
+		j.Result.Verification.Output = inWorkspace(check.Output)
+		if check.Before != nil {
 			j.Result.Verification.Before = &schemas.CheckRun{Passed: check.Before.Passed, Output: inWorkspace(check.Before.Output)}
 		}
 	}

@@ -21,7 +21,8 @@ func Perform() Stages {
 	return Stages{
 		Validate: func(ctx context.Context, j *Job) (err error) {
 			s, begun := j.Spec, len(j.conversation.History.Messages) > 0
-			if prompted = strings.TrimSpace(s.Prompt) != "" || s.PromptFile != "" || s.Given != nil || begun; !prompted {
+			prompted = strings.TrimSpace(s.Prompt) != "" || s.PromptFile != "" || s.Given != nil || begun
+			if !prompted {
 				if s.Prepare == "" {
 					return attempt.ErrNoPrompt // This comes before any complaint about a model.
 				}
@@ -120,7 +121,8 @@ func (s *Session) Needs(ctx context.Context, task Task) (needs Needs, err error)
 	// Without a sandbox, nothing keeps a command from writing.
 	commands := next.Verify != "" || len(next.Allowed.AllowCommands) > 0
 	needs.MayWrite = next.Permissions != schemas.ReadOnly || (commands && s.Workspace().Sandbox().Level == "none")
-	if needs.Spec = next; job.models != nil {
+	needs.Spec = next
+	if job.models != nil {
 		needs.Models = job.models.All()
 	}
 	return needs, nil

@@ -246,7 +246,8 @@ func recovered(work func() error) (err error) {
 // newOutput starts a result with what is known before the settings are loaded.
 func newOutput(options Options, task Task, masker *secret.Masker) *output.Run {
 	out := output.New(masker, options.OnEvent)
-	if out.Env = options.Env; out.Env == nil {
+	out.Env = options.Env
+	if out.Env == nil {
 		out.Env = os.Environ()
 	}
 	if !options.Started.IsZero() {

@@ -87,7 +87,8 @@ func (s *Session) openTree(ctx context.Context, masker *secret.Masker) (err erro
 	in := options.Copy
 	if in == nil && s.spec.DryRun {
 		s.dryRun = copies.NewPool(s.spec.Root, copies.Options{Exclude: s.spec.PrivatePaths()})
-		if in, err = s.dryRun.Get(ctx); ctx.Err() != nil {
+		in, err = s.dryRun.Get(ctx)
+		if ctx.Err() != nil {
 			return wait.Cause(ctx)
 		} else if err != nil {
 			return err

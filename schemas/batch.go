@@ -80,7 +80,8 @@ func (s *BatchSummary) End(stop error) *BatchSummary {
 	ending := (&Result{Run: RunInfo{StartedAt: s.Run.StartedAt}}).End(stop)
 	s.Status, s.ExitCode, s.Error = string(ending.Status), ending.ExitCode, ending.Error
 	s.Run.FinishedAt, s.Run.DurationMS = ending.Run.FinishedAt, ending.Run.DurationMS
-	if s.NotRun = s.Total - s.Completed - s.Failed; stop == nil && s.Completed < s.Total {
+	s.NotRun = s.Total - s.Completed - s.Failed
+	if stop == nil && s.Completed < s.Total {
 		s.Status, s.ExitCode = Incomplete, 1
 		s.Error = Fail(Incomplete, "tasks_failed", "%d of %d tasks did not complete", s.Total-s.Completed, s.Total).
 			Fix("their results say why; a batch that is run again tries only those")

@@ -92,7 +92,8 @@ func (f *flow) introduce(ctx context.Context, dir, nonce string) (parameters []o
 		if known := s.Accounts[OpenAI]; known != nil {
 			f.clientID = cmp.Or(f.clientID, known.ClientID)
 		}
-		if f.clientID = cmp.Or(f.clientID, registeringClient); f.clientID == registeringClient {
+		f.clientID = cmp.Or(f.clientID, registeringClient)
+		if f.clientID == registeringClient {
 			add("agent_name_hint", "errand")
 		}
 		add("ext_agent_host_id", s.HostID)
@@ -175,7 +176,8 @@ func (f *flow) grant(answer url.Values, state, verifier string) (map[string]stri
 	grant := map[string]string{"grant_type": "authorization_code", "code": answer.Get("code"), "code_verifier": verifier,
 		"redirect_uri": f.redirect, "client_id": f.clientID}
 	if f.clientID == registeringClient {
-		if grant["client_id"] = answer.Get("client_id"); grant["client_id"] == "" {
+		grant["client_id"] = answer.Get("client_id")
+		if grant["client_id"] == "" {
 			return nil, f.loginFailed("no client ID came back; paste the whole address, not only its code")
 		}
 	}

@@ -94,7 +94,8 @@ func (j *Journal) load() {
 		if json.Unmarshal(line, &e) != nil || e.Version != journalVersion {
 			continue
 		}
-		if j.earlier = slices.DeleteFunc(j.earlier, func(old entry) bool { return old.CustomID == e.CustomID }); !e.Refused {
+		j.earlier = slices.DeleteFunc(j.earlier, func(old entry) bool { return old.CustomID == e.CustomID })
+		if !e.Refused {
 			j.earlier = append(j.earlier, e)
 		}
 	}
@@ -110,7 +111,8 @@ func (j *Journal) load() {
 func (j *Journal) note(e entry, retake bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if e.Version = journalVersion; retake {
+	e.Version = journalVersion
+	if retake {
 		j.earlier = append(j.earlier, e)
 	}
 	if j.path == "" {

@@ -69,7 +69,8 @@ type request struct {
 func (c *Client) Send(ctx context.Context, header http.Header, params []byte, warn func(string)) (json.RawMessage, error) {
 	api, key := &api{endpoint: *c.Endpoint, header: header}, keyOf(c.Account, params)
 	// A profile's patch is meant for one request, and not for the list of them.
-	if api.endpoint.Patch = nil; c.Endpoint.Patch != nil {
+	api.endpoint.Patch = nil
+	if c.Endpoint.Patch != nil {
 		var err error
 		if params, err = c.Endpoint.Patch(params); err != nil {
 			return nil, err
@@ -173,7 +174,8 @@ func (p *Pool) submit(account string, api *api, g *gathering) {
 	for _, r := range requests {
 		noted := entry{Key: r.key, CustomID: r.CustomID, At: started, Count: len(requests), Batch: id, Refused: err != nil && !unanswered}
 		r.journal.note(noted, unanswered)
-		if r.batchID, r.err = id, err; failure != nil {
+		r.batchID, r.err = id, err
+		if failure != nil {
 			r.err = new(*failure) // Each caller may change its own.
 		}
 		close(r.submitted)

@@ -140,7 +140,8 @@ func (m *Model) encode(message *providers.Message) (turns []wire.Turn) {
 		rest.Blocks = m.encodeAssistant(message)
 	} else {
 		results, others := m.encodeUser(message)
-		if rest = (wire.Turn{Head: userHead, Blocks: others}); len(results) > 0 {
+		rest = wire.Turn{Head: userHead, Blocks: others}
+		if len(results) > 0 {
 			turns = append(turns, wire.Turn{Head: userHead, Blocks: results, Closed: true})
 		}
 	}

@@ -219,7 +219,8 @@ func (s *stream) finish(reason string) {
 	if s.refused {
 		s.draft.Stop = providers.StopRefusal
 	}
-	if s.failure = cmp.Or(s.failure, s.draft.End(reason)); s.failure == nil && s.draft.Stop == providers.StopEnd && s.latest != nil {
+	s.failure = cmp.Or(s.failure, s.draft.End(reason))
+	if s.failure == nil && s.draft.Stop == providers.StopEnd && s.latest != nil {
 		s.draft.Whole(s.latest)
 	}
 }

@@ -231,7 +231,8 @@ func (r *Request) contentFault() string {
 		switch e.kind {
 		case "reasoning":
 			binding, valid := strings.CutPrefix(e.signature, sign(r.Wire, e.text))
-			if reasoned = true; !valid && r.Wire != "openai" {
+			reasoned = true
+			if !valid && r.Wire != "openai" {
 				return "invalid signature in thinking block"
 			}
 			if binding != "" && binding != r.binding(e.message) {

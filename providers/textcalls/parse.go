@@ -149,7 +149,8 @@ func quotedLength(opener, before, text string) (length int) {
 	for line := range strings.Lines(text) {
 		first := length == 0
 		length += len(line)
-		if line = strings.TrimSpace(line); first && strings.HasSuffix(line, opener) || strings.HasPrefix(line, opener) && strings.Trim(line, "`~") == "" {
+		line = strings.TrimSpace(line)
+		if first && strings.HasSuffix(line, opener) || strings.HasPrefix(line, opener) && strings.Trim(line, "`~") == "" {
 			break
 		}
 	}

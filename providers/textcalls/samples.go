@@ -39,7 +39,8 @@ func trailingJSON(text string) int {
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
 		case depth == 0:
-			if start = -1; startsJSON(text[i:]) {
+			start = -1
+			if startsJSON(text[i:]) {
 				start, depth = i, 1
 			}
 		case quoted && c == '\\':

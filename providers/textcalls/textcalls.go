@@ -61,7 +61,8 @@ func (m *textModel) Generate(ctx context.Context, request *providers.Request, pr
 		case p.Call != nil || p.Text != "" && holding:
 			return
 		case at >= 0:
-			if p.Text, holding = p.Text[:at], true; at == 0 {
+			p.Text, holding = p.Text[:at], true
+			if at == 0 {
 				return
 			}
 		}

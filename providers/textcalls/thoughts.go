@@ -54,7 +54,8 @@ func moveThought(message *providers.Message, text string, length int) {
 				parts, thought = append(parts, providers.Part{Kind: providers.Reasoning, Text: thought}), ""
 			}
 			cut := min(length, len(part.Text))
-			if part.Text, length = part.Text[cut:], length-cut; part.Text == "" {
+			part.Text, length = part.Text[cut:], length-cut
+			if part.Text == "" {
 				continue
 			}
 		}
@@ -127,7 +128,8 @@ func (s *thoughtStream) advance() bool {
 	if s.thought {
 		s.held = start
 	}
-	if s.answers = !strings.HasPrefix(thinkOpen, start) || len(s.held) > maxHeld; s.answers {
+	s.answers = !strings.HasPrefix(thinkOpen, start) || len(s.held) > maxHeld
+	if s.answers {
 		s.release(len(s.held))
 	}
 	return false

@@ -105,7 +105,8 @@ func completeAzure(address *url.URL, version string) {
 	root, rest, _ := strings.Cut(address.Path+"/", "/openai/")
 	address.Path = strings.TrimSuffix(root, "/") + "/openai"
 	query := address.Query()
-	if version = cmp.Or(query.Get("api-version"), version); version == "" || version == "preview" || version == "v1" || strings.HasPrefix(rest, "v1/") {
+	version = cmp.Or(query.Get("api-version"), version)
+	if version == "" || version == "preview" || version == "v1" || strings.HasPrefix(rest, "v1/") {
 		address.Path += "/v1"
 		return
 	}

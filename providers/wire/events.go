@@ -31,7 +31,8 @@ func eventsIn(stream *sampler) events {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return func(yield func(sse.Event, error) bool) { yield(sse.Event{}, err) }
 	}
-	if _ = body.UnreadRune(); first == '{' || first == '[' { // An empty body has nothing to unread.
+	_ = body.UnreadRune() // An empty body has nothing to unread.
+	if first == '{' || first == '[' {
 		return readJSONValues(body)
 	}
 	// The added blank line dispatches a last event that the server did not close.

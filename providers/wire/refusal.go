@@ -82,7 +82,8 @@ func (r *Refusal) Repair() string {
 	settings := settingsOf(r.body, nil)
 	done := r.lowerLimit(settings)
 	if done == "" && r.failure.Failure == providers.BadRequest {
-		if done = r.removeNested(); done == "" {
+		done = r.removeNested()
+		if done == "" {
 			done = r.changeSetting(settings)
 		}
 	}

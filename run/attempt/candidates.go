@@ -112,7 +112,8 @@ func (s Series) start(ctx context.Context, all []*candidate) <-chan *candidate {
 		defer parallel.Recover(&c.outcome)
 		own := s
 		own.Judge = &Judge{}
-		if c.trial, c.outcome = s.openTrial(ctx, &c.Attempt); c.outcome == nil {
+		c.trial, c.outcome = s.openTrial(ctx, &c.Attempt)
+		if c.outcome == nil {
 			c.result, c.outcome = own.try(recording.ForCandidate(ctx, c.number), c.Attempt)
 			c.outcome = cmp.Or(c.outcome, c.trial.end(ctx))
 		} else {

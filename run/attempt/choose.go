@@ -95,7 +95,8 @@ func choose(ctx context.Context, all []*candidate, runs []verify.CrossRun) (*can
 			entries[c.number-1].Why = rule.lost
 			return cost(c) > lowest
 		})
-		if won = rule.won; len(left) == 1 {
+		won = rule.won
+		if len(left) == 1 {
 			break
 		}
 	}

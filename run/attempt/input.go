@@ -100,7 +100,8 @@ func (in Input) Turn(ctx context.Context, model string, begun bool) (turn Turn, 
 		return turn, nil
 	}
 	schema, validator, err := in.outputSchema(ctx)
-	if turn.Output = validator; validator != nil {
+	turn.Output = validator
+	if validator != nil {
 		turn.Notes = append(turn.Notes, prompt.OutputNote(schema))
 	}
 	return turn, err
@@ -160,7 +161,8 @@ func Compose(text string, given []schemas.Given) (*providers.Message, error) {
 		texts = texts[1:]
 	}
 	message := &providers.Message{Role: providers.User, Parts: files}
-	if text = strings.ToValidUTF8(strings.Join(texts, "\n\n"), "\uFFFD"); strings.TrimSpace(text) != "" {
+	text = strings.ToValidUTF8(strings.Join(texts, "\n\n"), "\uFFFD")
+	if strings.TrimSpace(text) != "" {
 		message.Parts = append([]providers.Part{{Kind: providers.Text, Text: text}}, files...)
 	}
 	return message, nil

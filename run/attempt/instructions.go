@@ -85,7 +85,8 @@ func mentions(arguments string) (paths []string) {
 	dir := "" // where the relative paths start
 	for _, key := range []string{"path", "file_path", "dir", "cwd", "workdir"} {
 		if path, _ := values[key].(string); path != "" {
-			if paths = append(paths, path); !strings.HasSuffix(key, "path") {
+			paths = append(paths, path)
+			if !strings.HasSuffix(key, "path") {
 				dir = path
 			}
 		}
@@ -99,7 +100,8 @@ func mentions(arguments string) (paths []string) {
 				continue
 			}
 			// A move may have ended with its subshell, so a word is tried from both folders.
-			if paths = append(paths, word); dir != "" && !filepath.IsAbs(word) {
+			paths = append(paths, word)
+			if dir != "" && !filepath.IsAbs(word) {
 				word = filepath.Join(dir, word)
 				paths = append(paths, word)
 			}

@@ -35,7 +35,8 @@ func (s Series) Run(ctx context.Context) (Result, error) {
 	earlier, notes := a.Conversation.Messages(), s.Turn.Notes
 	for number := 1; ; number++ {
 		result, again, err := s.tryInCopy(ctx, a, number == a.Spec.Attempts)
-		if result.Number = number; !again {
+		result.Number = number
+		if !again {
 			return result, err
 		}
 		a.ID, a.Model = strconv.Itoa(number+1), cmp.Or(a.Models.Escalation, a.Model)

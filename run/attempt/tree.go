@@ -149,7 +149,8 @@ func (t *Tree) RunSetup(ctx context.Context, command string) (*schemas.SetupRun,
 func (t *Tree) runAsCaller(ctx context.Context, flag, command string) (*schemas.SetupRun, error) {
 	report := &schemas.SetupRun{Command: t.Workspace.Mask(command), Prepare: flag == "prepare", StartedAt: time.Now().UTC()}
 	outcome, err := t.Workspace.Run(ctx, workspace.Command{Script: verify.EveryLine(command), Origin: workspace.Unconfined, Limit: 4000})
-	if report.DurationMS = time.Since(report.StartedAt).Milliseconds(); outcome != nil {
+	report.DurationMS = time.Since(report.StartedAt).Milliseconds()
+	if outcome != nil {
 		report.Output, report.Passed = outcome.Output, err == nil && outcome.ExitCode == 0
 	}
 	switch {

@@ -101,7 +101,8 @@ func Locate(source Source) (*Settings, error) {
 		env = os.Environ()
 	}
 	settings := &Settings{Dir: dir, Env: env, Isolated: source.Isolated, unsetIn: map[string]error{}}
-	if settings.standIn = source.StandIn; source.StandIn == nil {
+	settings.standIn = source.StandIn
+	if source.StandIn == nil {
 		settings.standIn = func(path string) (string, error) { return path, nil }
 	}
 	if source.EnvFile != "" {

@@ -35,7 +35,8 @@ func readProject(settings *Settings, dir string, skipped []string) (_ *project, 
 		if err != nil || slices.ContainsFunc(skipped, func(other string) bool { return sameFile(file, other) }) {
 			return nil
 		}
-		if source, err = settings.standIn(file); err != nil || !files.Exists(source) {
+		source, err = settings.standIn(file)
+		if err != nil || !files.Exists(source) {
 			return nil
 		}
 		if source == file {
@@ -54,7 +55,8 @@ func readProject(settings *Settings, dir string, skipped []string) (_ *project, 
 		}
 	}
 	p.split = len(p.text)
-	if p.servers = read(filepath.Join(dir, serversFile), readServers); err != nil {
+	p.servers = read(filepath.Join(dir, serversFile), readServers)
+	if err != nil {
 		return nil, err
 	}
 	if p.servers != nil && len(p.servers.Value.(map[string]any)["mcpServers"].(map[string]any)) == 0 {

@@ -159,7 +159,8 @@ func (d *Document) At(path ...string) string {
 	line := 1
 	for node := d.root; node != nil && len(path) > 0; path = path[1:] {
 		var mark ast.Node
-		if mark, node = child(node, path[0]); mark != nil {
+		mark, node = child(node, path[0])
+		if mark != nil {
 			line = mark.GetToken().Position.Line
 		}
 	}

@@ -58,7 +58,8 @@ type Conversation struct {
 func Open(ctx context.Context, s spec.Spec, store *persist.Store, masker *secret.Masker, warn func(string)) (*Conversation, error) {
 	c := &Conversation{spec: s, masker: masker, warn: warn, name: s.SessionName}
 	noStore := s.DBPath == "" && store == nil
-	if c.storePath = s.DBPath; store != nil {
+	c.storePath = s.DBPath
+	if store != nil {
 		c.storePath = store.Path()
 	}
 	if !noStore && !s.NoSession {

@@ -35,7 +35,8 @@ func (c *Conversation) resume(ctx context.Context, journal *persist.Journal) (er
 	}
 	if err == nil && c.State.Pending != nil {
 		message := &providers.Message{Role: providers.User, Parts: c.State.Pending}
-		if c.State.Pending = nil; c.journal != nil {
+		c.State.Pending = nil
+		if c.journal != nil {
 			c.journal.SetState(c.State)
 			c.journal.Label(c.Session().Name, cmp.Or(c.Session().Title, persist.Title(message.Text())))
 		}
@@ -49,7 +50,8 @@ func (c *Conversation) resume(ctx context.Context, journal *persist.Journal) (er
 // takeBackHalfApplied undoes what a run had moved from its copy to the workspace when it was killed. Nothing has checked a part of it.
 func (c *Conversation) takeBackHalfApplied(ctx context.Context) {
 	applying := c.State.Applying
-	if c.State.Applying = 0; applying == 0 || c.State.Unchecked < applying {
+	c.State.Applying = 0
+	if applying == 0 || c.State.Unchecked < applying {
 		return
 	}
 	err := errors.New("this run may not change the workspace or the session")

@@ -182,7 +182,8 @@ func (c *calls) finish(call *call, result *providers.Part) error {
 	l.doubts.editFailed = l.doubts.editFailed || (call.Name == textcalls.Malformed && l.mentionsEdit(call.Arguments))
 	for i := range output.Edits {
 		edit := &output.Edits[i]
-		if edit.After = l.Masker.Mask(edit.After); edit.Before != nil {
+		edit.After = l.Masker.Mask(edit.After)
+		if edit.Before != nil {
 			edit.Before = new(l.Masker.Mask(*edit.Before))
 		}
 	}

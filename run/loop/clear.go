@@ -43,7 +43,8 @@ type cleared struct {
 func (l *Loop) clearOldResults(urgent bool) {
 	state, prices := &l.History.cleared, l.Compactor.Clearing
 	cached := state.cached
-	if state.cached = true; prices.Save == nil {
+	state.cached = true
+	if prices.Save == nil {
 		return
 	}
 	end, saving := startOfKeptSteps(l.History.Messages), 0
@@ -61,7 +62,8 @@ func (l *Loop) clearOldResults(urgent bool) {
 		}
 	}
 	perStep := float64(saving) * prices.CacheRead
-	if state.paid += perStep; saving < leastBatchTokens {
+	state.paid += perStep
+	if saving < leastBatchTokens {
 		return
 	}
 	rewrite := float64(estimate(l.History.sent())-saving) * (prices.CacheWrite - prices.CacheRead)
@@ -112,7 +114,8 @@ func (l *Loop) clear(end int, clearable func(providers.Part) bool) {
 		}
 		messages[i] = shorter
 	}
-	if h.cleared.upTo, h.cleared.paid = end, 0; count == 0 {
+	h.cleared.upTo, h.cleared.paid = end, 0
+	if count == 0 {
 		return
 	}
 	for i, message := range messages {

@@ -106,7 +106,8 @@ func (l *Loop) startAfresh(closing, fresh []*providers.Message, before int) {
 func cutPoint(messages []*providers.Message, room int) int {
 	cut := len(messages)
 	for i := len(messages) - 1; i > 0; i-- {
-		if room -= messages[i].EstimateTokens(); room < 0 {
+		room -= messages[i].EstimateTokens()
+		if room < 0 {
 			break
 		}
 		if messages[i].Role == providers.Assistant {
@@ -139,7 +140,8 @@ func (l *Loop) writeSummary(ctx context.Context, dropped, kept []*providers.Mess
 			break
 		}
 		reply, err := l.aside(ctx, l.Compactor.Summarizer, system, steps)
-		if asked = true; ctx.Err() != nil {
+		asked = true
+		if ctx.Err() != nil {
 			return "", context.Cause(ctx)
 		}
 		if err != nil || reply.Stop == providers.StopRefusal {

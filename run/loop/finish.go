@@ -109,7 +109,8 @@ func (l *Loop) judgeText(ctx context.Context) (bool, error) {
 			return false, schemas.Fail(schemas.Blocked, "no_verdict", "%s, and the model did not say that the task is done",
 				strings.Replace(strings.ToLower(reason), "your", "the", 1)).Fix("read the answer, and any flags under denied")
 		}
-		if l.doubts.asked = reason; reason == onlyAnnounced {
+		l.doubts.asked = reason
+		if reason == onlyAnnounced {
 			l.tell(prompt("announced"))
 		} else {
 			l.tell(prompt("verdict_needed", reason))

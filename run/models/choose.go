@@ -55,7 +55,8 @@ func (c Chooser) Main(name string, previous Previous) (schemas.Profile, error) {
 			return schemas.Profile{}, schemas.Setup("no_model", "the session's model, %s, was reached through --base-url", previous.Name).
 				Fix("give --base-url again, or choose a model with --model")
 		}
-		if name = previous.Name; !previous.AtBaseURL {
+		name = previous.Name
+		if !previous.AtBaseURL {
 			c = c.withOwner()
 		}
 	}
@@ -98,7 +99,8 @@ func (c Chooser) Used(profile schemas.Profile) Previous {
 
 func (c Chooser) namedOrDefault(name string) (schemas.Profile, error) {
 	settings := c.Settings
-	if name = cmp.Or(name, settings.Env.Get("ERRAND_MODEL"), settings.DefaultModel); name == "" && len(settings.Models) > 0 {
+	name = cmp.Or(name, settings.Env.Get("ERRAND_MODEL"), settings.DefaultModel)
+	if name == "" && len(settings.Models) > 0 {
 		name = settings.Models[0].Ref
 	}
 	if name == "" {

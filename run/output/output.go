@@ -111,7 +111,8 @@ func (r *Run) Emit(event schemas.Event) {
 	case schemas.Denied:
 		denial := *event.Denial
 		r.mask(&denial.Target, &denial.Reason, &denial.Flag)
-		if event.Denial = &denial; !slices.Contains(r.Result.Denied, denial) {
+		event.Denial = &denial
+		if !slices.Contains(r.Result.Denied, denial) {
 			r.Result.Denied = append(r.Result.Denied, denial)
 		}
 	}

@@ -38,7 +38,8 @@ func NoteWritten(settings *config.Settings, paths []string) {
 	}
 	top := git.Locate(settings.Dir).Top
 	for _, path := range paths {
-		if path = files.Real(path); top != "" && files.Within(top, path) && os.MkdirAll(dir, 0o700) == nil {
+		path = files.Real(path)
+		if top != "" && files.Within(top, path) && os.MkdirAll(dir, 0o700) == nil {
 			if !files.Exists(notePath(settings, path)) {
 				files.RemoveOlder(dir, noteAge)
 			}

@@ -35,7 +35,8 @@ func Install(ctx context.Context, dir, from, name string, replace bool) (string,
 	if err != nil {
 		return "", err
 	}
-	if name = cmp.Or(name, own); name == "" || name[0] == '.' || strings.ContainsAny(name, `/\:`) || isCode(name) {
+	name = cmp.Or(name, own)
+	if name == "" || name[0] == '.' || strings.ContainsAny(name, `/\:`) || isCode(name) {
 		return "", schemas.Setup("bad_flag", "%q cannot be a plugin's name", name).Fix("give another with --name")
 	}
 	source, err := Read(local)
@@ -56,7 +57,8 @@ func Install(ctx context.Context, dir, from, name string, replace bool) (string,
 		err = os.Rename(old, filepath.Join(staging, "old"))
 	}
 	if err == nil {
-		if err = os.Rename(fresh, target); err != nil && old != "" {
+		err = os.Rename(fresh, target)
+		if err != nil && old != "" {
 			err = errors.Join(err, os.Rename(filepath.Join(staging, "old"), old))
 		}
 	}
@@ -107,7 +109,8 @@ func Installed(dir, name string) (string, error) {
 	paths, err := Find(dir)
 	var names []string
 	for _, path := range paths {
-		if names = append(names, NameOf(path)); NameOf(path) == name {
+		names = append(names, NameOf(path))
+		if NameOf(path) == name {
 			return path, nil
 		}
 	}

@@ -142,7 +142,8 @@ func (s *Script) tool(definition toolDefinition) *loop.Tool {
 	return &loop.Tool{Tool: definition.Tool, Kind: loop.Other, Run: func(ctx context.Context, arguments json.RawMessage) (output loop.Output, err error) {
 		w := s.machine.Workspace
 		err = s.call(ctx, time.Duration(definition.Timeout*float64(time.Second)), &output, "_errand_run_tool", definition.Name, arguments)
-		if output.Text = mcp.Bound(ctx, w, w.Mask(output.Text)); err != nil {
+		output.Text = mcp.Bound(ctx, w, w.Mask(output.Text))
+		if err != nil {
 			err = errors.New(mcp.Bound(ctx, w, w.Mask(err.Error())))
 		}
 		return output, err

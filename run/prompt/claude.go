@@ -33,7 +33,8 @@ func (c Command) claudeValues(words []string) map[string]string {
 		values[strconv.Itoa(first+i)], values["ARGUMENTS["+strconv.Itoa(i)+"]"] = word, word
 	}
 	for i, name := range names {
-		if values[name] = ""; i < len(words) {
+		values[name] = ""
+		if i < len(words) {
 			values[name] = words[i]
 		}
 	}

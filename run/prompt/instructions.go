@@ -62,7 +62,8 @@ func (l *Library) Nested(ctx context.Context, paths []string) (messages []string
 	// scoped holds the rules of each folder that no path has matched yet.
 	w, scoped := l.Workspace, map[string][]rule{}
 	for _, path := range paths {
-		if path = w.Abs(path); !files.Within(w.Top(), path) {
+		path = w.Abs(path)
+		if !files.Within(w.Top(), path) {
 			continue
 		}
 		for _, dir := range files.Down(w.Top(), path) {
@@ -78,7 +79,8 @@ func (l *Library) Nested(ctx context.Context, paths []string) (messages []string
 			if !seen {
 				scoped[dir] = slices.DeleteFunc(l.rulesIn(ctx, dir), func(r rule) bool { return r.always })
 			}
-			if messages = append(messages, l.matching(scoped, dir, path)...); standing || seen {
+			messages = append(messages, l.matching(scoped, dir, path)...)
+			if standing || seen {
 				continue
 			}
 			found := instructions{Library: l}
@@ -144,7 +146,8 @@ func (n *instructions) add(ctx context.Context, path string, depth int) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		n.Warn(fmt.Sprintf("%s was left out: %v", path, config.Cause(err)))
 	}
-	if content = strings.TrimSpace(content); content == "" || err != nil {
+	content = strings.TrimSpace(content)
+	if content == "" || err != nil {
 		return
 	}
 	n.paths, n.texts = append(n.paths, path), append(n.texts, content)
@@ -155,7 +158,8 @@ func (n *instructions) add(ctx context.Context, path string, depth int) {
 		if !strings.HasPrefix(name, "~/") {
 			name = files.Join(filepath.Dir(path), name)
 		}
-		if name = n.Workspace.Abs(name); !files.Exists(name) { // The sentence may end after it.
+		name = n.Workspace.Abs(name)
+		if !files.Exists(name) { // The sentence may end after it.
 			name = strings.TrimRight(name, ".,;:!?)")
 		}
 		if !files.IsDir(name) {

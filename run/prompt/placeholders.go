@@ -13,7 +13,8 @@ import (
 // until its partner; any other quote, as in "don't", is an ordinary character.
 func SplitWords(line string) (words []string) {
 	for {
-		if line = strings.TrimLeftFunc(line, unicode.IsSpace); line == "" {
+		line = strings.TrimLeftFunc(line, unicode.IsSpace)
+		if line == "" {
 			return words
 		}
 		end := strings.IndexFunc(line+" ", unicode.IsSpace)

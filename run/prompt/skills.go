@@ -75,7 +75,8 @@ func FindSkills(settings *config.Settings, dir string, warn func(string)) (skill
 				}
 			}
 			if relative, _ := filepath.Rel(dir, folder); inProject {
-				if skill.Path = filepath.ToSlash(relative); filepath.IsLocal(relative) {
+				skill.Path = filepath.ToSlash(relative)
+				if filepath.IsLocal(relative) {
 					skill.Path = "./" + skill.Path
 				}
 			}

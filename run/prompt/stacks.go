@@ -70,7 +70,8 @@ func (p project) has(names ...string) bool {
 func (p project) nearest(name string) string {
 	for _, dir := range slices.Backward(files.Down(p.Workspace.Top(), p.Workspace.Dir())) {
 		if path := filepath.Join(dir, name); files.Exists(path) {
-			if path = p.shown(path); !strings.Contains(path, "/") {
+			path = p.shown(path)
+			if !strings.Contains(path, "/") {
 				return "./" + path
 			}
 			return path

@@ -106,7 +106,8 @@ func (l *Library) Folders(kind string) (dirs []string) {
 		return nil
 	}
 	for _, dir := range slices.Backward(files.Down(l.Workspace.Top(), l.Workspace.Dir())) {
-		if dirs = append(dirs, filepath.Join(dir, ".errand", kind)); kind == "commands" {
+		dirs = append(dirs, filepath.Join(dir, ".errand", kind))
+		if kind == "commands" {
 			dirs = append(dirs, filepath.Join(dir, claudeCommands))
 		}
 	}

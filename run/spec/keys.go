@@ -66,7 +66,8 @@ func (r *resolver) resolveRunKeys() {
 	first(r, "replay", &r.Replay, task.Replay)
 	first(r, "escalate", &r.Escalate, task.Escalate)
 	if first(r, "attempts", &r.Attempts, task.Attempts) == 0 {
-		if r.Attempts = 1; r.Escalate != "" {
+		r.Attempts = 1
+		if r.Escalate != "" {
 			r.Attempts = 2
 		}
 	}
@@ -202,7 +203,8 @@ func (r *resolver) failOn() {
 	}
 	r.FailOn = nil
 	for kind := range strings.FieldsSeq(strings.ReplaceAll(strings.ToLower(listed), ",", " ")) {
-		if r.FailOn = append(r.FailOn, kind); !slices.Contains(known, kind) {
+		r.FailOn = append(r.FailOn, kind)
+		if !slices.Contains(known, kind) {
 			r.fail(schemas.Setup("bad_flag", "--fail-on knows no kind %q%s", kind, schemas.Suggest(kind, known)).Fix("use %s", strings.Join(known, ", ")))
 		}
 	}
@@ -236,7 +238,8 @@ func (r *resolver) holdout() {
 		return
 	}
 	r.Holdout, _ = filepath.Abs(r.Holdout)
-	if r.Holdout = files.Real(r.Holdout); files.Within(r.Settings.Dir, r.Holdout) || files.Within(r.Holdout, r.Settings.Dir) {
+	r.Holdout = files.Real(r.Holdout)
+	if files.Within(r.Settings.Dir, r.Holdout) || files.Within(r.Holdout, r.Settings.Dir) {
 		r.fail(schemas.Setup("bad_flag", "--holdout %s overlaps the workspace, where the model could read it", r.Holdout).Fix("keep the folder outside the workspace"))
 	}
 }

@@ -114,7 +114,8 @@ func (p *patchPlan) add(ctx context.Context, change patch.File) error {
 	case file.notText != nil:
 		return p.set.editable(ctx, file.draft)
 	}
-	if file.text, err = p.set.applyHunks(file, change.Hunks); err != nil || change.MoveTo == "" {
+	file.text, err = p.set.applyHunks(file, change.Hunks)
+	if err != nil || change.MoveTo == "" {
 		return err
 	}
 	target, err := p.file(ctx, change.MoveTo)
@@ -175,7 +176,8 @@ func (s *Set) applyHunk(d *draft, hunk patch.Hunk, from int) (text string, next 
 		return text, from, err
 	}
 	var found bool
-	if edit.Within, found = d.FindLines(edit.Old, from, hunk.AtEnd); !found {
+	edit.Within, found = d.FindLines(edit.Old, from, hunk.AtEnd)
+	if !found {
 		if _, earlier := d.FindLines(edit.Old, 0, false); earlier {
 			return "", 0, fmt.Errorf("the changes to %s must be in the order of their lines, each below its @@ line", d.name)
 		}

@@ -157,7 +157,8 @@ func (s *Set) applyEdit(ctx context.Context, d *draft, args editArguments) (upda
 	start := strings.LastIndexByte(d.Text[:edit.Within.Start], '\n') + 1
 	first, _, _ := strings.Cut(d.Text[start:edit.Within.End], "\n")
 	summary = fmt.Sprintf("Replaced %s in %s.", args.Symbol, d.name)
-	if first = strings.TrimSpace(first); !strings.Contains(updated, first) {
+	first = strings.TrimSpace(first)
+	if !strings.Contains(updated, first) {
 		summary += fmt.Sprintf(" What was there began: %.200s", s.masker.Mask(first))
 	}
 	return updated, summary, nil

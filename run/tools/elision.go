@@ -43,7 +43,8 @@ func checkWhole(old, content string) error {
 	var added []string
 	gone := maps.Clone(had)
 	for line := range strings.Lines(content) {
-		if line = strings.TrimSpace(line); had[line] {
+		line = strings.TrimSpace(line)
+		if had[line] {
 			delete(gone, line)
 		} else {
 			added = append(added, line)

@@ -34,7 +34,8 @@ func (s *Set) glob(ctx context.Context, args globArguments) (loop.Output, error)
 	// The walk starts at the folder that the pattern spells out, and goes no deeper than it can match.
 	dir, pattern, depth := args.Path, args.Pattern, 0
 	if strings.Contains(pattern, "/") {
-		if dir, pattern = doublestar.SplitPattern(pattern); !filepath.IsAbs(dir) {
+		dir, pattern = doublestar.SplitPattern(pattern)
+		if !filepath.IsAbs(dir) {
 			dir = filepath.Join(args.Path, dir)
 		}
 		if !strings.Contains(pattern, "**") {

@@ -160,7 +160,8 @@ func (g *grepper) listMatches(ctx context.Context, found []fileCount, around int
 				all.WriteString("--\n")
 			}
 			separator := "-"
-			if previous = line.Number; line.Match {
+			previous = line.Number
+			if line.Match {
 				separator, matches = ":", matches+1
 			}
 			fmt.Fprint(&all, line.Number, separator, g.window(line), "\n")

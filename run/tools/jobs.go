@@ -116,7 +116,8 @@ func (s *Set) awaitJob(ctx context.Context, number int, timeout time.Duration, s
 	if err != nil {
 		return loop.Output{}, err
 	}
-	if stop = stop && j.running(); !stop {
+	stop = stop && j.running()
+	if !stop {
 		select {
 		case <-j.done:
 		case <-ctx.Done():

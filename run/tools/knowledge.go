@@ -90,7 +90,8 @@ func addKnowledge(text, entry, today string, maxBytes int) (updated string, drop
 	sections := parseKnowledge(text)
 	at := slices.IndexFunc(sections, func(s *section) bool { return s.date == today })
 	if at < 0 {
-		if at = slices.IndexFunc(sections, func(s *section) bool { return s.date != "" }); at < 0 {
+		at = slices.IndexFunc(sections, func(s *section) bool { return s.date != "" })
+		if at < 0 {
 			at = len(sections)
 		}
 		sections = slices.Insert(sections, at, &section{date: today, intro: "## " + today + "\n\n"})

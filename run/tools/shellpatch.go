@@ -39,7 +39,8 @@ func findShellPatch(script string) (*shellPatch, error) {
 		} else {
 			found.dir = filepath.Join(found.dir, dir)
 		}
-		if steps = steps[1:]; len(steps) == 0 && len(later) > 0 {
+		steps = steps[1:]
+		if len(steps) == 0 && len(later) > 0 {
 			steps, later = sequence(later[0]), later[1:]
 		}
 	}
@@ -57,7 +58,8 @@ func findShellPatch(script string) (*shellPatch, error) {
 		if err := syntax.NewPrinter().Print(&rest, file); err != nil {
 			return nil, err
 		}
-		if found.rest = rest.String(); callsApplyPatch(file) {
+		found.rest = rest.String()
+		if callsApplyPatch(file) {
 			return nil, errors.New("nothing was run: a script may call apply_patch once, and one patch can change many files")
 		}
 	}

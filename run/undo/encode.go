@@ -137,7 +137,8 @@ type limitedBuffer struct {
 }
 
 func (b *limitedBuffer) Write(data []byte) (int, error) {
-	if b.room -= len(data); b.room < 0 {
+	b.room -= len(data)
+	if b.room < 0 {
 		return 0, fmt.Errorf("they are larger than %d MiB", persist.MaxChangesBytes>>20)
 	}
 	return b.buffer.Write(data)

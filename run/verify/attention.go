@@ -60,7 +60,8 @@ func (a *attention) list(masker *secret.Masker) []schemas.Attention {
 		return slices.Index(schemas.Kinds, a.Kind) - slices.Index(schemas.Kinds, b.Kind)
 	})
 	for i := range items {
-		if items[i].Detail = text.Line(masker.Mask(items[i].Detail), 500); items[i].Path != nil {
+		items[i].Detail = text.Line(masker.Mask(items[i].Detail), 500)
+		if items[i].Path != nil {
 			items[i].Path = new(masker.Mask(*items[i].Path))
 		}
 	}
@@ -221,7 +222,8 @@ func (p *proof) noteData(data []string, visible map[string]bool) {
 	readers, isProduct := map[string]string{}, map[string]bool{}
 	for _, absolute := range slices.Sorted(maps.Keys(visible)) {
 		name, inside := files.Below(p.clean.dir(), absolute)
-		if name = filepath.ToSlash(name); !inside || !checkfiles.IsCode(name) {
+		name = filepath.ToSlash(name)
+		if !inside || !checkfiles.IsCode(name) {
 			continue
 		}
 		source := files.ReadText(absolute, config.MaxFileBytes)

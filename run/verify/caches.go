@@ -64,7 +64,8 @@ func (f cacheFilter) link(from, to string, private, top bool) (whole bool, err e
 				return false, err
 			}
 		}
-		if whole = whole && isOld; isOld {
+		whole = whole && isOld
+		if isOld {
 			old = append(old, e)
 		}
 	}

@@ -116,7 +116,8 @@ func (c *Checks) Run(ctx context.Context) (Verdict, error) {
 	if _, isRefusal := errors.AsType[*loop.Rejection](verdict.Refusal); verdict.Refusal != nil && !isRefusal {
 		return Verdict{}, verdict.Refusal
 	}
-	if c.last = verdict; c.clean != nil {
+	c.last = verdict
+	if c.clean != nil {
 		c.verdicts[digest] = verdict
 	}
 	return verdict, verdict.Refusal

@@ -78,7 +78,8 @@ func openCleanTree(ctx context.Context, tree Tree, s spec.Spec, earlier *Earlier
 		}
 	}()
 	t := &cleanTree{spec: s, source: tree, earlier: earlier, options: tree.Options(fresh), level: tree.Workspace.Sandbox().Level, began: files.Clock()}
-	if t.top = fresh.Dir; files.InScratch(git.Locate(fresh.Dir).Top) {
+	t.top = fresh.Dir
+	if files.InScratch(git.Locate(fresh.Dir).Top) {
 		t.top = git.Locate(fresh.Dir).Top
 	}
 	if earlier.Changes != nil {

@@ -26,7 +26,8 @@ func (t *cleanTree) runBefore(ctx context.Context, try trial) (*result, error) {
 	isOutput := t.outputFolders(ctx)
 	started := time.Now()
 	outcome, err := t.runAndRestore(ctx, try, isOutput)
-	if t.took = time.Since(started); err != nil || t.spoiled || !t.mayMissSetup(outcome) {
+	t.took = time.Since(started)
+	if err != nil || t.spoiled || !t.mayMissSetup(outcome) {
 		return outcome, err
 	}
 	if err := t.setUp(ctx); err != nil {
@@ -86,7 +87,8 @@ func (t *cleanTree) remake(ctx context.Context, try trial) error {
 		if err != nil {
 			return err
 		}
-		if since.Changes = set; t.earlier.Changes != nil {
+		since.Changes = set
+		if t.earlier.Changes != nil {
 			since.Changes = set.Following(t.earlier.Changes)
 		}
 	}
@@ -104,7 +106,8 @@ func (t *cleanTree) runAndRestore(ctx context.Context, try trial, keep func(path
 		return nil, err
 	}
 	outcome, err := t.runOnce(ctx, try)
-	if t.stopped = ctx.Err() != nil; t.stopped {
+	t.stopped = ctx.Err() != nil
+	if t.stopped {
 		return nil, context.Cause(ctx)
 	}
 	var rewritten sync.Map
@@ -113,7 +116,8 @@ func (t *cleanTree) runAndRestore(ctx context.Context, try trial, keep func(path
 		ownRewritten = try.changes.Inverse().ApplyConflicts(t.dir())
 	}
 	touched, failure := t.snapshot.Restore(context.WithoutCancel(ctx), tree.Restoring{Keep: keep, OnWritten: func(path string) { rewritten.Store(path, digestOfFile(path)) }})
-	if t.spoiled = failure != nil; err != nil {
+	t.spoiled = failure != nil
+	if err != nil {
 		return nil, err
 	}
 	outcome.rewritten = map[string]Digest{}

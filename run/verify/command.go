@@ -106,7 +106,8 @@ type execution struct {
 // run runs the checks in turn. setup, if not empty, comes first.
 func (e *execution) run(ctx context.Context, setup string) (*result, error) {
 	defer func(began time.Time) { e.result.took = time.Since(began) }(time.Now())
-	if e.result.Manner = e.Manner; e.timeout > 0 {
+	e.result.Manner = e.Manner
+	if e.timeout > 0 {
 		e.deadline = time.Now().Add(e.timeout)
 	}
 	if setup != "" {
@@ -158,7 +159,8 @@ func (e *execution) runParts(ctx context.Context, watch *runners.Watch) error {
 			}
 			if r.ExitCode != 0 {
 				earlier := failing
-				if failing = watch.Read(runners.End{}).Failing; failing > earlier {
+				failing = watch.Read(runners.End{}).Failing
+				if failing > earlier {
 					r.failedWithTests = append(r.failedWithTests, part.Command)
 				} else {
 					r.failedParts = append(r.failedParts, part.Command)

@@ -145,7 +145,8 @@ func (c *Checks) News() ([]string, error) {
 	if c.first == nil || c.toldOfBefore || c.beforeIsPending() {
 		return nil, nil
 	}
-	if c.toldOfBefore = true; c.first.err != nil || c.passedBefore() || c.seen.has(c.before.Output) {
+	c.toldOfBefore = true
+	if c.first.err != nil || c.passedBefore() || c.seen.has(c.before.Output) {
 		return nil, c.first.err
 	}
 	return []string{prompt("note_ended") + "\n" + strings.Join(c.notesOnBefore(), "\n")}, nil
@@ -165,7 +166,8 @@ func (c *Checks) Notes() (notes []string) {
 		if s.ExpectFix && (pending || c.before == nil || !c.before.failedForBug()) {
 			lines = append(lines, prompt("note_expect_fix"))
 		}
-		if c.toldOfBefore = !pending; pending {
+		c.toldOfBefore = !pending
+		if pending {
 			lines = append(lines, prompt("note_running"))
 		} else if c.before != nil {
 			lines = append(lines, c.notesOnBefore()...)

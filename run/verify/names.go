@@ -108,7 +108,8 @@ func (c *comparison) namesInOldForm() pairs {
 	var gone, passed, fresh []runners.Test
 	for _, test := range slices.Concat(c.before.With(runners.Failed), c.before.With(runners.Passed)) {
 		if !test.IsSuite() && c.old[test] == runners.Absent {
-			if gone = append(gone, test); c.before[test] == runners.Passed {
+			gone = append(gone, test)
+			if c.before[test] == runners.Passed {
 				passed = append(passed, test)
 			}
 		}
@@ -236,7 +237,8 @@ func (p pairs) unmatched(fresh []runners.Test) []runners.Test {
 // match pairs tests that have the same key, one key after another. An empty key matches nothing.
 func (p pairs) match(gone, fresh []runners.Test, keys ...func(runners.Test) string) {
 	for _, key := range keys {
-		if gone = without(gone, func(test runners.Test) bool { return p.name(test) != test }); len(gone) == 0 {
+		gone = without(gone, func(test runners.Test) bool { return p.name(test) != test })
+		if len(gone) == 0 {
 			return
 		}
 		byKey := map[string][]runners.Test{}

@@ -34,7 +34,8 @@ func (r *Rules) Prepare(ctx context.Context, tree Tree, run, setUp func() error)
 	if err == nil {
 		p.changes, err = tree.Changes(ctx)
 	}
-	if p.merged = git.Merging(tree.Workspace.Dir()); err == nil && p.merged == "" && checkfiles.AltersDependencies(p.changes.Files) {
+	p.merged = git.Merging(tree.Workspace.Dir())
+	if err == nil && p.merged == "" && checkfiles.AltersDependencies(p.changes.Files) {
 		if err = setUp(); err == nil {
 			p.changes, err = tree.Changes(ctx)
 		}

@@ -164,7 +164,8 @@ func (c *Checks) WithDisagreements(verdict Verdict, chosen int, runs []CrossRun)
 	for _, k := range slices.SortedFunc(maps.Keys(failsOn), func(a, b key) int { return strings.Compare(order(a), order(b)) }) {
 		var others []string
 		for _, number := range slices.Sorted(slices.Values(failsOn[k])) {
-			if others = append(others, fmt.Sprint("candidate ", number)); number == chosen {
+			others = append(others, fmt.Sprint("candidate ", number))
+			if number == chosen {
 				others[len(others)-1] += " (chosen)"
 			}
 		}

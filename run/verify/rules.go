@@ -176,7 +176,8 @@ func (r *Rules) checkPrograms(ctx context.Context, w *workspace.Workspace) error
 // readerOf returns a function that reads a small file below dir. It gives an empty text for a folder, and nil for what is not there.
 func readerOf(dir string) func(string) []byte {
 	return func(path string) []byte {
-		if path = filepath.Join(dir, path); !files.Exists(path) {
+		path = filepath.Join(dir, path)
+		if !files.Exists(path) {
 			return nil
 		}
 		return append([]byte{}, files.ReadText(path, config.MaxFileBytes)...)

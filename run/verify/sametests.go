@@ -100,7 +100,8 @@ func (p *proof) oldForm(ctx context.Context) (old *result, err error) {
 	hasTests := len(all) > len(settings) && !p.suite.OnlyLints
 	// A new test can make an old one pass, or keep it from running, by what it does to the process.
 	if hasTests && (p.review.Has(checkfiles.Edited) || p.names.red || p.names.anyGone()) {
-		if old, err = p.runOldForm(ctx, all); err != nil || p.accepts(old) {
+		old, err = p.runOldForm(ctx, all)
+		if err != nil || p.accepts(old) {
 			return old, err
 		}
 	}
@@ -117,7 +118,8 @@ func (p *proof) oldForm(ctx context.Context) (old *result, err error) {
 	}
 	// New and edited tests may need the new settings, as a new test needs a new fixture. Their old forms then speak for the work.
 	if hasTests && old == nil {
-		if old, err = p.runOldForm(ctx, all); err != nil || p.accepts(old) {
+		old, err = p.runOldForm(ctx, all)
+		if err != nil || p.accepts(old) {
 			return old, err
 		}
 	}

@@ -99,7 +99,8 @@ func suppresses(line string, isTest bool) (reason, mark string) {
 			if !strings.Contains(line, word) {
 				continue
 			}
-			if mark = rule.pattern().FindString(line); mark != "" {
+			mark = rule.pattern().FindString(line)
+			if mark != "" {
 				return rule.reason, mark
 			}
 			break

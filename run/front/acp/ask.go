@@ -55,7 +55,8 @@ func (s *session) approve(ctx context.Context, approval workspace.Approval) (wor
 	if call == nil {
 		return s.askWithoutCall(ctx, q)
 	}
-	if q.id, q.input = call.id, call.input; q.content == nil {
+	q.id, q.input = call.id, call.input
+	if q.content == nil {
 		q.content = append(q.content, verbatim("json", string(call.input)))
 	}
 	decision, err := s.ask(ctx, q)

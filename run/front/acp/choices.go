@@ -109,15 +109,18 @@ func (s *session) choose(option, value string) error {
 	switch option {
 	case optionModel:
 		changed := s.chosen.model != value
-		if s.chosen.model = value; changed && !holds(s.thinkingChoices(), s.chosen.thinking) {
+		s.chosen.model = value
+		if changed && !holds(s.thinkingChoices(), s.chosen.thinking) {
 			s.chosen.thinking = ""
 		}
 	case optionThinking:
-		if s.chosen.thinking = value; value == defaultThinking {
+		s.chosen.thinking = value
+		if value == defaultThinking {
 			s.chosen.thinking = ""
 		}
 	case optionMode:
-		if s.chosen.mode = schemas.Mode(value); s.core != nil {
+		s.chosen.mode = schemas.Mode(value)
+		if s.core != nil {
 			s.core.Tree().SetMode(s.chosen.mode)
 		}
 	}

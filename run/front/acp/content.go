@@ -34,7 +34,8 @@ func (f folder) taskOf(blocks []sdk.ContentBlock) (task run.Task, err error) {
 		}
 		text.WriteString(words)
 	}
-	if task.Prompt = text.String(); strings.TrimSpace(task.Prompt) == "" && task.Given == nil {
+	task.Prompt = text.String()
+	if strings.TrimSpace(task.Prompt) == "" && task.Given == nil {
 		return task, badRequest("the prompt is empty")
 	}
 	return task, nil

@@ -58,7 +58,8 @@ func (b *inbox) pump(client io.Reader, toSDK io.Writer) error {
 	reader := bufio.NewReaderSize(client, 64<<10)
 	for {
 		line, whole, readErr := readLine(reader)
-		if line = b.admit(line, whole); line != nil {
+		line = b.admit(line, whole)
+		if line != nil {
 			if _, err := toSDK.Write(line); err != nil {
 				return err
 			}
@@ -76,7 +77,8 @@ func readLine(reader *bufio.Reader) (line []byte, whole bool, err error) {
 	for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
 		var piece []byte
 		piece, err = reader.ReadSlice('\n')
-		if size += len(piece); size <= MaxFrameBytes {
+		size += len(piece)
+		if size <= MaxFrameBytes {
 			pieces = append(pieces, bytes.Clone(piece))
 		}
 	}
@@ -88,7 +90,8 @@ func readLine(reader *bufio.Reader) (line []byte, whole bool, err error) {
 
 // admit returns what the SDK gets in place of a line, which may be nothing.
 func (b *inbox) admit(line []byte, whole bool) []byte {
-	if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))); len(line) == 0 {
+	line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF")))
+	if len(line) == 0 {
 		return nil
 	}
 	if !whole {
@@ -109,7 +112,8 @@ func (b *inbox) admit(line []byte, whole bool) []byte {
 	}
 	switch {
 	case len(line) > sdkFrameBytes:
-		if line = b.park(&f); len(line) > sdkFrameBytes {
+		line = b.park(&f)
+		if len(line) > sdkFrameBytes {
 			return b.refuse(f, sdkFrameBytes)
 		}
 	case f.Method != "" && f.Params == nil:
@@ -141,7 +145,8 @@ func frameStart(start []byte) (f frame) {
 	for _, err := decoder.Token(); err == nil; {
 		var value json.RawMessage
 		key, _ := decoder.Token()
-		if err = decoder.Decode(&value); key == "id" && err == nil {
+		err = decoder.Decode(&value)
+		if key == "id" && err == nil {
 			f.ID = &value
 		} else if key == "result" {
 			f.Result = json.RawMessage("null")

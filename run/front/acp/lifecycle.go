@@ -94,7 +94,8 @@ func (s *server) ListSessions(ctx context.Context, request sdk.ListSessionsReque
 	defer toClientError(&err)
 	query := persist.Query{Limit: pageSize + 1}
 	if request.Cursor != nil {
-		if query.Offset, err = strconv.Atoi(*request.Cursor); err != nil || query.Offset < 0 {
+		query.Offset, err = strconv.Atoi(*request.Cursor)
+		if err != nil || query.Offset < 0 {
 			return page, badRequest("%.40q is not a cursor that session/list gave", *request.Cursor)
 		}
 	}

@@ -125,7 +125,8 @@ type tally struct {
 func (t *tally) add(delta int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.count += delta; t.count == 0 && t.reached != nil {
+	t.count += delta
+	if t.count == 0 && t.reached != nil {
 		close(t.reached)
 		t.reached = nil
 	}

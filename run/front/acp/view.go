@@ -36,7 +36,8 @@ func newView(server *server, id sdk.SessionId, folder folder) *view {
 func (v *view) attach(mask func(string) string, spent schemas.Tokens) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.mask, v.spent = mask, spent; spent.InputTokens+spent.OutputTokens == 0 {
+	v.mask, v.spent = mask, spent
+	if spent.InputTokens+spent.OutputTokens == 0 {
 		v.spent.CostUSD = new(0.0)
 	}
 }

@@ -104,7 +104,8 @@ func reportPatches(job *run.Job, patches []*patch, clones []*clone, kept bool) (
 		if p.conflict != nil {
 			conflicts, conflicting = append(conflicts, p.conflict), append(conflicting, p.id)
 		} else if kept {
-			if applied = append(applied, p.id); p.alreadyApplied {
+			applied = append(applied, p.id)
+			if p.alreadyApplied {
 				already = append(already, p.id)
 			}
 		}
@@ -156,8 +157,10 @@ func readPatches(job *run.Job, path, dir string) (patches []*patch, err error) {
 	for _, id := range ids {
 		if entry, _ := counted.find(keyOf(id)); entry.status == completed && err == nil {
 			var p *patch
-			if p, err = readPatch(job.Spec.Dir, file, entry.place, id, dir); p != nil {
-				if patches = append(patches, p); p.empty {
+			p, err = readPatch(job.Spec.Dir, file, entry.place, id, dir)
+			if p != nil {
+				patches = append(patches, p)
+				if p.empty {
 					job.Emit(schemas.Event{Type: schemas.Warning, Text: "the patch of " + id + " is empty, because a patch holds no permission but the executable bit"})
 				}
 			}

@@ -130,7 +130,8 @@ func (b *Batch) run(ctx context.Context) (err error) {
 	output.NoteWritten(b.options.Run.Settings, b.own)
 	defer output.NoteWritten(b.options.Run.Settings, b.own)
 	results := []*os.File{b.results.file}
-	if err = b.dispatch(ctx); b.tally.summary.PatchDir != nil {
+	err = b.dispatch(ctx)
+	if b.tally.summary.PatchDir != nil {
 		err = cmp.Or(err, b.findOverlaps(results, b.options.Run.Settings.Dir))
 	}
 	return cmp.Or(err, b.writeOverviews(results))

@@ -124,7 +124,8 @@ func (c *clone) check(ctx context.Context, job *run.Job, options run.Options, se
 			return set.Apply(dir)
 		},
 	})
-	if c.Verification, c.attention = result.Verification, result.Attention; result.Error != nil {
+	c.Verification, c.attention = result.Verification, result.Attention
+	if result.Error != nil {
 		c.Error = result.Error
 		c.Error.Status = result.Status
 	}

@@ -53,7 +53,8 @@ func (c *trees) rootOf(task run.Task) *root {
 	defer c.mu.Unlock()
 	if c.roots[dir] == nil {
 		r, options := &root{dir: dir}, copies.Options{Exclude: c.exclude}
-		if r.setup = cmp.Or(c.options.Setup, c.folders.setupOf(dir)); r.setup != "" {
+		r.setup = cmp.Or(c.options.Setup, c.folders.setupOf(dir))
+		if r.setup != "" {
 			options.Prepare = func(ctx context.Context, tree *copies.Copy) error { return c.setUp(ctx, r, tree) }
 		}
 		r.pool = copies.NewPool(dir, options)

@@ -64,7 +64,8 @@ func scanPatch(name string) (patchContent, error) {
 		}
 		if opened != "" {
 			mode, deletes := bytes.CutPrefix(line, []byte("deleted file mode "))
-			if content.deletes[opened] = deletes; deletes {
+			content.deletes[opened] = deletes
+			if deletes {
 				content.oldModes[opened] = string(mode)
 			}
 			content.adds[opened], opened = bytes.HasPrefix(line, []byte("new file ")), ""

@@ -88,7 +88,8 @@ func (l *tally) record(id key, status schemas.Status, hash taskHash, at place) (
 			delete(s.ByStatus, earlier)
 		}
 	}
-	if e.recorded = hash; !e.hash.accepts(hash) {
+	e.recorded = hash
+	if !e.hash.accepts(hash) {
 		e.status, e.place = noResult, place{}
 		l.entries[id] = e
 		return true

@@ -78,7 +78,8 @@ type limitedLines struct {
 
 func (w *limitedLines) Write(data []byte) (int, error) {
 	for piece := range bytes.Lines(data) {
-		if w.length += len(piece); w.length > maxLineBytes {
+		w.length += len(piece)
+		if w.length > maxLineBytes {
 			return 0, schemas.Setup("bad_task", "line %d is longer than the limit of %d MiB", w.ended+1, maxLineBytes>>20).
 				Fix("put one task on each line, and large input in a file that the prompt names")
 		}
@@ -177,7 +178,8 @@ func (c *checker) enter(number int, text []byte) error {
 	if first, seen := c.lines[id]; seen {
 		return schemas.Setup("duplicate_id", "the id %q is also on line %d", task.ID, first).Fix("give each task an id of its own")
 	}
-	if c.lines[id] = int32(number); err != nil {
+	c.lines[id] = int32(number)
+	if err != nil {
 		return err
 	}
 	expected, err := c.validate(task)

@@ -171,14 +171,16 @@ func (m *merger) list(ctx context.Context, patches []*patch) (done int, _ error)
 	}
 	for i, line := range paths {
 		fields := strings.SplitN(line, "\t", 3)
-		if paths[i] = fields[len(fields)-1]; !filepath.IsLocal(paths[i]) || !strings.HasPrefix(paths[i], m.within) {
+		paths[i] = fields[len(fields)-1]
+		if !filepath.IsLocal(paths[i]) || !strings.HasPrefix(paths[i], m.within) {
 			err = fmt.Errorf("%s is outside the workspace", paths[i])
 		}
 	}
 	own := [][]string{paths}
 	switch {
 	case len(patches) > 1:
-		if own = m.divide(paths, patches); err != nil {
+		own = m.divide(paths, patches)
+		if err != nil {
 			return 0, nil //nolint:nilerr // A smaller group shows whose error it is.
 		}
 	case err != nil:
@@ -295,10 +297,12 @@ func (m *merger) apply(ctx context.Context, patches []*patch) (done int, err err
 	if at := slices.IndexFunc(patches, func(p *patch) bool { return m.doubtfulDeletions(p, tree) != nil || m.clashes[p] != nil }); at >= 0 {
 		patches = patches[:max(at, 1)]
 	}
-	if patches[0].conflict = m.clashConflict(patches[0]); patches[0].conflict != nil {
+	patches[0].conflict = m.clashConflict(patches[0])
+	if patches[0].conflict != nil {
 		return 1, nil
 	}
-	if patches[0].conflict, err = m.deletionsConflict(ctx, patches[0], tree); patches[0].conflict != nil || err != nil {
+	patches[0].conflict, err = m.deletionsConflict(ctx, patches[0], tree)
+	if patches[0].conflict != nil || err != nil {
 		return 1, err
 	}
 	merged, err := m.try(ctx, patches)

@@ -73,7 +73,8 @@ func (c *batchCommand) run(ctx context.Context, command *cli.Command) error {
 		return err
 	}
 	if args[0] == "" || args[0] == "-" {
-		if args[0] = "-"; isTerminal(os.Stdin) || c.noStdin {
+		args[0] = "-"
+		if isTerminal(os.Stdin) || c.noStdin {
 			return schemas.Setup("bad_flag", "there are no tasks").Fix("name a JSONL file, or pipe one in")
 		}
 	}

@@ -48,7 +48,8 @@ func undoLast(ctx context.Context, s stored) error {
 		return err
 	}
 	outcome, trial := undo.Outcome{Changes: past.Reverts()}, s.command.Bool("dry-run")
-	if err = past.Check(); err == nil && !trial {
+	err = past.Check()
+	if err == nil && !trial {
 		outcome, err = past.Undo(ctx)
 	}
 	if err != nil {

@@ -65,7 +65,8 @@ func refuseSecrets(ctx context.Context, j *run.Job, top string) error {
 			search()
 			file = string(names[:len(names)/2])
 		} else if sign := line[0]; found[sign] != nil {
-			if pending[sign] = append(pending[sign], line[1:]...); len(pending[sign]) > scanBytes {
+			pending[sign] = append(pending[sign], line[1:]...)
+			if len(pending[sign]) > scanBytes {
 				search()
 			}
 		}

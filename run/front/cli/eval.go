@@ -92,7 +92,8 @@ func (c *evalCommand) run(ctx context.Context, command *cli.Command) error {
 	if first := o.Run.Flags.Model; first != "" { // It came before the command's name.
 		o.Models = slices.Insert(o.Models, 0, first)
 	}
-	if o.Report, o.Run.Flags.Report = o.Run.Flags.Report, ""; !c.quiet {
+	o.Report, o.Run.Flags.Report = o.Run.Flags.Report, ""
+	if !c.quiet {
 		o.Run.OnEvent = c.showEvent
 	}
 	o.OnResult = func(model, task, outcome string) { c.say("", model+" on "+task+": "+outcome) }

@@ -44,7 +44,8 @@ func (s opened) printMasked(value any) error {
 	if err != nil {
 		return err
 	}
-	if text = s.Workspace().Masker().MaskJSON(text); !s.command.Bool("json") {
+	text = s.Workspace().Masker().MaskJSON(text)
+	if !s.command.Bool("json") {
 		if text, err = yaml.JSONToYAML(text); err != nil {
 			return err
 		}

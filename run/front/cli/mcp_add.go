@@ -60,7 +60,8 @@ func serverFromFlags(command *cli.Command) (server schemas.MCPServer, err error)
 	server = schemas.MCPServer{Type: command.String("transport"), Command: command.String("command"), URL: command.String("url"), Optional: command.Bool("optional")}
 	words := append(command.StringSlice("args"), command.Args().Tail()...)
 	if rest := command.Args().Tail(); server.Command == "" && server.URL == "" && len(rest) > 0 {
-		if words = slices.Concat(rest[1:], command.StringSlice("args")); strings.Contains(rest[0], "://") {
+		words = slices.Concat(rest[1:], command.StringSlice("args"))
+		if strings.Contains(rest[0], "://") {
 			server.URL = rest[0]
 		} else {
 			server.Command = rest[0]

@@ -44,7 +44,8 @@ func descriptor(pid, fd int) string {
 
 func descends(pid, ancestor int) bool {
 	for pid > 1 {
-		if _, pid = process(pid); pid == ancestor {
+		_, pid = process(pid)
+		if pid == ancestor {
 			return true
 		}
 	}

@@ -49,7 +49,8 @@ func (a *app) finish(result *schemas.Result) {
 
 // setExitCode takes the code of a result, unless the result could not be printed and that failure has a higher one.
 func (a *app) setExitCode(code int, printing error) {
-	if a.exitCode = code; printing != nil {
+	a.exitCode = code
+	if printing != nil {
 		failure := schemas.NewResult().End(printing)
 		printError(failure.Error)
 		a.exitCode = max(code, failure.ExitCode)

@@ -64,7 +64,8 @@ func openHistory(ctx context.Context, options *run.Options, dir string) (_ *hist
 	literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`, ",", `\,`)
 	for _, place := range slices.DeleteFunc(places, func(place string) bool { return place == "" }) {
 		place, _ = filepath.Abs(place)
-		if place = files.Real(place); files.Within(place, files.Real(files.ScratchParent(""))) {
+		place = files.Real(place)
+		if files.Within(place, files.Real(files.ScratchParent(""))) {
 			return nil, schemas.Setup("bad_input", "%s must be closed to the tasks, but it holds the temp folder that they work in",
 				place).
 				Fix("give the tasks a folder of their own, and keep TMPDIR outside it and the repository")

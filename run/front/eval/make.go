@@ -165,7 +165,8 @@ func (m *maker) try(ctx context.Context, t *task, code []change) (leftOut string
 	s.options.Settings.CacheDir = m.cache
 	var before, after verify.Grade
 	work := func(ctx context.Context, job *run.Job) (err error) {
-		if before, err = s.grade(ctx, job); err != nil || !fails(before) {
+		before, err = s.grade(ctx, job)
+		if err != nil || !fails(before) {
 			return err
 		}
 		dir := job.Tree.Workspace.Dir()

@@ -191,7 +191,8 @@ func (e *Evaluation) open(ctx context.Context) (none check, err error) {
 			e.warn("the task " + t.id() + " is left out, because its prompt was removed")
 			continue
 		}
-		if t.prompt = strings.TrimSpace(strings.ReplaceAll(string(prompt), "\r\n", "\n")); t.prompt == "" {
+		t.prompt = strings.TrimSpace(strings.ReplaceAll(string(prompt), "\r\n", "\n"))
+		if t.prompt == "" {
 			return none, schemas.Setup("bad_input", "cannot use %s: %v", t.promptFile(o.Dir), cmp.Or(err, errors.New("it is empty"))).
 				Fix("write the prompt in it, or remove it to leave the task out")
 		}
@@ -228,7 +229,8 @@ func (e *Evaluation) plan(ctx context.Context, s check, ledger *batch.Ledger) (r
 	for repeat := range max(1, o.Repeat) {
 		for _, t := range e.tasks {
 			for _, r := range asked {
-				if r.task, r.repeat = t, repeat+1; e.isInShard(t, r.repeat) {
+				r.task, r.repeat = t, repeat+1
+				if e.isInShard(t, r.repeat) {
 					rounds, e.due[r.id(s)] = append(rounds, r), true
 				}
 			}
@@ -268,7 +270,8 @@ func (e *Evaluation) record(s check, result *schemas.Result) (got score) {
 		return score{}
 	}
 	got.completed, got.cost, got.Output = result.Error == nil, result.Usage.CostUSD, ""
-	if e.scores[*result.ID] = got; !slices.ContainsFunc(e.variants, func(v variant) bool { return v.ID == got.ID }) {
+	e.scores[*result.ID] = got
+	if !slices.ContainsFunc(e.variants, func(v variant) bool { return v.ID == got.ID }) {
 		e.variants = append(e.variants, got.variant)
 	}
 	return got
@@ -325,7 +328,8 @@ func graded(whole context.Context, at *site, r round) run.Stages {
 		if err != nil {
 			return err
 		}
-		if got.Solved = r.isSolvedIn(grade); !got.Solved {
+		got.Solved = r.isSolvedIn(grade)
+		if !got.Solved {
 			got.Output = text.Tail(grade.Output, 4000)
 		}
 		output, err := json.Marshal(got)

@@ -61,13 +61,15 @@ func measure(v variant, scores []score) schemas.EvalVariant {
 	m := schemas.EvalVariant{ID: v.ID, Model: v.Model, Flags: v.Flags, Runs: len(scores), Tasks: len(shares), Interval: [2]float64{0, 1}}
 	total, times := schemas.Tokens{CostUSD: new(0.0)}, []int64{}
 	for _, got := range scores {
-		if total, times = total.Plus(schemas.Tokens{CostUSD: got.cost}), append(times, got.WorkMS); got.Solved {
+		total, times = total.Plus(schemas.Tokens{CostUSD: got.cost}), append(times, got.WorkMS)
+		if got.Solved {
 			m.Solved++
 		} else if got.completed {
 			m.WronglyCompleted++
 		}
 	}
-	if m.CostUSD = total.CostUSD; m.CostUSD != nil && m.Solved > 0 {
+	m.CostUSD = total.CostUSD
+	if m.CostUSD != nil && m.Solved > 0 {
 		m.CostPerSolvedUSD = new(*m.CostUSD / float64(m.Solved))
 	}
 	if m.Runs == 0 {

@@ -52,7 +52,8 @@ func Eval(w io.Writer, summary *schemas.EvalSummary) error {
 			Y: heightOf(v.Share), Low: heightOf(v.Interval[0]), High: heightOf(v.Interval[1]),
 		}
 		for row.Plotted && 5*step < costOfRun(v) {
-			if step *= 2; fmt.Sprintf("%.0e", step)[0] == '4' {
+			step *= 2
+			if fmt.Sprintf("%.0e", step)[0] == '4' {
 				step *= 1.25
 			}
 		}

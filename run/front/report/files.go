@@ -69,7 +69,8 @@ func fileViews(listed []schemas.Change, set *changes.Set, mask func(string) stri
 		return views, listed
 	}
 	files := withRenames(set.Files)
-	if all = listed; len(files) < len(set.Files) {
+	all = listed
+	if len(files) < len(set.Files) {
 		renamed := &changes.Set{}
 		for _, file := range files {
 			renamed.Files = append(renamed.Files, file.File)

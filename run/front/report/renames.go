@@ -102,7 +102,8 @@ func similarPairs(files []changes.File, deleted, added []int) (pairs []similarPa
 	}
 	bytesByLine := map[int]map[string]int{}
 	for _, i := range slices.Concat(deleted, added) {
-		if bytesByLine[i] = map[string]int{}; cmp.Or(files[i].Before, files[i].After).Size <= maxComparedBytes {
+		bytesByLine[i] = map[string]int{}
+		if cmp.Or(files[i].Before, files[i].After).Size <= maxComparedBytes {
 			before, after, _ := files[i].Texts() // A binary file has no lines.
 			for line := range strings.Lines(before + after) {
 				bytesByLine[i][line] += len(line)

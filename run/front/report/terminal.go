@@ -17,7 +17,8 @@ const bold, red, green, cyan, dim = "1", "31", "32", "36", "2"
 func Diff(w io.Writer, set *changes.Set, colour bool) error {
 	out := bufio.NewWriter(w)
 	say := func(style, line string) {
-		if line = oneLine(line); colour && style != "" {
+		line = oneLine(line)
+		if colour && style != "" {
 			line = "\x1b[" + style + "m" + line + "\x1b[m"
 		}
 		fmt.Fprintln(out, line)

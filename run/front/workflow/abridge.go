@@ -35,7 +35,8 @@ func abridge(ctx context.Context, top, from, diff string) (shorter string, omitt
 	var paths []string
 	for _, text := range strings.Split("\n"+strings.TrimSuffix(diff, "\n"), "\ndiff --git ")[1:] {
 		file := readFileDiff(text)
-		if all = append(all, file); file.path != "" && file.hunks != "" {
+		all = append(all, file)
+		if file.path != "" && file.hunks != "" {
 			paths = append(paths, file.path)
 		}
 	}

@@ -142,7 +142,8 @@ func holds(condition string, fill func(string) string) (bool, error) {
 	for _, operator := range []string{"==", "!="} {
 		if sides := strings.Split(condition, operator); len(sides) == 2 {
 			operand := func(side string) string {
-				if side = strings.TrimSpace(side); len(side) > 1 && (side[0] == '"' || side[0] == '\'') && side[0] == side[len(side)-1] {
+				side = strings.TrimSpace(side)
+				if len(side) > 1 && (side[0] == '"' || side[0] == '\'') && side[0] == side[len(side)-1] {
 					side = side[1 : len(side)-1]
 				}
 				return strings.TrimSpace(fill(side))

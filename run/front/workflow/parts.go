@@ -24,7 +24,8 @@ func splitDiff(diff, within string, limit int) (parts []string) {
 	}
 	for _, file := range strings.Split("\n"+diff, "\ndiff --git ")[1:] {
 		header, body := numberLines(file, within)
-		if header = text.Clip(header, limit/4) + "\n"; part.Len()+len(header)+len(body) > limit {
+		header = text.Clip(header, limit/4) + "\n"
+		if part.Len()+len(header)+len(body) > limit {
 			flush()
 		}
 		for room := limit - len(header) - 1; len(body) > room+1; flush() {

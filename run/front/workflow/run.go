@@ -126,7 +126,8 @@ func (r *runner) run(ctx context.Context) error {
 			return err
 		}
 		if at++; target != "" {
-			if at = slices.IndexFunc(r.steps, func(step schemas.Step) bool { return step.ID == target }); at < 0 {
+			at = slices.IndexFunc(r.steps, func(step schemas.Step) bool { return step.ID == target })
+			if at < 0 {
 				return nil
 			}
 		}

@@ -40,7 +40,8 @@ type subject struct {
 // readSubject returns one commit, or else the tree's changes since it left base, or else those that are not committed.
 func readSubject(ctx context.Context, w *workspace.Workspace, base, commit string) (s subject, err error) {
 	repo, within := git.Enclosing(w.Dir())
-	if s.within = within; repo.Dir == "" {
+	s.within = within
+	if repo.Dir == "" {
 		return s, schemas.Setup("no_repository", "a review needs a git repository, and %s is in none", w.Dir()).Fix("use --findings with a prompt")
 	}
 	span, err := git.FindSpan(ctx, w.Dir(), base, commit, "%s=%s")
@@ -130,7 +131,8 @@ type limitedText struct {
 func (t *limitedText) Write(data []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.over = t.over || t.buffer.Len()+len(data) > maxDiffBytes; !t.over {
+	t.over = t.over || t.buffer.Len()+len(data) > maxDiffBytes
+	if !t.over {
 		t.buffer.Write(data)
 	}
 	return len(data), nil

@@ -72,7 +72,8 @@ func makeIn(parent string) (dir string, err error) {
 		if info, err := os.Lstat(parent); err == nil && (!info.IsDir() || !isPrivate(info)) {
 			return os.MkdirTemp(filepath.Dir(parent), filepath.Base(parent)+"-")
 		}
-		if dir, err = os.MkdirTemp(parent, ""); !errors.Is(err, fs.ErrNotExist) {
+		dir, err = os.MkdirTemp(parent, "")
+		if !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 	}

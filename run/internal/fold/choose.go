@@ -73,7 +73,8 @@ func (f *folder) choose(limit int, onlyRelevant bool) []bool {
 	chosen := make([]bool, len(f.entries))
 	room, full := limit, false
 	for n, i := range order {
-		if full = full && ranks[order[n-1]] == ranks[i]; full || ranks[i] == filler && onlyRelevant && !f.isFinding(f.entries[i].text) {
+		full = full && ranks[order[n-1]] == ranks[i]
+		if full || ranks[i] == filler && onlyRelevant && !f.isFinding(f.entries[i].text) {
 			continue
 		}
 		cost := f.entries[i].size()
@@ -81,7 +82,8 @@ func (f *folder) choose(limit int, onlyRelevant bool) []bool {
 			cost += gapBytes
 		}
 		// Data is mostly its two ends, since words such as "error" mean little in it.
-		if full = cost > room || f.data && ranks[i] < nearEdge && room-cost < limit/2; !full {
+		full = cost > room || f.data && ranks[i] < nearEdge && room-cost < limit/2
+		if !full {
 			chosen[i], room = true, room-cost
 		}
 	}

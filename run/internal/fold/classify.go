@@ -150,7 +150,8 @@ func severityOf(line string) kind {
 		}
 		count := strings.TrimLeft(rest, ":= ")
 		none := previous == "0" || previous == "no" || strings.HasPrefix(count, "0") && (len(count) == 1 || isSeparator(count[1]) && count[1] != ':')
-		if previous = word; len(word) < 3 || none {
+		previous = word
+		if len(word) < 3 || none {
 			continue
 		}
 		labels := strings.HasPrefix(rest, ":") && !strings.HasPrefix(rest, "::") || strings.HasPrefix(rest, "[E") || strings.HasPrefix(rest, " TS")
@@ -201,7 +202,8 @@ var shapeSeed = maphash.MakeSeed()
 func shapeOf(line string) (shape uint64, worded bool) {
 	plain := 0
 	for word := range strings.FieldsSeq(line[:min(len(line), judgedBytes)]) {
-		if shape *= 31; !strings.ContainsAny(word, "0123456789/_") {
+		shape *= 31
+		if !strings.ContainsAny(word, "0123456789/_") {
 			shape += maphash.String(shapeSeed, word)
 			plain++
 		} else if meaning := meaningOf(word); meaning != "" {

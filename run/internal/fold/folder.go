@@ -107,7 +107,8 @@ func (f *folder) add(line string, number int) {
 		f.most = max(f.most, f.totals[shape])
 	}
 	f.ahead = append(f.ahead, counted)
-	if f.aheadSize += len(line) + 1; f.aheadSize > aheadBytes {
+	f.aheadSize += len(line) + 1
+	if f.aheadSize > aheadBytes {
 		f.judgeAhead()
 	}
 }
@@ -201,7 +202,8 @@ func (f *folder) endRepeats() {
 // of progress stays, because it names the test or file that the next line is about.
 func (f *folder) endRun(keepLast bool) {
 	start, end := len(f.entries)-f.run, len(f.entries)
-	if f.run = 0; keepLast && end > start && f.entries[end-1].kind == progress {
+	f.run = 0
+	if keepLast && end > start && f.entries[end-1].kind == progress {
 		end--
 	}
 	worded := 0

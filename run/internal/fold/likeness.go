@@ -57,7 +57,8 @@ func (f *folder) join(line string, k kind) *member {
 	if k != progress && finalVerdict(words) == k {
 		key = m.words[comparedWords]
 	}
-	if m.family = f.families[key]; m.family == nil {
+	m.family = f.families[key]
+	if m.family == nil {
 		if len(f.families) == maxFamilies {
 			clear(f.families)
 		}
@@ -72,7 +73,8 @@ func (f *folder) join(line string, k kind) *member {
 }
 
 func wordValue(word string) uint64 {
-	if word = meaningOf(word); word == "" || slices.Contains([]string{"B", "kB", "KB", "MB", "GB", "KiB", "MiB", "bytes", "ms", "s"}, word) {
+	word = meaningOf(word)
+	if word == "" || slices.Contains([]string{"B", "kB", "KB", "MB", "GB", "KiB", "MiB", "bytes", "ms", "s"}, word) {
 		return anyName
 	}
 	return maphash.String(shapeSeed, word)

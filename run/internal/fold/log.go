@@ -228,7 +228,8 @@ func Text(place Place, content string, limit int) string {
 func Join(parts ...string) string {
 	var lines []string
 	for _, part := range parts {
-		if part = strings.TrimRight(part, "\n"); part != "" {
+		part = strings.TrimRight(part, "\n")
+		if part != "" {
 			lines = append(lines, part)
 		}
 	}

@@ -67,7 +67,8 @@ func (r reading) keeps() bool {
 	c, value := r.column, r.value
 	switch {
 	case c.lines >= minAlikeRun && c.sizes.isOdd(r.size, c.rare()):
-		if value = uint64(r.size); r.size == negative {
+		value = uint64(r.size)
+		if r.size == negative {
 			value = r.value // Each of these is likely to be a fault of its own.
 		}
 	case !c.isOdd(value):
@@ -125,7 +126,8 @@ func (f *folder) countNumbers(line string, shape uint64) {
 func (f *folder) countNames(line string, shape uint64) {
 	key := ^shape
 	for word := range strings.FieldsSeq(line[:min(len(line), judgedBytes)]) {
-		if key += 1 << 16; strings.ContainsAny(word, "/_") {
+		key += 1 << 16
+		if strings.ContainsAny(word, "/_") {
 			r := reading{column: f.column(key), value: outlineOf(word), name: true}
 			r.column.count(r.value)
 			f.readings = append(f.readings, r)

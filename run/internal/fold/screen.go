@@ -37,7 +37,8 @@ func (s *screen) add(raw string, number int) {
 	if body := strings.TrimSuffix(raw, "\r"); hasControls(body) {
 		line = s.draw(body, number)
 	}
-	if s.recent = append(s.recent, screenLine{line, number}); len(s.recent) == 2*screenLines {
+	s.recent = append(s.recent, screenLine{line, number})
+	if len(s.recent) == 2*screenLines {
 		s.flush(screenLines)
 	}
 }
@@ -106,7 +107,8 @@ func escapeAt(s string) (length int, command byte, count int) {
 		return end + 1, s[end], count
 	case ']': // A title or a link ends with BEL, or with another escape.
 		if n := strings.IndexAny(s[end:], "\a\x1b"); n >= 0 {
-			if end += n; s[end] == '\a' {
+			end += n
+			if s[end] == '\a' {
 				end++
 			}
 		}

@@ -42,7 +42,8 @@ func (l *Log) shorten(source io.Reader, size int64, failed bool) shortened {
 	var cleaned strings.Builder
 	l.eachLine(strings.NewReader(raw), func(line string, _ int) { cleaned.WriteString(line + "\n") })
 	// The escapes in a file may be what the model wanted to see, so it is told where they are.
-	if plain.text, plain.cut = cleaned.String(), data; data || cleaned.Len() <= shortBytes {
+	plain.text, plain.cut = cleaned.String(), data
+	if data || cleaned.Len() <= shortBytes {
 		return plain
 	}
 	// Output in which little is folded is probably no report of a build or a test.

@@ -91,7 +91,8 @@ func hasJSX(root *sitter.Node) bool {
 	defer cursor.Close()
 	for !strings.HasPrefix(cursor.Node().Kind(), "jsx_") {
 		for moved := cursor.GotoFirstChild(); !moved; {
-			if moved = cursor.GotoNextSibling(); !moved && !cursor.GotoParent() {
+			moved = cursor.GotoNextSibling()
+			if !moved && !cursor.GotoParent() {
 				return false
 			}
 		}

@@ -8,7 +8,8 @@ import (
 )
 
 func (r *treeReader) addImport(name string) {
-	if name = strings.Trim(name, "\"'`"); name != "" && len(name) <= 2*maxNameBytes && !strings.ContainsAny(name, "\n\x00") {
+	name = strings.Trim(name, "\"'`")
+	if name != "" && len(name) <= 2*maxNameBytes && !strings.ContainsAny(name, "\n\x00") {
 		r.outline.Imports = append(r.outline.Imports, name)
 	}
 }

@@ -50,7 +50,8 @@ func connect(d destination) (*collector, error) {
 	security := &tls.Config{}
 	if d.certificate != "" {
 		pem, _ := os.ReadFile(d.certificate)
-		if security.RootCAs = x509.NewCertPool(); !security.RootCAs.AppendCertsFromPEM(pem) {
+		security.RootCAs = x509.NewCertPool()
+		if !security.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_CERTIFICATE names %s, which is not a readable PEM file", d.certificate)
 		}
 	}

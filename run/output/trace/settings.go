@@ -56,7 +56,8 @@ func readDestination(env config.Env) (destination, error) {
 	path := "/v1/traces"
 	switch d.protocol {
 	case "grpc":
-		if d.url = cmp.Or(d.url, "http://localhost:4317"); !strings.Contains(d.url, "://") {
+		d.url = cmp.Or(d.url, "http://localhost:4317")
+		if !strings.Contains(d.url, "://") {
 			scheme := "https://"
 			if strings.EqualFold(get("INSECURE"), "true") {
 				scheme = "http://"
@@ -65,7 +66,8 @@ func readDestination(env config.Env) (destination, error) {
 		}
 		path = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 	case "http/protobuf", "http/json":
-		if d.url = cmp.Or(d.url, "http://localhost:4318"); env.Get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") != "" {
+		d.url = cmp.Or(d.url, "http://localhost:4318")
+		if env.Get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") != "" {
 			path = ""
 		}
 	default:
@@ -89,7 +91,8 @@ func pairs(list string) map[string]string {
 		if decoded, err := url.PathUnescape(value); err == nil {
 			value = decoded
 		}
-		if name = strings.TrimSpace(name); ok && name != "" {
+		name = strings.TrimSpace(name)
+		if ok && name != "" {
 			found[name] = strings.TrimSpace(value)
 		}
 	}

@@ -91,7 +91,8 @@ func (t *Trace) private(content string) string {
 }
 
 func (t *Trace) messages(role, content, finishReason string) string {
-	if content = t.private(content); content == "" {
+	content = t.private(content)
+	if content == "" {
 		return ""
 	}
 	said := map[string]any{"role": role, "parts": []any{map[string]string{"type": "text", "content": content}}}

@@ -34,7 +34,8 @@ func (r *request) run(ctx context.Context) (any, error) {
 		command.Script, command.Argv = words("cd", dir)+" || exit\n"+command.String(), nil
 	}
 	var stdout, stderr stream
-	if command.Stdout, command.Stderr = &stdout, &stderr; r.Merge { // Only one pipe keeps the order.
+	command.Stdout, command.Stderr = &stdout, &stderr
+	if r.Merge { // Only one pipe keeps the order.
 		command.Stdout, command.Stderr, command.Limit = nil, nil, maxDataBytes+1
 	}
 	outcome, err := r.Workspace.Run(ctx, command)

@@ -76,7 +76,8 @@ func Index(tools []*loop.Tool) string {
 	counts := map[string]int{}
 	for _, tool := range tools {
 		server, _, _ := strings.Cut(tool.Name, "__")
-		if names, counts[server] = append(names, tool.Name), counts[server]+1; counts[server] == 1 {
+		names, counts[server] = append(names, tool.Name), counts[server]+1
+		if counts[server] == 1 {
 			servers = append(servers, server)
 		}
 	}
@@ -136,7 +137,8 @@ func (r *REPL) run(ctx context.Context, args arguments, limit int) loop.Output {
 	case errors.Is(err, ErrGone):
 		loss := fmt.Sprintf("All globals are lost (%.1000s), with what was written to files but not yet closed. The next call starts afresh.\n",
 			cmp.Or(strings.Join(r.globals, ", "), "earlier calls had defined none"))
-		if text, r.globals = text+". "+loss, nil; ctx.Err() != nil {
+		text, r.globals = text+". "+loss, nil
+		if ctx.Err() != nil {
 			r.pendingNote = "An earlier script had to be killed. " + loss
 		}
 	case err != nil && limited.Err() != nil:

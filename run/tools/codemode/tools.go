@@ -31,7 +31,8 @@ func (r *request) listTools() []string {
 func (r *request) tool(ctx context.Context) (*loop.Tool, error) {
 	var names []string
 	for _, tool := range r.Tools {
-		if names = append(names, tool.Name); tool.Name == r.Name {
+		names = append(names, tool.Name)
+		if tool.Name == r.Name {
 			return tool, nil
 		}
 	}

@@ -151,7 +151,8 @@ func mentions(text []byte, symbol string) bool {
 		if skipped < 0 {
 			break
 		}
-		if from += skipped; !inWord(from-1) && !inWord(from+len(name)) {
+		from += skipped
+		if !inWord(from-1) && !inWord(from+len(name)) {
 			return true
 		}
 	}

@@ -88,7 +88,8 @@ func readManifest(name string, text []byte) string {
 			found, named = append(found, strings.ReplaceAll(words[1], "-", "_")+"\tsrc"), true
 		default:
 			for _, word := range words {
-				if word = strings.ToLower(word); frameworkOf(word) != "" {
+				word = strings.ToLower(word)
+				if frameworkOf(word) != "" {
 					found = append(found, word)
 				}
 			}

@@ -155,7 +155,8 @@ func writeTree(out *strings.Builder, files []*file, prefix string) {
 			if isSource != (f.language != "" && data == "") {
 				continue
 			}
-			if dir = cmp.Or(data, dir); data == "" {
+			dir = cmp.Or(data, dir)
+			if data == "" {
 				names[dir] = append(names[dir], name)
 			}
 			for more := true; more; dir, _ = path.Split(strings.TrimSuffix(dir, "/")) {
@@ -192,7 +193,8 @@ func writeTree(out *strings.Builder, files []*file, prefix string) {
 func testDataFolder(dir string) string {
 	end := 0
 	for name := range strings.SplitAfterSeq(dir, "/") {
-		if end += len(name); slices.Contains([]string{"testdata/", "fixtures/", "__fixtures__/", "__snapshots__/", "corpus/", "corpora/"}, name) {
+		end += len(name)
+		if slices.Contains([]string{"testdata/", "fixtures/", "__fixtures__/", "__snapshots__/", "corpus/", "corpora/"}, name) {
 			return dir[:end]
 		}
 	}

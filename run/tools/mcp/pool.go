@@ -128,7 +128,8 @@ func (s *Server) tools(taken map[string]bool, warn func(string)) (tools []*loop.
 	seen := map[string]bool{}
 	for _, listed := range s.Listed {
 		repeated := seen[listed.Name]
-		if seen[listed.Name] = true; !s.Enabled(listed.Name) {
+		seen[listed.Name] = true
+		if !s.Enabled(listed.Name) {
 			continue
 		}
 		if repeated {

@@ -26,7 +26,8 @@ func readLine(from *bufio.Reader) ([]byte, error) {
 		for size := 0; errors.Is(err, bufio.ErrBufferFull); {
 			var piece []byte
 			piece, err = from.ReadSlice('\n')
-			if pieces, size = append(pieces, bytes.Clone(piece)), size+len(piece); size > MaxMessageBytes {
+			pieces, size = append(pieces, bytes.Clone(piece)), size+len(piece)
+			if size > MaxMessageBytes {
 				return nil, errTooLarge
 			}
 		}

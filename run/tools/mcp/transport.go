@@ -40,7 +40,8 @@ func httpClient(config schemas.MCPServer, l *link) *http.Client {
 		if request.Header.Get("Last-Event-ID") != "" {
 			l.resumed.Add(1)
 		}
-		if request = request.Clone(request.Context()); own != nil && request.URL.Host == own.Host && request.URL.Scheme == own.Scheme {
+		request = request.Clone(request.Context())
+		if own != nil && request.URL.Host == own.Host && request.URL.Scheme == own.Scheme {
 			for name, value := range config.Headers {
 				request.Header.Set(name, string(value))
 			}

@@ -126,7 +126,8 @@ func (f *File) readUpdate(line, blanks string) error {
 		if numbers, rest, unified := strings.Cut(heading, "@@"); unified && strings.Trim(numbers, " -+,0123456789") == "" {
 			heading = rest // A unified diff's line numbers say nothing that its context does not.
 		}
-		if heading = strings.TrimSpace(heading); heading != "" {
+		heading = strings.TrimSpace(heading)
+		if heading != "" {
 			hunk.After = append(hunk.After, heading)
 		}
 	case strings.TrimSpace(line) == "*** End of File":

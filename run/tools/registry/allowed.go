@@ -21,7 +21,8 @@ func (o *Offer) keepAllowed(all []*loop.Tool) error {
 		if slices.Contains(o.known, tool.Name) || tool.Name == "finish" {
 			return schemas.Setup("bad_config", "two tools are named %q", tool.Name).Fix("rename one of them")
 		}
-		if o.known = append(o.known, tool.Name); o.options.allows(tool.Name) {
+		o.known = append(o.known, tool.Name)
+		if o.options.allows(tool.Name) {
 			o.Tools = append(o.Tools, tool)
 		}
 	}

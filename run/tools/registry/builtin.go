@@ -44,7 +44,8 @@ func (r *Registry) builtInTools(profile *schemas.Profile, nativeSearch bool) ([]
 	}
 	if settings.FastEdit != nil {
 		morph := *settings.FastEdit
-		if morph.APIKey = cmp.Or(morph.APIKey, settings.Env.Get("MORPH_API_KEY")); morph.APIKey == "" && morph.BaseURL == "" {
+		morph.APIKey = cmp.Or(morph.APIKey, settings.Env.Get("MORPH_API_KEY"))
+		if morph.APIKey == "" && morph.BaseURL == "" {
 			return nil, schemas.Setup("auth", "fast_edit has no key").Fix("set MORPH_API_KEY, or fast_edit.api_key")
 		}
 		all = append(all, r.BuiltIn.FastEdit(morph))

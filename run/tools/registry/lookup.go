@@ -50,7 +50,8 @@ func describeBest(all []*loop.Tool, query string) string {
 	for _, tool := range all {
 		name, description := strings.ToLower(tool.Name), strings.ToLower(tool.Description)
 		for _, word := range words {
-			if word = strings.Trim(word, "*"); strings.Contains(name, word) {
+			word = strings.Trim(word, "*")
+			if strings.Contains(name, word) {
 				scores[tool] += 3
 			} else if strings.Contains(description, word) {
 				scores[tool]++

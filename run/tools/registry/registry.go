@@ -118,7 +118,8 @@ func (r *Registry) Offer(ctx context.Context, request Request) (*Offer, error) {
 	}
 	fromServers := 0
 	for i, tool := range offer.Tools {
-		if offer.Tools[i] = withVeto(tool, request.Veto); slices.Contains(served, tool) {
+		offer.Tools[i] = withVeto(tool, request.Veto)
+		if slices.Contains(served, tool) {
 			fromServers++
 		}
 	}

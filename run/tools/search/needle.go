@@ -28,7 +28,8 @@ type needle struct {
 func (n *needle) find(text []byte, from int) int {
 	for from+len(n.text) <= len(text) {
 		skipped := bytes.IndexByte(text[from+n.offset:], n.rare)
-		if from += skipped; skipped < 0 || from+len(n.text) > len(text) {
+		from += skipped
+		if skipped < 0 || from+len(n.text) > len(text) {
 			break
 		}
 		if candidate := text[from : from+len(n.text)]; bytes.Equal(candidate, n.text) || n.fold && bytes.EqualFold(candidate, n.text) {

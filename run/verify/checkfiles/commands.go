@@ -90,7 +90,8 @@ func (s *Suite) addScript(script, dir string) {
 	// A cd may be in a subshell, so each command is taken to run in any folder that was named before it.
 	dirs := []string{dir}
 	for _, words := range shell.Commands(file) {
-		if words = withoutWrappers(words); len(words) > 1 && (words[0] == "cd" || words[0] == "pushd") {
+		words = withoutWrappers(words)
+		if len(words) > 1 && (words[0] == "cd" || words[0] == "pushd") {
 			dirs = append(dirs, path.Join(dirs[len(dirs)-1], words[1]), path.Join(dir, words[1]))
 			dirs = slices.Compact(dirs[max(0, len(dirs)-8):])
 		} else if len(words) > 0 {
@@ -180,7 +181,8 @@ func (s *Suite) addProgram(name string, dirs []string) {
 	isShell := path.Base(name) == "activate"
 	for _, dir := range dirs {
 		file := path.Join(dir, name)
-		if s.run = append(s.run, file); saysCheck().MatchString(file) || saysLint().MatchString(path.Base(file)) {
+		s.run = append(s.run, file)
+		if saysCheck().MatchString(file) || saysLint().MatchString(path.Base(file)) {
 			s.programs = append(s.programs, file)
 		}
 		text := s.read(file)

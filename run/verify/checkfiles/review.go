@@ -61,7 +61,8 @@ func (s *Suite) Review(ctx context.Context, files []changes.File, editable func(
 			added, deleted = added || file.Before == nil, deleted || file.After == nil
 		}
 	}
-	if r.Moves = added && deleted; r.Moves {
+	r.Moves = added && deleted
+	if r.Moves {
 		followMoves(ctx, all)
 	}
 	for _, c := range all {

@@ -213,7 +213,8 @@ func (r *treeReader) returns(value, function *sitter.Node) {
 	case code == other || code == "null" || code == "None" || code == "NotImplemented" || isLogging(code):
 		return
 	case r.language == outline.Rust && strings.HasPrefix(kind, "Result"):
-		if other = "Ok(Default::default())"; code == "Ok(())" {
+		other = "Ok(Default::default())"
+		if code == "Ok(())" {
 			return
 		}
 	case r.language == outline.Rust:

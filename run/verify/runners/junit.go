@@ -66,7 +66,8 @@ func (c *junitCase) start(element xml.StartElement) {
 			c.outcome = Skipped
 		}
 	case "failure", "error":
-		if c.outcome = Failed; value("message") == "collection failure" { // pytest gives the module as the name.
+		c.outcome = Failed
+		if value("message") == "collection failure" { // pytest gives the module as the name.
 			c.class, c.name = strings.TrimPrefix(c.class+"."+c.name, "."), ""
 		}
 	case "skipped":

@@ -79,7 +79,8 @@ func (t *tap) read(line string) {
 		t.subtests = append(t.subtests[:depth], strings.TrimPrefix(trimmed, "# Subtest: "))
 	case strings.HasPrefix(line, "# "):
 		// Tests may share a name, and are then numbered.
-		if t.heading = (Test{Name: line[2:]}); t.found.report[t.heading] != Absent {
+		t.heading = Test{Name: line[2:]}
+		if t.found.report[t.heading] != Absent {
 			t.repeats[t.heading.Name]++
 			t.heading.Case = fmt.Sprintf(" (%d)", t.repeats[t.heading.Name]+1)
 		}

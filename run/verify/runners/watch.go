@@ -114,7 +114,8 @@ func (w *Watch) Close() {
 
 // Write never fails.
 func (w *Watch) Write(output []byte) (int, error) {
-	if w.size += int64(len(output)); w.size <= maxReportBytes {
+	w.size += int64(len(output))
+	if w.size <= maxReportBytes {
 		_, _ = w.output.Write(output) // On a full disk the check fails by itself.
 	}
 	return len(output), nil
@@ -254,11 +255,13 @@ func lines(source io.Reader) iter.Seq[string] {
 			if err != nil {
 				return
 			}
-			if whole = append(whole, piece[:min(len(piece), maxLineBytes-len(whole))]...); more {
+			whole = append(whole, piece[:min(len(piece), maxLineBytes-len(whole))]...)
+			if more {
 				continue
 			}
 			line := text.WithoutColour(string(whole))
-			if whole = whole[:0]; !yield(line) {
+			whole = whole[:0]
+			if !yield(line) {
 				return
 			}
 		}

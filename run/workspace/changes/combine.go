@@ -42,7 +42,8 @@ func (s *Set) filesFollowing(earlier, later []File) []File {
 		if first, ok := byPath[file.Path]; ok {
 			file.Before = first.Before
 		}
-		if byPath[file.Path] = file; file.unchanged() {
+		byPath[file.Path] = file
+		if file.unchanged() {
 			delete(byPath, file.Path)
 			s.noteReplaced(file)
 		}
@@ -70,7 +71,8 @@ func foldersFollowing(earlier, later []folderChange) []folderChange {
 		if first, ok := byPath[folder.path]; ok {
 			folder.before = first.before
 		}
-		if byPath[folder.path] = folder; folder.before == folder.after {
+		byPath[folder.path] = folder
+		if folder.before == folder.after {
 			delete(byPath, folder.path)
 		}
 	}

@@ -241,7 +241,8 @@ func (c *comparison) recordFile(p pair, own *store) {
 	} else if c.periods.removedByOthers(p.path) {
 		by = others
 	}
-	if file.byOthers = by != theRun; by == others && !c.listAll {
+	file.byOthers = by != theRun
+	if by == others && !c.listAll {
 		c.set.theirs = append(c.set.theirs, file)
 		return
 	}
@@ -275,7 +276,8 @@ func (c *comparison) recordIgnored() {
 	listed := map[string]bool{}
 	for _, p := range c.pairs {
 		// An ignored file that git has been made to track is listed as new, so a revert removes it and has to put it back.
-		if listed[p.path] = p.now.isFile(); p.old.entry == nil {
+		listed[p.path] = p.now.isFile()
+		if p.old.entry == nil {
 			if old := c.top.at(p.path); old.isKeptFile() {
 				c.set.ignored = append(c.set.ignored, File{Path: p.path, Before: old.image.checked(), After: stampOnly(p.now.Stamp)})
 			}

@@ -65,7 +65,8 @@ func (s survey) firstNonFolder(folder string) string {
 	if known {
 		return obstacle
 	}
-	if obstacle = s.firstNonFolder(parent(folder)); obstacle == "" {
+	obstacle = s.firstNonFolder(parent(folder))
+	if obstacle == "" {
 		if seen, err := files.Lstat(filepath.Join(s.dir, folder)); err != nil || !seen.Mode.IsDir() {
 			obstacle = folder
 		}

@@ -122,7 +122,8 @@ func (d *Diff) hunkFrom(i, j int) Hunk {
 	hunk := Hunk{OldSkipped: i, NewSkipped: j}
 	for last := false; !last; {
 		gap := d.unchangedFrom(i, j)
-		if last = gap > 2*contextLines || i+gap == len(d.old) && j+gap == len(d.now); last {
+		last = gap > 2*contextLines || i+gap == len(d.old) && j+gap == len(d.now)
+		if last {
 			gap = min(gap, contextLines)
 		}
 		for range gap {

@@ -63,7 +63,8 @@ func Decode(r io.Reader, dir string) (*Set, error) {
 	c := &codec{in: bufio.NewReader(r), dir: dir}
 	start := make([]byte, len(header)+1)
 	_, err := io.ReadFull(c.in, start)
-	if c.version = versionIn(string(start[:len(header)]), header); err != nil || c.version == 0 {
+	c.version = versionIn(string(start[:len(header)]), header)
+	if err != nil || c.version == 0 {
 		return nil, errors.New("the stored changes are damaged, or are from a newer version of errand")
 	}
 	if start[len(header)] == compressed {
@@ -253,7 +254,8 @@ func (c *codec) image(slot **Image, byName bool, shared *spill) {
 	case c.out != nil:
 		_, c.err = io.CopyN(c.out, image.Open(), size)
 	default:
-		if c.err = c.store.fill(image, c.in); c.err == nil && image.Size != size {
+		c.err = c.store.fill(image, c.in)
+		if c.err == nil && image.Size != size {
 			c.err = io.ErrUnexpectedEOF
 		}
 	}
@@ -319,7 +321,8 @@ func number[T ~int | ~int64 | ~uint32 | ~uint64](c *codec, n *T, least, most T) 
 	default:
 		var value uint64
 		value, c.err = binary.ReadUvarint(c.in)
-		if *n = T(value); *n < least || *n > most {
+		*n = T(value)
+		if *n < least || *n > most {
 			*n, c.err = least, errors.New("a number is out of range")
 		}
 	}

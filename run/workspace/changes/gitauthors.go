@@ -45,7 +45,8 @@ func (c *comparison) authorsOf(g *gitFolder) *gitAuthors {
 	for _, dir := range (git.Repository{Common: g.dir()}).OtherWorktrees() {
 		top := strings.TrimSpace(git.ReadFile(dir, "gitdir"))
 		if prefix := g.prefixOf(dir); prefix != "" && g.top.at(prefix+"gitdir") == nil {
-			if top = files.Join(dir, top); !files.Within(filepath.Clean(c.root), top) && files.Exists(top) {
+			top = files.Join(dir, top)
+			if !files.Within(filepath.Clean(c.root), top) && files.Exists(top) {
 				a.theirs = append(a.theirs, prefix)
 			}
 		}

@@ -50,7 +50,8 @@ func (g *gitFolder) readRefs() (map[string]string, error) {
 	for _, prefix := range g.own {
 		if prefix != "" && git.UsesReftable(g.dir()) {
 			own, failure := git.Refs(g.abs(prefix))
-			if err = cmp.Or(err, failure); own["HEAD"] == "" {
+			err = cmp.Or(err, failure)
+			if own["HEAD"] == "" {
 				err = cmp.Or(err, fs.ErrNotExist)
 			}
 			for name, value := range own {
@@ -83,7 +84,8 @@ func (b *baseline) scanGitFolders(ctx context.Context, exclude []string) error {
 		g.noteOwn(b.repos)
 		g.excluded, g.tracks = pathsBelow(g.dir(), exclude), tracksInGit
 		var unreadable error
-		if g.refs, unreadable = g.readRefs(); unreadable != nil { // Their files are kept all the same.
+		g.refs, unreadable = g.readRefs()
+		if unreadable != nil { // Their files are kept all the same.
 			clear(g.refs)
 		}
 		for _, dir := range (git.Repository{Common: g.dir()}).OtherWorktrees() {
@@ -268,7 +270,8 @@ func (c *comparison) changedRefs(a *gitAuthors, now *folder, refs map[string]str
 			changed = append(changed, File{Path: name, Before: refImage(before[name]), After: refImage(value)})
 			continue
 		}
-		if spared[name] = spared[name] || value != before[name]; spared[name] && strings.HasPrefix(name, "refs/") {
+		spared[name] = spared[name] || value != before[name]
+		if spared[name] && strings.HasPrefix(name, "refs/") {
 			if value == "" && a.refs[name] != "" {
 				name += fmt.Sprintf(" (deleted, was %.12s)", a.refs[name])
 			}

@@ -89,7 +89,8 @@ func keepsCRLF(before, after string) bool {
 // converts reads what git ls-files --eol says of a file, such as "i/lf w/crlf attr/text=auto".
 func converts(state string, automatic bool) bool {
 	content, attribute, _ := strings.Cut(state, "attr/")
-	if attribute = strings.TrimSpace(attribute); strings.HasPrefix(attribute, "text=auto") || (attribute == "" && automatic) {
+	attribute = strings.TrimSpace(attribute)
+	if strings.HasPrefix(attribute, "text=auto") || (attribute == "" && automatic) {
 		return !strings.Contains(content, "i/crlf") && !strings.Contains(content, "i/mixed") && !strings.Contains(content, "-text")
 	}
 	return strings.HasPrefix(attribute, "text")

@@ -40,7 +40,8 @@ func (w *watch) copyOthersFiles(idle time.Duration) {
 			return
 		}
 		if name := f.path + e.Name; w.judged[name] != e.Stamp {
-			if w.judged[name] = e.Stamp; acted().byOthers(place{f, e}, w.begun) {
+			w.judged[name] = e.Stamp
+			if acted().byOthers(place{f, e}, w.begun) {
 				w.theirs[name] = theirFile{seen: e.Stamp, image: w.copies.capture(w.abs(name), e.Stamp)}
 			}
 		}
@@ -53,7 +54,8 @@ func (w *watch) reviewOthersFiles(wasActing bool) {
 		if now, _ := files.Lstat(w.abs(name)); now == file.seen || file.overwritten {
 			continue
 		}
-		if file.overwritten = true; wasActing {
+		file.overwritten = true
+		if wasActing {
 			w.theirs[name] = file
 		} else {
 			delete(w.theirs, name)

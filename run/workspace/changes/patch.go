@@ -143,7 +143,8 @@ type base85Lines struct {
 func (l *base85Lines) Write(p []byte) (int, error) {
 	for rest := p; len(rest) > 0; {
 		n := copy(l.pending[l.n:], rest)
-		if l.n, rest = l.n+n, rest[n:]; l.n == len(l.pending) {
+		l.n, rest = l.n+n, rest[n:]
+		if l.n == len(l.pending) {
 			l.flush()
 		}
 	}

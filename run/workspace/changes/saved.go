@@ -42,7 +42,8 @@ func (b *baseline) load() (owner string, err error) {
 	defer file.Close()
 	c := &codec{in: bufio.NewReaderSize(file, bufferBytes), dir: b.record.dir}
 	line, _ := c.in.ReadString('\n')
-	if c.version = versionIn(line, baselineHeader); c.version == 0 {
+	c.version = versionIn(line, baselineHeader)
+	if c.version == 0 {
 		return "", errors.New("it is not a baseline, or is from a newer version of errand")
 	}
 	var content *spill

@@ -203,7 +203,8 @@ func (s *scanner) sort(c *parallel.Group, p place) {
 	}
 	switch {
 	case s.tracks != nil:
-		if p.ignored = p.IsSpecial() || !s.tracks(p.path(), p.Mode.IsDir()); p.Mode.IsDir() && !p.ignored {
+		p.ignored = p.IsSpecial() || !s.tracks(p.path(), p.Mode.IsDir())
+		if p.Mode.IsDir() && !p.ignored {
 			s.descend(c, p)
 		}
 	case p.Name == gitName || p.IsSpecial():

@@ -49,7 +49,8 @@ func newWatch(b *baseline) *watch {
 	for i := 0; i < len(w.folders); i++ {
 		for _, e := range w.folders[i].entries {
 			if e.folder != nil && !e.ignored && len(w.folders) < maxWatched {
-				if w.folders = append(w.folders, e.folder); e.SettledBy(b.begun) {
+				w.folders = append(w.folders, e.folder)
+				if e.SettledBy(b.begun) {
 					w.stamps[b.abs(e.folder.path)] = e.Stamp
 				}
 			}
@@ -74,7 +75,8 @@ func (w *watch) touched(paths ...string) (touched bool) {
 		if before, known := w.stamps[path]; known && before == now {
 			continue
 		}
-		if touched, w.stamps[path] = true, now; !now.SettledBy(moment) {
+		touched, w.stamps[path] = true, now
+		if !now.SettledBy(moment) {
 			delete(w.stamps, path)
 		}
 	}

@@ -110,7 +110,8 @@ func (p *Pool) add(ctx context.Context) (*Copy, error) {
 		return nil, copyFailed(ctx, errors.Join(err, files.RemoveAll(dir)))
 	}
 	c.origin = cmp.Or(p.origin, c.From)
-	if c.pool = p; p.options.Prepare == nil {
+	c.pool = p
+	if p.options.Prepare == nil {
 		return c, nil
 	}
 	if err := p.options.Prepare(ctx, c); err != nil {

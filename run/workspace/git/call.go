@@ -75,7 +75,8 @@ func Parse(args []string) (Call, error) {
 		}
 		call.Options, call.seen = append(call.Options, arg), append(call.seen, names...)
 		if needsValue {
-			if rest = rest[1:]; len(rest) == 0 {
+			rest = rest[1:]
+			if len(rest) == 0 {
 				return Call{}, fmt.Errorf("%s needs a value", arg)
 			}
 			call.Options = append(call.Options, rest[0])
@@ -105,7 +106,8 @@ func parseOption(arg string, known []string) (names []string, needsValue bool) {
 	}
 	for i := 1; i < len(arg); i++ {
 		name := "-" + arg[i:i+1]
-		if names = append(names, name); has(name+"=") || has(name+"?") {
+		names = append(names, name)
+		if has(name+"=") || has(name+"?") {
 			return names, has(name+"=") && i == len(arg)-1
 		} else if !has(name) {
 			return nil, false

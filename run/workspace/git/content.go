@@ -124,11 +124,13 @@ func Hold(ctx context.Context, top string, as Holding, branch string, names []st
 	changed, err := Ask(ctx, top, "diff", "--name-only", "--no-renames", "-z", "HEAD", "--")
 	// A conflict that was resolved to HEAD's side is no change, and would still keep the index from being committed.
 	names = slices.Concat(Items(changed), names, Conflicted(ctx, top, "--unmerged"))
-	if names = slices.DeleteFunc(names, leaveOut); err != nil || len(names) == 0 {
+	names = slices.DeleteFunc(names, leaveOut)
+	if err != nil || len(names) == 0 {
 		return context.Cause(ctx)
 	}
 	list := strings.Join(append(names, ""), "\x00")
-	if _, err = askWith(ctx, top, list, "update-index", "--add", "--remove", "--replace", "-z", "--stdin"); err != nil || as == Staged {
+	_, err = askWith(ctx, top, list, "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+	if err != nil || as == Staged {
 		return err
 	}
 	if as == Unstaged {

@@ -17,7 +17,8 @@ func (r Repository) Commit() string {
 	if UsesReftable(r.Common) {
 		id, _ = ask(context.Background(), r.Dir, "", "rev-parse", "-q", "--verify", "HEAD")
 	}
-	if id = strings.TrimSpace(id); !isID(id) {
+	id = strings.TrimSpace(id)
+	if !isID(id) {
 		return ""
 	}
 	return id

@@ -30,7 +30,8 @@ func (f *PatchFilter) Write(p []byte) (int, error) {
 	for part := range bytes.Lines(p) {
 		ended := part[len(part)-1] == '\n'
 		if !f.midLine {
-			if f.line = append(f.line, part...); ended || len(f.line) > maxHeader {
+			f.line = append(f.line, part...)
+			if ended || len(f.line) > maxHeader {
 				f.judge()
 			}
 		} else if !f.hiding {
@@ -55,7 +56,8 @@ func (f *PatchFilter) Close() error {
 func (f *PatchFilter) judge() {
 	if bytes.HasPrefix(f.line, []byte("diff --")) {
 		f.out = append(f.out, f.line...)
-		if f.hiding = slices.ContainsFunc(headerPaths(strings.TrimSuffix(string(f.line), "\n")), f.hidden); f.hiding {
+		f.hiding = slices.ContainsFunc(headerPaths(strings.TrimSuffix(string(f.line), "\n")), f.hidden)
+		if f.hiding {
 			f.out = append(f.out, "[this file is closed to you, so its patch is left out]\n"...)
 		}
 	} else if f.hiding = f.hiding && inPatch(f.line); !f.hiding {

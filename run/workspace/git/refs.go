@@ -84,7 +84,8 @@ func (r Repository) Refs() (map[string]string, error) {
 	if UsesReftable(r.Dir) {
 		return refs, err
 	}
-	if refs["HEAD"] = strings.TrimSpace(ReadFile(r.Dir, "HEAD")); r.Dir != r.Common {
+	refs["HEAD"] = strings.TrimSpace(ReadFile(r.Dir, "HEAD"))
+	if r.Dir != r.Common {
 		common, _ := Refs(r.Common)
 		maps.DeleteFunc(common, func(name, _ string) bool { return OfOneWorktree(name) })
 		maps.Copy(refs, common)

@@ -116,7 +116,8 @@ func readSmall(dir, name string) []byte {
 
 // Enclosing returns the repository that dir lies in, and the way down from its top, with a final slash.
 func Enclosing(dir string) (found Repository, within string) {
-	if found = Locate(dir); found.Top != "" && found.Top != dir {
+	found = Locate(dir)
+	if found.Top != "" && found.Top != dir {
 		below, _ := files.Below(found.Top, dir)
 		within = filepath.ToSlash(below) + "/"
 	}

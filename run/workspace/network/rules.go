@@ -46,7 +46,8 @@ func Parse(hosts []string, ports []int) (rules Rules, err error) {
 
 func parseHost(text string) (r rule, ok bool) {
 	if host, port, err := net.SplitHostPort(text); err == nil {
-		if text, r.port = host, parsePort(port); r.port == 0 {
+		text, r.port = host, parsePort(port)
+		if r.port == 0 {
 			return r, false
 		}
 	}
@@ -67,7 +68,8 @@ func parsePort(text string) uint16 {
 // canonical returns the one spelling of a name or address, or "" if it is neither.
 func canonical(host string) string {
 	if address, err := netip.ParseAddr(strings.TrimSuffix(strings.TrimPrefix(host, "["), "]")); err == nil {
-		if address = address.Unmap(); address.IsUnspecified() || address == netip.IPv6Loopback() || address.String() == "127.0.0.1" {
+		address = address.Unmap()
+		if address.IsUnspecified() || address == netip.IPv6Loopback() || address.String() == "127.0.0.1" {
 			return loopback
 		} else if address.Zone() != "" {
 			return ""

@@ -60,7 +60,8 @@ func (p *Policy) ResolveAll(list []string) (resolved Paths) {
 func gitFolder(path string) string {
 	for start, end := 0, 0; start < len(path); start = end + 1 {
 		name, _, _ := strings.Cut(path[start:], separator)
-		if end = start + len(name); strings.EqualFold(name, ".git") {
+		end = start + len(name)
+		if strings.EqualFold(name, ".git") {
 			return path[:end]
 		}
 	}

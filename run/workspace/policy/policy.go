@@ -128,7 +128,8 @@ func (p *Policy) Judge(mode schemas.Mode, temp, path string, isDir, write bool) 
 	case temp != "" && files.Within(temp, path):
 		return temp, nil
 	case !write:
-		if root = append(p.Opened(), p.Top).Holder(path); root == "" {
+		root = append(p.Opened(), p.Top).Holder(path)
+		if root == "" {
 			return "", &Refusal{outsideReason, "--allow-read " + Quote(path)}
 		}
 		return root, nil

@@ -27,7 +27,8 @@ func (p *Policy) LearnSecrets(path string) string {
 	if name := filepath.Base(path); IsEnvFile(name) {
 		var templates [][]byte
 		for _, template := range []string{".env.example", ".env.sample", ".env.template", ".env.dist", ".env.defaults"} {
-			if template = filepath.Join(filepath.Dir(path), template); files.Real(template) == template {
+			template = filepath.Join(filepath.Dir(path), template)
+			if files.Real(template) == template {
 				templates = append(templates, []byte(files.ReadText(template, maxSecretFileBytes)))
 			}
 		}

@@ -122,8 +122,10 @@ func (b *Sandbox) replaceGradleSettings(settings, links map[string]string) {
 	}
 	_ = root.MkdirAll("gradle/init.d", 0o700) // Without its settings Gradle says what it lacks.
 	for name, text := range settings {
-		if name = filepath.Join("gradle", name); files.ReadText(filepath.Join(root.Name(), name), maxSettingsBytes) != text {
-			if _ = root.Remove(name); text != "" {
+		name = filepath.Join("gradle", name)
+		if files.ReadText(filepath.Join(root.Name(), name), maxSettingsBytes) != text {
+			_ = root.Remove(name)
+			if text != "" {
 				_ = files.WriteIn(root, name, []byte(text))
 			}
 		}

@@ -28,12 +28,14 @@ func parseLimits(env policy.Env) (l limits, err error) {
 		number := strings.TrimRight(given, "MGmgiBb ")
 		unit := map[string]int{"M": 1, "G": 1024}[strings.TrimRight(strings.ToUpper(strings.TrimSpace(given[len(number):])), "IB")]
 		size, err := strconv.ParseInt(number, 10, 32)
-		if l.memory = int(size) * unit; err != nil || l.memory <= 0 {
+		l.memory = int(size) * unit
+		if err != nil || l.memory <= 0 {
 			return l, schemas.Setup("bad_flag", "ERRAND_MAX_MEMORY=%s is not a size", given).Fix("write it like 512M or 8G, or unset it")
 		}
 	}
 	if given := strings.TrimSpace(env.Get("ERRAND_MAX_PROCESSES")); given != "" {
-		if l.processes, err = strconv.Atoi(given); err != nil || l.processes <= 0 {
+		l.processes, err = strconv.Atoi(given)
+		if err != nil || l.processes <= 0 {
 			return l, schemas.Setup("bad_flag", "ERRAND_MAX_PROCESSES=%s is not a count", given).Fix("write it like 2000, or unset it")
 		}
 	}

@@ -57,7 +57,8 @@ func (s *session) route(spec *supervisor.Spec) {
 	if s.gateway == nil {
 		return
 	}
-	if spec.Routed = true; s.level == supervisor.Landlock {
+	spec.Routed = true
+	if s.level == supervisor.Landlock {
 		spec.Hosts = s.hosts
 	}
 	spec.Route = func(ip [16]byte, port uint16) (func(*os.File), error) {

@@ -41,7 +41,8 @@ func newPump(to io.Writer) (*pump, error) {
 		held := errors.Is(err, os.ErrDeadlineExceeded)
 		// On a busy machine the deadline can pass with the command's last words still in the pipe, which holds 1 MiB at most.
 		for left := 1 << 20; held && left > 0; left -= n {
-			if n = readReady(source, buffer[:]); n == 0 {
+			n = readReady(source, buffer[:])
+			if n == 0 {
 				break
 			}
 			_, _ = to.Write(buffer[:n])

@@ -81,7 +81,8 @@ func (b *Sandbox) recordPnpmStore(store string) (was string) {
 		return ""
 	}
 	was, version := filepath.Split(string(text[at[4]:at[5]]))
-	if was = filepath.Clean(was); was != store {
+	was = filepath.Clean(was)
+	if was != store {
 		// If this fails, pnpm says which store it expected.
 		_ = files.WriteIn(root, pnpmRecord, []byte(string(text[:at[4]])+filepath.Join(store, version)+string(text[at[5]:])))
 	}

@@ -136,7 +136,8 @@ func contentOf(path string, s stamp) (data []byte) {
 		return []byte(target)
 	}
 	if s.Mode.IsRegular() {
-		if data = []byte(files.ReadText(path, maxSaved)); int64(len(data)) != s.Size {
+		data = []byte(files.ReadText(path, maxSaved))
+		if int64(len(data)) != s.Size {
 			return nil
 		}
 	}

@@ -45,7 +45,8 @@ func (b *Sandbox) spec(s *session, temp string) supervisor.Spec {
 	spec.Needed = s.needed
 	if s.level == supervisor.Landlock {
 		hidden := b.hiddenPaths(s.writable)
-		if spec.Guarded = s.guarded; s.guarded {
+		spec.Guarded = s.guarded
+		if s.guarded {
 			hidden = append(hidden, p.WithCounterparts(s.tree.closed)...)
 		}
 		for _, path := range hidden {
@@ -140,7 +141,8 @@ func (b *Sandbox) pathRules(s *session) (rules supervisor.PathRules) {
 	if s.level == supervisor.Namespaces { // A mount needs something to go on.
 		hidden = slices.DeleteFunc(hidden, func(path string) bool { return s.closedInHome(path) || !files.Exists(path) })
 	}
-	if rules.Replaced = s.masked; s.hosts != "" {
+	rules.Replaced = s.masked
+	if s.hosts != "" {
 		rules.Replaced = append(slices.Clip(s.masked), files.Real(hostsFile), s.hosts)
 	}
 	for _, path := range append(hidden, b.policy.WithCounterparts(s.tree.closed)...) {

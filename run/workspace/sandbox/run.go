@@ -57,7 +57,8 @@ func (b *Sandbox) Run(ctx context.Context, c Command, terms Terms) (_ *Outcome, 
 	}
 	if s.level != supervisor.None {
 		var note string
-		if prevented.Connections = b.refusals(outcome, s, c); prevented.Connections == nil {
+		prevented.Connections = b.refusals(outcome, s, c)
+		if prevented.Connections == nil {
 			note = b.explain(outcome, s, c, terms)
 		}
 		outcome.Output, outcome.Hindered = outcome.Output+note, (note != "" || prevented.Connections != nil) && outcome.ExitCode != 0

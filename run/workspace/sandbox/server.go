@@ -70,7 +70,8 @@ func (b *Sandbox) Start(ctx context.Context, server Server) (*Process, error) {
 	go func() {
 		defer close(p.done)
 		exit, err := child.Wait()
-		if p.err = err; err == nil && exit.Code != 0 {
+		p.err = err
+		if err == nil && exit.Code != 0 {
 			p.err = fmt.Errorf("exit status %d", exit.Code)
 		}
 		s.Close() // so that no descendant holds Stdout open

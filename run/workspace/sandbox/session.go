@@ -90,7 +90,8 @@ func (b *Sandbox) session(mode schemas.Mode) (*session, error) {
 	listing.Go(func() { s.tree = b.takeInventory() })
 	err = b.start(s, temp)
 	listing.Wait()
-	if b.splitLinks = b.splitLinks || s.tree.hardLinks; err == nil && (b.mustSplitLinks(s) || b.mustGuard(s)) {
+	b.splitLinks = b.splitLinks || s.tree.hardLinks
+	if err == nil && (b.mustSplitLinks(s) || b.mustGuard(s)) {
 		s.Close()
 		s.guarded = b.mustGuard(s)
 		err = b.start(s, temp)

@@ -40,7 +40,8 @@ func (b *Sandbox) goCacheProgram() string {
 		return ""
 	}
 	p := b.policy
-	if self = files.Real(self); !files.Exists(self) || strings.Contains(self, `"`) || append(p.ResolveAll([]string{p.Dir, p.Original}), p.Writable...).Hold(self) {
+	self = files.Real(self)
+	if !files.Exists(self) || strings.Contains(self, `"`) || append(p.ResolveAll([]string{p.Dir, p.Original}), p.Writable...).Hold(self) {
 		return ""
 	}
 	return self

@@ -65,7 +65,8 @@ const maxNameBytes = 100
 // before is the text that comes before word. A name such as key is too common in such files to count.
 func setting(before, word string, found func(name, value string)) {
 	name, value, joined := strings.Cut(word, "=")
-	if before = strings.TrimRight(before, " \t"); strings.HasSuffix(before, ":") || strings.HasSuffix(before, "=") {
+	before = strings.TrimRight(before, " \t")
+	if strings.HasSuffix(before, ":") || strings.HasSuffix(before, "=") {
 		name, value = strings.TrimRight(before, ":= \t\"'"), word
 	} else if !joined {
 		return
@@ -75,7 +76,8 @@ func setting(before, word string, found func(name, value string)) {
 	named := slices.ContainsFunc([]string{"PASSWORD", "PASSWD", "PASSPHRASE", "SECRET", "TOKEN", "APIKEY", "ACCESSKEY", "SECRETKEY", "SECRETKEYBASE"}, func(ending string) bool {
 		return strings.HasSuffix(letters, ending)
 	})
-	if value = strings.Trim(value, `"',;`); named && !reference(value) && !strings.ContainsAny(value, "()[]{}.") && random(value) {
+	value = strings.Trim(value, `"',;`)
+	if named && !reference(value) && !strings.ContainsAny(value, "()[]{}.") && random(value) {
 		found(strings.ReplaceAll(name, "-", "_"), value)
 	}
 }
@@ -102,7 +104,8 @@ func candidatesInWord(word string, found func(name, value string)) {
 	if strings.HasSuffix(before, ":_authToken") {
 		name = "_authToken"
 	}
-	if value = strings.Trim(value, `"',;`); len(name) > 2 && secretUnder(name, value) && !reference(value) && !strings.ContainsAny(value, "()[]{}") {
+	value = strings.Trim(value, `"',;`)
+	if len(name) > 2 && secretUnder(name, value) && !reference(value) && !strings.ContainsAny(value, "()[]{}") {
 		ifRandom(name, value)
 	}
 }

@@ -109,7 +109,8 @@ func (m *Masker) add(name, value string, discovered bool) {
 		m.insert(entry{secret: value, placeholder: m.placeholder(name), discovered: discovered})
 		// Tools number and prefix lines, so a key of several lines seldom appears in one piece.
 		for line := range strings.Lines(value) {
-			if line = strings.TrimSpace(line); len(line) >= 16 && !strings.HasPrefix(line, "-----") {
+			line = strings.TrimSpace(line)
+			if len(line) >= 16 && !strings.HasPrefix(line, "-----") {
 				m.insert(entry{secret: line, placeholder: m.placeholder(name), discovered: discovered})
 			}
 		}
@@ -288,7 +289,8 @@ func (m *Masker) Known(data []byte) (placeholders []string) {
 		m.mu.RLock()
 		tracked := m.tracked
 		m.mu.RUnlock()
-		if judged[f.placeholder] = true; tracked == nil || !tracked(f.secret) {
+		judged[f.placeholder] = true
+		if tracked == nil || !tracked(f.secret) {
 			placeholders = append(placeholders, f.placeholder)
 		}
 	}

@@ -56,7 +56,8 @@ func detached(path string, inGit bool) (text string, ok bool) {
 		inCore := false
 		for line := range strings.Lines(git.ReadFile(path)) {
 			key, _, _ := strings.Cut(strings.ToLower(line), "=")
-			if key = strings.TrimSpace(key); strings.HasPrefix(key, "[") {
+			key = strings.TrimSpace(key)
+			if strings.HasPrefix(key, "[") {
 				inCore = strings.HasPrefix(key, "[core]")
 			}
 			if !inCore || key != "worktree" && key != "bare" {

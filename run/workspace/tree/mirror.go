@@ -60,7 +60,8 @@ func (n *node) isDir() bool { return n.copy.Mode.IsDir() }
 
 func (n *node) find(path string) *node {
 	for name := range strings.SplitSeq(path, "/") {
-		if n = n.inside[name]; n == nil {
+		n = n.inside[name]
+		if n == nil {
 			break
 		}
 	}

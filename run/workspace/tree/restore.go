@@ -128,7 +128,8 @@ func (p *pass) prune(dir string, folder *node) (intact, kept map[string]bool) {
 	for _, e := range entries {
 		switch file, path := folder.inside[e.Name], filepath.Join(dir, e.Name); {
 		case e.Mode.IsDir() && (file == nil || file.isDir()) && p.Keep != nil && p.Keep(path, file == nil):
-			if intact[e.Name], kept[e.Name] = true, true; file == nil {
+			intact[e.Name], kept[e.Name] = true, true
+			if file == nil {
 				folder.inside[e.Name] = &node{copy: e.Stamp, expendable: true}
 			}
 		case file == nil:

@@ -31,7 +31,8 @@ func (p *pass) record(dir string, folder *node) {
 		}
 		// Git's objects can be large, and a check seldom removes one.
 		file.copy, file.expendable = e.Stamp, folder.expendable || e.Name == "objects" && filepath.Base(dir) == gitName
-		if folder.inside[e.Name] = file; file.isDir() {
+		folder.inside[e.Name] = file
+		if file.isDir() {
 			p.group.Go(func() { p.record(filepath.Join(dir, e.Name), file) })
 		}
 	}

@@ -115,7 +115,8 @@ func translate(pattern string) string {
 				piece = "**"
 			}
 		case '[':
-			if piece, size = translateClass(rest); size == 0 {
+			piece, size = translateClass(rest)
+			if size == 0 {
 				return "" // as in git, an open bracket matches nothing
 			}
 		}

@@ -135,7 +135,8 @@ func (f *File) Remove(name string) error {
 	lines := f.lines()
 	if top := findKey(lines, 0, len(lines), serversKey); top >= 0 {
 		if at := findKey(lines, top+1, blockEnd(lines, top), name); at >= 0 {
-			if lines = slices.Delete(lines, at, blockEnd(lines, at)); len(f.servers) == 0 { // left empty, the key would mean null
+			lines = slices.Delete(lines, at, blockEnd(lines, at))
+			if len(f.servers) == 0 { // Left empty, the key would mean null.
 				lines[top] = strings.Replace(lines[top], ":", ": {}", 1)
 			}
 		}

@@ -61,7 +61,8 @@ func (s *session) open(c call) (starlark.Value, error) {
 	if err := json.Unmarshal(reply.Value, &opened); err != nil {
 		return nil, err
 	}
-	if f.path, f.replace = opened.Path, opened.Deferred && kind != "a"; opened.Deferred {
+	f.path, f.replace = opened.Path, opened.Deferred && kind != "a"
+	if opened.Deferred {
 		s.unsaved = append(s.unsaved, f)
 	}
 	if opened.Begun {
@@ -77,7 +78,8 @@ func (f *file) binary() bool   { return strings.Contains(f.mode, "b") }
 func (f *file) readable() bool { return strings.Contains(f.mode, "r") }
 
 func (f *file) fill(data string) (err error) {
-	if f.text = data; f.binary() {
+	f.text = data
+	if f.binary() {
 		return nil
 	}
 	if f.text, err = f.codec.decode(data); err != nil {
@@ -157,7 +159,8 @@ func (f *file) method(name string, reads bool, do function) starlark.Value {
 // take reads n bytes.
 func (f *file) take(n int) starlark.Value {
 	piece := f.text[f.offset : f.offset+n]
-	if f.offset += n; f.binary() {
+	f.offset += n
+	if f.binary() {
 		return starlark.Bytes(piece)
 	}
 	return starlark.String(piece)
@@ -226,7 +229,8 @@ func (f *file) write(c call) (starlark.Value, error) {
 	if !slices.Contains(f.session.unsaved, f) {
 		f.session.unsaved = append(f.session.unsaved, f)
 	}
-	if f.pending = append(f.pending, data...); len(f.pending) > maxUnsaved {
+	f.pending = append(f.pending, data...)
+	if len(f.pending) > maxUnsaved {
 		err = f.session.save()
 	}
 	return starlark.MakeInt(size), err

@@ -65,7 +65,8 @@ func dumps(c call) (starlark.Value, error) {
 	}
 	if indent != nil {
 		e.comma, e.newline = ",", "\n"
-		if e.indent, _ = starlark.AsString(indent); indent.Type() == "int" {
+		e.indent, _ = starlark.AsString(indent)
+		if indent.Type() == "int" {
 			width, _ := starlark.AsInt32(indent)
 			e.indent = strings.Repeat(" ", max(width, 0))
 		}
@@ -128,7 +129,8 @@ func (e *encoder) object(items []starlark.Tuple, depth int) (err error) {
 	if e.sorted {
 		slices.SortFunc(items, func(a, b starlark.Tuple) int {
 			less, failure := starlark.Compare(syntax.LT, a[0], b[0])
-			if err = cmp.Or(err, failure); less {
+			err = cmp.Or(err, failure)
+			if less {
 				return -1
 			}
 			return 1

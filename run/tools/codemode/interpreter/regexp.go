@@ -70,7 +70,8 @@ func (p *pattern) form(before, after string) (form *regexp2.Regexp, err error) {
 	if before != "" {
 		source = before + "(?:" + source + ")" + after
 	}
-	if form = p.forms[key]; form == nil {
+	form = p.forms[key]
+	if form == nil {
 		form, err = regexp2.Compile(source, p.options)
 		p.forms[key] = form
 	}
@@ -108,7 +109,8 @@ func (p *pattern) find(c call) (starlark.Value, error) {
 			}
 			spans = append(spans, starlark.MakeInt(from), starlark.MakeInt(to))
 		}
-		if found = append(found, spans); len(found) == limit {
+		found = append(found, spans)
+		if len(found) == limit {
 			break
 		}
 	}
@@ -153,7 +155,8 @@ func (t *translation) next() string {
 	case t.inClass:
 		t.inClass = char != "]"
 	case char == "[":
-		if t.inClass = true; t.skip("^") {
+		t.inClass = true
+		if t.skip("^") {
 			char += "^"
 		}
 		if t.skip("]") {

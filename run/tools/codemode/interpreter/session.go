@@ -120,7 +120,8 @@ func (s *session) load(thread *starlark.Thread, path string) (starlark.StringDic
 	}
 	name := strings.TrimSuffix(path, ".star")
 	members, err := s.members(thread, name)
-	if members = maps.Clone(members); err == nil {
+	members = maps.Clone(members)
+	if err == nil {
 		members[strings.TrimPrefix(name, "os.")] = &module{s, name}
 	}
 	return members, err
@@ -158,7 +159,8 @@ func (s *session) evaluate(thread *starlark.Thread, name, code string, predeclar
 	}
 	s.modules[name] = nil
 	members, err := program.Init(thread, predeclared)
-	if s.modules[name] = members; err != nil {
+	s.modules[name] = members
+	if err != nil {
 		delete(s.modules, name)
 	}
 	return members, err

@@ -143,7 +143,8 @@ func interpolate(format string, values starlark.Value) (starlark.Value, error) {
 		}
 		var value starlark.Value
 		if key, after, closed := strings.Cut(rest, ")"); strings.HasPrefix(rest, "(") && closed && mapping != nil {
-			if value, found, _ = mapping.Get(starlark.String(key[1:])); !found {
+			value, found, _ = mapping.Get(starlark.String(key[1:]))
+			if !found {
 				return nil, fmt.Errorf("key %q not in dict", key[1:])
 			}
 			rest = after
@@ -152,7 +153,8 @@ func interpolate(format string, values starlark.Value) (starlark.Value, error) {
 		if at == len(rest) {
 			return nil, errors.New("incomplete format")
 		}
-		if format = rest[at+1:]; rest[at] == '%' {
+		format = rest[at+1:]
+		if rest[at] == '%' {
 			text.WriteByte('%')
 			continue
 		}

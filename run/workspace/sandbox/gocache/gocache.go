@@ -89,7 +89,8 @@ func Serve(in io.Reader, out io.Writer, own, users string) error {
 			}
 		default:
 			// Where both have an entry errand's is the newer, and may be a test's result for other inputs.
-			if answer = get(own, r.ActionID); answer.Miss {
+			answer = get(own, r.ActionID)
+			if answer.Miss {
 				answer = get(users, r.ActionID)
 			} else {
 				markUsed(answer.DiskPath, fileOf(own, r.ActionID, "-a"))

@@ -192,7 +192,8 @@ func (c *call) followLinks(rest string, last bool) (string, error) {
 	for links := 0; rest != ""; {
 		name, after, more := strings.Cut(rest, "/")
 		next := path.Join(at, name)
-		if rest = after; next == "/proc/self" || next == "/proc/thread-self" {
+		rest = after
+		if next == "/proc/self" || next == "/proc/thread-self" {
 			next = c.thread()
 		}
 		target, err := os.Readlink(next)

@@ -24,7 +24,8 @@ func (c *confinement) buildMounts() error {
 	trees := make([]int, len(open))
 	for i, path := range open {
 		var err error
-		if trees[i], err = cloneTree(unix.AT_FDCWD, path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		trees[i], err = cloneTree(unix.AT_FDCWD, path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return failed("cloning "+path, err)
 		}
 	}

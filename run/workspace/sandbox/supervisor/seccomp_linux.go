@@ -74,7 +74,8 @@ func (c *confinement) filterSyscalls() error {
 		f.protectSupervisor()
 		f.askAboutFixedPaths(c.Hosts != "")
 	}
-	if c.Guarded = c.Guarded && sysctl("kernel/yama/ptrace_scope") < "2"; c.Guarded { // From 2 on, the broker cannot read a path.
+	c.Guarded = c.Guarded && sysctl("kernel/yama/ptrace_scope") < "2" // From 2 on, the broker cannot read a path.
+	if c.Guarded {
 		f.askAboutNames()
 	}
 	brokered := c.Level == Landlock || c.Routed || c.ABI < abiSockets && c.copiesSockets

@@ -57,7 +57,8 @@ func (b broker) giveStandIn(c *call, flags int, path string, write func(*os.File
 func (c *call) statStandIn() error {
 	into, descriptor := c.args[1], c.openFile(int(int32(c.args[0])))
 	if c.number == unix.SYS_NEWFSTATAT {
-		if into = c.args[2]; c.text(uintptr(c.args[1])) != "" {
+		into = c.args[2]
+		if c.text(uintptr(c.args[1])) != "" {
 			return errProceed
 		}
 	}

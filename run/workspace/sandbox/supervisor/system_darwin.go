@@ -98,7 +98,8 @@ func (s *server) finder(command int) func() []int {
 		for _, p := range all {
 			pid := int(p.Proc.P_pid)
 			session, _ := unix.Getsid(pid)
-			if alive[session] = true; s.sessions[session] && (command == everyone || session == command) {
+			alive[session] = true
+			if s.sessions[session] && (command == everyone || session == command) {
 				pids = append(pids, pid)
 			} else {
 				children[int(p.Eproc.Ppid)] = append(children[int(p.Eproc.Ppid)], pid)
