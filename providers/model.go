@@ -15,14 +15,14 @@ import (
 type Model interface {
 	// Generate returns one whole reply, or an *Error, or the cause of ctx's end. It never changes
 	// the request. It calls progress, which is never nil, on the calling goroutine.
-	Generate(ctx context.Context, request *Request, progress func(Progress)) (*Reply, error)
+	Generate(ctx context.Context, request *Request, progress Notify) (*Reply, error)
 }
 
 // ModelFunc makes a function a Model.
-type ModelFunc func(ctx context.Context, request *Request, progress func(Progress)) (*Reply, error)
+type ModelFunc func(ctx context.Context, request *Request, progress Notify) (*Reply, error)
 
 // Generate calls f.
-func (f ModelFunc) Generate(ctx context.Context, request *Request, progress func(Progress)) (*Reply, error) {
+func (f ModelFunc) Generate(ctx context.Context, request *Request, progress Notify) (*Reply, error) {
 	return f(ctx, request, progress)
 }
 
@@ -85,6 +85,9 @@ const (
 	StopRefusal Stop = "refusal" // the model or a filter declined
 )
 
+// Notify is told the progress of a request.
+type Notify = func(Progress)
+
 // Progress is news of a request in flight. One group of fields is set.
 type Progress struct {
 	Text      string
@@ -109,7 +112,7 @@ type Discarded struct {
 }
 
 // Discard reports the usage of a reply that is not returned, if it is known.
-func Discard(reply *Reply, progress func(Progress)) {
+func Discard(reply *Reply, progress Notify) {
 	if reply.Usage.InputTokens > 0 || reply.Usage.OutputTokens > 0 {
 		progress(Progress{Discarded: &Discarded{Model: reply.Model, Usage: reply.Usage, Billing: reply.Billing}})
 	}

@@ -32,7 +32,7 @@ func New(model providers.Model, name string) providers.Model {
 	return a
 }
 
-func (a *adapter) Generate(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+func (a *adapter) Generate(ctx context.Context, request *providers.Request, progress providers.Notify) (*providers.Reply, error) {
 	var warned []string
 	if a.asked.Swap(true) && len(request.Messages) > 1 { // An earlier step has said these.
 		warned = a.tools.Load().offer(request.Tools).warnings

@@ -45,7 +45,7 @@ type Model struct {
 }
 
 // Generate implements providers.Model. A turn that the server pauses is resumed here.
-func (m *Model) Generate(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+func (m *Model) Generate(ctx context.Context, request *providers.Request, progress providers.Notify) (*providers.Reply, error) {
 	body, err := m.settings(request)
 	if err != nil {
 		return nil, err

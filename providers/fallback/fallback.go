@@ -19,7 +19,7 @@ type Named struct {
 // failure stays with the next. A conversation that is too long is left to the caller to shorten.
 func New(models ...Named) providers.Model {
 	var current atomic.Int32
-	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress providers.Notify) (*providers.Reply, error) {
 		for at := current.Load(); ; at++ {
 			reply, err := models[at].Model.Generate(ctx, request, progress)
 			failure, failed := errors.AsType[*providers.Error](err)

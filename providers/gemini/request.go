@@ -32,7 +32,7 @@ var (
 )
 
 // Generate implements providers.Model. A reply that the server asks to continue is continued here.
-func (m *Model) Generate(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+func (m *Model) Generate(ctx context.Context, request *providers.Request, progress providers.Notify) (*providers.Reply, error) {
 	body, err := m.settings(request)
 	if err != nil {
 		return nil, err

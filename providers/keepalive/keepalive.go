@@ -32,7 +32,7 @@ type Keeper struct {
 }
 
 // Generate implements providers.Model.
-func (k *Keeper) Generate(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+func (k *Keeper) Generate(ctx context.Context, request *providers.Request, progress providers.Notify) (*providers.Reply, error) {
 	k.Stop()
 	started := time.Now()
 	reply, err := k.Model.Generate(ctx, request, progress)

@@ -19,7 +19,7 @@ import (
 // New returns llm as a Model called name. Replies are not streamed, since langchaingo's clients mix
 // calls into the streamed text. Reasoning is not sent back, since its messages have no place for it.
 func New(llm llms.Model, name string, options ...llms.CallOption) providers.Model {
-	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress providers.Notify) (*providers.Reply, error) {
 		all := options
 		if len(request.Tools) > 0 {
 			all = append([]llms.CallOption{llms.WithTools(tools(request.Tools))}, options...)

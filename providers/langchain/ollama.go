@@ -27,7 +27,7 @@ type Ollama struct {
 }
 
 // Generate implements providers.Model.
-func (o *Ollama) Generate(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+func (o *Ollama) Generate(ctx context.Context, request *providers.Request, progress providers.Notify) (*providers.Reply, error) {
 	ctx, watch := o.Endpoint.Watch(ctx)
 	defer watch.Stop()
 	draft := wire.NewDraft(request, progress)

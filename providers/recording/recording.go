@@ -89,7 +89,7 @@ func newRecorder(w io.Writer, version int) *Recorder {
 
 // Record returns a model that adds each of model's replies to the recording.
 func (r *Recorder) Record(model providers.Model) providers.Model {
-	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress providers.Notify) (*providers.Reply, error) {
 		if err := r.write(nil); err != nil {
 			return nil, err
 		}
@@ -145,7 +145,7 @@ func Replay(r io.Reader) (providers.Model, error) {
 	for _, e := range all {
 		byCandidate[e.Candidate] = append(byCandidate[e.Candidate], e)
 	}
-	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress providers.Notify) (*providers.Reply, error) {
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}

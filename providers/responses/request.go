@@ -27,7 +27,7 @@ type Model struct {
 }
 
 // Generate implements providers.Model.
-func (m *Model) Generate(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+func (m *Model) Generate(ctx context.Context, request *providers.Request, progress providers.Notify) (*providers.Reply, error) {
 	body, err := m.settings(request)
 	if err != nil {
 		return nil, err

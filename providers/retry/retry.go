@@ -51,7 +51,7 @@ func New(model providers.Model, name string, policy Policy) providers.Model {
 	first := cmp.Or(policy.Delay, defaultDelay)
 	gate := cmp.Or(policy.Gate, &Gate{})
 	var answered atomic.Bool
-	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress providers.Notify) (*providers.Reply, error) {
 		delays := backoff.ExponentialBackOff{InitialInterval: first, MaxInterval: growthLimit * first, Multiplier: 2, RandomizationFactor: 0.2}
 		for attempt := 1; ; attempt++ {
 			if err := gate.wait(ctx, name); err != nil {

@@ -44,7 +44,7 @@ func New(model providers.Model, format Format) providers.Model {
 	return &textModel{model: model, format: format}
 }
 
-func (m *textModel) Generate(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+func (m *textModel) Generate(ctx context.Context, request *providers.Request, progress providers.Notify) (*providers.Reply, error) {
 	if err := outOfRepairs(request.Messages); err != nil {
 		return nil, err
 	}

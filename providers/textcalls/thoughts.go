@@ -19,7 +19,7 @@ const (
 // Thoughts returns model with the thoughts that its text starts with as reasoning. A server without
 // a reasoning parser leaves them there, in think tags.
 func Thoughts(model providers.Model) providers.Model {
-	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress providers.Notify) (*providers.Reply, error) {
 		stream := thoughtStream{progress: progress}
 		reply, err := model.Generate(ctx, request, stream.pass)
 		if err != nil {

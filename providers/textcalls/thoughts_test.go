@@ -13,7 +13,7 @@ import (
 func TestStreamedTextIsTheReplysText(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOf(rapid.SampledFrom([]string{thinkOpen, thinkClose, "<", "</th", "<thin", "\n", "a"})).Draw(t, "text"), "")
-		model := Thoughts(providers.ModelFunc(func(_ context.Context, _ *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+		model := Thoughts(providers.ModelFunc(func(_ context.Context, _ *providers.Request, progress providers.Notify) (*providers.Reply, error) {
 			message := &providers.Message{}
 			for rest := text; rest != ""; {
 				n := rapid.IntRange(1, len(rest)).Draw(t, "piece")

@@ -11,7 +11,7 @@ import (
 // RejectUnparsed is for a model that has tool calling. It fails a reply that is nothing but calls written as
 // text: they never run, so taking it for the answer would report work as done that never began.
 func RejectUnparsed(model providers.Model) providers.Model {
-	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress providers.Notify) (*providers.Reply, error) {
 		reply, err := model.Generate(ctx, request, progress)
 		if err != nil {
 			return nil, err

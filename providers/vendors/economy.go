@@ -45,7 +45,7 @@ func (c *Connection) useEconomy(economy *Economy, pollDelay time.Duration) bool 
 // withTierWarning says once if a reply was not served at the tier that was asked for, and explains a refusal of the tier.
 func (c *Connection) withTierWarning(model providers.Model) providers.Model {
 	var warn sync.Once
-	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress providers.Notify) (*providers.Reply, error) {
 		reply, err := model.Generate(ctx, request, progress)
 		if failure, ok := errors.AsType[*providers.Error](err); ok && failure.Failure == providers.BadRequest &&
 			wire.Mentions(failure.Param+" "+failure.Message, "service_tier", "servicetier", "service tier", "flex") {

@@ -77,7 +77,7 @@ type eitherFormat struct {
 	changed atomic.Bool
 }
 
-func (e *eitherFormat) Generate(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+func (e *eitherFormat) Generate(ctx context.Context, request *providers.Request, progress providers.Notify) (*providers.Reply, error) {
 	first, second, secondName := e.chat, e.responses, "Responses"
 	if e.startsWithResponses {
 		first, second, secondName = e.responses, e.chat, "Chat Completions"

@@ -36,7 +36,7 @@ type windowCheck struct {
 	window atomic.Int64
 }
 
-func (g *windowCheck) Generate(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+func (g *windowCheck) Generate(ctx context.Context, request *providers.Request, progress providers.Notify) (*providers.Reply, error) {
 	text := textTokens(request)
 	// The estimate is low for code, and the reply needs room too.
 	needed := text * 5 / 4

@@ -146,7 +146,7 @@ func Open(profile schemas.Profile, options Options) (*Connection, error) {
 // withWarnings reports the connection's warnings once, and explains the loss of a retired model.
 func (c *Connection) withWarnings(model providers.Model, entry *catalog.Entry) providers.Model {
 	var warn sync.Once
-	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress providers.Notify) (*providers.Reply, error) {
 		warn.Do(func() {
 			for _, warning := range c.Warnings {
 				progress(providers.Progress{Warning: warning})
@@ -170,7 +170,7 @@ func (c *Connection) withWarnings(model providers.Model, entry *catalog.Entry) p
 // withOwnLevels lets a model take over from one whose profile has other names for its thinking levels.
 func (c *Connection) withOwnLevels(model providers.Model) providers.Model {
 	var warn sync.Once
-	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress providers.Notify) (*providers.Reply, error) {
 		if err := c.CheckThinking(request.Thinking); err != nil {
 			warn.Do(func() { progress(providers.Progress{Warning: err.Error() + ", so it uses its own"}) })
 			own := *request

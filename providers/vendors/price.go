@@ -56,7 +56,7 @@ type pricing struct {
 
 // metered estimates missing usage, and prices each reply and each discarded one.
 func metered(model providers.Model, prices pricing) providers.Model {
-	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress providers.Notify) (*providers.Reply, error) {
 		started := time.Now()
 		reply, err := model.Generate(ctx, request, func(p providers.Progress) {
 			if p.Discarded != nil {

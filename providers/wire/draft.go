@@ -41,7 +41,7 @@ type Block struct {
 func (b *Block) Written() string { return b.written.String() }
 
 // NewDraft starts the reply to a request.
-func NewDraft(request *providers.Request, progress func(providers.Progress)) *Draft {
+func NewDraft(request *providers.Request, progress providers.Notify) *Draft {
 	return &Draft{request: request, progress: progress}
 }
 

@@ -156,7 +156,7 @@ type leader struct {
 
 func (l *leader) pace(model *vendors.Connection) *vendors.Connection {
 	paced := *model
-	generate := func(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+	generate := func(ctx context.Context, request *providers.Request, progress providers.Notify) (*providers.Reply, error) {
 		leads := false
 		if l.chosen.Do(func() { leads = true }); !leads {
 			select {

@@ -21,7 +21,7 @@ func (s *Set) WithHooks(usual providers.Model, hooks Hooks) providers.Model {
 	if len(hooks.Plugins) == 0 || usual == nil {
 		return usual
 	}
-	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress func(providers.Progress)) (*providers.Reply, error) {
+	return providers.ModelFunc(func(ctx context.Context, request *providers.Request, progress providers.Notify) (*providers.Reply, error) {
 		model, hookCtx := usual, hooks.Context(ctx)
 		name, err := hooks.Plugins.Choose(hookCtx, request)
 		if err == nil {
