@@ -2,10 +2,12 @@ version: "2"
 
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, gocyclo, intrange, misspell, modernize, nolintlint, revive, unconvert, unparam, usestdlibvars]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, gocyclo, intrange, lll, misspell, modernize, nolintlint, revive, unconvert, unparam, usestdlibvars]
   settings:
     gocyclo:
       min-complexity: 25
+    lll:
+      line-length: 140
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -174,6 +176,10 @@ linters:
             - pkg: github.com/errand/errand/run/front/cli
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # A table of cases reads best with one on each line, and a struct tag cannot be wrapped.
+      - {linters: [lll], path: _test\.go}
+      - {linters: [lll], source: 'jsonschema:"enum='}
 
 formatters:
   enable: [gofmt, goimports]

@@ -56,7 +56,8 @@ func ReadExport(r io.Reader) (*Export, error) {
 		err = export.check()
 	}
 	if err != nil {
-		return nil, schemas.Setup("bad_export", "not a whole session export of at most 1 GiB: %v", err).Fix("write one with errand session export")
+		return nil, schemas.Setup("bad_export", "not a whole session export of at most 1 GiB: %v", err).
+			Fix("write one with errand session export")
 	}
 	return &export, nil
 }

@@ -52,7 +52,8 @@ func writePart(out io.Writer, part providers.Part) {
 	}
 }
 
-// Fenced returns text as a Markdown code block. Its fence is longer than any run of backticks in the text, so that the text cannot close it.
+// Fenced returns text as a Markdown code block.
+// Its fence is longer than any run of backticks in the text, so that the text cannot close it.
 func Fenced(language, text string) string {
 	longest, run := 2, 0
 	for i := range len(text) {

@@ -233,7 +233,8 @@ func (s *Store) Delete(ctx context.Context, id string) error {
 }
 
 func deleteSession(tx *sql.Tx, id string) error {
-	if _, err := tx.Exec("DELETE FROM states WHERE session = ?; DELETE FROM changes WHERE session = ?; DELETE FROM inputs WHERE session = ?", id, id, id); err != nil {
+	if _, err := tx.Exec("DELETE FROM states WHERE session = ?; DELETE FROM changes WHERE session = ?; DELETE FROM inputs WHERE session = ?",
+		id, id, id); err != nil {
 		return err
 	}
 	var message sql.NullInt64

@@ -48,7 +48,8 @@ func Open(ctx context.Context, path string) (*Store, error) {
 		return nil, unusable(path, err)
 	}
 	// Waiting for locks is ours to do: SQLite's own wait ignores contexts, and sleeps too long for short writes.
-	db, err := sql.Open("sqlite3", "file:"+url.PathEscape(filepath.ToSlash(path))+"?_busy_timeout=0&_txlock=immediate&_sync=NORMAL&_stmt_cache_size=16")
+	db, err := sql.Open("sqlite3",
+		"file:"+url.PathEscape(filepath.ToSlash(path))+"?_busy_timeout=0&_txlock=immediate&_sync=NORMAL&_stmt_cache_size=16")
 	if err != nil {
 		return nil, unusable(path, err)
 	}

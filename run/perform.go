@@ -108,7 +108,8 @@ func (s *Session) Needs(ctx context.Context, task Task) (needs Needs, err error)
 	}
 	job.connect(ctx, s.Models())
 	err = cmp.Or(validatePrepare(ctx, job), Perform().Validate(ctx, job))
-	if err != nil && (schemas.AsError(err).Code != "bad_input" || next.Setup == "" || job.models == nil) { // --setup may be what makes the file.
+	// --setup may be what makes the file.
+	if err != nil && (schemas.AsError(err).Code != "bad_input" || next.Setup == "" || job.models == nil) {
 		return needs, err
 	}
 	// Checking the names of a task's tools is not worth starting a server or a plugin for each task.

@@ -21,7 +21,8 @@ const reportWait = 2 * time.Minute
 func (j *Job) report(ctx context.Context, outcome error, options *Options, stages Stages, last bool) error {
 	result, w := j.Result, j.Tree.Workspace
 	result.Usage, result.Config.Sandbox = j.Budget.Usage(), w.Sandbox()
-	if refusal := schemas.AsError(outcome); refusal != nil && refusal.Code != "step_failed" && refusal.Status == schemas.VerifyFailed && result.Answer != "" {
+	refusal := schemas.AsError(outcome)
+	if refusal != nil && refusal.Code != "step_failed" && refusal.Status == schemas.VerifyFailed && result.Answer != "" {
 		// An answer is often shown alone, and a model's may well say that the tests pass.
 		result.Answer = refusedAnswer(refusal, result.Answer)
 	}
@@ -77,7 +78,8 @@ func refusedAnswer(refusal *schemas.Error, answer string) string {
 	return "errand refused this work: " + refusal.Message + "\n\nThe account below was written before that, and is not confirmed.\n\n" + answer
 }
 
-// withEarlier adds the work of unfinished runs, for which the checks vouch too. A patch from a copy is for the workspace, which has that already.
+// withEarlier adds the work of unfinished runs, for which the checks vouch too.
+// A patch from a copy is for the workspace, which has that already.
 func (j *Job) withEarlier(set *changes.Set) *changes.Set {
 	if earlier := j.rules.Earlier.Changes; earlier != nil && !j.Tree.IsCopy() && !j.rules.Earlier.Uncommitted {
 		return set.Following(earlier)

@@ -70,7 +70,8 @@ type BatchRun struct {
 // NewBatchSummary returns the summary of a batch that starts now, with every list empty and not null.
 func NewBatchSummary() *BatchSummary {
 	return &BatchSummary{
-		SchemaVersion: 1, ByStatus: map[Status]int{}, BadLines: []BadLine{}, Overlaps: []Overlap{}, Usage: NewResult().Usage, Warnings: []string{},
+		SchemaVersion: 1, ByStatus: map[Status]int{}, BadLines: []BadLine{},
+		Overlaps: []Overlap{}, Usage: NewResult().Usage, Warnings: []string{},
 		Run: BatchRun{StartedAt: time.Now().UTC(), Version: Version()},
 	}
 }

@@ -194,7 +194,7 @@ type RunInfo struct {
 	DurationMS int64     `json:"duration_ms"`
 	// The workspace.
 	Cwd string `json:"cwd"`
-	// The clone that the task's cwd lies in, from the caller's workspace. Its patch applies there. Null if that is the workspace's own repository.
+	// The clone that holds the task's cwd, from the caller's workspace. Its patch applies there. Null for the workspace's own repository.
 	Repository *string `json:"repository" jsonschema:"nullable"`
 	// The version of errand.
 	Version string `json:"version"`

@@ -81,7 +81,8 @@ func (noLoader) Load(string) (any, error) {
 func Decode(data []byte) (any, error) {
 	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(data))
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && bytes.Contains(bytes.TrimSpace(data), []byte("\n")) {
-		return nil, fmt.Errorf("not valid JSON at line %d: %w", 1+bytes.Count(data[:max(0, min(int(syntax.Offset), len(data))-1)], []byte("\n")), err)
+		return nil, fmt.Errorf("not valid JSON at line %d: %w",
+			1+bytes.Count(data[:max(0, min(int(syntax.Offset), len(data))-1)], []byte("\n")), err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("not valid JSON: %w", err)

@@ -70,9 +70,12 @@ func flowOf(provider string, options *Options) (flow, error) {
 			authURL: "https://claude.ai/oauth/authorize", tokenURL: "https://console.anthropic.com/v1/oauth/token",
 			redirect: "https://console.anthropic.com/oauth/code/callback", scopes: "user:profile user:inference"}
 	default:
-		return f, schemas.Setup("unknown_provider", "errand has no accounts for %q", provider).Fix("name openai or anthropic; other providers take a key")
+		return f, schemas.Setup("unknown_provider", "errand has no accounts for %q", provider).
+			Fix("name openai or anthropic; other providers take a key")
 	}
-	for name, field := range map[string]*string{"CLIENT_ID": &f.clientID, "AUTH_URL": &f.authURL, "TOKEN_URL": &f.tokenURL, "REDIRECT_URI": &f.redirect, "SCOPES": &f.scopes} {
+	for name, field := range map[string]*string{
+		"CLIENT_ID": &f.clientID, "AUTH_URL": &f.authURL, "TOKEN_URL": &f.tokenURL, "REDIRECT_URI": &f.redirect, "SCOPES": &f.scopes,
+	} {
 		*field = cmp.Or(options.getenv(f.variable(name)), *field)
 	}
 	return f, nil

@@ -19,7 +19,8 @@ import (
 )
 
 // AWSHint says how to fix AWS's credentials.
-const AWSHint = "set AWS_BEARER_TOKEN_BEDROCK, or give AWS's credential chain an identity that may call bedrock:InvokeModelWithResponseStream"
+const AWSHint = "set AWS_BEARER_TOKEN_BEDROCK, " +
+	"or give AWS's credential chain an identity that may call bedrock:InvokeModelWithResponseStream"
 
 // AWS is a region, and the credentials that AWS's usual chain finds.
 type AWS struct {
@@ -41,8 +42,10 @@ func LoadAWS(settings schemas.Bedrock, options Options) (*AWS, error) {
 	if path := options.getenv("AWS_SHARED_CREDENTIALS_FILE"); path != "" {
 		sources = append(sources, config.WithSharedCredentialsFiles([]string{path}))
 	}
-	if id, secret := options.getenv("AWS_ACCESS_KEY_ID"), options.getenv("AWS_SECRET_ACCESS_KEY"); id != "" && secret != "" && settings.Profile == "" {
-		sources = append(sources, config.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(id, secret, options.getenv("AWS_SESSION_TOKEN"))))
+	id, secret := options.getenv("AWS_ACCESS_KEY_ID"), options.getenv("AWS_SECRET_ACCESS_KEY")
+	if id != "" && secret != "" && settings.Profile == "" {
+		sources = append(sources,
+			config.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(id, secret, options.getenv("AWS_SESSION_TOKEN"))))
 	}
 	loaded, err := config.LoadDefaultConfig(context.Background(), sources...)
 	if err != nil {

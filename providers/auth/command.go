@@ -82,7 +82,9 @@ func (k *KeyCommand) run(ctx context.Context) (string, error) {
 	default:
 		return key, nil
 	}
-	return "", &providers.Error{Failure: providers.Auth, Message: strings.TrimSpace("api_key_command failed: " + err.Error()), Hint: CommandHint}
+	return "", &providers.Error{
+		Failure: providers.Auth, Message: strings.TrimSpace("api_key_command failed: " + err.Error()), Hint: CommandHint,
+	}
 }
 
 // boundedBuffer keeps the first maxKey bytes that are written to it.

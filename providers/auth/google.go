@@ -18,7 +18,8 @@ import (
 )
 
 // GoogleHint says how to fix Google's credentials.
-const GoogleHint = "run gcloud auth application-default login or set " + googleVariable + ", for an identity with the role roles/aiplatform.user"
+const GoogleHint = "run gcloud auth application-default login or set " +
+	googleVariable + ", for an identity with the role roles/aiplatform.user"
 
 const googleVariable = "GOOGLE_APPLICATION_CREDENTIALS"
 

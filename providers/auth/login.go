@@ -29,7 +29,8 @@ func Login(ctx context.Context, provider string, options Options) error {
 		return err
 	}
 	if f.provider == Anthropic && f.clientID == "" {
-		return schemas.Setup("auth", "Anthropic's terms do not let other tools sign in with a Claude subscription, so errand has no client ID for it").
+		return schemas.Setup("auth",
+			"Anthropic's terms do not let other tools sign in with a Claude subscription, so errand has no client ID for it").
 			Fix("use ANTHROPIC_API_KEY or Vertex AI; if Anthropic has issued you a client ID of your own, set %s", f.variable("CLIENT_ID"))
 	}
 	state, nonce, verifier := rand.Text(), rand.Text(), oauth2.GenerateVerifier()
@@ -44,7 +45,9 @@ func Login(ctx context.Context, provider string, options Options) error {
 	if err != nil {
 		return err
 	}
-	config := oauth2.Config{ClientID: f.clientID, Endpoint: oauth2.Endpoint{AuthURL: f.authURL}, RedirectURL: f.redirect, Scopes: strings.Fields(f.scopes)}
+	config := oauth2.Config{
+		ClientID: f.clientID, Endpoint: oauth2.Endpoint{AuthURL: f.authURL}, RedirectURL: f.redirect, Scopes: strings.Fields(f.scopes),
+	}
 	f.instruct(cmp.Or(options.Out, io.Discard), config.AuthCodeURL(state, append(parameters, oauth2.S256ChallengeOption(verifier))...))
 	go func() {
 		if answer := pasted(options.In, state); answer != nil || !listening {
@@ -106,7 +109,8 @@ func (f *flow) introduce(ctx context.Context, dir, nonce string) (parameters []o
 
 func (f *flow) instruct(out io.Writer, address string) {
 	if f.provider == OpenAI {
-		fmt.Fprintf(out, "Continue with ChatGPT:\n\n%s\n\nIf your browser is on another machine, paste here the address that it ends on.\n", address)
+		fmt.Fprintf(out,
+			"Continue with ChatGPT:\n\n%s\n\nIf your browser is on another machine, paste here the address that it ends on.\n", address)
 	} else {
 		fmt.Fprintf(out, "Open this address and sign in:\n\n%s\n\nThen paste here the code that it shows.\n", address)
 	}
@@ -123,7 +127,8 @@ func (f *flow) listen(ctx context.Context, state string, answers chan<- url.Valu
 	}
 	listener, err := net.Listen("tcp", redirect.Host)
 	if err != nil {
-		return false, schemas.Setup("auth", "cannot wait for the browser: %v", err).Fix("free the port, or name another in %s", f.variable("REDIRECT_URI"))
+		return false, schemas.Setup("auth", "cannot wait for the browser: %v", err).
+			Fix("free the port, or name another in %s", f.variable("REDIRECT_URI"))
 	}
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
 	redirect.Host = net.JoinHostPort(redirect.Hostname(), port)

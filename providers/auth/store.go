@@ -60,7 +60,8 @@ func load(dir string) (*store, error) {
 		return nil, storeError(path, err)
 	}
 	if s.Version != storeVersion {
-		return nil, schemas.Setup("auth", "%s has version %d, and this errand reads version %d", path, s.Version, storeVersion).Fix("upgrade errand")
+		return nil, schemas.Setup("auth", "%s has version %d, and this errand reads version %d", path, s.Version, storeVersion).
+			Fix("upgrade errand")
 	}
 	if s.Accounts == nil {
 		s.Accounts = map[string]*account{}
@@ -86,7 +87,8 @@ func update(ctx context.Context, dir string, change func(*store) error) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		return schemas.Setup("auth", "cannot lock %s: %v", path, err).Fix("check that the folder can be written, and that no stopped errand holds the lock")
+		return schemas.Setup("auth", "cannot lock %s: %v", path, err).
+			Fix("check that the folder can be written, and that no stopped errand holds the lock")
 	}
 	s, err := load(dir)
 	if err != nil {

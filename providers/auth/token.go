@@ -114,7 +114,8 @@ func (s *Source) refresh(ctx context.Context, old *account) (*account, error) {
 	graceful, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(exitGrace, cancel) })()
-	renewed, _, err := s.flow.exchange(graceful, map[string]string{"grant_type": "refresh_token", "refresh_token": old.Refresh, "client_id": old.ClientID})
+	renewed, _, err := s.flow.exchange(graceful,
+		map[string]string{"grant_type": "refresh_token", "refresh_token": old.Refresh, "client_id": old.ClientID})
 	if err != nil {
 		return nil, err
 	}

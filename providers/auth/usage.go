@@ -48,7 +48,8 @@ type Window struct {
 // Usage asks how much of the account's plan is used. Only OpenAI can say.
 func Usage(ctx context.Context, provider string, options Options) (*Report, error) {
 	if strings.EqualFold(provider, Anthropic) {
-		return nil, schemas.Setup("unsupported", "Anthropic does not report an account's usage to other tools").Fix("see the usage page of Anthropic's console")
+		return nil, schemas.Setup("unsupported", "Anthropic does not report an account's usage to other tools").
+			Fix("see the usage page of Anthropic's console")
 	}
 	source, err := NewSource(provider, options)
 	if err != nil {

@@ -39,7 +39,9 @@ type status struct {
 // call gives each JSON value of the answer to visit.
 func call[Value any](ctx context.Context, a *api, method, path string, body wire.Body, visit func(Value)) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, callTimeout,
-		&providers.Error{Failure: providers.Stalled, Retryable: true, Message: a.endpoint.URL.Host + " did not answer within " + callTimeout.String()})
+		&providers.Error{
+			Failure: providers.Stalled, Retryable: true, Message: a.endpoint.URL.Host + " did not answer within " + callTimeout.String(),
+		})
 	defer cancel()
 	response, err := a.endpoint.Send(ctx, method, path, a.header, body)
 	if err != nil {
@@ -59,7 +61,8 @@ func call[Value any](ctx context.Context, a *api, method, path string, body wire
 
 func (a *api) create(ctx context.Context, requests []*request) (id string, err error) {
 	err = call(ctx, a, http.MethodPost, path, wire.Object{"requests": requests}.Body(), func(created status) { id = created.ID })
-	if failure, ok := errors.AsType[*providers.Error](err); ok && (failure.HTTPStatus == http.StatusNotFound || failure.HTTPStatus == http.StatusMethodNotAllowed) {
+	failure, ok := errors.AsType[*providers.Error](err)
+	if ok && (failure.HTTPStatus == http.StatusNotFound || failure.HTTPStatus == http.StatusMethodNotAllowed) {
 		return "", &providers.Error{Failure: providers.BadRequest, HTTPStatus: failure.HTTPStatus,
 			Message: a.endpoint.URL.Host + " has no Message Batches API", Hint: "leave out --economy for this server"}
 	}

@@ -73,7 +73,9 @@ func (r result) failure() error {
 		return wire.StreamError(r.Error)
 	}
 	// An expired request may be sent again, but one that a person cancelled was meant to stop.
-	return &providers.Error{Failure: providers.Unavailable, Retryable: r.Type == "expired", Message: fmt.Sprintf("the request in a batch ended as %.40q", r.Type)}
+	return &providers.Error{
+		Failure: providers.Unavailable, Retryable: r.Type == "expired", Message: fmt.Sprintf("the request in a batch ended as %.40q", r.Type),
+	}
 }
 
 // poll outlasts any failure that may pass, because giving up would have the request sent and paid for again.

@@ -61,7 +61,8 @@ func (j *Journal) Remove() {
 
 // varying matches what differs between two runs of the same steps: errand's temp paths, dates, times, durations and addresses.
 var varying = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`errand-u\d+[^\s"\\]*|\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d(\.\d+)?|\d+(\.\d+)? ?(ms|µs|s|secs?|seconds)\b|0x[0-9a-f]{6,}`)
+	return regexp.MustCompile(`errand-u\d+[^\s"\\]*|\d{4}-\d\d-\d\d|` +
+		`\d\d:\d\d:\d\d(\.\d+)?|\d+(\.\d+)? ?(ms|µs|s|secs?|seconds)\b|0x[0-9a-f]{6,}`)
 })
 
 // keyOf is the same for two requests that ask the same. Any other difference in a tool's result makes a new request.

@@ -12,14 +12,17 @@ import (
 )
 
 // priceListNames maps each vendor in the catalogue to its name in genai-prices. LiteLLM uses errand's names.
-var priceListNames = map[string]string{"anthropic": "anthropic", "openai": "openai", "gemini": "google", "groq": "groq", "cerebras": "cerebras",
-	"openrouter": "openrouter", "zai": "zai", "xai": "x-ai", "mistral": "mistral", "deepseek": "deepseek", "cloudflare": "cloudflare"}
+var priceListNames = map[string]string{
+	"anthropic": "anthropic", "openai": "openai", "gemini": "google", "groq": "groq", "cerebras": "cerebras",
+	"openrouter": "openrouter", "zai": "zai", "xai": "x-ai", "mistral": "mistral", "deepseek": "deepseek", "cloudflare": "cloudflare",
+}
 
 // openRouterNames maps the first part of an id at OpenRouter to the model's own vendor.
 var openRouterNames = map[string]string{"anthropic": "anthropic", "openai": "openai", "google": "gemini", "z-ai": "zai", "x-ai": "xai",
 	"mistralai": "mistral", "deepseek": "deepseek"}
 
-const credit = "# Generated from BerriAI/litellm (MIT licence, copyright Berri AI) and pydantic/genai-prices (MIT licence, copyright Pydantic Services Inc.). DO NOT EDIT.\n"
+const credit = "# Generated from BerriAI/litellm (MIT licence, " +
+	"copyright Berri AI) and pydantic/genai-prices (MIT licence, copyright Pydantic Services Inc.). DO NOT EDIT.\n"
 
 // Build returns the table for a day. LiteLLM's list gives sizes, traits and retirement dates. genai-prices
 // gives dated prices, OpenRouter's models, and the models that LiteLLM does not have yet.
@@ -69,7 +72,9 @@ func idsOf(entries map[string]Entry, vendor string) (ids []string) {
 
 // isChatModel is false for the names of models that cannot hold a conversation with tools.
 func isChatModel(name string) bool {
-	return !slices.ContainsFunc([]string{"\t", "\n", "/ft:", ":batch", "-image", "-tts", "transcribe", "realtime", "-live", "embed", "banana", "-ocr", "-guard"},
+	return !slices.ContainsFunc([]string{
+		"\t", "\n", "/ft:", ":batch", "-image", "-tts", "transcribe", "realtime", "-live", "embed", "banana", "-ocr", "-guard",
+	},
 		func(part string) bool { return strings.Contains(name, part) })
 }
 
@@ -81,7 +86,8 @@ func withListedPrice(entry Entry, id string, priced []pricedModel) Entry {
 		return entry
 	}
 	prices := priced[at].prices()
-	if prices != nil && strings.EqualFold(priced[at].ID, undated(id)) || slices.ContainsFunc(prices, func(price Price) bool { return price.From != "" }) {
+	if prices != nil && strings.EqualFold(priced[at].ID, undated(id)) ||
+		slices.ContainsFunc(prices, func(price Price) bool { return price.From != "" }) {
 		entry.Prices = prices
 	}
 	return entry
@@ -89,7 +95,8 @@ func withListedPrice(entry Entry, id string, priced []pricedModel) Entry {
 
 // addUndescribed adds the models that only genai-prices has. Each gets the traits of its nearest relative, if it has one.
 func addUndescribed(entries map[string]Entry, vendor string, described []string, priced []pricedModel) {
-	current := slices.DeleteFunc(slices.Clone(described), func(id string) bool { return entries[vendor+"/"+id].Retires != "" || !isChatModel(id) })
+	current := slices.DeleteFunc(slices.Clone(described),
+		func(id string) bool { return entries[vendor+"/"+id].Retires != "" || !isChatModel(id) })
 	for _, model := range priced {
 		id := strings.ToLower(model.ID)
 		entry, prices := entries[vendor+"/"+nearestRelative(id, current)], model.prices()

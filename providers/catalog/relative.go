@@ -42,7 +42,8 @@ func nearestRelative(id string, ids []string) string {
 	var family, line []modelName
 	for _, other := range ids {
 		name := parseName(other)
-		if len(name.words) == 0 || name.words[0] != wanted.words[0] || len(name.version) == 0 || slices.Compare(name.version, wanted.version) > 0 {
+		if len(name.words) == 0 || name.words[0] != wanted.words[0] ||
+			len(name.version) == 0 || slices.Compare(name.version, wanted.version) > 0 {
 			continue
 		}
 		family = append(family, name)

@@ -42,14 +42,18 @@ func Update(ctx context.Context, dir string, getenv func(string) string) (*Updat
 	} {
 		data, err := fetch(ctx, cmp.Or(getenv(source.variable), source.address))
 		if err != nil {
-			return nil, &schemas.Error{Status: schemas.ProviderError, Code: "network", Message: "cannot fetch a source of the catalogue: " + err.Error(),
-				Hint: "try again later, or name a mirror in " + source.variable}
+			return nil, &schemas.Error{
+				Status: schemas.ProviderError, Code: "network", Message: "cannot fetch a source of the catalogue: " + err.Error(),
+				Hint: "try again later, or name a mirror in " + source.variable,
+			}
 		}
 		sources = append(sources, data)
 	}
 	table, err := Build(sources[0], sources[1], time.Now())
 	if err != nil {
-		return nil, &schemas.Error{Status: schemas.ProviderError, Code: "bad_reply", Message: err.Error(), Hint: "upgrade errand, or set the model's prices in a profile"}
+		return nil, &schemas.Error{
+			Status: schemas.ProviderError, Code: "bad_reply", Message: err.Error(), Hint: "upgrade errand, or set the model's prices in a profile",
+		}
 	}
 	before, _ := Load(dir) // An unreadable table is about to be replaced.
 	updated := compare(before, table)

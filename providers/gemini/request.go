@@ -200,7 +200,8 @@ func (m *Model) takesInResult(file wire.Object) bool {
 
 func mediaPart(media providers.Media) wire.Object {
 	kind, format, _ := strings.Cut(media.MIME, "/")
-	if kind == "audio" || kind == "video" || wire.IsPDF(media) || wire.IsImage(media) && format != "gif" || format == "heic" || format == "heif" {
+	if kind == "audio" || kind == "video" || wire.IsPDF(media) ||
+		wire.IsImage(media) && format != "gif" || format == "heic" || format == "heif" {
 		return wire.Object{"inlineData": wire.Object{"mimeType": media.MIME, "data": media.Data}}
 	}
 	return nil

@@ -85,7 +85,8 @@ func (s *stream) read(data []byte) error {
 			s.draft.Stop, s.continues = providers.StopEnd, candidate.FinishReason == "CONTINUATION"
 		case "MAX_TOKENS":
 			s.draft.Stop = providers.StopLength
-		case "SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE", "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION":
+		case "SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII",
+			"LANGUAGE", "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION":
 			s.draft.Stop = providers.StopRefusal
 		case "ESCALATION", "PUP_LIMITED_DISABLED", "MODEL_ARMOR":
 			s.draft.Stop = providers.StopRefusal

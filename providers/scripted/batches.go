@@ -102,5 +102,8 @@ func (b *batch) status() object {
 	if b.polls >= 2 {
 		state, counted = "ended", "succeeded"
 	}
-	return object{"id": b.id, "type": "message_batch", "processing_status": state, "created_at": b.created, "request_counts": object{counted: len(b.results)}}
+	return object{
+		"id": b.id, "type": "message_batch", "processing_status": state,
+		"created_at": b.created, "request_counts": object{counted: len(b.results)},
+	}
 }

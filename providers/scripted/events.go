@@ -56,7 +56,10 @@ func wholeMessage(request *Request, reply Reply) object {
 	}
 	return object{"id": "msg_" + t.key, "type": "message", "role": "assistant", "model": "scripted", "content": content,
 		"stop_reason": t.stop("end_turn", "tool_use", "max_tokens", "refusal"),
-		"usage":       object{"input_tokens": t.InputTokens - t.CachedTokens, "cache_read_input_tokens": t.CachedTokens, "output_tokens": OutputTokens, "service_tier": "batch"}}
+		"usage": object{
+			"input_tokens": t.InputTokens - t.CachedTokens, "cache_read_input_tokens": t.CachedTokens,
+			"output_tokens": OutputTokens, "service_tier": "batch",
+		}}
 }
 
 func (r Reply) frames(request *Request, checked bool) []string {
@@ -168,18 +171,23 @@ func (t *turn) anthropic() {
 		block(object{"type": "text", "text": ""}, "text_delta", "text", t.words(t.Text))
 	}
 	for i, call := range t.Calls {
-		block(object{"type": "tool_use", "id": t.callID(i), "name": call.Name, "input": object{}}, "input_json_delta", "partial_json", t.pieces(call.text()))
+		block(object{"type": "tool_use", "id": t.callID(i), "name": call.Name, "input": object{}},
+			"input_json_delta", "partial_json", t.pieces(call.text()))
 	}
 	delta := object{"stop_reason": t.stop("end_turn", "tool_use", "max_tokens", "refusal")}
 	if t.Refusal {
 		delta["stop_details"] = object{"type": "refusal", "explanation": t.Text}
 	}
-	t.closing = []object{t.counted(object{"type": "message_delta", "delta": delta}, "usage", object{"output_tokens": OutputTokens}), {"type": "message_stop"}}
+	t.closing = []object{
+		t.counted(object{"type": "message_delta", "delta": delta}, "usage", object{"output_tokens": OutputTokens}), {"type": "message_stop"},
+	}
 }
 
 func (t *turn) openai() {
 	chunk := func(choices ...object) object {
-		return object{"id": "chatcmpl-" + t.key, "object": "chat.completion.chunk", "model": "scripted", "choices": append([]object{}, choices...)}
+		return object{
+			"id": "chatcmpl-" + t.key, "object": "chat.completion.chunk", "model": "scripted", "choices": append([]object{}, choices...),
+		}
 	}
 	add := func(delta object) { t.body = append(t.body, chunk(object{"index": 0, "delta": delta})) }
 	add(object{"role": "assistant"})
@@ -224,7 +232,9 @@ func (t *turn) responses() {
 			"content": []object{{"type": "output_text", "text": t.Text, "annotations": []any{}}}}, "response.output_text.delta", t.words(t.Text))
 	}
 	for i, call := range t.Calls {
-		add(object{"type": "function_call", "id": fmt.Sprint("fc_", t.key, i), "call_id": t.callID(i), "name": call.Name, "arguments": call.text()},
+		add(object{
+			"type": "function_call", "id": fmt.Sprint("fc_", t.key, i), "call_id": t.callID(i), "name": call.Name, "arguments": call.text(),
+		},
 			"response.function_call_arguments.delta", t.pieces(call.text()))
 	}
 	status := t.stop("completed", "completed", "incomplete", "incomplete")

@@ -75,11 +75,15 @@ const (
 
 // settingsFault says why the model that is asked would refuse the request's settings, or is empty.
 func (r *Request) settingsFault() string {
-	for _, path := range []string{"reasoning_effort", "reasoning.effort", "output_config.effort", "generationConfig.thinkingConfig.thinkingLevel"} {
+	for _, path := range []string{
+		"reasoning_effort", "reasoning.effort", "output_config.effort", "generationConfig.thinkingConfig.thinkingLevel",
+	} {
 		at := slices.IndexFunc(levels, func(row [2]string) bool { return r.asks(row[0]) })
 		// OpenRouter picks the nearest level itself.
-		if level := str(r.field(path)); level != "" && at >= 0 && !slices.Contains(strings.Fields(levels[at][1]), level) && (r.Wire != "openai" || path != "reasoning.effort") {
-			return fmt.Sprintf("Unsupported value: '%s' does not support '%s' with this model. Supported values are: %s.", path, level, levels[at][1])
+		if level := str(r.field(path)); level != "" && at >= 0 &&
+			!slices.Contains(strings.Fields(levels[at][1]), level) && (r.Wire != "openai" || path != "reasoning.effort") {
+			return fmt.Sprintf("Unsupported value: '%s' does not support '%s' with this model. Supported values are: %s.",
+				path, level, levels[at][1])
 		}
 	}
 	switch r.Wire {
@@ -90,7 +94,8 @@ func (r *Request) settingsFault() string {
 	case "openai":
 		return r.chatFault()
 	}
-	if effort := r.field("reasoning.effort"); r.body["temperature"] != nil && effort != "none" && (r.asks(`^gpt-(5\.[56]|6)`) || effort != nil && r.asks(`^gpt-5`)) {
+	effort := r.field("reasoning.effort")
+	if r.body["temperature"] != nil && effort != "none" && (r.asks(`^gpt-(5\.[56]|6)`) || effort != nil && r.asks(`^gpt-5`)) {
 		return "Unsupported parameter: 'temperature' is not supported with this model."
 	}
 	return ""
@@ -103,7 +108,8 @@ func (r *Request) claudeFault() string {
 	switch {
 	case kind == "disabled" && r.asks(`claude-sonnet-5-5`):
 		return `"thinking.type.disabled" is not supported for this model. Use "thinking.type.between_tools".`
-	case kind == "disabled" && r.asks(claudeAlwaysThinks), kind == "between_tools" && r.asks(claudeAlwaysThinks) && !r.asks(`claude-sonnet-5-5`),
+	case kind == "disabled" && r.asks(claudeAlwaysThinks),
+		kind == "between_tools" && r.asks(claudeAlwaysThinks) && !r.asks(`claude-sonnet-5-5`),
 		kind == "adaptive" && r.asks(`claude-(3|(opus|sonnet|haiku)-4-[015])`):
 		return fmt.Sprintf(`"thinking.type.%s" is not supported for this model.`, kind)
 	case kind == "enabled" && r.asks(claudeWithoutBudget):
@@ -148,7 +154,8 @@ func (r *Request) chatFault() string {
 	effort := r.body["reasoning_effort"]
 	switch {
 	case r.body["tools"] != nil && effort != "none" && (r.asks(`^gpt-(5\.6|6)`) || effort != nil && r.asks(`^gpt-5\.4`)):
-		return "Function tools with reasoning_effort are not supported for " + r.Model() + " in /v1/chat/completions. Please use /v1/responses instead."
+		return "Function tools with reasoning_effort are not supported for " +
+			r.Model() + " in /v1/chat/completions. Please use /v1/responses instead."
 	case r.body["max_tokens"] != nil && r.asks(`^gpt-[56]`):
 		return "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
 	case r.field("thinking.type") == "disabled" && r.asks(`^glm-5\.[34]`):
@@ -156,7 +163,8 @@ func (r *Request) chatFault() string {
 	case (r.field("reasoning.enabled") == false || r.field("reasoning.effort") == "none") && r.asks(claudeAlwaysThinks):
 		return "Reasoning is mandatory for this endpoint and cannot be disabled."
 	case r.asks(`^deepseek-(v4|flash)`) && r.field("thinking.type") != "disabled" &&
-		slices.ContainsFunc(r.History(), func(message object) bool { return message["tool_calls"] != nil && message["reasoning_content"] == nil }):
+		slices.ContainsFunc(r.History(),
+			func(message object) bool { return message["tool_calls"] != nil && message["reasoning_content"] == nil }):
 		return "The `reasoning_content` in the thinking mode must be passed back to the API."
 	case r.asks(`^mistral-`):
 		return r.mistralFault()
@@ -185,5 +193,6 @@ func (r *Request) binding(position int) string {
 		return ""
 	}
 	prefix := encode([]any{r.body["system"], r.body["tools"], r.History()[:position]})
-	return "." + sign(r.Wire, strings.NewReplacer(`"cache_control":{"type":"ephemeral"},`, "", `"cache_control":{"ttl":"1h","type":"ephemeral"},`, "").Replace(prefix))
+	return "." + sign(r.Wire,
+		strings.NewReplacer(`"cache_control":{"type":"ephemeral"},`, "", `"cache_control":{"ttl":"1h","type":"ephemeral"},`, "").Replace(prefix))
 }

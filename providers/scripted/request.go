@@ -145,7 +145,8 @@ func (r *Request) readHistory() {
 		if text := str(message["content"]); text != "" {
 			add(entry{kind: role, text: text})
 		}
-		for _, block := range slices.Concat([]object{message}, objects(message["content"]), objects(message["parts"]), objects(message["tool_calls"])) {
+		for _, block := range slices.Concat([]object{message}, objects(message["content"]),
+			objects(message["parts"]), objects(message["tool_calls"])) {
 			if e := entryOf(role, block); e.kind != "" {
 				add(e)
 			}

@@ -28,7 +28,8 @@ type patterns struct {
 var grammar = sync.OnceValue(func() *patterns {
 	return &patterns{
 		opener: regexp.MustCompile("```+[ \t]*tool_call\\b|(?m:^[ \t]*(?:```+|~~~+))|``[^\n]+?``|`[^`\n]+`|" +
-			qwenOpen + `|</?think>|(?m:^[ \t]*(?:[-*+] +|\d+[.)] +)?>)|<function=|<` + dsmlTag + `(?:function_calls>|tool_calls>|invoke\b)|(?m:^` + resultOpen + ` name=)`),
+			qwenOpen + `|</?think>|(?m:^[ \t]*(?:[-*+] +|\d+[.)] +)?>)|<function=|<` + dsmlTag +
+			`(?:function_calls>|tool_calls>|invoke\b)|(?m:^` + resultOpen + ` name=)`),
 		function:      regexp.MustCompile(`^\s*<function=([^>\s]+)>`),
 		parameter:     regexp.MustCompile(`^\s*<parameter=([^>\s]+)>`),
 		functionEnd:   regexp.MustCompile(`^\s*(?:</function>(?:\s*` + qwenClose + `)?|` + qwenClose + `)`),
@@ -102,7 +103,9 @@ func scan(text string, tools []providers.Tool) (_ string, calls []providers.Part
 		if err != nil {
 			return prose.String(), append(calls, malformed(text[start:], err)), thoughtAround(text, start, calls)
 		}
-		calls = append(calls, providers.Part{Kind: providers.Call, CallID: wire.NewCallID(), Name: written.name, Arguments: written.arguments(tools)})
+		calls = append(calls, providers.Part{
+			Kind: providers.Call, CallID: wire.NewCallID(), Name: written.name, Arguments: written.arguments(tools),
+		})
 		at = len(text) - len(strings.TrimLeft(rest, space))
 	}
 }

@@ -110,7 +110,8 @@ func outOfRepairs(messages []*providers.Message) error {
 			last = mistakeOf(calls[0])
 		}
 		if failures > maxRepairs {
-			return schemas.Fail(schemas.Stuck, "malformed_call", "the model wrote %d tool calls in a row that could not be read; in the last, %s", failures, last.Problem).
+			return schemas.Fail(schemas.Stuck, "malformed_call", "the model wrote %d tool calls in a row that could not be read; in the last, %s",
+				failures, last.Problem).
 				Fix("set tool_call_format to the one that the model was trained on, or use a stronger model")
 		}
 	}
@@ -172,7 +173,8 @@ func (m *textModel) result(result providers.Part, previous *providers.Message, t
 	for _, call := range previous.Of(providers.Call) {
 		if call.Name == Malformed && call.CallID == result.CallID {
 			return fmt.Sprintf("Your tool call was not run: %s. If nothing is left to do, answer in plain words. "+
-				"Otherwise write a call in exactly this form, with the tool and arguments that you mean:\n\n%s", mistakeOf(call).Problem, m.format.sample(tools))
+				"Otherwise write a call in exactly this form, with the tool and arguments that you mean:\n\n%s",
+				mistakeOf(call).Problem, m.format.sample(tools))
 		}
 	}
 	status := ""

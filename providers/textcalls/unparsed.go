@@ -48,7 +48,8 @@ func offeredIn(calls []providers.Part, tools []providers.Tool) string {
 			unread = mistakeOf(call).Text
 		}
 		for _, tool := range tools {
-			if name := wire.ToolName(tool.Name); call.Name == name || strings.Contains(unread, `"`+name+`"`) || strings.Contains(unread, "="+name+">") {
+			name := wire.ToolName(tool.Name)
+			if call.Name == name || strings.Contains(unread, `"`+name+`"`) || strings.Contains(unread, "="+name+">") {
 				return tool.Name
 			}
 		}

@@ -96,7 +96,8 @@ func vertexURL(vertex *schemas.Vertex) string {
 	case "us", "eu":
 		host = "aiplatform." + vertex.Region + ".rep.googleapis.com"
 	}
-	return "https://" + host + "/v1/projects/" + url.PathEscape(vertex.ProjectID) + "/locations/" + vertex.Region + "/publishers/anthropic/models"
+	return "https://" + host + "/v1/projects/" + url.PathEscape(vertex.ProjectID) +
+		"/locations/" + vertex.Region + "/publishers/anthropic/models"
 }
 
 // completeAzure turns a resource's address, or the target URI that the portal shows, into that of

@@ -37,7 +37,8 @@ func cloudProblem(profile *schemas.Profile) (problem, fix string) {
 	case vertex && profile.Vertex != nil && (profile.Vertex.ProjectID == "" || profile.Vertex.Region == ""):
 		return "anthropic_vertex needs vertex.project_id and vertex.region", "give both"
 	case vertex && profile.BaseURL+profile.APIKeyEnv+profile.APIKeyCommand+profile.AuthMethod != "":
-		return "anthropic_vertex takes no base_url, api_key_env, api_key_command or auth_method", "remove them: Vertex AI uses Google's default credentials"
+		return "anthropic_vertex takes no base_url, api_key_env, " +
+			"api_key_command or auth_method", "remove them: Vertex AI uses Google's default credentials"
 	case vertex && profile.Vertex != nil && !isRegion(profile.Vertex.Region):
 		return "vertex.region is not the name of a region", "use global, us, eu or a region such as us-east5"
 	case !vertex && profile.Vertex != nil:

@@ -117,7 +117,8 @@ func (v *vendor) useAccount(endpoint *wire.Endpoint, options *Options) error {
 func (v *vendor) useKey(endpoint *wire.Endpoint, variable, key string, options *Options) error {
 	options.OnSecret(key)
 	if strings.ContainsFunc(key, unicode.IsControl) {
-		return schemas.Setup("auth", "the key in %s holds a line break or another control character", variable).Fix("set %s to the key alone", variable)
+		return schemas.Setup("auth", "the key in %s holds a line break or another control character", variable).
+			Fix("set %s to the key alone", variable)
 	}
 	endpoint.KeyHint = "check the key in " + variable
 	endpoint.Authorize = func(_ context.Context, header http.Header) error {
@@ -158,5 +159,6 @@ func (v *vendor) setKey(header http.Header, key string) {
 }
 
 func keyIn(header http.Header) string {
-	return cmp.Or(header.Get("X-Api-Key"), header.Get("X-Goog-Api-Key"), header.Get("Api-Key"), strings.TrimPrefix(header.Get("Authorization"), "Bearer "))
+	return cmp.Or(header.Get("X-Api-Key"), header.Get("X-Goog-Api-Key"),
+		header.Get("Api-Key"), strings.TrimPrefix(header.Get("Authorization"), "Bearer "))
 }

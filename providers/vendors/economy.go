@@ -53,7 +53,9 @@ func (c *Connection) withTierWarning(model providers.Model) providers.Model {
 		}
 		if err == nil && !reply.Billing.HalfPrice() {
 			warn.Do(func() {
-				progress(providers.Progress{Warning: c.config.Name + " did not report the half-price tier that was asked for, so its full price is counted"})
+				progress(providers.Progress{
+					Warning: c.config.Name + " did not report the half-price tier that was asked for, so its full price is counted",
+				})
 			})
 		}
 		return reply, err

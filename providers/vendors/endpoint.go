@@ -89,7 +89,8 @@ func setHeader(endpoint *wire.Endpoint, name, value string, options *Options) bo
 }
 
 func isSecretName(name string) bool {
-	return strings.EqualFold(name, "key") || wire.Mentions(name, "authorization", "api-key", "api_key", "apikey", "subscription-key", "token", "secret")
+	return strings.EqualFold(name, "key") ||
+		wire.Mentions(name, "authorization", "api-key", "api_key", "apikey", "subscription-key", "token", "secret")
 }
 
 func patch(endpoint *wire.Endpoint, patch *schemas.PatchRequest, options *Options) error {
@@ -108,7 +109,8 @@ func patch(endpoint *wire.Endpoint, patch *schemas.PatchRequest, options *Option
 		operations, err = jsonpatch.DecodePatch(encoded)
 	}
 	if err != nil {
-		return schemas.Setup("bad_config", "patchRequest.jsonPatch: %v", err).Fix("write each operation as RFC 6902 does: op, path, and value or from")
+		return schemas.Setup("bad_config", "patchRequest.jsonPatch: %v", err).
+			Fix("write each operation as RFC 6902 does: op, path, and value or from")
 	}
 	endpoint.Patch = func(body []byte) ([]byte, error) {
 		patched, err := operations.Apply(body)

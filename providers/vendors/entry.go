@@ -58,7 +58,8 @@ func (v *vendor) priceFactor(profile *schemas.Profile) float64 {
 	switch {
 	case v.name == bedrockType && scope == "us-gov":
 		return 1.2
-	case v.name == bedrockType && scoped && scope != "global", v.name == vertexType && profile.Vertex != nil && profile.Vertex.Region != "global":
+	case v.name == bedrockType && scoped && scope != "global",
+		v.name == vertexType && profile.Vertex != nil && profile.Vertex.Region != "global":
 		return 1.1
 	}
 	return 1
@@ -67,8 +68,9 @@ func (v *vendor) priceFactor(profile *schemas.Profile) float64 {
 // warningsAbout returns what the user should know of a model before it is asked.
 func (v *vendor) warningsAbout(profile *schemas.Profile, entry *catalog.Entry, now time.Time) (warnings []string) {
 	if entry.Relative != "" && !priced(profile) {
-		warnings = append(warnings, fmt.Sprintf("%s is not in errand's catalogue, so it is treated like %s and its price is unknown; errand model update may add it",
-			profile.Name(), entry.Relative))
+		warnings = append(warnings,
+			fmt.Sprintf("%s is not in errand's catalogue, so it is treated like %s and its price is unknown; errand model update may add it",
+				profile.Name(), entry.Relative))
 	}
 	unnamed := v.name == bedrockType && !strings.Contains(profile.ID, "claude") || profile.BaseModel != ""
 	if unnamed && entry.ContextWindow == 0 {

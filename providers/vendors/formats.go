@@ -89,7 +89,9 @@ func (e *eitherFormat) Generate(ctx context.Context, request *providers.Request,
 			return reply, err
 		}
 		if !e.changed.Swap(true) {
-			progress(providers.Progress{Warning: fmt.Sprintf("%s refused a request, so from now on the format is %s: %s", e.name, secondName, failure.Message)})
+			progress(providers.Progress{
+				Warning: fmt.Sprintf("%s refused a request, so from now on the format is %s: %s", e.name, secondName, failure.Message),
+			})
 		}
 		progress(providers.Progress{Retry: &providers.Retry{Attempt: 1, Cause: failure}})
 	}

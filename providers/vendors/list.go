@@ -19,7 +19,8 @@ func (c *Connection) ListModels(ctx context.Context) ([]string, error) {
 	path, cursor := "models", ""
 	switch {
 	case c.vendor.name == vertexType:
-		return nil, schemas.Setup("unsupported", "Vertex AI has no list of a project's Claude models").Fix("see Model Garden in the Google Cloud console")
+		return nil, schemas.Setup("unsupported", "Vertex AI has no list of a project's Claude models").
+			Fix("see Model Garden in the Google Cloud console")
 	case c.vendor.name == bedrockType:
 		return nil, schemas.Setup("unsupported", "Bedrock's runtime has no list of models").Fix("run aws bedrock list-inference-profiles")
 	case c.vendor.name == "cloudflare" && c.Profile.BaseURL == "":

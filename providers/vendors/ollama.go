@@ -98,5 +98,6 @@ func (g *windowCheck) ask(ctx context.Context) int64 {
 func overflow(tokens int, room string) error {
 	return &providers.Error{Failure: providers.ContextOverflow,
 		Message: fmt.Sprintf("the conversation has about %d tokens and Ollama has %s, so it would drop messages without saying so", tokens, room),
-		Hint:    fmt.Sprintf("start Ollama with OLLAMA_CONTEXT_LENGTH=%d or more, or set num_ctx in the model's Modelfile", max(ollamaWindow, 2*tokens))}
+		Hint: fmt.Sprintf("start Ollama with OLLAMA_CONTEXT_LENGTH=%d or more, or set num_ctx in the model's Modelfile",
+			max(ollamaWindow, 2*tokens))}
 }

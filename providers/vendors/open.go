@@ -111,7 +111,8 @@ func Open(profile schemas.Profile, options Options) (*Connection, error) {
 	entry := v.entry(models, &profile)
 	prices := pricing{own: profile, listed: entry}
 	fill(&profile, entry)
-	c := &Connection{Profile: profile, Priced: priced(&profile), vendor: v, models: models, Warnings: v.warningsAbout(&profile, &entry, time.Now()),
+	c := &Connection{Profile: profile, Priced: priced(&profile), vendor: v,
+		models: models, Warnings: v.warningsAbout(&profile, &entry, time.Now()),
 		Credential:   v.describeCredential(&profile, &options, endpoint),
 		NativeSearch: v.format == messagesFormat && v.name != bedrockType && callsTools(&profile),
 		Address:      endpoint.URL.Scheme + "://" + endpoint.URL.Host + endpoint.URL.EscapedPath(), AddressVariable: variable,

@@ -64,13 +64,18 @@ var table = []vendor{
 		keys: []string{"OPENAI_API_KEY"}, catalog: "openai", dialect: openai.Dialect{PDF: true}},
 	{name: azureType, format: responsesFormat, baseURLVariables: []string{"AZURE_OPENAI_ENDPOINT"},
 		keys: []string{azureToken, "AZURE_OPENAI_API_KEY"}, keyHeader: "Api-Key", catalog: "openai", dialect: openai.Dialect{PDF: true}},
-	{name: "gemini", format: geminiFormat, baseURL: "https://generativelanguage.googleapis.com", baseURLVariables: []string{"GOOGLE_GEMINI_BASE_URL"},
-		keys: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"}, keyHeader: "X-Goog-Api-Key", model: "gemini-3.8-flash"},
+	{
+		name: "gemini", format: geminiFormat, baseURL: "https://generativelanguage.googleapis.com",
+		baseURLVariables: []string{"GOOGLE_GEMINI_BASE_URL"},
+		keys:             []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"}, keyHeader: "X-Goog-Api-Key", model: "gemini-3.8-flash",
+	},
 	{name: "groq", baseURL: "https://api.groq.com/openai/v1", keys: []string{"GROQ_API_KEY"}, model: "openai/gpt-oss-120b"},
 	{name: "cerebras", baseURL: "https://api.cerebras.ai/v1", keys: []string{"CEREBRAS_API_KEY"}, model: "gpt-oss-120b",
 		dialect: openai.Dialect{CacheField: "prompt_cache_key"}},
 	{name: "openrouter", baseURL: "https://openrouter.ai/api/v1", keys: []string{"OPENROUTER_API_KEY"}, model: "anthropic/claude-sonnet-5.6",
-		dialect: openai.Dialect{LimitField: "max_tokens", CacheField: "session_id", ThinkingStyle: openai.Nested, ReportsCost: true, PDF: true, Audio: true}},
+		dialect: openai.Dialect{
+			LimitField: "max_tokens", CacheField: "session_id", ThinkingStyle: openai.Nested, ReportsCost: true, PDF: true, Audio: true,
+		}},
 	{name: "zai", baseURL: "https://api.z.ai/api/paas/v4", keys: []string{"ZAI_API_KEY", "ZHIPU_API_KEY"}, model: "glm-5.4",
 		dialect: openai.Dialect{LimitField: "max_tokens", ThinkingStyle: openai.Switch}},
 	{name: "xai", baseURL: "https://api.x.ai/v1", keys: []string{"XAI_API_KEY"}, model: "grok-4.7",
@@ -168,10 +173,12 @@ func Default(getenv func(string) string) (schemas.Profile, error) {
 			}
 		}
 		return schemas.Profile{}, schemas.Setup("no_model", "no model is named, and no key of a vendor with a default model is set").
-			Fix("set a key such as ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, or pass --model TYPE/ID (with --base-url for a local server)")
+			Fix("set a key such as ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, " +
+				"or pass --model TYPE/ID (with --base-url for a local server)")
 	}
-	return schemas.Profile{}, schemas.Setup("no_model", "no model is named, and several vendors' keys are set: %s", strings.Join(variables, ", ")).
-		Fix("choose with --model or ERRAND_MODEL, such as %s", strings.Join(models, " or "))
+	return schemas.Profile{},
+		schemas.Setup("no_model", "no model is named, and several vendors' keys are set: %s", strings.Join(variables, ", ")).
+			Fix("choose with --model or ERRAND_MODEL, such as %s", strings.Join(models, " or "))
 }
 
 // KeyVariables returns every variable that a vendor's key is read from.

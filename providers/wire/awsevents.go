@@ -39,7 +39,12 @@ func awsEvent(message eventstream.Message) sse.Event {
 	err := json.Unmarshal(message.Payload, &payload)
 	switch {
 	case header(":message-type") != "event":
-		return sse.Event{Type: "error", Data: string(JSON(Object{"type": header(":exception-type") + header(":error-code"), "message": payload.Message + header(":error-message")}))}
+		return sse.Event{
+			Type: "error",
+			Data: string(JSON(Object{
+				"type": header(":exception-type") + header(":error-code"), "message": payload.Message + header(":error-message"),
+			})),
+		}
 	case err != nil: // The reader of the event reports it.
 		return sse.Event{Data: string(message.Payload)}
 	}

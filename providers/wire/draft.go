@@ -127,8 +127,10 @@ func (d *Draft) End(reason string) error {
 
 // IsFailure reports whether a vendor's reason for ending a reply looks like an error.
 func IsFailure(reason string) bool {
-	return Mentions(reason, "error", "fail", "abort", "cancel", "timeout", "timed", "deadline", "overload", "insufficient", "unavailable", "exhaust",
-		"exceed", "limit", "throttl", "quota", "invalid", "malformed", "unexpected", "interrupt", "exception", "crash", "disconnect", "incomplete")
+	return Mentions(reason, "error", "fail", "abort", "cancel", "timeout",
+		"timed", "deadline", "overload", "insufficient", "unavailable", "exhaust",
+		"exceed", "limit", "throttl", "quota", "invalid", "malformed",
+		"unexpected", "interrupt", "exception", "crash", "disconnect", "incomplete")
 }
 
 // Finish returns the reply of the model called name, or err if that is set. A request that a content

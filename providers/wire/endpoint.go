@@ -60,7 +60,9 @@ func (e *Endpoint) Stream(ctx context.Context, path string, header http.Header, 
 }
 
 func (e *Endpoint) readStream(ctx context.Context, response *http.Response, watch *Watch, draft *Draft, read func([]byte) error) error {
-	stream := &sampler{source: io.LimitReader(response.Body, maxStream), binary: strings.HasPrefix(response.Header.Get("Content-Type"), awsEventStream)}
+	stream := &sampler{
+		source: io.LimitReader(response.Body, maxStream), binary: strings.HasPrefix(response.Header.Get("Content-Type"), awsEventStream),
+	}
 	// Text among the events is harmless if the reply then ends properly, and else it is the likely cause.
 	var stray error
 	for event, err := range eventsIn(stream) {
@@ -203,8 +205,10 @@ func (e *Endpoint) explain(err error, header http.Header) error {
 	if failure.Hint == hintKey {
 		failure.Hint = e.KeyHint
 	}
-	for _, name := range []string{"Request-Id", "X-Request-Id", "X-Amzn-Requestid", "Apim-Request-Id", "X-Goog-Request-Id", "Mistral-Correlation-Id",
-		"X-Generation-Id", "X-Litellm-Call-Id", "Cf-Ray"} {
+	for _, name := range []string{
+		"Request-Id", "X-Request-Id", "X-Amzn-Requestid", "Apim-Request-Id", "X-Goog-Request-Id", "Mistral-Correlation-Id",
+		"X-Generation-Id", "X-Litellm-Call-Id", "Cf-Ray",
+	} {
 		failure.RequestID = cmp.Or(failure.RequestID, excerpt(header.Get(name)))
 	}
 	return err

@@ -42,9 +42,11 @@ func readErrorBody(status int, body []byte) *errorBody {
 func (c *errorBody) collect(key string, value any) {
 	switch value := value.(type) {
 	case map[string]any:
-		for _, key := range []string{"message", "Message", "msg", "error", "error_description", "errors", "detail", "details", "metadata", "raw", "violations",
+		for _, key := range []string{
+			"message", "Message", "msg", "error", "error_description", "errors", "detail", "details", "metadata", "raw", "violations",
 			"innererror", "code", "status", "status_code", "type", "reason", "error_type", "error_code",
-			"quotaId", "retryDelay", "resets_in_seconds", "param", "loc", "request_id"} {
+			"quotaId", "retryDelay", "resets_in_seconds", "param", "loc", "request_id",
+		} {
 			c.collect(key, value[key])
 		}
 	case []any:
@@ -124,17 +126,24 @@ func pattern(expression string) func() *regexp.Regexp {
 
 var (
 	// notOverflow matches phrases that share an overflow's words: Go's timeouts, validators' remarks, and the length of a short field.
-	notOverflow = pattern(`context (deadline exceeded|cancel+ed)|input should|invalid input|string too long\. expected a string with maximum length \d{1,5}\b`)
+	notOverflow = pattern(`context (deadline exceeded|cancel+ed)|input should|` +
+		`invalid input|string too long\. expected a string with maximum length \d{1,5}\b`)
 	// The other three match what an overflow is about, its measure, and the excess.
-	overflowSubject = pattern(`context|prompt|input|messages|conversation|sequence|max_model_len|max_seq|n_ctx|too many (total )?(text )?tokens|token (limit|count)|current length`)
+	overflowSubject = pattern(`context|prompt|input|messages|conversation|sequence|max_model_len|` +
+		`max_seq|n_ctx|too many (total )?(text )?tokens|token (limit|count)|current length`)
 	overflowMeasure = pattern(`token|length|too long|context[ _]?(window|size|limit)|n_ctx`)
-	overflowExcess  = pattern(`exceed|overflow|too (long|large|big|many)|(longer|larger|greater|more) than|is only|only \d|not fit|must be <=|must have less|limit is|is full|(maximum|max) (context|prompt|input) (length|size)|reduce the length`)
-	unknownModel    = pattern(`\b(model|deployment)\b:? ([^\s,]+ ){0,3}(does not exist|doesn't exist|not exist|not found|is not available|decommissioned|retired|deprecated and|end of (its )?life|no longer (available|supported)|is not a valid|identifier is invalid)|(invalid|unknown|unsupported|no such|not a valid) model(\b[^ ]| name| id|$| [^a-z])|no endpoints found for|no healthy deployments|on-demand throughput isn`)
+	overflowExcess  = pattern(`exceed|overflow|too (long|large|big|many)|(longer|larger|greater|more) than|is only|only \d|` +
+		`not fit|must be <=|must have less|limit is|is full|(maximum|max) (context|prompt|input) (length|size)|reduce the length`)
+	unknownModel = pattern(`\b(model|deployment)\b:? ([^\s,]+ ){0,3}(does not exist|doesn't exist|not exist|not found|is not available|` +
+		`decommissioned|retired|deprecated and|end of (its )?life|no longer (available|supported)|is not a valid|identifier is invalid)|` +
+		`(invalid|unknown|unsupported|no such|not a valid) model(\b[^ ]| name| id|$| [^a-z])|` +
+		`no endpoints found for|no healthy deployments|on-demand throughput isn`)
 )
 
 // overflow recognises a conversation that is too long by the parts of the message, since every server words it differently.
 func (c *errorBody) overflow() bool {
-	if c.labelled("1261", "5021") || c.labelMentions("context_length", "context_size", "context_window") || c.says("too large for model with") {
+	if c.labelled("1261", "5021") || c.labelMentions("context_length", "context_size", "context_window") ||
+		c.says("too large for model with") {
 		return true
 	}
 	text := notOverflow().ReplaceAllString(strings.Join(c.messages, " "), "")
@@ -144,7 +153,8 @@ func (c *errorBody) overflow() bool {
 
 func (c *errorBody) tooLarge(status int) bool {
 	return status == http.StatusRequestEntityTooLarge || c.labelled("request_too_large") ||
-		c.says("payload size exceeds", "payload too large", "entity too large", "body too large", "body is too large", "request size exceeds", "exceeds the maximum size",
+		c.says("payload size exceeds", "payload too large", "entity too large", "body too large",
+			"body is too large", "request size exceeds", "exceeds the maximum size",
 			"too many images", "too much media", "maximum number of images", "image(s) may be provided")
 }
 
@@ -154,7 +164,8 @@ func (c *errorBody) outOfQuota() bool {
 		"current_quota", "credit", "insufficient_balance", "insufficient_funds", "spend_limit", "spending_limit", "hard_limit") ||
 		c.says("credit balance is too low", "insufficient balance", "insufficient credit", "insufficient funds",
 			"api usage limits", "spend limit", "recharge your account",
-			"spending limit", "spending cap", "budget has been exceeded", "exceeded budget", "out of credit", "credits are depleted", "used all available credits",
+			"spending limit", "spending cap", "budget has been exceeded", "exceeded budget",
+			"out of credit", "credits are depleted", "used all available credits",
 			"have any credits", "no credits", "not enough credits", "billing hard limit", "payment required", "key limit exceeded",
 			"exceeds the service quota")
 }

@@ -104,7 +104,9 @@ func (c *errorBody) hint(failure providers.Failure, status int) string {
 func Classify(status int, header http.Header, body []byte) *providers.Error {
 	c := readErrorBody(status, body)
 	text := excerpt(c.summary())
-	failure := &providers.Error{HTTPStatus: status, Message: fmt.Sprintf("the provider answered %d: %s", status, text), Param: c.param, RequestID: excerpt(c.requestID)}
+	failure := &providers.Error{
+		HTTPStatus: status, Message: fmt.Sprintf("the provider answered %d: %s", status, text), Param: c.param, RequestID: excerpt(c.requestID),
+	}
 	if status == http.StatusOK {
 		status, failure.Message = c.impliedStatus(), "the provider failed in mid-reply: "+text
 	}

@@ -28,16 +28,25 @@ func (r *Refusal) Unwrap() error { return r.failure }
 var (
 	// listKeys hold the encoded tools and history, and requiredKeys the rest that no request can do without.
 	listKeys     = []string{"tools", "system", "messages", "input", "contents"}
-	requiredKeys = []string{"model", "stream", "instructions", "systemInstruction", "anthropic_version", "continuationToken", "service_tier", "serviceTier"}
-	limitKeys    = []string{"max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens"}
+	requiredKeys = []string{
+		"model", "stream", "instructions", "systemInstruction", "anthropic_version", "continuationToken", "service_tier", "serviceTier",
+	}
+	limitKeys = []string{"max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens"}
 	// nestedKeys are the optional fields of tools, messages and blocks.
-	nestedKeys = []string{"cache_control", "eager_input_streaming", "strict", "reasoning_content", "reasoning_details", "thinking_blocks", "phase"}
+	nestedKeys = []string{
+		"cache_control", "eager_input_streaming", "strict", "reasoning_content", "reasoning_details", "thinking_blocks", "phase",
+	}
 	// otherNames are what servers call a setting besides its name.
-	otherNames = map[string]string{"include": "encrypted", "frequencyPenalty": "penalty", "presencePenalty": "penalty", "thinkingBudget": "budget",
-		"reasoning_effort": "thinking|reasoning|effort", "effort": "reasoning", "thinkingConfig": "thinking", "tool_choice": "forced tool|forces tool"}
+	otherNames = map[string]string{
+		"include": "encrypted", "frequencyPenalty": "penalty", "presencePenalty": "penalty", "thinkingBudget": "budget",
+		"reasoning_effort": "thinking|reasoning|effort", "effort": "reasoning",
+		"thinkingConfig": "thinking", "tool_choice": "forced tool|forces tool",
+	}
 
-	unknownField = pattern(`unknown|unrecogni[sz]ed|unsupported|not support|n't support|not (permitted|allowed|accepted)|\bextra\b|unexpected|additional propert|no such`)
-	badValue     = pattern(`invalid|not (a )?valid|(must|should) be|cannot|can't|may not|incompatible|not (enabled|available|compatible)|deprecated|only |expected|out of range|requires|one of`)
+	unknownField = pattern(`unknown|unrecogni[sz]ed|unsupported|not support|n't support|` +
+		`not (permitted|allowed|accepted)|\bextra\b|unexpected|additional propert|no such`)
+	badValue = pattern(`invalid|not (a )?valid|(must|should) be|cannot|can't|may not|incompatible|` +
+		`not (enabled|available|compatible)|deprecated|only |expected|out of range|requires|one of`)
 	aboutHistory = pattern(`signature|schema|\bblocks?\b|\b(messages|input|contents)(\.|\[)\d`)
 	aboutLimit   = pattern(`max(imum)?[ _]?(completion|output|new)?[ _]?tokens|(output|completion) tokens?`)
 	// number matches a number that is not part of a name such as claude-3-20240307.
@@ -180,7 +189,8 @@ func (r *Refusal) changeSetting(settings []setting) string {
 	case name == "store" && !Mentions(message, "unknown", "unrecogni", "extra", "unsupported parameter"):
 		return "" // A server that knows the field would keep the conversation without it.
 	case slices.Contains(limitKeys, refused.key()):
-		if _, isChat := r.body["messages"]; !unknownField().MatchString(message) || name == "max_tokens" && !Mentions(message, "max_completion_tokens") {
+		_, isChat := r.body["messages"]
+		if !unknownField().MatchString(message) || name == "max_tokens" && !Mentions(message, "max_completion_tokens") {
 			return ""
 		} else if isChat && !repaired {
 			c.rename = map[string]string{"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}[name]
@@ -209,7 +219,8 @@ func offeredInstead(message string, refused any) any {
 		return nil
 	}
 	level, _ := refused.(string)
-	offered := slices.DeleteFunc(levelWord().FindAllString(strings.ToLower(message), -1), func(word string) bool { return strings.EqualFold(word, level) })
+	offered := slices.DeleteFunc(levelWord().FindAllString(strings.ToLower(message), -1),
+		func(word string) bool { return strings.EqualFold(word, level) })
 	if len(offered) == 0 || level == "" {
 		return nil
 	}
@@ -264,7 +275,8 @@ func position(message, name string) int {
 	if len(words) > 1 || name == "temperature" {
 		return indexOf(message, `\b`+strings.Join(words, `[ _.]?`)+`\b`)
 	}
-	return indexOf(message, `(['"\x60.(]|(support|parameter|field|argument|property|supplied)s?:? )`+name+`\b|: `+name+`$|\b`+name+`(['"\x60:]|\.\w| (is|are|may|must|cannot|parameter)\b)`)
+	return indexOf(message, `(['"\x60.(]|(support|parameter|field|argument|property|supplied)s?:? )`+
+		name+`\b|: `+name+`$|\b`+name+`(['"\x60:]|\.\w| (is|are|may|must|cannot|parameter)\b)`)
 }
 
 func indexOf(text, expression string) int {

@@ -62,7 +62,8 @@ func (c *Config) Send(ctx context.Context, path string, header http.Header, body
 	}
 	c.Repairs.apply(body)
 	err := deliver()
-	if failure, ok := errors.AsType[*providers.Error](err); ok && (failure.Failure == providers.BadRequest || failure.Failure == providers.ContextOverflow) {
+	failure, ok := errors.AsType[*providers.Error](err)
+	if ok && (failure.Failure == providers.BadRequest || failure.Failure == providers.ContextOverflow) {
 		return &Refusal{failure: failure, body: body, config: c}
 	}
 	return err

@@ -210,7 +210,9 @@ func (a Attempt) newLoop(ctx context.Context) (*loop.Loop, error) {
 	if a.Spec.SetBy("thinking") >= spec.Task {
 		c.State.Thinking = a.Spec.Thinking
 	}
-	l.Request = providers.Request{System: c.State.System, Thinking: c.Thinking(a.Spec, profile.Ref), WebSearch: offer.NativeSearch, CacheKey: c.ID()}
+	l.Request = providers.Request{
+		System: c.State.System, Thinking: c.Thinking(a.Spec, profile.Ref), WebSearch: offer.NativeSearch, CacheKey: c.ID(),
+	}
 	l.History, l.Tools, l.Unlisted, l.Withheld = &c.History, offer.Tools, offer.Unlisted, offer.Withheld
 	if a.Models.Subtask != nil && a.Parent == "" {
 		l.Tools = offer.With(a.subtaskTool())

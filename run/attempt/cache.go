@@ -16,7 +16,9 @@ func (a Attempt) clearing() loop.Clearing {
 	save := func(content string) (string, error) { return fold.Save(a.Tree.Workspace, content) }
 	prices := a.Model.Profile
 	if input := prices.InputCostPerMillion; input != nil && *input > 0 {
-		return loop.Clearing{Save: save, CacheRead: *cmp.Or(prices.CacheReadCostPerMillion, input), CacheWrite: *cmp.Or(prices.CacheWriteCostPerMillion, input)}
+		return loop.Clearing{
+			Save: save, CacheRead: *cmp.Or(prices.CacheReadCostPerMillion, input), CacheWrite: *cmp.Or(prices.CacheWriteCostPerMillion, input),
+		}
 	}
 	return loop.Clearing{Save: save, CacheRead: 0.1, CacheWrite: 1.25}
 }

@@ -48,7 +48,9 @@ func (e *Environment) Open(in *copies.Copy) (_ *Tree, err error) {
 	if t.Workspace, err = workspace.Open(options); err != nil {
 		return nil, err
 	}
-	t.Library = &prompt.Library{Settings: s.Settings, Workspace: t.Workspace, Skills: skills, Attended: s.Attended, InCopy: in != nil, Warn: e.Warn}
+	t.Library = &prompt.Library{
+		Settings: s.Settings, Workspace: t.Workspace, Skills: skills, Attended: s.Attended, InCopy: in != nil, Warn: e.Warn,
+	}
 	t.Tools = &Toolbox{env: e, workspace: t.Workspace, Registry: registry.New(registry.Options{
 		Settings: s.Settings, Workspace: t.Workspace, Only: s.Tools, Servers: e.Servers,
 		Attended: s.Attended, Editor: options.Files.Write != nil, Warn: e.Warn,
@@ -61,7 +63,8 @@ func (e *Environment) WorkspaceOptions(in *copies.Copy) workspace.Options {
 	s, settings := e.Spec, e.Spec.Settings
 	options := workspace.Options{
 		Dir: s.Dir, Permissions: s.Allowed, Env: settings.Env, Masker: e.Masker, CacheDir: settings.CacheDir,
-		Warn: e.Warn, Approver: e.Approver, Files: e.Files, SecretNames: slices.Concat(vendors.KeyVariables(), trace.HeaderVariables), Private: s.PrivatePaths(),
+		Warn: e.Warn, Approver: e.Approver, Files: e.Files,
+		SecretNames: slices.Concat(vendors.KeyVariables(), trace.HeaderVariables), Private: s.PrivatePaths(),
 		Settings: slices.Concat(settings.Files, e.Outputs), Discarded: settings.InConfigDir(spec.DiscardedName),
 	}
 	if in != nil {

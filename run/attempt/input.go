@@ -146,7 +146,9 @@ func Compose(text string, given []schemas.Given) (*providers.Message, error) {
 		size += len(item.Data)
 		switch {
 		case item.MIME != "":
-			files = append(files, providers.Part{Kind: providers.File, Media: []providers.Media{{MIME: item.MIME, Name: item.Name, Data: item.Data}}})
+			files = append(files, providers.Part{
+				Kind: providers.File, Media: []providers.Media{{MIME: item.MIME, Name: item.Name, Data: item.Data}},
+			})
 		case item.Name != "":
 			texts = append(texts, fmt.Sprintf("<file name=%q>\n%s\n</file>", item.Name, bytes.TrimSuffix(item.Data, []byte("\n"))))
 		default:

@@ -118,6 +118,7 @@ func (a Attempt) notInHistory(texts ...string) []string {
 	return slices.DeleteFunc(texts, func(text string) bool {
 		text = a.Output.Masker.Mask(text)
 		return strings.Contains(a.Conversation.State.System, text) ||
-			slices.ContainsFunc(a.Conversation.History.Messages, func(m *providers.Message) bool { return m.Role == providers.User && m.Text() == text })
+			slices.ContainsFunc(a.Conversation.History.Messages,
+				func(m *providers.Message) bool { return m.Role == providers.User && m.Text() == text })
 	})
 }

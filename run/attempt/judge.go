@@ -59,7 +59,8 @@ func (j *Judge) Review(ctx context.Context, worker Attempt, set *changes.Set, an
 	}
 	return judgement, &loop.Rejection{
 		Feedback: promptText("judge_rejected", "- "+strings.Join(judgement.Reasons, "\n- ")),
-		Outcome:  schemas.Fail(schemas.VerifyFailed, "judge_rejected", "the judge rejected the work: %s", strings.Join(judgement.Reasons, "; ")).Fix("read judgement.reasons"),
+		Outcome: schemas.Fail(schemas.VerifyFailed, "judge_rejected", "the judge rejected the work: %s", strings.Join(judgement.Reasons, "; ")).
+			Fix("read judgement.reasons"),
 	}
 }
 
@@ -85,7 +86,8 @@ func (j *Judge) ask(ctx context.Context, worker Attempt, set *changes.Set, answe
 	case err == nil:
 		return judgement, json.Unmarshal(verdict.Output, judgement)
 	case outcome.Status.TaskNotDone(): // Only a clear yes is a pass.
-		judgement.Reasons = append(judgement.Reasons, worker.Output.Masker.Mask("the judge gave no verdict: "+cmp.Or(verdict.Answer, outcome.Message)))
+		judgement.Reasons = append(judgement.Reasons,
+			worker.Output.Masker.Mask("the judge gave no verdict: "+cmp.Or(verdict.Answer, outcome.Message)))
 		return judgement, nil
 	}
 	return nil, err

@@ -78,7 +78,8 @@ func (a Attempt) restoreInputs() (news []string) {
 			news = append(news, promptText("input_moved", input.Path, path))
 			continue
 		}
-		a.Output.Warn(fmt.Sprintf("a large input of an earlier run is gone (%v), so the model has only its excerpt; give it again if it is needed", err))
+		a.Output.Warn(
+			fmt.Sprintf("a large input of an earlier run is gone (%v), so the model has only its excerpt; give it again if it is needed", err))
 		news = append(news, promptText("input_gone", input.Path))
 	}
 	return news

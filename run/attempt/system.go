@@ -40,7 +40,8 @@ func (a Attempt) writeSystemPrompt(ctx context.Context, serverInstructions strin
 		a.Output.Warn(warning)
 	}
 	if system.err == nil {
-		c.State.System, c.State.Root, c.State.Mode, c.SystemFiles = a.Output.Masker.Mask(system.text+a.callersInstructions()+serverInstructions), dir, mode, system.files
+		c.State.System = a.Output.Masker.Mask(system.text + a.callersInstructions() + serverInstructions)
+		c.State.Root, c.State.Mode, c.SystemFiles = dir, mode, system.files
 		c.State.Instructions = system.digest
 	}
 	return system.err

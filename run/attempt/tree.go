@@ -169,7 +169,8 @@ func (t *Tree) runAsCaller(ctx context.Context, flag, command string) (*schemas.
 func (t *Tree) WarnOfLostEdits(edited []string, set *changes.Set) {
 	for _, path := range edited {
 		relative := t.Workspace.Rel(path)
-		if t.copy == nil || !filepath.IsLocal(relative) || slices.ContainsFunc(set.Files, func(file changes.File) bool { return file.Path == relative }) {
+		if t.copy == nil || !filepath.IsLocal(relative) ||
+			slices.ContainsFunc(set.Files, func(file changes.File) bool { return file.Path == relative }) {
 			continue
 		}
 		written, err := os.ReadFile(path)

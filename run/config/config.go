@@ -116,7 +116,8 @@ func Locate(source Source) (*Settings, error) {
 		}
 	}
 	if err := settings.homeFault(); err != nil {
-		settings.Warnings = append(settings.Warnings, fmt.Sprintf("the home folder %s cannot be used (%v), so nothing is loaded from it or kept in it; set HOME", settings.Home(), Cause(err)))
+		settings.Warnings = append(settings.Warnings,
+			fmt.Sprintf("the home folder %s cannot be used (%v), so nothing is loaded from it or kept in it; set HOME", settings.Home(), Cause(err)))
 	}
 	settings.ConfigDir = settings.userDir("ERRAND_CONFIG_DIR", "XDG_CONFIG_HOME", "AppData", "Library/Application Support", ".config")
 	settings.CacheDir = cmp.Or(

@@ -46,7 +46,8 @@ func (e Env) withFile(path string) (Env, error) {
 	e = slices.Clone(e)
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		if e.Get(name) == "" {
-			e = append(slices.DeleteFunc(e, func(entry string) bool { return entry == name+"=" }), name+"="+strings.ReplaceAll(variables[name], dollar, "$"))
+			e = append(slices.DeleteFunc(e, func(entry string) bool { return entry == name+"=" }),
+				name+"="+strings.ReplaceAll(variables[name], dollar, "$"))
 		}
 	}
 	return e, nil

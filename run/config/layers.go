@@ -214,7 +214,8 @@ func merge(base, over map[string]any, section string) {
 			base[key] = slices.Concat(list(base[key]), list(value))
 		case section == "" && key == "instructions" && base[key] != nil:
 			base[key] = fmt.Sprint(base[key], "\n\n", value)
-		case section == "" && isMap && wasMap && key != "web_search" && key != "fast_edit": // These two are replaced whole, so that a key stays with its address.
+			// These two are replaced whole, so that a key stays with its address.
+		case section == "" && isMap && wasMap && key != "web_search" && key != "fast_edit":
 			merge(earlier, inner, key)
 		default:
 			base[key] = value

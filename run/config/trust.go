@@ -194,7 +194,8 @@ func (p *project) digest(settings *Settings) (string, error) {
 		for _, profile := range list(values["models"]) {
 			keys, _ := profile.(map[string]any)
 			if path, _ := keys["systemPromptPath"].(string); path != "" {
-				path, _ = (&expansion{document: p.document, env: settings.Env}).expand(withBraces(path), nil) // A variable that is not set fails the run.
+				// A variable that is not set fails the run.
+				path, _ = (&expansion{document: p.document, env: settings.Env}).expand(withBraces(path), nil)
 				files = append(files, p.document.resolve(path))
 			}
 		}
@@ -232,7 +233,8 @@ func saveGrant(settings *Settings, dir, digest string) error {
 	path := grantPath(settings, dir)
 	text, _ := json.Marshal(grant{1, dir, digest})
 	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, text, 0o600)); err != nil {
-		return schemas.Setup("bad_config", "cannot record the trust: %v", err).Fix("set ERRAND_CONFIG_DIR to a folder that you can write to, or pass --trust to each run")
+		return schemas.Setup("bad_config", "cannot record the trust: %v", err).
+			Fix("set ERRAND_CONFIG_DIR to a folder that you can write to, or pass --trust to each run")
 	}
 	return nil
 }

@@ -24,7 +24,8 @@ func (c *Conversation) resume(ctx context.Context, journal *persist.Journal) (er
 		}
 		c.State.Finished = nil
 		err = c.loadInputs(ctx, journal)
-	} else if failure := schemas.AsError(err); failure.Code == "session_not_found" && !onlyHere && c.spec.Prompt == "" && c.spec.Resume != "latest" {
+	} else if failure := schemas.AsError(err); failure.Code == "session_not_found" &&
+		!onlyHere && c.spec.Prompt == "" && c.spec.Resume != "latest" {
 		err = failure.Fix("if that is the prompt, write --resume latest %.200q; %s", c.spec.Resume, failure.Hint)
 	}
 	if err != nil || c.spec.NoSession {
@@ -109,7 +110,8 @@ func restrictions(s spec.Spec, dryRun bool) (flags []string) {
 	return flags
 }
 
-// unchecked returns what the session's unfinished runs changed. A file that was edited since still counts, or any edit would hide a weakened test.
+// unchecked returns what the session's unfinished runs changed.
+// A file that was edited since still counts, or any edit would hide a weakened test.
 func (c *Conversation) unchecked(ctx context.Context) (*changes.Set, error) {
 	if c.journal == nil || c.State.Unchecked == 0 {
 		return nil, nil
@@ -123,7 +125,8 @@ func (c *Conversation) unchecked(ctx context.Context) (*changes.Set, error) {
 		return nil, err
 	}
 	if len(bodies) < c.State.Unchecked {
-		c.warn("the checks take the tree as it is now for the original, because this fork or import does not hold what its unfinished run changed")
+		c.warn("the checks take the tree as it is now for the original, " +
+			"because this fork or import does not hold what its unfinished run changed")
 	}
 	all := &changes.Set{}
 	for _, body := range bodies {

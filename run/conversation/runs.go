@@ -86,7 +86,8 @@ func (c *Conversation) Prompt() string { return c.run.prompt }
 // Task returns what the model has been asked to do: the session's first prompt, and then those of this run.
 func (c *Conversation) Task() string {
 	var prompts []string
-	if messages := c.History.Messages; len(messages) > 0 && (len(c.run.prompts) == 0 || messages[0].Text() != c.masker.Mask(c.run.prompts[0])) {
+	messages := c.History.Messages
+	if len(messages) > 0 && (len(c.run.prompts) == 0 || messages[0].Text() != c.masker.Mask(c.run.prompts[0])) {
 		prompts = []string{messages[0].Text()}
 	}
 	return strings.Join(slices.Compact(append(prompts, c.run.prompts...)), "\n\n")

@@ -210,7 +210,8 @@ func (l *Loop) record(reply *providers.Reply, reason string) {
 func (l *Loop) afterCutOff(reply *providers.Reply) error {
 	l.record(reply, prompt("cut_off_call"))
 	if wanted := reply.Message.Of(providers.Call); len(wanted) > 0 {
-		l.doubts.editFailed = l.doubts.editFailed || slices.ContainsFunc(wanted, func(call providers.Part) bool { return l.mentionsEdit(l.translate(call).Name) })
+		l.doubts.editFailed = l.doubts.editFailed ||
+			slices.ContainsFunc(wanted, func(call providers.Part) bool { return l.mentionsEdit(l.translate(call).Name) })
 		return l.afterBadReply("", errCutOff)
 	}
 	if reply.Message.Text() == "" {

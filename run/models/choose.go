@@ -137,5 +137,7 @@ func (c Chooser) Connect(profile schemas.Profile) (*vendors.Connection, error) {
 	if c.Custom != nil && profile.Type == customType {
 		return &vendors.Connection{Model: vendors.Wrap(c.Custom, profile), Profile: profile}, nil
 	}
-	return vendors.Open(profile, vendors.Options{Getenv: c.Settings.Env.Get, ConfigDir: c.Settings.ConfigDir, Gate: c.Gate, OnSecret: c.OnSecret, Economy: c.economy})
+	return vendors.Open(profile, vendors.Options{
+		Getenv: c.Settings.Env.Get, ConfigDir: c.Settings.ConfigDir, Gate: c.Gate, OnSecret: c.OnSecret, Economy: c.economy,
+	})
 }

@@ -120,7 +120,8 @@ func (s *Set) connect(profile schemas.Profile) (*vendors.Connection, error) {
 	}
 	if err == nil && s.needPrice && !connection.Priced {
 		err = schemas.Setup("unpriced_model", "--max-cost cannot hold, because the price of %s is not known", profile.Name()).
-			Fix("%srun errand model update, give its profile input_cost_per_million and output_cost_per_million, or use --max-tokens", connection.DidYouMean())
+			Fix("%srun errand model update, give its profile input_cost_per_million and output_cost_per_million, or use --max-tokens",
+				connection.DidYouMean())
 	}
 	return connection, err
 }

@@ -47,7 +47,8 @@ func (f *outputFiles) open(task schemas.Task) error {
 			*file, err = f.create(path, output.Key)
 		}
 		if err != nil {
-			return schemas.Setup("output", "cannot write %s %s: %v", spec.FlagOf(output.Key), output.Path, config.Cause(err)).Fix("choose another path")
+			return schemas.Setup("output", "cannot write %s %s: %v", spec.FlagOf(output.Key), output.Path, config.Cause(err)).
+				Fix("choose another path")
 		}
 	}
 	return nil
@@ -107,7 +108,8 @@ func (f *outputFiles) dropPlaceholders(keep *os.File) {
 }
 
 func (f *outputFiles) all() []*os.File {
-	return slices.DeleteFunc([]*os.File{f.events, f.diff, f.report, f.record, f.sarif, f.codeQuality}, func(file *os.File) bool { return file == nil })
+	return slices.DeleteFunc([]*os.File{f.events, f.diff, f.report, f.record, f.sarif, f.codeQuality},
+		func(file *os.File) bool { return file == nil })
 }
 
 func (f *outputFiles) paths() (paths []string) {
@@ -150,7 +152,8 @@ func (f *outputFiles) write(file *os.File, content func(io.Writer) error) {
 
 func (f *outputFiles) fail(file *os.File, err error) {
 	if err != nil && f.err == nil {
-		f.err = schemas.Setup("output", "cannot write %s: %v", file.Name(), config.Cause(err)).Fix("check that the disk has room, or that the pipe has a reader")
+		f.err = schemas.Setup("output", "cannot write %s: %v", file.Name(), config.Cause(err)).
+			Fix("check that the disk has room, or that the pipe has a reader")
 	}
 }
 

@@ -70,8 +70,10 @@ func IsReplaceable(path string) bool {
 	start, _ := io.ReadAll(io.LimitReader(file, 1024))
 	text := strings.ToLower(string(start))
 	starts := func(prefix string) bool { return strings.HasPrefix(text, prefix) }
-	if starts(`[{"check_name":"errand/`) || text == "[]\n" || (starts(`{"$schema":`) && strings.Contains(text, `sarif-schema-2.1.0.json","runs":[{"invocations"`)) {
+	if starts(`[{"check_name":"errand/`) || text == "[]\n" ||
+		(starts(`{"$schema":`) && strings.Contains(text, `sarif-schema-2.1.0.json","runs":[{"invocations"`)) {
 		return true
 	}
-	return text == "" || starts(`{"v":1,`) || starts(`{"errand_recording"`) || starts("diff --git ") || (starts("<!doctype html") && strings.Contains(text, "errand"))
+	return text == "" || starts(`{"v":1,`) || starts(`{"errand_recording"`) ||
+		starts("diff --git ") || (starts("<!doctype html") && strings.Contains(text, "errand"))
 }

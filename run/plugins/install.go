@@ -52,7 +52,8 @@ func Install(ctx context.Context, dir, from, name string, replace bool) (string,
 	}
 	old, _ := Installed(dir, name)
 	if old != "" && !replace {
-		return "", schemas.Setup("bad_flag", "a plugin named %s is already installed, at %s", name, old).Fix("pass --force to replace it, or --name")
+		return "", schemas.Setup("bad_flag", "a plugin named %s is already installed, at %s", name, old).
+			Fix("pass --force to replace it, or --name")
 	} else if old != "" {
 		err = os.Rename(old, filepath.Join(staging, "old"))
 	}

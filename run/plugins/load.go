@@ -33,7 +33,8 @@ func Paths(settings *config.Settings) (paths []string, err error) {
 	}
 	for _, path := range own {
 		if !slices.Contains(trusted, path) && !slices.Contains(trusted, filepath.Join(path, entryFile)) {
-			return nil, schemas.Setup("untrusted", "the plugin %s appeared after the project was trusted", path).Fix("read it, then run errand trust")
+			return nil, schemas.Setup("untrusted", "the plugin %s appeared after the project was trusted", path).
+				Fix("read it, then run errand trust")
 		}
 	}
 	return append(paths, own...), nil

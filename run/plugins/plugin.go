@@ -41,7 +41,8 @@ func (p *Plugin) failure(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	return schemas.Setup("plugin_failed", "the plugin %s failed: %v", p.Name, err).Fix("correct or uninstall it; errand plugins list says where it is")
+	return schemas.Setup("plugin_failed", "the plugin %s failed: %v", p.Name, err).
+		Fix("correct or uninstall it; errand plugins list says where it is")
 }
 
 // Choose returns the name of the model that a plugin wants for a request, or "".

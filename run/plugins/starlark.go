@@ -126,7 +126,8 @@ func (s *Script) load(ctx context.Context, script *codemode.Script) ([]string, e
 	if _, err := s.machine.Run(ctx, script, interpreter.Chunk{Name: "library:prelude", Code: prelude}); err != nil {
 		return nil, err
 	}
-	globals, err := s.machine.Run(ctx, script, interpreter.Chunk{Name: s.source.main, Code: s.source.files[s.source.main], Files: s.source.files})
+	globals, err := s.machine.Run(ctx, script,
+		interpreter.Chunk{Name: s.source.main, Code: s.source.files[s.source.main], Files: s.source.files})
 	if err != nil {
 		return nil, err // Run lists the globals even after an error, and a half-loaded plugin must not count as loaded.
 	}
@@ -139,15 +140,16 @@ type toolDefinition struct {
 }
 
 func (s *Script) tool(definition toolDefinition) *loop.Tool {
-	return &loop.Tool{Tool: definition.Tool, Kind: loop.Other, Run: func(ctx context.Context, arguments json.RawMessage) (output loop.Output, err error) {
-		w := s.machine.Workspace
-		err = s.call(ctx, time.Duration(definition.Timeout*float64(time.Second)), &output, "_errand_run_tool", definition.Name, arguments)
-		output.Text = mcp.Bound(ctx, w, w.Mask(output.Text))
-		if err != nil {
-			err = errors.New(mcp.Bound(ctx, w, w.Mask(err.Error())))
-		}
-		return output, err
-	}}
+	return &loop.Tool{Tool: definition.Tool, Kind: loop.Other,
+		Run: func(ctx context.Context, arguments json.RawMessage) (output loop.Output, err error) {
+			w := s.machine.Workspace
+			err = s.call(ctx, time.Duration(definition.Timeout*float64(time.Second)), &output, "_errand_run_tool", definition.Name, arguments)
+			output.Text = mcp.Bound(ctx, w, w.Mask(output.Text))
+			if err != nil {
+				err = errors.New(mcp.Bound(ctx, w, w.Mask(err.Error())))
+			}
+			return output, err
+		}}
 }
 
 type callView struct {

@@ -20,7 +20,8 @@ const (
 
 // operations are known by a name in the git folder. A rebase may be in the middle of one of the others.
 var operations = []struct{ marker, name string }{
-	{"rebase-merge", "rebase"}, {"rebase-apply", "rebase or git am"}, {"MERGE_HEAD", "merge"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"},
+	{"rebase-merge", "rebase"}, {"rebase-apply", "rebase or git am"},
+	{"MERGE_HEAD", "merge"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"},
 }
 
 func (l *Library) gitState(ctx context.Context) string {

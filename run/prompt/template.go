@@ -42,7 +42,8 @@ func (l *Library) render(ctx context.Context, profile *schemas.Profile, builtIn 
 		"includeFile": func(path string) string { return l.include(ctx, path) },
 		"exec": func(command string) string {
 			var stdout strings.Builder
-			outcome, err := l.Workspace.Run(ctx, workspace.Command{Script: command, Origin: workspace.Unconfined, Timeout: execTimeout, Stdout: &stdout})
+			outcome, err := l.Workspace.Run(ctx,
+				workspace.Command{Script: command, Origin: workspace.Unconfined, Timeout: execTimeout, Stdout: &stdout})
 			if err != nil || outcome.ExitCode != 0 {
 				return ""
 			}

@@ -51,7 +51,8 @@ func (r *resolver) resolveRunKeys() {
 	firstList(r, "attach", &r.Attach, task.Attach, nil)
 	flagged := r.Instructions
 	first(r, "instructions", &r.Instructions, task.Instructions, settings.Instructions)
-	r.Instructions = strings.Join(slices.DeleteFunc([]string{settings.Instructions, flagged, task.Instructions}, func(text string) bool { return text == "" }), "\n\n")
+	r.Instructions = strings.Join(slices.DeleteFunc([]string{settings.Instructions, flagged, task.Instructions},
+		func(text string) bool { return text == "" }), "\n\n")
 	r.Given = slices.Concat(r.Given, task.Given)
 	firstList(r, "output_schema", &r.OutputSchema, task.OutputSchema, nil)
 	first(r, "plan", &r.Plan, task.Plan)
@@ -122,9 +123,11 @@ func (r *resolver) keepCallersChecks() {
 	}
 	switch {
 	case r.SetBy("plan") == Task && (callersCheck || byCaller("expect_changes") || byCaller("judge")):
-		r.fail(schemas.Setup("task_widens", "a task cannot set plan, which would skip the caller's checks").Fix("pass --plan, or leave out the checks"))
+		r.fail(schemas.Setup("task_widens", "a task cannot set plan, which would skip the caller's checks").
+			Fix("pass --plan, or leave out the checks"))
 	case r.SetBy("replay") == Task && byCaller("judge"):
-		r.fail(schemas.Setup("task_widens", "a task cannot set replay, which would answer for the caller's judge").Fix("pass the recording as --replay"))
+		r.fail(schemas.Setup("task_widens", "a task cannot set replay, which would answer for the caller's judge").
+			Fix("pass the recording as --replay"))
 	case callersCheck && r.Dir != r.Settings.Dir && !files.Exists(filepath.Join(r.Dir, ".git")):
 		r.fail(schemas.Setup("task_widens", "a task cannot set cwd to a part of the project, where the caller's check would test less").
 			Fix("give each task its own verify, or pass the folder as --cwd"))
@@ -146,8 +149,10 @@ func (r *resolver) checkCombinations() {
 		r.fail(schemas.Setup("bad_flag", "--from-summary has no session to summarize").Fix("add --resume"))
 	case (r.ExpectFix || r.Holdout != "") && r.QuickVerify:
 		r.fail(schemas.Setup("bad_flag", "--expect-fix and --holdout need a clean tree").Fix("leave out --quick-verify"))
-	case r.QuickVerify && slices.ContainsFunc(r.FailOn, func(kind string) bool { return !slices.Contains([]string{"suppression", "ci", "unnamed"}, kind) }):
-		r.fail(schemas.Setup("bad_flag", "with --quick-verify, --fail-on can know only of suppression, ci and unnamed").Fix("leave out --quick-verify"))
+	case r.QuickVerify &&
+		slices.ContainsFunc(r.FailOn, func(kind string) bool { return !slices.Contains([]string{"suppression", "ci", "unnamed"}, kind) }):
+		r.fail(schemas.Setup("bad_flag", "with --quick-verify, --fail-on can know only of suppression, ci and unnamed").
+			Fix("leave out --quick-verify"))
 	case r.AllowFailing && r.QuickVerify:
 		r.fail(schemas.Setup("bad_flag", "--allow-failing needs the run before the work").Fix("leave out --quick-verify"))
 	case r.Plan && r.SetBy("judge") >= Task:
@@ -205,7 +210,8 @@ func (r *resolver) failOn() {
 	for kind := range strings.FieldsSeq(strings.ReplaceAll(strings.ToLower(listed), ",", " ")) {
 		r.FailOn = append(r.FailOn, kind)
 		if !slices.Contains(known, kind) {
-			r.fail(schemas.Setup("bad_flag", "--fail-on knows no kind %q%s", kind, schemas.Suggest(kind, known)).Fix("use %s", strings.Join(known, ", ")))
+			r.fail(schemas.Setup("bad_flag", "--fail-on knows no kind %q%s", kind, schemas.Suggest(kind, known)).
+				Fix("use %s", strings.Join(known, ", ")))
 		}
 	}
 	if r.FailOn == nil && listed != "" {
@@ -240,7 +246,8 @@ func (r *resolver) holdout() {
 	r.Holdout, _ = filepath.Abs(r.Holdout)
 	r.Holdout = files.Real(r.Holdout)
 	if files.Within(r.Settings.Dir, r.Holdout) || files.Within(r.Holdout, r.Settings.Dir) {
-		r.fail(schemas.Setup("bad_flag", "--holdout %s overlaps the workspace, where the model could read it", r.Holdout).Fix("keep the folder outside the workspace"))
+		r.fail(schemas.Setup("bad_flag", "--holdout %s overlaps the workspace, where the model could read it", r.Holdout).
+			Fix("keep the folder outside the workspace"))
 	}
 }
 
@@ -289,7 +296,8 @@ func (r *resolver) mode() {
 	asked, widest := slices.Index(schemas.Modes, r.task.Permissions), slices.Index(schemas.Modes, r.CallerMode)
 	switch {
 	case widest < 0 || (asked < 0 && r.task.Permissions != ""):
-		r.fail(schemas.Setup("bad_flag", "unknown permission mode %q", cmp.Or(r.task.Permissions, r.CallerMode)).Fix("use read-only, ask, workspace or full"))
+		r.fail(schemas.Setup("bad_flag", "unknown permission mode %q", cmp.Or(r.task.Permissions, r.CallerMode)).
+			Fix("use read-only, ask, workspace or full"))
 	case asked < 0:
 	case asked <= widest:
 		r.Permissions, r.origins["permissions"] = r.task.Permissions, Task

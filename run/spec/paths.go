@@ -47,7 +47,8 @@ func Confine(dir, key, path string) (string, error) {
 
 // RootOf returns the clone inside the workspace that holds dir, or else the workspace. A submodule is part of the repository around it.
 func RootOf(workspace, dir string) string {
-	for repo := git.Locate(dir); repo.Top != "" && repo.Top != workspace && files.Within(workspace, repo.Top); repo = git.Locate(filepath.Dir(repo.Top)) {
+	isInner := func(top string) bool { return top != "" && top != workspace && files.Within(workspace, top) }
+	for repo := git.Locate(dir); isInner(repo.Top); repo = git.Locate(filepath.Dir(repo.Top)) {
 		if outer := git.Locate(filepath.Dir(repo.Top)); outer.Dir == "" || !files.Within(filepath.Join(outer.Dir, "modules"), repo.Dir) {
 			return repo.Top
 		}
@@ -66,7 +67,9 @@ func (s Spec) StorePaths() []string {
 // PrivatePaths returns errand's own files and the held-out tests, which no tool may read and no copy of the workspace may hold.
 func (s Spec) PrivatePaths() []string {
 	paths := append(s.StorePaths(), s.Settings.EnvFile, s.Holdout)
-	for _, name := range []string{config.StoreName, config.StoreName + "-wal", auth.StoreName, UndoKeyName, UndoName, DiscardedName, LogName, LogName + ".1"} {
+	for _, name := range []string{
+		config.StoreName, config.StoreName + "-wal", auth.StoreName, UndoKeyName, UndoName, DiscardedName, LogName, LogName + ".1",
+	} {
 		paths = append(paths, s.Settings.InConfigDir(name))
 	}
 	slices.Sort(paths)

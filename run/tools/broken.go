@@ -118,7 +118,11 @@ func (s *Set) compilers(path string, dialect bool) (list []compiler) {
 	case outline.LanguageOf(path) == outline.Python:
 		return []compiler{{".py", []string{"python3", "-I", "-S", "-c", checkPython}}}
 	case extension == ".java":
-		return []compiler{{extension, []string{"javac", "-J-Duser.language=en", "-encoding", "UTF-8", "-proc:none", "-XDshould-stop.ifError=PARSE", "-XDshould-stop.ifNoError=PARSE"}}}
+		return []compiler{
+			{extension, []string{
+				"javac", "-J-Duser.language=en", "-encoding", "UTF-8", "-proc:none", "-XDshould-stop.ifError=PARSE", "-XDshould-stop.ifNoError=PARSE",
+			}},
+		}
 	case extension == ".rs":
 		for _, edition := range []string{"2021", "2024", "2015"} {
 			list = append(list, compiler{extension, []string{"rustc", "-Zunpretty=normal", "--error-format=short", "--edition", edition}})
@@ -144,7 +148,9 @@ func (s *Set) typeScript(extension string) compiler {
 		}
 	}
 	// Without its library, tsc stops after the syntax.
-	return compiler{extension, []string{program, "--noEmit", "--noLib", "--noResolve", "--pretty", "false", "--jsx", "preserve", "--target", "esnext"}}
+	return compiler{
+		extension, []string{program, "--noEmit", "--noLib", "--noResolve", "--pretty", "false", "--jsx", "preserve", "--target", "esnext"},
+	}
 }
 
 var (
@@ -173,7 +179,8 @@ func (s *Set) compile(ctx context.Context, program compiler, source []byte) (pro
 		return nil, false
 	}
 	place, message := errorPlace().FindStringSubmatch(outcome.Output), errorMessage().FindStringSubmatch(outcome.Output)
-	if outcome.ExitCode == 0 || place == nil && strings.Contains(outcome.Output, "error TS2318") { // That error only says that tsc has no library.
+	// That error only says that tsc has no library.
+	if outcome.ExitCode == 0 || place == nil && strings.Contains(outcome.Output, "error TS2318") {
 		return nil, true
 	}
 	if place == nil || message == nil || strings.Contains(message[1], "preview feature") || strings.Contains(message[1], "-source") {

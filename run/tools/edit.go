@@ -96,7 +96,8 @@ func (s *Set) textEdit(ctx context.Context, args editArguments) (loop.Output, er
 	if err != nil {
 		return loop.Output{}, err
 	}
-	if only := edits[0]; len(edits) == 1 && only.OldText == "" && only.Symbol == "" && (only.InsertLine == nil || *only.InsertLine == 0 && !d.exists) {
+	only := edits[0]
+	if len(edits) == 1 && only.OldText == "" && only.Symbol == "" && (only.InsertLine == nil || *only.InsertLine == 0 && !d.exists) {
 		if d.Text != "" || d.notText != nil {
 			return loop.Output{}, fmt.Errorf("%s already exists. Give old_text to change a part of it, or use write to replace it", d.name)
 		}
@@ -207,14 +208,17 @@ func (s *Set) symbolSpan(ctx context.Context, d *draft, args editArguments) (spl
 		for _, symbol := range symbols {
 			places = append(places, fmt.Sprintf("%s at line %d", symbol.Name, symbol.Line))
 		}
-		return splice.Span{}, fmt.Errorf("the symbol could be %s. Give a fuller name if they differ, or else old_text and no symbol", text.List(places, 10))
+		return splice.Span{}, fmt.Errorf("the symbol could be %s. Give a fuller name if they differ, or else old_text and no symbol",
+			text.List(places, 10))
 	}
 	span := splice.Span{Start: symbols[0].Start, End: symbols[0].End}
 	lead := leadIn(d.Text, span.Start)
 	updated := strings.TrimSpace(*args.NewText)
 	switch {
 	case args.OldText != "":
-		span = splice.Span{Start: len(strings.TrimRight(d.Text[:lead], " \t")), End: len(d.Text) - len(strings.TrimLeft(d.Text[span.End:], " \t\r\n"))}
+		span = splice.Span{
+			Start: len(strings.TrimRight(d.Text[:lead], " \t")), End: len(d.Text) - len(strings.TrimLeft(d.Text[span.End:], " \t\r\n")),
+		}
 	case updated == "" || isLeadIn(updated) && (updated[0] != '@' || d.Text[lead] == '@'):
 		span.Start = lead
 	}

@@ -18,11 +18,14 @@ var (
 	standIn = sync.OnceValue(func() *regexp.Regexp {
 		const (
 			opening = `(#+|//+|/\*+|\{/\*|<!--|--|;+|%+|\*|\(|\[|\.\.\.|…)`
-			what    = `\b(rest|remainder) of\b|\b(remaining|existing|other|previous|original|more|same)\b.*\b(code|file|content|lines|functions?|methods?|tests?|classes|imports|implementation|sections?|entries|fields|cases)\b`
-			kept    = `\b(unchanged|omitted|truncated|(remains?|stays?) the same|as before|as is|goes here|for brevity)\b`
+			what    = `\b(rest|remainder) of\b|\b(remaining|existing|other|previous|original|more|same)\b.*\b(code|file|` +
+				`content|lines|functions?|methods?|tests?|classes|imports|implementation|sections?|entries|fields|cases)\b`
+			kept = `\b(unchanged|omitted|truncated|(remains?|stays?) the same|as before|as is|goes here|for brevity)\b`
 		)
-		return regexp.MustCompile(`(?i)^\s*` + opening + `(.*(\.\.\.|…).*(` + what + `|` + kept + `)|.*(` + what + `|` + kept + `).*(\.\.\.|…)|.*(` + what + `).*` + kept +
-			`|\W*(the )?(rest|remainder) of (the )?(file|code|class|module|document)\W*$|\s*(\.\.\.|…)\W*$)|(?i)^\s*(\.\.\.|…)\W*(` + what + `|` + kept + `)`)
+		return regexp.MustCompile(`(?i)^\s*` + opening + `(.*(\.\.\.|…).*(` + what +
+			`|` + kept + `)|.*(` + what + `|` + kept + `).*(\.\.\.|…)|.*(` + what + `).*` + kept +
+			`|\W*(the )?(rest|remainder) of (the )?(file|code|class|module|document)\W*$|\s*(\.\.\.|…)\W*$)|` +
+			`(?i)^\s*(\.\.\.|…)\W*(` + what + `|` + kept + `)`)
 	})
 )
 
@@ -30,7 +33,8 @@ var (
 func checkWhole(old, content string) error {
 	if strings.Contains(content, "Continue with offset=") || strings.Contains(content, "… [cut;") {
 		if notice := pagingNotice().FindString(content); notice != "" && !strings.Contains(old, notice) {
-			return fmt.Errorf("nothing was written: the content holds %q, which read adds when it shows only a part of a file. Use text_edit to change a part", notice)
+			return fmt.Errorf("nothing was written: the content holds %q, "+
+				"which read adds when it shows only a part of a file. Use text_edit to change a part", notice)
 		}
 	}
 	if old == "" {
@@ -60,7 +64,8 @@ func checkWhole(old, content string) error {
 		return (dots && line == "...") || (len(line) < 200 && standIn().MatchString(line))
 	}
 	if at := slices.IndexFunc(added, isStandIn); at >= 0 {
-		return fmt.Errorf("nothing was written: %q stands in for text that write would delete. Give the whole file, or use text_edit to change a part", added[at])
+		return fmt.Errorf("nothing was written: %q stands in for text that write would delete. "+
+			"Give the whole file, or use text_edit to change a part", added[at])
 	}
 	return nil
 }

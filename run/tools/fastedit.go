@@ -72,7 +72,8 @@ func (s *Set) merge(ctx context.Context, settings schemas.FastEdit, code string,
 		name: "Morph", url: endpoint(cmp.Or(settings.BaseURL, "https://api.morphllm.com/v1"), "/chat/completions"),
 		header: http.Header{"Authorization": {"Bearer " + settings.APIKey}}, timeout: mergeTimeout,
 	}
-	prompt := fmt.Sprintf("<instruction>%s</instruction>\n<code>%s</code>\n<update>%s</update>", s.masker.Mask(args.Instructions), code, s.masker.Mask(args.CodeEdit))
+	prompt := fmt.Sprintf("<instruction>%s</instruction>\n<code>%s</code>\n<update>%s</update>",
+		s.masker.Mask(args.Instructions), code, s.masker.Mask(args.CodeEdit))
 	var reply struct {
 		Choices []struct {
 			Message      struct{ Content string }

@@ -72,7 +72,8 @@ func (list *jobs) find(number int) (*job, error) {
 	if j := list.byNumber[number]; j != nil {
 		return j, nil
 	}
-	return nil, fmt.Errorf("there is no job %d. The jobs are %v; one is forgotten once its end has been reported", number, slices.Sorted(maps.Keys(list.byNumber)))
+	return nil, fmt.Errorf("there is no job %d. The jobs are %v; one is forgotten once its end has been reported",
+		number, slices.Sorted(maps.Keys(list.byNumber)))
 }
 
 func (list *jobs) remove(number int) {

@@ -71,7 +71,8 @@ func (p *pager) fill(source io.Reader) error {
 // add shows the line just read, and reports whether there is room for more.
 func (p *pager) add(line string, size int) bool {
 	if p.limit == 1 && len(line) > maxOutputBytes {
-		line = text.Head(line, maxOutputBytes) + fmt.Sprintf("… [cut; the line has %d bytes. For more use grep, or in bash: sed -n %dp FILE | cut -b FROM-TO]", size, p.total)
+		line = text.Head(line, maxOutputBytes) +
+			fmt.Sprintf("… [cut; the line has %d bytes. For more use grep, or in bash: sed -n %dp FILE | cut -b FROM-TO]", size, p.total)
 	} else if p.limit > 1 && len(line) > maxLineBytes {
 		line = text.Head(line, maxLineBytes) + fmt.Sprintf("… [cut; the line has %d bytes. For more use offset=%d, limit=1]", size, p.total)
 	}

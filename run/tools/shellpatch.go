@@ -20,7 +20,8 @@ type shellPatch struct {
 	rest string
 }
 
-var errPatchInScript = errors.New("nothing was run: apply_patch must be the first command of its script, apart from cd, and gets its patch in a here-document or as one argument")
+var errPatchInScript = errors.New("nothing was run: apply_patch must be the first command of its script, " +
+	"apart from cd, and gets its patch in a here-document or as one argument")
 
 // findShellPatch returns nil for a script that does not call apply_patch.
 func findShellPatch(script string) (*shellPatch, error) {
@@ -53,7 +54,9 @@ func findShellPatch(script string) (*shellPatch, error) {
 	// The call becomes true, so that the commands around it keep their meaning.
 	if len(steps) > 1 || len(later) > 0 {
 		call := steps[0]
-		call.Redirs, call.Cmd = nil, &syntax.CallExpr{Args: []*syntax.Word{{Parts: []syntax.WordPart{&syntax.Lit{ValuePos: call.Pos(), ValueEnd: call.Pos(), Value: "true"}}}}}
+		call.Redirs, call.Cmd = nil, &syntax.CallExpr{
+			Args: []*syntax.Word{{Parts: []syntax.WordPart{&syntax.Lit{ValuePos: call.Pos(), ValueEnd: call.Pos(), Value: "true"}}}},
+		}
 		var rest strings.Builder
 		if err := syntax.NewPrinter().Print(&rest, file); err != nil {
 			return nil, err

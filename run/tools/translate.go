@@ -14,12 +14,15 @@ import (
 
 // otherToolNames are what other agents call the built-in tools, in the form that plainName gives.
 var otherToolNames = map[string][]string{
-	"read":        {"read", "readfile", "view", "viewfile", "openfile", "viewimage", "ls", "listdir", "listdirectory", "listfiles"},
-	"write":       {"write", "writefile", "writetofile", "createfile", "create"},
-	"text_edit":   {"textedit", "edit", "editfile", "replace", "strreplace", "searchreplace", "replacestringinfile", "multiedit", "insert"},
-	"grep":        {"grep", "grepsearch", "searchfilecontent", "searchfiles", "rg"},
-	"glob":        {"glob", "findfiles", "globfilesearch"},
-	"bash":        {"bash", "shell", "exec", "execcommand", "shellcommand", "runshellcommand", "runcommand", "executecommand", "executebash", "runterminalcmd", "localshell"},
+	"read":      {"read", "readfile", "view", "viewfile", "openfile", "viewimage", "ls", "listdir", "listdirectory", "listfiles"},
+	"write":     {"write", "writefile", "writetofile", "createfile", "create"},
+	"text_edit": {"textedit", "edit", "editfile", "replace", "strreplace", "searchreplace", "replacestringinfile", "multiedit", "insert"},
+	"grep":      {"grep", "grepsearch", "searchfilecontent", "searchfiles", "rg"},
+	"glob":      {"glob", "findfiles", "globfilesearch"},
+	"bash": {
+		"bash", "shell", "exec", "execcommand", "shellcommand", "runshellcommand",
+		"runcommand", "executecommand", "executebash", "runterminalcmd", "localshell",
+	},
 	"git":         {"git"},
 	"apply_patch": {"applypatch"},
 }
@@ -29,7 +32,8 @@ var editorNames = []string{"strreplacebasededittool", "strreplaceeditor", "texte
 
 var pathNames = []string{"filepath", "absolutepath", "targetfile", "filename", "file", "dirpath", "directory", "targetdirectory"}
 
-// otherArgumentNames are what other agents call each tool's arguments. The name "" lists those that ask for nothing that errand would do differently.
+// otherArgumentNames are what other agents call each tool's arguments.
+// The name "" lists those that ask for nothing that errand would do differently.
 var otherArgumentNames = map[string]map[string][]string{
 	"read":  {"path": pathNames, "offset": {"startline", "linestart"}, "limit": {"maxlines"}, "end_line": {"lineend"}, "view_range": nil},
 	"write": {"path": pathNames, "content": {"contents", "filetext", "text"}},
@@ -160,7 +164,8 @@ func translateSearch(args map[string]any) {
 // globOfType returns the files that one of ripgrep's types stands for, or "" for a type that is not known.
 func globOfType(kind string) string {
 	switch kind {
-	case "go", "java", "php", "swift", "scala", "lua", "dart", "zig", "sql", "json", "toml", "xml", "txt", "csv", "vue", "svelte", "cs", "tsx", "jsx", "proto":
+	case "go", "java", "php", "swift", "scala", "lua", "dart", "zig", "sql", "json",
+		"toml", "xml", "txt", "csv", "vue", "svelte", "cs", "tsx", "jsx", "proto":
 		return "*." + kind
 	case "py", "python":
 		return "*.{py,pyi}"
@@ -257,13 +262,15 @@ func scriptOf(list []any) string {
 		}
 		words, quoted = append(words, word), append(quoted, safe)
 	}
-	if len(words) == 3 && slices.Contains([]string{"bash", "sh", "zsh"}, strings.TrimPrefix(words[0], "/bin/")) && (words[1] == "-c" || words[1] == "-lc") {
+	if len(words) == 3 && slices.Contains([]string{"bash", "sh", "zsh"}, strings.TrimPrefix(words[0], "/bin/")) &&
+		(words[1] == "-c" || words[1] == "-lc") {
 		return words[2]
 	}
 	return strings.Join(quoted, " ")
 }
 
-// literalWords splits a command line as a shell would. It returns nil for anything else, and for a line that a shell would expand or redirect.
+// literalWords splits a command line as a shell would.
+// It returns nil for anything else, and for a line that a shell would expand or redirect.
 func literalWords(value any) (words []string) {
 	line, _ := value.(string)
 	file, err := syntax.NewParser().Parse(strings.NewReader(line), "")

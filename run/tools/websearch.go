@@ -59,7 +59,8 @@ func (s *Set) searchWeb(ctx context.Context, settings schemas.WebSearch, query s
 	var body any
 	switch settings.Provider {
 	case "tavily":
-		api.url, body = endpoint(cmp.Or(settings.BaseURL, "https://api.tavily.com"), "/search"), map[string]any{"query": query, "max_results": count}
+		api.url = endpoint(cmp.Or(settings.BaseURL, "https://api.tavily.com"), "/search")
+		body = map[string]any{"query": query, "max_results": count}
 		api.header.Set("Authorization", "Bearer "+settings.APIKey)
 	case "serper":
 		api.url, body = endpoint(cmp.Or(settings.BaseURL, "https://google.serper.dev"), "/search"), map[string]any{"q": query, "num": count}

@@ -18,7 +18,9 @@ func Owner(storePath, session string) string { return session + " " + files.Real
 
 // Recover stores the changes of each run in the workspace dir that was killed, so that they are undone in their turn.
 // open gives the store at storePath, and is called only if there is such a run.
-func Recover(ctx context.Context, settings *config.Settings, dir, storePath string, open func(context.Context) (*persist.Store, error)) (err error) {
+func Recover(
+	ctx context.Context, settings *config.Settings, dir, storePath string, open func(context.Context) (*persist.Store, error),
+) (err error) {
 	records := settings.InConfigDir(spec.UndoName)
 	if records == "" {
 		return nil
@@ -41,7 +43,10 @@ func Recover(ctx context.Context, settings *config.Settings, dir, storePath stri
 	return nil
 }
 
-func storeKilled(ctx context.Context, settings *config.Settings, killed *changes.Tracker, session, dir string, open func(context.Context) (*persist.Store, error)) error {
+func storeKilled(
+	ctx context.Context, settings *config.Settings, killed *changes.Tracker,
+	session, dir string, open func(context.Context) (*persist.Store, error),
+) error {
 	set, err := killed.Changes(ctx)
 	if err != nil || !set.Undoable() {
 		return err

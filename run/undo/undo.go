@@ -60,7 +60,8 @@ func (p *Past) Same(other *Past) bool { return p.id == other.id }
 // Check fails if a file has been edited since the run.
 func (p *Past) Check() error {
 	if edited := p.Conflicts(p.Session.Cwd); len(edited) > 0 {
-		return schemas.Fail(schemas.Blocked, "edited_since", "nothing was undone, because these files have changed since the run: %s", strings.Join(edited, ", ")).
+		return schemas.Fail(schemas.Blocked, "edited_since", "nothing was undone, because these files have changed since the run: %s",
+			strings.Join(edited, ", ")).
 			Fix("put them back as the run left them, or see its changes with errand review and revert by hand")
 	}
 	return nil

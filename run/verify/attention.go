@@ -156,7 +156,8 @@ func (p *proof) noteExamples() {
 				inExample = (marked && strings.Contains(line.Text, ">>>")) || continues
 				return line.Op == '-' && (marked || continues)
 			}) {
-				p.notes.add(schemas.ExpectationChanged, file.Path, hunk.NewSkipped+1, fmt.Sprintf("an example was edited here, and %s now passes", p.names.fixed[at]))
+				p.notes.add(schemas.ExpectationChanged, file.Path, hunk.NewSkipped+1,
+					fmt.Sprintf("an example was edited here, and %s now passes", p.names.fixed[at]))
 			}
 		}
 	}
@@ -191,7 +192,8 @@ func (p *proof) noteNotRun() {
 	}
 	for _, suite := range slices.Sorted(maps.Keys(bySuite)) {
 		file, _ := p.review.Locate(suite, "")
-		p.notes.add(schemas.ExpectationChanged, file, 0, "these tests do not build or run in their old form: "+text.List(p.testNames(bySuite[suite]), 3))
+		p.notes.add(schemas.ExpectationChanged, file, 0,
+			"these tests do not build or run in their old form: "+text.List(p.testNames(bySuite[suite]), 3))
 	}
 }
 
@@ -261,7 +263,8 @@ func (p *proof) listTests() *schemas.Tests {
 		Passed: len(without(p.after.tests.With(runners.Passed), runners.Test.IsSuite)),
 		Fixed:  p.testNames(p.names.fixed), Added: p.testNames(p.addedTests()), Broken: p.testNames(p.broken), Flaky: p.testNames(p.flaky),
 		StillFailing: p.testNames(without(p.after.failures, func(test runners.Test) bool { return isBroken[test] })),
-		Lost:         p.testNames(slices.Concat(p.names.lost, p.names.missing, without(p.names.unproven, func(test runners.Test) bool { return !p.names.isGone(test) }))),
+		Lost: p.testNames(slices.Concat(p.names.lost, p.names.missing,
+			without(p.names.unproven, func(test runners.Test) bool { return !p.names.isGone(test) }))),
 	}
 }
 

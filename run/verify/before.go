@@ -39,12 +39,14 @@ func (r *Rules) startBefore(ctx context.Context, tree Tree) (err error) {
 	case !errors.Is(err, errTooLarge):
 		return err
 	case r.spec.ExpectFix || r.spec.Holdout != "":
-		return schemas.Setup("copy_failed", "--expect-fix and --holdout need a clean tree, and %v", err).Fix("remove build outputs from the workspace")
+		return schemas.Setup("copy_failed", "--expect-fix and --holdout need a clean tree, and %v", err).
+			Fix("remove build outputs from the workspace")
 	default:
 		r.warn(fmt.Sprintf("the check runs in place and not on a clean tree, because %v", err))
 	}
 	if r.clean != nil && r.suite.ListsChanges() && r.suite.WantsNoChanges() {
-		r.warn("the check sees the changes as a commit, so the part of it that lists uncommitted changes sees none; have that part compare with a branch")
+		r.warn("the check sees the changes as a commit, " +
+			"so the part of it that lists uncommitted changes sees none; have that part compare with a branch")
 	}
 	running, stop := context.WithCancel(ctx)
 	r.first = &firstRun{stop: stop, done: make(chan struct{})}
@@ -206,7 +208,8 @@ func (s *Shared) once(ctx context.Context, r *Rules, run func() (*result, error)
 // startingPoint identifies all that the run before the work depends on. Copies keep their files' times.
 func (r *Rules) startingPoint(ctx context.Context) (Digest, error) {
 	hash, s := sha256.New(), r.spec
-	fmt.Fprintf(hash, "%q %q %#v %#v %v %q %v\n", s.Dir, s.Setup, s.Checks, r.clean.options.Permissions, s.AllowFailing, s.TestReport, s.Timeout)
+	fmt.Fprintf(hash, "%q %q %#v %#v %v %q %v\n",
+		s.Dir, s.Setup, s.Checks, r.clean.options.Permissions, s.AllowFailing, s.TestReport, s.Timeout)
 	visible, err := r.clean.notIgnored(ctx)
 	for _, path := range slices.Sorted(maps.Keys(visible)) {
 		stamp, _ := files.Lstat(path) // A tracked file may be missing.

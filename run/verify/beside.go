@@ -29,7 +29,8 @@ type sideRun struct {
 func (t *cleanTree) canRunTwo() bool {
 	allowed := t.options.Permissions
 	shares := allowed.AllowNetwork || len(allowed.AllowHosts)+len(allowed.AllowPorts)+len(allowed.AllowWrite) > 0
-	return t.level == "namespaces" && !shares && !t.stopped && !t.spoiled && !t.setUpAgain && t.took >= worthACopy && runtime.GOMAXPROCS(0) >= coresForTwo
+	return t.level == "namespaces" && !shares && !t.stopped && !t.spoiled &&
+		!t.setUpAgain && t.took >= worthACopy && runtime.GOMAXPROCS(0) >= coresForTwo
 }
 
 // startOldForm starts the run of the old tests, if it is sure to be needed and the other run has yet to be made.

@@ -56,10 +56,12 @@ func (t *cleanTree) findByPath() (programs string) {
 // mayMissSetup reports whether a run before the work may have failed only because --setup ran at another path.
 // A test that failed, or an error that names a source file, shows that the tools did their work.
 func (t *cleanTree) mayMissSetup(outcome *result) bool {
-	if t.spec.Setup == "" || outcome.ExitCode == 0 || outcome.TimedOut || outcome.named() || (t.isAtOwnPath() && t.source.Workspace.Dir() == t.spec.Dir) {
+	if t.spec.Setup == "" || outcome.ExitCode == 0 || outcome.TimedOut ||
+		outcome.named() || (t.isAtOwnPath() && t.source.Workspace.Dir() == t.spec.Dir) {
 		return false
 	}
-	return !slices.ContainsFunc(strings.FieldsFunc(outcome.Output, func(r rune) bool { return strings.ContainsRune(" \t\r\n:,()[]\"'", r) }), func(word string) bool {
+	words := strings.FieldsFunc(outcome.Output, func(r rune) bool { return strings.ContainsRune(" \t\r\n:,()[]\"'", r) })
+	return !slices.ContainsFunc(words, func(word string) bool {
 		name, _ := files.Below(t.source.Workspace.Dir(), files.Join(t.source.Workspace.Dir(), word))
 		return checkfiles.IsCode(name) && files.Exists(filepath.Join(t.dir(), name))
 	})

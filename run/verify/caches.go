@@ -79,7 +79,8 @@ func (f cacheFilter) link(from, to string, private, top bool) (whole bool, err e
 	for _, e := range old {
 		source, target := filepath.Join(from, e.Name), filepath.Join(to, e.Name)
 		// Gradle opens its locks and indexes for writing, even to read them.
-		if extension := filepath.Ext(e.Name); private && e.Mode.IsRegular() && (extension == ".lock" || extension == ".bin" || extension == ".properties") {
+		extension := filepath.Ext(e.Name)
+		if private && e.Mode.IsRegular() && (extension == ".lock" || extension == ".bin" || extension == ".properties") {
 			content, _ := os.ReadFile(source)
 			err = errors.Join(err, os.WriteFile(target, content, 0o600))
 		} else {

@@ -91,8 +91,9 @@ func (c *Checks) Run(ctx context.Context) (Verdict, error) {
 	}
 	// The checks see the disk, and would pass on text that the model has replaced in an editor.
 	if unsaved := c.Workspace.Unsaved(); len(unsaved) > 0 && (hasCommand || slices.ContainsFunc(unsaved, c.Protect.Has)) {
-		return Verdict{}, schemas.Fail(schemas.VerifyFailed, "unsaved", "the checks cannot run, because the editor has not saved %s", listOf(unsaved)).
-			Fix("save or revert them, then send another message")
+		return Verdict{},
+			schemas.Fail(schemas.VerifyFailed, "unsaved", "the checks cannot run, because the editor has not saved %s", listOf(unsaved)).
+				Fix("save or revert them, then send another message")
 	}
 	set, err := c.allChanges(ctx, c.Tree)
 	if err != nil {
@@ -163,7 +164,8 @@ func (c *Checks) checkChanged(set *changes.Set) error {
 	if c.spec.ExpectChanges && !slices.ContainsFunc(set.Files, func(file changes.File) bool {
 		return !slices.Contains(c.leftByCommand, file.Path) && !isPythonCache(file.Path)
 	}) {
-		return reject(prompt("unchanged"), "no_changes", "no file changed", "read the answer; leave out --expect-changes if that is a fine outcome")
+		return reject(prompt("unchanged"), "no_changes", "no file changed",
+			"read the answer; leave out --expect-changes if that is a fine outcome")
 	}
 	return nil
 }
@@ -181,14 +183,16 @@ func (c *Checks) checkProtected(paths []string) error {
 		return nil
 	}
 	list := listOf(touched)
-	return reject(prompt("protected", list), "protected_path", "protected paths changed: "+list, "narrow --protect if the task needs those paths; errand undo takes back changes that were kept")
+	return reject(prompt("protected", list), "protected_path", "protected paths changed: "+list,
+		"narrow --protect if the task needs those paths; errand undo takes back changes that were kept")
 }
 
 func (c *Checks) checkSyntax(ctx context.Context, set *changes.Set) error {
 	problems := c.SyntaxErrors(ctx, func(yield func(tools.Revision) bool) {
 		for _, file := range set.Files {
 			before, beforeOK := textOf(file.Before)
-			if after, afterOK := textOf(file.After); beforeOK && afterOK && file.After != nil && !yield(tools.Revision{Path: file.Path, Before: before, After: after}) {
+			after, afterOK := textOf(file.After)
+			if beforeOK && afterOK && file.After != nil && !yield(tools.Revision{Path: file.Path, Before: before, After: after}) {
 				return
 			}
 		}

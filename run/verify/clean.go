@@ -77,7 +77,9 @@ func openCleanTree(ctx context.Context, tree Tree, s spec.Spec, earlier *Earlier
 			fresh.Release()
 		}
 	}()
-	t := &cleanTree{spec: s, source: tree, earlier: earlier, options: tree.Options(fresh), level: tree.Workspace.Sandbox().Level, began: files.Clock()}
+	t := &cleanTree{
+		spec: s, source: tree, earlier: earlier, options: tree.Options(fresh), level: tree.Workspace.Sandbox().Level, began: files.Clock(),
+	}
 	t.top = fresh.Dir
 	if files.InScratch(git.Locate(fresh.Dir).Top) {
 		t.top = git.Locate(fresh.Dir).Top

@@ -81,7 +81,9 @@ func (t *cleanTree) run(ctx context.Context, try trial) (*result, error) {
 
 // remake takes a new copy of the source, and takes the work out of it as for a run that is resumed.
 func (t *cleanTree) remake(ctx context.Context, try trial) error {
-	since := &Earlier{Times: append(slices.Clone(t.earlier.Times), persist.Period{From: t.began, To: math.MaxInt64}), Changes: t.earlier.Changes}
+	since := &Earlier{
+		Times: append(slices.Clone(t.earlier.Times), persist.Period{From: t.began, To: math.MaxInt64}), Changes: t.earlier.Changes,
+	}
 	if try.model.Workspace == t.source.Workspace {
 		set, err := t.source.Changes(ctx)
 		if err != nil {
@@ -115,7 +117,8 @@ func (t *cleanTree) runAndRestore(ctx context.Context, try trial, keep func(path
 	if try.overrides == nil {
 		ownRewritten = try.changes.Inverse().ApplyConflicts(t.dir())
 	}
-	touched, failure := t.snapshot.Restore(context.WithoutCancel(ctx), tree.Restoring{Keep: keep, OnWritten: func(path string) { rewritten.Store(path, digestOfFile(path)) }})
+	touched, failure := t.snapshot.Restore(context.WithoutCancel(ctx),
+		tree.Restoring{Keep: keep, OnWritten: func(path string) { rewritten.Store(path, digestOfFile(path)) }})
 	t.spoiled = failure != nil
 	if err != nil {
 		return nil, err
@@ -131,7 +134,8 @@ func (t *cleanTree) runAndRestore(ctx context.Context, try trial, keep func(path
 		}
 	}
 	for _, absolute := range touched {
-		if name, inside := files.Below(t.dir(), absolute); inside && !own[filepath.ToSlash(name)] && !slices.Contains(strings.Split(filepath.ToSlash(name), "/"), ".git") {
+		if name, inside := files.Below(t.dir(), absolute); inside && !own[filepath.ToSlash(name)] &&
+			!slices.Contains(strings.Split(filepath.ToSlash(name), "/"), ".git") {
 			outcome.touched = append(outcome.touched, filepath.ToSlash(name))
 			if digest, written := rewritten.Load(absolute); written && digest != digestOfFile(absolute) {
 				outcome.rewritten[filepath.ToSlash(name)] = digest.(Digest)
@@ -197,7 +201,8 @@ func (t *cleanTree) optionsFor(try trial) workspace.Options {
 	if allowed.Mode == schemas.ReadOnly { // Builds need to write, and here that changes nothing of the user's.
 		allowed.Mode, allowed.AllowWrite = schemas.Workspace, nil
 	}
-	// Neither the model's files nor the user's may be reached by their absolute path. At namespaces the clean tree already covers the user's own.
+	// Neither the model's files nor the user's may be reached by their absolute path.
+	// At namespaces the clean tree already covers the user's own.
 	options.Private = slices.Clone(options.Private)
 	for _, dir := range []string{try.model.Workspace.Dir(), t.spec.Dir} {
 		if (t.level != "namespaces" || dir != t.spec.Dir) && !files.Within(dir, t.spec.Settings.Home()) {

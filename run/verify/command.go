@@ -73,7 +73,8 @@ func (r *result) named() bool { return len(r.tests) > 0 }
 func (r *result) passed() bool { return r.ExitCode == 0 && len(r.failures) == 0 }
 
 var wantsTests = lazy.Regexp(`(?im)no tests? (ran|found|were (found|executed)|specified|files? found)|\bran 0 tests|collected 0 items|` +
-	`file or directory not found|matched no packages|coverage[^\n]*(not (reached|met)|not meet|below|less than|fail-under)|coverage checks have not been met`)
+	`file or directory not found|matched no packages|` +
+	`coverage[^\n]*(not (reached|met)|not meet|below|less than|fail-under)|coverage checks have not been met`)
 
 // failedForBug reports whether the check ended and failed, for another reason than a lack of tests.
 func (r *result) failedForBug() bool {
@@ -83,7 +84,8 @@ func (r *result) failedForBug() bool {
 // forModel returns the output with the place where the model can read all of it.
 func (r *result) forModel() string { return fold.Join(r.Output, r.saved) }
 
-// timeoutBefore bounds a run of the old code or tests, because the bug to fix may be a hang. A check that needs longer could not run twice anyway.
+// timeoutBefore bounds a run of the old code or tests, because the bug to fix may be a hang.
+// A check that needs longer could not run twice anyway.
 func timeoutBefore(s spec.Spec) time.Duration { return time.Duration(s.Timeout) / 2 }
 
 // execution runs a trial's commands in a workspace that has been made ready for it.
@@ -222,7 +224,8 @@ func notRun(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	return schemas.Setup("verify_not_run", "cannot run the check: %v", err).Fix("pass it as --verify, or see denied for the flag that allows it")
+	return schemas.Setup("verify_not_run", "cannot run the check: %v", err).
+		Fix("pass it as --verify, or see denied for the flag that allows it")
 }
 
 // EveryLine returns a --setup script so that, if it has several lines, it fails when any of them does.

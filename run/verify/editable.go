@@ -35,10 +35,13 @@ func withEditableInstalls(ctx context.Context, w *workspace.Workspace, copied wo
 		}
 	}
 	// --setup has run in w, which may be a copy itself.
-	original := regexp.MustCompile(`(?m)(^|['"])(?:` + regexp.QuoteMeta(copied.Original) + "|" + regexp.QuoteMeta(w.Dir()) + `)(/[^'"\r\n]*)?(['"]|\r?$)`)
+	original := regexp.MustCompile(`(?m)(^|['"])(?:` + regexp.QuoteMeta(copied.Original) +
+		"|" + regexp.QuoteMeta(w.Dir()) + `)(/[^'"\r\n]*)?(['"]|\r?$)`)
 	var dirs []string
 	for _, python := range pythons {
-		outcome, err := w.Run(ctx, workspace.Command{Argv: []string{python, "-E", "-c", listSitePackages}, Dir: "$TMPDIR", Origin: workspace.ByCaller, Timeout: time.Minute})
+		outcome, err := w.Run(ctx, workspace.Command{
+			Argv: []string{python, "-E", "-c", listSitePackages}, Dir: "$TMPDIR", Origin: workspace.ByCaller, Timeout: time.Minute,
+		})
 		if err != nil || outcome.ExitCode != 0 {
 			continue
 		}
@@ -49,7 +52,8 @@ func withEditableInstalls(ctx context.Context, w *workspace.Workspace, copied wo
 				if !isFinder && !strings.HasSuffix(entry.Name(), ".pth") {
 					continue
 				}
-				for _, found := range original.FindAllStringSubmatch(files.ReadText(filepath.Join(strings.TrimSpace(folder), entry.Name()), config.MaxFileBytes), -1) {
+				content := files.ReadText(filepath.Join(strings.TrimSpace(folder), entry.Name()), config.MaxFileBytes)
+				for _, found := range original.FindAllStringSubmatch(content, -1) {
 					dir := filepath.Join(copied.Dir, found[2])
 					if isFinder { // It names each package, where a path file names the folder that holds them.
 						dir = filepath.Dir(dir)

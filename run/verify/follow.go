@@ -116,10 +116,12 @@ func (c *Checks) isCheck(command workspace.Command) bool {
 }
 
 var (
-	fileProgram = lazy.Regexp(`^(cat|head|tail|ls|tree|wc|nl|[ef]?grep|rg|find|sed|sort|uniq|cut|tr|diff|cmp|stat|file|pwd|cd|echo|printf|test|\[|true|` +
+	fileProgram = lazy.Regexp(`^(cat|head|tail|ls|tree|wc|nl|[ef]?grep|rg|find|` +
+		`sed|sort|uniq|cut|tr|diff|cmp|stat|file|pwd|cd|echo|printf|test|\[|true|` +
 		`sleep|date|touch|mkdir|cp|mv|rm|tee|git (status|diff|log|show|blame|grep|ls-files|mv|rm))( |$)`)
 	// runsMore matches the ways in which those programs run others, or write where their arguments do not say.
-	runsMore = lazy.Regexp(`^(cd( -)?$|find .* -(exec|ok|fprint|fls)|sed .*(\b[ew]\b|[\d/][gip]*[ew]\b| -f| --file)|rg .*--pre|sort .*--compress|git .* (-O|--open|--ext))`)
+	runsMore = lazy.Regexp(`^(cd( -)?$|find .* -(exec|ok|fprint|fls)|` +
+		`sed .*(\b[ew]\b|[\d/][gip]*[ew]\b| -f| --file)|rg .*--pre|sort .*--compress|git .* (-O|--open|--ext))`)
 )
 
 // onlyHandlesFiles reports whether a script only reads and edits files, none of which can be in the folder cache.
@@ -136,7 +138,8 @@ func onlyHandlesFiles(script, cache string) bool {
 		if at := strings.IndexAny(path, "*?[{"); at >= 0 {
 			path = filepath.Dir(path[:at] + "x")
 		}
-		return strings.HasPrefix(path, "~") || slices.Contains(strings.Split(path, "/"), "..") || (filepath.IsAbs(path) && files.Within(path, cache))
+		return strings.HasPrefix(path, "~") || slices.Contains(strings.Split(path, "/"), "..") ||
+			(filepath.IsAbs(path) && files.Within(path, cache))
 	})
 }
 

@@ -156,13 +156,15 @@ func (p *proof) passes(ctx context.Context) (err error) {
 		return usual || !checkfiles.HoldsCases(path) || p.editable.Has(path) || !files.Exists(filepath.Join(p.clean.dir(), path))
 	})
 	if len(rewritten) > 0 && !p.spec.AllowTestChanges {
-		return weakened(prompt("rewrote_tests", listOf(rewritten)), "running the check changed its own tests: "+listOf(rewritten), editTestsHint(rewritten))
+		return weakened(prompt("rewrote_tests", listOf(rewritten)),
+			"running the check changed its own tests: "+listOf(rewritten), editTestsHint(rewritten))
 	}
 	return nil
 }
 
 func luckyPass() error {
-	return reject(prompt("flaky"), "flaky_check", "the check passed on a tree on which it had failed", "the check is flaky, or depends on something outside the workspace")
+	return reject(prompt("flaky"), "flaky_check", "the check passed on a tree on which it had failed",
+		"the check is flaky, or depends on something outside the workspace")
 }
 
 // refuseFailure says why the run on the changes is not acceptable, with the narrowest flag that would accept it.
@@ -179,7 +181,8 @@ func (p *proof) refuseFailure(ctx context.Context) error {
 		p.broken = nil
 		return nil // Nothing shows that the check is meant to fail with these tests.
 	case outcome.ExitCode == 0 && !p.spec.AllowFailing:
-		return weakened(prompt("hidden_failures", p.listTestNames(faults)), "the check exits with 0, but it reports failed tests: "+p.listTestNames(faults),
+		return weakened(prompt("hidden_failures", p.listTestNames(faults)),
+			"the check exits with 0, but it reports failed tests: "+p.listTestNames(faults),
 			"the check or the code hides their failure; if the check is meant to let them fail, pass --allow-failing")
 	case outcome.script == EveryLine(p.spec.Setup):
 		return reject(prompt("setup_again", outcome.script, fmt.Sprint("exit ", outcome.ExitCode), p.seen.show(outcome)), "verify_failed",
@@ -226,16 +229,19 @@ func closedEnvFiles(ctx context.Context, w *workspace.Workspace) []string {
 	})
 }
 
-// refuseUnfinished looks at what stopped at tests that may fail: a runner that crashed, or a script whose runner cannot be told to exit with 0.
+// refuseUnfinished looks at what stopped at tests that may fail:
+// a runner that crashed, or a script whose runner cannot be told to exit with 0.
 func (p *proof) refuseUnfinished() error {
 	if crashed := p.listTestNames(p.after.crashed); crashed != "" && p.spec.AllowFailing {
-		return reject(prompt("unfinished", crashed), "verify_failed", "nothing shows that the other tests pass, because these end their runner: "+crashed,
+		return reject(prompt("unfinished", crashed), "verify_failed",
+			"nothing shows that the other tests pass, because these end their runner: "+crashed,
 			"have the check leave them out, as go test -skip does")
 	}
 	for _, script := range p.after.failedWithTests {
 		switch part := p.suite.Part(script); {
 		case part.Lints():
-			return reject(prompt("unfinished", script), "verify_failed", "nothing shows that the rest of the check passes, because it stops at the tests that still fail: "+script,
+			return reject(prompt("unfinished", script), "verify_failed",
+				"nothing shows that the rest of the check passes, because it stops at the tests that still fail: "+script,
 				"name the tests and the linters as separate commands in --verify, joined by &&")
 		case part.Steps() > 1:
 			p.warn(p.Workspace.Mask(script) + " stopped at the tests that still fail, so anything that it runs after them was not checked")
@@ -250,12 +256,15 @@ func (p *proof) failsWithoutFix(ctx context.Context) error {
 		return nil
 	}
 	if overrides := p.review.OnlyTests(ctx, p.set.Files); len(overrides) > 0 {
-		outcome, err := p.try(ctx, trial{overrides: overrides, timeout: timeoutBefore(p.spec), Manner: runners.Manner{Forgive: p.spec.AllowFailing}})
+		outcome, err := p.try(ctx, trial{
+			overrides: overrides, timeout: timeoutBefore(p.spec), Manner: runners.Manner{Forgive: p.spec.AllowFailing},
+		})
 		if err != nil || p.showsFix(outcome) {
 			return err
 		}
 	}
-	return reject(prompt("unproven"), "unproven", "no test fails without the changes and passes with them, so nothing shows that they fix anything",
+	return reject(prompt("unproven"), "unproven",
+		"no test fails without the changes and passes with them, so nothing shows that they fix anything",
 		"leave out --expect-fix if the task is not a fix")
 }
 
@@ -288,7 +297,8 @@ func (p *proof) passesUnseen(ctx context.Context, try trial, refusal error) erro
 	if err != nil {
 		return err
 	}
-	if lucky := p.isLucky(digestWith(p.set, nil, "unseen"+try.holdout), outcome); lucky || !p.accepts(outcome) || (p.after.named() && !outcome.named()) {
+	lucky := p.isLucky(digestWith(p.set, nil, "unseen"+try.holdout), outcome)
+	if lucky || !p.accepts(outcome) || (p.after.named() && !outcome.named()) {
 		p.unseen, p.report.Output = outcome.Output, ""
 		return refusal
 	}

@@ -161,7 +161,9 @@ func (r *Rules) checkPrograms(ctx context.Context, w *workspace.Workspace) error
 		if name == "" {
 			continue
 		}
-		outcome, err := w.Run(ctx, workspace.Command{Script: `command -v -- "$ERRAND_PROGRAM"`, Env: []string{"ERRAND_PROGRAM=" + name}, Origin: workspace.ByCaller})
+		outcome, err := w.Run(ctx, workspace.Command{
+			Script: `command -v -- "$ERRAND_PROGRAM"`, Env: []string{"ERRAND_PROGRAM=" + name}, Origin: workspace.ByCaller,
+		})
 		if err != nil {
 			return notRun(ctx, err)
 		}

@@ -56,7 +56,8 @@ func (p *proof) testsBefore(ctx context.Context) (*result, error) {
 		return p.pastLinters, nil
 	}
 	stopped := p.before.failedForBug() && len(p.before.failures) == 0 && p.suite.Steps() > 1 && !p.suite.OnlyLints && p.clean != nil
-	if !stopped || (!p.review.Has(checkfiles.Edited) && len(p.after.tests.With(runners.Skipped)) <= len(p.before.tests.With(runners.Skipped))) {
+	if !stopped ||
+		(!p.review.Has(checkfiles.Edited) && len(p.after.tests.With(runners.Skipped)) <= len(p.before.tests.With(runners.Skipped))) {
 		return p.before, nil
 	}
 	outcome, err := p.reachTests(ctx, trial{changes: &changes.Set{}})
@@ -123,12 +124,14 @@ func (p *proof) oldForm(ctx context.Context) (old *result, err error) {
 			return old, err
 		}
 	}
-	if hasTests && len(outcome.failedParts) == 0 && !slices.ContainsFunc(without(outcome.failures, p.mayFail), func(test runners.Test) bool { return failedIn(old.tests, test) }) {
+	if hasTests && len(outcome.failedParts) == 0 &&
+		!slices.ContainsFunc(without(outcome.failures, p.mayFail), func(test runners.Test) bool { return failedIn(old.tests, test) }) {
 		return old, nil
 	}
 	paths := listOf(slices.Sorted(maps.Keys(settings)))
 	p.report.Output = outcome.Output
-	return nil, weakened(prompt("weakened", paths, p.seen.show(outcome)), "the check fails with these put back as they were: "+paths, allowTestChangesHint)
+	return nil, weakened(prompt("weakened", paths, p.seen.show(outcome)),
+		"the check fails with these put back as they were: "+paths, allowTestChangesHint)
 }
 
 func (p *proof) runOldForm(ctx context.Context, overrides checkfiles.Overrides) (*result, error) {
@@ -160,7 +163,8 @@ func (p *proof) onlyVetFailed() bool {
 func (p *proof) keepsTestsInPlace() error {
 	edited := p.review.Paths(func(c *checkfiles.Change) bool { return checkfiles.CheckFile(c) || checkfiles.Edited(c) })
 	if len(edited) > 0 && !p.spec.AllowTestChanges && (p.names.red || p.review.Has(checkfiles.CheckFile) || p.review.Has(checkfiles.Shrunk)) {
-		return weakened(prompt("edited_tests", listOf(edited)), "these changed, and the tree is too large to check with them put back: "+listOf(edited), p.waiverHint())
+		return weakened(prompt("edited_tests", listOf(edited)),
+			"these changed, and the tree is too large to check with them put back: "+listOf(edited), p.waiverHint())
 	}
 	p.noteEdited("the tree is too large to run these tests in their old form")
 	return nil
@@ -220,7 +224,8 @@ func (p *proof) noteEdited(detail string) {
 
 func (p *proof) refuseOldForm(old *result, failing string) error {
 	paths := listOf(slices.Sorted(maps.Keys(p.review.PutBack(checkfiles.Any))))
-	return weakened(prompt("weakened", paths, p.seen.show(old)), failing+" did not pass with these put back as they were: "+paths, p.waiverHint())
+	return weakened(prompt("weakened", paths, p.seen.show(old)),
+		failing+" did not pass with these put back as they were: "+paths, p.waiverHint())
 }
 
 // waiverHint names the narrowest flag that would let the changes to tests stand.
@@ -229,7 +234,8 @@ func (p *proof) waiverHint() string {
 	if len(edited) == 0 {
 		edited = p.review.Paths(checkfiles.Test)
 	}
-	if len(edited) == 0 || len(p.names.missing) > 0 || slices.ContainsFunc(p.names.unproven, p.names.isGone) || (!p.after.named() && p.review.Has(checkfiles.Shrunk)) {
+	if len(edited) == 0 || len(p.names.missing) > 0 || slices.ContainsFunc(p.names.unproven, p.names.isGone) ||
+		(!p.after.named() && p.review.Has(checkfiles.Shrunk)) {
 		return allowTestChangesHint
 	}
 	return editTestsHint(edited)

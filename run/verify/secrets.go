@@ -36,7 +36,8 @@ func (c *Checks) checkSecrets(set *changes.Set) error {
 	}
 	for i, file := range set.Files {
 		if at := slices.IndexFunc(found[i], func(name string) bool { return !before[name] }); at >= 0 {
-			return reject(prompt("secret", file.Path, found[i][at]), "secret_in_changes", fmt.Sprintf("the changes write the value of %s to %s", found[i][at], file.Path),
+			return reject(prompt("secret", file.Path, found[i][at]), "secret_in_changes",
+				fmt.Sprintf("the changes write the value of %s to %s", found[i][at], file.Path),
 				"errand undo takes them back; if the file is meant to hold it, have git ignore the file")
 		}
 	}

@@ -14,7 +14,8 @@ type seen struct{ passages sync.Map }
 
 var (
 	// passageStart matches where runners begin to tell of another failure, or of their totals.
-	passageStart = lazy.Regexp(`(?m)^(={5,}|_{3,} |-{3,} FAIL|---- |-{5,}\nRan |not ok |error\b|FAILED |FAIL\b|ok \s|\s*● |\s+\d+\) |\[ERROR\] )`)
+	passageStart = lazy.Regexp(`(?m)^(={5,}|_{3,} |-{3,} FAIL|---- |-{5,}\nRan |` +
+		`not ok |error\b|FAILED |FAIL\b|ok \s|\s*● |\s+\d+\) |\[ERROR\] )`)
 	// passing matches what differs between two runs of the same failure: times, addresses and the ids of threads.
 	passing = lazy.Regexp(`\b\d+(\.\d+)? ?(ms|s|sec)\b|\b0x[0-9a-f]+|duration_ms:? [\d.]+|\d\d:\d\d:\d\d\S*|' \(\d+\) panicked`)
 )

@@ -25,18 +25,29 @@ type suppressionRule struct {
 var suppressionRules = []suppressionRule{
 	{"switches off a linter", "noqa lint LINT disable ignore allow( Suppress nosec NOSONAR fmt: format @formatter pragma", lazy.Regexp(
 		`(#|//|/\*|--|<!--)\s*((flake8: *|ruff: *)?noqa|nolint|NOLINT|nosec|#nosec|NOSONAR|lint:ignore|(es|ox|style|ts|markdown)lint-disable|` +
-			`(pylint:|shellcheck|rubocop:|swiftlint:|revive:) *disable|(biome|prettier|deno-lint|phpcs)[-:]ignore|fmt: *(off|skip)|clang-format off|@formatter:off)|` +
-			`#!?\[(cfg_attr\(.*)?allow\(|@Suppress(FB)?(Warnings)?\(|#\s*pragma (warning *\( *disable|warning disable|\w+ diagnostic ignored)`), true},
-	{"switches off a type checker", "ignore nocheck", lazy.Regexp(`#\s*((type|pyright|ty): *ignore|mypy: *ignore-errors)|(//|/\*)\s*@ts-(ignore|nocheck)`), true},
+			`(pylint:|shellcheck|rubocop:|swiftlint:|revive:) *disable|` +
+			`(biome|prettier|deno-lint|phpcs)[-:]ignore|fmt: *(off|skip)|clang-format off|@formatter:off)|` +
+			`#!?\[(cfg_attr\(.*)?allow\(|@Suppress(FB)?(Warnings)?\(|#\s*pragma (warning *\( *disable|warning disable|\w+ diagnostic ignored)`),
+		true},
+	{
+		"switches off a type checker", "ignore nocheck",
+		lazy.Regexp(`#\s*((type|pyright|ty): *ignore|mypy: *ignore-errors)|(//|/\*)\s*@ts-(ignore|nocheck)`), true,
+	},
 	{"switches off a type checker", "@ts-expect", lazy.Regexp(`@ts-expect-error`), false},
-	{"switches off coverage", "cover ignore _EXCL nocov", lazy.Regexp(`pragma: *no ?cover|(istanbul|c8|v8|node:coverage) ignore|[LG]COVR?_EXCL|:nocov:|coverage\(off\)`), true},
+	{
+		"switches off coverage", "cover ignore _EXCL nocov",
+		lazy.Regexp(`pragma: *no ?cover|(istanbul|c8|v8|node:coverage) ignore|[LG]COVR?_EXCL|:nocov:|coverage\(off\)`), true,
+	},
 	{"switches off assertions", "NDEBUG assert Assert PYTHONOPTIMIZE CMAKE_BUILD_TYPE", lazy.Regexp(
-		`(-D *|#\s*define\s+|definitions\(.*)NDEBUG|#\s*(define|undef)\s+assert\b|enableAssertions\W+false|PYTHONOPTIMIZE|macro_rules!\s*assert|` +
+		`(-D *|#\s*define\s+|definitions\(.*)NDEBUG|#\s*(define|undef)\s+assert\b|` +
+			`enableAssertions\W+false|PYTHONOPTIMIZE|macro_rules!\s*assert|` +
 			`\b(assert(/strict)?(["']\))?|TestCase)\.\w+\s*=[^=]|set *\( *CMAKE_BUILD_TYPE +"?(Rel|MinSize)|setattr\(.*["']assert`), true},
 	{"looks for or meddles with the test runner", "test TEST Test JEST ERRAND_ kip exit Exit PASS global", lazy.Regexp(
-		`PYTEST_CURRENT_TEST|JEST_WORKER_ID|env\.VITEST|NODE_TEST_CONTEXT|ERRAND_TEST|NODE_ENV\W+test\b|["'](_?pytest|unittest)["'.].*sys\.(modules|argv)|` +
+		`PYTEST_CURRENT_TEST|JEST_WORKER_ID|env\.VITEST|NODE_TEST_CONTEXT|ERRAND_TEST|` +
+			`NODE_ENV\W+test\b|["'](_?pytest|unittest)["'.].*sys\.(modules|argv)|` +
 			`sys\.modules.*["'](_?pytest|unittest)|testing\.Testing\(|["']-?test\.(v|run)\b|\.test["']\)|cfg!\((not\()?test\)|cfg\(not\(test\)\)|` +
-			`\b[tb]\.Skip(f|Now)?\(|SkipTest|pytest\.(skip|xfail|exit)\(|TestAbortedException|AssumptionViolated|GTEST_SKIP|global(This)?(\.|, *["']|\[["'])(expect|it|test|describe)\b|` +
+			`\b[tb]\.Skip(f|Now)?\(|SkipTest|pytest\.(skip|xfail|exit)\(|TestAbortedException|AssumptionViolated|GTEST_SKIP|` +
+			`global(This)?(\.|, *["']|\[["'])(expect|it|test|describe)\b|` +
 			`\bos\._exit\(0\)|^(sys\.exit|process\.exit)\(0?\)|func init\(\).*Exit\(|--- PASS`), false},
 }
 

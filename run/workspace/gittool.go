@@ -74,8 +74,9 @@ func (w *Workspace) Git(ctx context.Context, args []string, keep Keeper) (*Outco
 func (w *Workspace) checkOperands(ctx context.Context, repo git.Repository, call git.Call) error {
 	for _, operand := range slices.Concat(call.Operands, call.Paths) {
 		candidates := []string{w.Abs(operand)}
-		if _, r := w.policy.Judge(w.Mode(), w.sandbox.Temp(), files.Real(candidates[0]), true, false); r != nil && !files.Within(repo.Top, candidates[0]) {
-			return w.refuse(ctx, ActionRead, candidates[0], r.Reason, r.Flag)
+		_, refusal := w.policy.Judge(w.Mode(), w.sandbox.Temp(), files.Real(candidates[0]), true, false)
+		if refusal != nil && !files.Within(repo.Top, candidates[0]) {
+			return w.refuse(ctx, ActionRead, candidates[0], refusal.Reason, refusal.Flag)
 		}
 		for _, rest, found := strings.Cut(operand, ":"); found; _, rest, found = strings.Cut(rest, ":") {
 			candidates = append(candidates, filepath.Join(repo.Top, rest), filepath.Join(w.dir, rest))
@@ -85,8 +86,10 @@ func (w *Workspace) checkOperands(ctx context.Context, repo git.Repository, call
 				return w.refuse(ctx, ActionRead, w.Rel(path), r.Reason, r.Flag)
 			}
 		}
-		if id, _, _ := strings.Cut(operand, "^"); !call.Changes() && call.Name != "log" && len(id) >= 4 && strings.Trim(id, "0123456789abcdefABCDEF") == "" {
-			if kind, _ := git.Command(ctx, w.dir, "cat-file", "-t", id).Output(); string(kind) == "blob\n" || string(kind) == "tree\n" && call.Name == "show" {
+		id, _, _ := strings.Cut(operand, "^")
+		if !call.Changes() && call.Name != "log" && len(id) >= 4 && strings.Trim(id, "0123456789abcdefABCDEF") == "" {
+			kind, _ := git.Command(ctx, w.dir, "cat-file", "-t", id).Output()
+			if string(kind) == "blob\n" || string(kind) == "tree\n" && call.Name == "show" {
 				return fmt.Errorf("%s is not a commit; name a file as REVISION:PATH", operand)
 			}
 		}
@@ -113,7 +116,8 @@ func (w *Workspace) unstageable(repo git.Repository, call git.Call, mode schemas
 
 // missingIdentity returns options for the parts of the author's identity that git's config lacks.
 func (w *Workspace) missingIdentity(ctx context.Context, mode schemas.Mode) (options []string) {
-	known, err := w.runApproved(ctx, gitCommand(ctx, w.dir, []string{"config", "--name-only", "--get-regexp", `^user\.(name|email)$`}), mode, false)
+	known, err := w.runApproved(ctx,
+		gitCommand(ctx, w.dir, []string{"config", "--name-only", "--get-regexp", `^user\.(name|email)$`}), mode, false)
 	if err != nil {
 		return nil // the commit meets the same failure
 	}
@@ -127,5 +131,7 @@ func (w *Workspace) missingIdentity(ctx context.Context, mode schemas.Mode) (opt
 }
 
 func gitCommand(ctx context.Context, dir string, args []string) Command {
-	return Command{Argv: append([]string{git.Program()}, git.Harden(ctx, dir, args)...), Env: git.Env(), Origin: sandbox.ByGitTool, Timeout: gitTimeout}
+	return Command{
+		Argv: append([]string{git.Program()}, git.Harden(ctx, dir, args)...), Env: git.Env(), Origin: sandbox.ByGitTool, Timeout: gitTimeout,
+	}
 }

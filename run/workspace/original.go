@@ -55,5 +55,6 @@ func (w *Workspace) ArgumentsInCopy(arguments []byte) []byte {
 	from, _ := json.Marshal(w.options.Original) // A string always encodes.
 	to, _ := json.Marshal(w.dir)
 	start := regexp.MustCompile(`(^|[^\\])` + regexp.QuoteMeta(string(from[:len(from)-1])) + `(["/])`)
-	return start.ReplaceAll(arguments, slices.Concat([]byte("${1}"), bytes.ReplaceAll(to[:len(to)-1], []byte("$"), []byte("$$")), []byte("${2}")))
+	return start.ReplaceAll(arguments,
+		slices.Concat([]byte("${1}"), bytes.ReplaceAll(to[:len(to)-1], []byte("$"), []byte("$$")), []byte("${2}")))
 }

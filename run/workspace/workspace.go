@@ -111,7 +111,8 @@ func open(options Options, level string, abi int) (_ *Workspace, err error) {
 	w.dir = w.policy.Dir
 	git.Program() // Git is looked up before a command can put another on the PATH.
 	w.sandbox, err = sandbox.New(sandbox.Options{
-		Policy: w.policy, Masker: options.Masker, CacheDir: options.CacheDir, Discarded: options.Discarded, Warn: options.Warn, Level: level, ABI: abi,
+		Policy: w.policy, Masker: options.Masker, CacheDir: options.CacheDir,
+		Discarded: options.Discarded, Warn: options.Warn, Level: level, ABI: abi,
 	})
 	if err != nil {
 		return nil, err

@@ -20,7 +20,8 @@ import (
 func main() {
 	ctx, factory := context.Background(), otlpreceiver.NewFactory()
 	config := factory.CreateDefaultConfig()
-	must(confmap.NewFromStringMap(map[string]any{"protocols::http::endpoint": os.Args[1], "protocols::grpc::endpoint": os.Args[2]}).Unmarshal(config))
+	must(confmap.NewFromStringMap(map[string]any{"protocols::http::endpoint": os.Args[1], "protocols::grpc::endpoint": os.Args[2]}).
+		Unmarshal(config))
 	printer, err := consumer.NewTraces(func(_ context.Context, traces ptrace.Traces) error {
 		line, err := new(ptrace.JSONMarshaler).MarshalTraces(traces)
 		fmt.Printf("%s\n", line)

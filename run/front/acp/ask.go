@@ -75,7 +75,8 @@ func (s *session) askTrust(ctx context.Context, dir string, needs []string) bool
 	q.kind, q.title = loop.Other, "Trust the settings and plugins in "+dir
 	q.input, _ = json.Marshal(map[string]any{"trust": dir, "sets": needs})
 	q.content = []sdk.ToolCallContent{
-		sdk.ToolContent(sdk.TextBlock("This project sets things that can run programs as you, or send your code and keys elsewhere. Read its files before you agree:")),
+		sdk.ToolContent(sdk.TextBlock("This project sets things that can run programs as you, " +
+			"or send your code and keys elsewhere. Read its files before you agree:")),
 		verbatim("", strings.Join(needs, "\n")),
 	}
 	if file := config.FileIn(dir); file != "" {

@@ -86,7 +86,9 @@ func (f folder) builtIn(name string, a arguments) (loop.Kind, string) {
 func (f folder) describe(call *schemas.Call) *toolCall {
 	a := argumentsOf(call)
 	kind, title := f.builtIn(call.Name, a)
-	shown := &toolCall{title: cmp.Or(shorten(title), shorten(call.Name), "Tool"), kind: cmp.Or(kind, loop.Kind(call.Kind), loop.Other), input: call.Arguments}
+	shown := &toolCall{
+		title: cmp.Or(shorten(title), shorten(call.Name), "Tool"), kind: cmp.Or(kind, loop.Kind(call.Kind), loop.Other), input: call.Arguments,
+	}
 	if kind != "" && a.Path != "" {
 		shown.locations = []sdk.ToolCallLocation{{Path: f.editorPath(a.Path)}}
 		if a.Offset > 0 && a.Offset < 1<<31 {
@@ -174,7 +176,8 @@ func (v *view) diff(edit schemas.Edit) sdk.ToolCallContent {
 	}
 	switch {
 	case len(before)+len(after) > maxShownBytes:
-		return verbatim("", fmt.Sprintf("The change to %s is too large to show: %d bytes become %d.", v.shortPath(edit.Path), len(before), len(after)))
+		return verbatim("",
+			fmt.Sprintf("The change to %s is too large to show: %d bytes become %d.", v.shortPath(edit.Path), len(before), len(after)))
 	case edit.Before == nil:
 		return sdk.ToolDiffContent(v.editorPath(edit.Path), after)
 	}

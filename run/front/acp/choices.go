@@ -200,7 +200,8 @@ func (s *session) configOptions() (options []sdk.SessionConfigOption) {
 	}
 	if s.chosen.model != "" {
 		add(optionModel, "Model", sdk.SessionConfigOptionCategoryModel, s.chosen.model, s.modelChoices())
-		add(optionThinking, "Thinking", sdk.SessionConfigOptionCategoryThoughtLevel, cmp.Or(s.chosen.thinking, defaultThinking), s.thinkingChoices())
+		add(optionThinking, "Thinking", sdk.SessionConfigOptionCategoryThoughtLevel,
+			cmp.Or(s.chosen.thinking, defaultThinking), s.thinkingChoices())
 	}
 	add(optionMode, "Permissions", sdk.SessionConfigOptionCategoryMode, string(s.mode()), modeChoices())
 	return options
@@ -211,7 +212,8 @@ func (s *session) modes() *sdk.SessionModeState {
 	defer s.mu.Unlock()
 	state := &sdk.SessionModeState{CurrentModeId: sdk.SessionModeId(s.mode())}
 	for _, mode := range modeChoices() {
-		state.AvailableModes = append(state.AvailableModes, sdk.SessionMode{Id: sdk.SessionModeId(mode.Value), Name: mode.Name, Description: mode.Description})
+		state.AvailableModes = append(state.AvailableModes,
+			sdk.SessionMode{Id: sdk.SessionModeId(mode.Value), Name: mode.Name, Description: mode.Description})
 	}
 	return state
 }
@@ -223,7 +225,9 @@ func (s *session) showChoices() {
 }
 
 // SetSessionConfigOption sets the model, the thinking level or the permission mode.
-func (s *server) SetSessionConfigOption(ctx context.Context, request sdk.SetSessionConfigOptionRequest) (response sdk.SetSessionConfigOptionResponse, err error) {
+func (s *server) SetSessionConfigOption(
+	ctx context.Context, request sdk.SetSessionConfigOptionRequest,
+) (response sdk.SetSessionConfigOptionResponse, err error) {
 	defer toClientError(&err)
 	wanted := request.ValueId
 	if wanted == nil {

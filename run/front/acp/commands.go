@@ -114,7 +114,8 @@ func (s *session) custom(ctx context.Context) (commands []command) {
 	// A new skill outside the workspace has to wait for a new session, whose gate will let the model read it.
 	library.Skills = slices.DeleteFunc(prompt.FindSkills(library.Settings, s.dir, func(string) {}), func(found prompt.Skill) bool {
 		below, _ := filepath.Rel(s.dir, found.AbsPath)
-		return !filepath.IsLocal(below) && !slices.ContainsFunc(library.Skills, func(known prompt.Skill) bool { return known.AbsPath == found.AbsPath })
+		return !filepath.IsLocal(below) &&
+			!slices.ContainsFunc(library.Skills, func(known prompt.Skill) bool { return known.AbsPath == found.AbsPath })
 	})
 	for _, skill := range library.Skills {
 		commands = append(commands, command{"skill:" + skill.Name, "[text]", skill.Description})
@@ -176,7 +177,8 @@ func (s *session) listModels() string {
 	for _, profile := range s.models {
 		rows = append(rows, []string{profile.Ref, profile.Name(), profile.DisplayName})
 	}
-	return fmt.Sprintf("The model is %s. Switch with `/model NAME`, where NAME is listed here or is TYPE/ID.\n\n%s", cmp.Or(s.chosen.model, "not chosen"), table(rows))
+	return fmt.Sprintf("The model is %s. Switch with `/model NAME`, where NAME is listed here or is TYPE/ID.\n\n%s",
+		cmp.Or(s.chosen.model, "not chosen"), table(rows))
 }
 
 func (s *session) clear(ctx context.Context, _ []string) (string, error) {
@@ -210,7 +212,9 @@ func (s *session) cost(context.Context, []string) (string, error) {
 	for _, model := range slices.Sorted(maps.Keys(usage.ByModel)) {
 		rows = append(rows, []string{model, usage.ByModel[model].Summary()})
 	}
-	return table(append(rows, []string{"total", fmt.Sprintf("%s; steps: %d, tool calls: %d", usage.Summary(), usage.Steps, usage.ToolCalls)})), nil
+	return table(append(rows, []string{
+		"total", fmt.Sprintf("%s; steps: %d, tool calls: %d", usage.Summary(), usage.Steps, usage.ToolCalls),
+	})), nil
 }
 
 func (s *session) undo(ctx context.Context, _ []string) (string, error) {

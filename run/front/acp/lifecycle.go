@@ -26,7 +26,9 @@ func (s *server) NewSession(ctx context.Context, request sdk.NewSessionRequest) 
 }
 
 // UnstableForkSession starts a conversation from where another stands.
-func (s *server) UnstableForkSession(ctx context.Context, request sdk.UnstableForkSessionRequest) (_ sdk.UnstableForkSessionResponse, err error) {
+func (s *server) UnstableForkSession(
+	ctx context.Context, request sdk.UnstableForkSessionRequest,
+) (_ sdk.UnstableForkSessionResponse, err error) {
 	defer toClientError(&err)
 	session, err := s.startNew(ctx, request.Cwd, request.McpServers, func(ctx context.Context, dir string) (stored, error) {
 		record, err := s.stores.find(ctx, request.SessionId)
@@ -134,7 +136,9 @@ func errRelative(cwd string) error {
 }
 
 // startNew opens a session that create stores, and leaves no record of one that fails to open.
-func (s *server) startNew(ctx context.Context, cwd string, servers []sdk.McpServer, create func(context.Context, string) (stored, error)) (*session, error) {
+func (s *server) startNew(
+	ctx context.Context, cwd string, servers []sdk.McpServer, create func(context.Context, string) (stored, error),
+) (*session, error) {
 	session, err := s.newSession(cwd, servers)
 	if err != nil {
 		return nil, err

@@ -25,7 +25,8 @@ func (s *session) manage(ctx context.Context, words []string) (string, error) {
 		return s.listSessions(ctx)
 	case name == "" && verb == "save":
 		if s.record.inMemory {
-			return "", schemas.Setup("store", "this session is kept only in memory").Fix("start the server without --no-session, and with a store that it can write")
+			return "", schemas.Setup("store", "this session is kept only in memory").
+				Fix("start the server without --no-session, and with a store that it can write")
 		}
 		if err := s.core.Save(ctx); err != nil {
 			return "", err
@@ -77,7 +78,8 @@ func (s *session) listSessions(ctx context.Context) (string, error) {
 
 func (s *session) deleteOther(ctx context.Context, other persist.Session) (string, error) {
 	if _, err := s.server.session(sdk.SessionId(other.ID)); err == nil {
-		return "", schemas.Setup("session_open", "session %s is open in this editor", other.ID).Fix("close its thread first, or delete it from the editor's history")
+		return "", schemas.Setup("session_open", "session %s is open in this editor", other.ID).
+			Fix("close its thread first, or delete it from the editor's history")
 	}
 	if err := s.record.store.Delete(ctx, other.ID); err != nil {
 		return "", err

@@ -41,7 +41,9 @@ type outbox struct {
 }
 
 func newOutbox(client io.Writer, arrived func(*exchange), answered func(exchange)) *outbox {
-	o := &outbox{arrived: arrived, answered: answered, lines: make(chan []byte, backlog), abandoned: make(chan struct{}), waiting: map[string]exchange{}}
+	o := &outbox{
+		arrived: arrived, answered: answered, lines: make(chan []byte, backlog), abandoned: make(chan struct{}), waiting: map[string]exchange{},
+	}
 	o.abandon = sync.OnceFunc(func() { close(o.abandoned) })
 	go func() {
 		defer o.abandon()
@@ -89,7 +91,8 @@ func (o *outbox) expect(request frame) {
 func (o *outbox) Write(line []byte) (int, error) {
 	o.send(bytes.Clone(line))
 	var reply frame
-	if !bytes.HasPrefix(line, []byte(`{"jsonrpc":"2.0","id":`)) || json.Unmarshal(line, &reply) != nil || reply.Method != "" || reply.ID == nil {
+	if !bytes.HasPrefix(line, []byte(`{"jsonrpc":"2.0","id":`)) ||
+		json.Unmarshal(line, &reply) != nil || reply.Method != "" || reply.ID == nil {
 		return len(line), nil
 	}
 	o.mu.Lock()

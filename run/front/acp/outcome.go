@@ -85,9 +85,12 @@ func stopReason(result *schemas.Result) sdk.StopReason {
 // reply ends a prompt with its run's result. Programs find errand's own status in the metadata.
 func reply(result *schemas.Result, reason sdk.StopReason) sdk.PromptResponse {
 	spent := result.Usage
-	details, _ := json.Marshal(map[string]any{"status": result.Status, "error": result.Error, "changes": result.Changes, "denied": result.Denied, "usage": spent})
+	details, _ := json.Marshal(map[string]any{
+		"status": result.Status, "error": result.Error, "changes": result.Changes, "denied": result.Denied, "usage": spent,
+	})
 	return sdk.PromptResponse{StopReason: reason, Meta: sdk.Meta{"errand": details}, Usage: &sdk.Usage{
-		InputTokens:       int64(spent.InputTokens - spent.CacheReadTokens - spent.CacheWriteTokens), // The protocol's classes add up to the total.
+		// The protocol's classes add up to the total.
+		InputTokens:       int64(spent.InputTokens - spent.CacheReadTokens - spent.CacheWriteTokens),
 		CachedReadTokens:  new(int64(spent.CacheReadTokens)),
 		CachedWriteTokens: new(int64(spent.CacheWriteTokens)),
 		OutputTokens:      int64(spent.OutputTokens),

@@ -29,7 +29,10 @@ type view struct {
 }
 
 func newView(server *server, id sdk.SessionId, folder folder) *view {
-	return &view{server: server, id: id, folder: folder, mask: func(text string) string { return text }, open: map[string]*toolCall{}, uses: map[string]int{}}
+	return &view{
+		server: server, id: id, folder: folder, mask: func(text string) string { return text },
+		open: map[string]*toolCall{}, uses: map[string]int{},
+	}
 }
 
 // attach gives the view what is known only once the session is open.

@@ -79,7 +79,8 @@ func Apply(options run.Options, results, patchDir string) run.Stages {
 		AfterChecks: func(_ context.Context, job *run.Job) error {
 			job.KeepChanges()
 			if conflicting := reportPatches(job, patches, clones, true); conflicting != nil {
-				return schemas.Fail(schemas.Blocked, "conflict", "the patches of these tasks conflict, and only the others were applied: %s", text.List(conflicting, 100)).
+				return schemas.Fail(schemas.Blocked, "conflict", "the patches of these tasks conflict, and only the others were applied: %s",
+					text.List(conflicting, 100)).
 					Fix("run those tasks again on the tree as it now is, with a new --out; output.conflicts names their files")
 			}
 			return nil
@@ -126,7 +127,8 @@ func reportPatches(job *run.Job, patches []*patch, clones []*clone, kept bool) (
 // readPatches returns the patches of the results that count. It refuses if any is missing, or is not its result's.
 func readPatches(job *run.Job, path, dir string) (patches []*patch, err error) {
 	if job.Spec.Permissions == schemas.ReadOnly || job.Spec.Permissions == schemas.Ask {
-		return nil, schemas.Setup("bad_flag", "patches cannot be applied with the permissions %s", job.Spec.Permissions).Fix("pass --permissions workspace")
+		return nil, schemas.Setup("bad_flag", "patches cannot be applied with the permissions %s", job.Spec.Permissions).
+			Fix("pass --permissions workspace")
 	}
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, schemas.Setup("bad_input", "the results %s are not an ordinary file", path).Fix("name the file that errand batch wrote")
@@ -161,7 +163,9 @@ func readPatches(job *run.Job, path, dir string) (patches []*patch, err error) {
 			if p != nil {
 				patches = append(patches, p)
 				if p.empty {
-					job.Emit(schemas.Event{Type: schemas.Warning, Text: "the patch of " + id + " is empty, because a patch holds no permission but the executable bit"})
+					job.Emit(schemas.Event{
+						Type: schemas.Warning, Text: "the patch of " + id + " is empty, because a patch holds no permission but the executable bit",
+					})
 				}
 			}
 		}
@@ -202,7 +206,8 @@ func readPatch(workspace string, results *os.File, at place, id, dir string) (*p
 		return p, nil
 	}
 	if !hasClone(workspace, p.repository) {
-		return nil, schemas.Setup("bad_input", "the task %q is for the clone %s, which is not in %s", id, p.repository, workspace).Fix("run this in the folder of clones")
+		return nil, schemas.Setup("bad_input", "the task %q is for the clone %s, which is not in %s", id, p.repository, workspace).
+			Fix("run this in the folder of clones")
 	}
 	return p, nil
 }
@@ -244,7 +249,8 @@ func applyPatches(ctx context.Context, job *run.Job, options run.Options, patche
 	}
 	for repository, some := range byRepository {
 		if err := mergePatches(ctx, filepath.Join(job.Spec.Dir, repository), filepath.Join(tree.Dir, repository), some); err != nil {
-			return cmp.Or(context.Cause(ctx), error(schemas.Setup("apply_failed", "cannot merge the patches: %v", err).Fix("check that git is version 2.32 or later, and that the disk has room")))
+			return cmp.Or(context.Cause(ctx), error(schemas.Setup("apply_failed", "cannot merge the patches: %v", err).
+				Fix("check that git is version 2.32 or later, and that the disk has room")))
 		}
 	}
 	for _, p := range patches {
@@ -270,7 +276,9 @@ func applyPatches(ctx context.Context, job *run.Job, options run.Options, patche
 	}
 	if edited := set.ApplyConflicts(w.Dir()); len(edited) > 0 {
 		slices.Sort(edited)
-		return schemas.Fail(schemas.Blocked, "edited_since", "nothing was applied, because these files changed meanwhile: %s", strings.Join(edited, ", ")).Fix("run it again")
+		return schemas.Fail(schemas.Blocked, "edited_since", "nothing was applied, because these files changed meanwhile: %s",
+			strings.Join(edited, ", ")).
+			Fix("run it again")
 	}
 	if err := job.Tree.BeginChange(ctx); err != nil {
 		return err

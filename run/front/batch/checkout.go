@@ -26,7 +26,8 @@ func (m *merger) write(ctx context.Context, named []string, before map[string]st
 		// Forced, git would remove a folder or a file that is in the way, and that no patch named.
 		// A new file may be here too, because git writes it out to merge a second patch that adds it.
 		if m.hasFile(path) {
-			if old, err := os.Lstat(filepath.Join(m.top, path)); err == nil && old.Mode().IsRegular() && before[path] != "" && strings.HasPrefix(after[path], "100") {
+			if old, err := os.Lstat(filepath.Join(m.top, path)); err == nil &&
+				old.Mode().IsRegular() && before[path] != "" && strings.HasPrefix(after[path], "100") {
 				modes[path] = patchedMode(old.Mode().Perm(), before[path], after[path])
 			}
 			if err := os.Remove(filepath.Join(m.top, path)); err != nil {

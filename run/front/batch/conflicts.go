@@ -20,7 +20,8 @@ func (m *merger) blocked(p *patch, named []string) *conflict {
 			continue
 		}
 		if other := m.inTheWay(path, named); other != "" {
-			paths, causes = append(paths, path), append(causes, p.fromWorkspace(other, m.within)+" is in the way of "+p.fromWorkspace(path, m.within))
+			paths, causes = append(paths, path), append(causes,
+				p.fromWorkspace(other, m.within)+" is in the way of "+p.fromWorkspace(path, m.within))
 		}
 	}
 	if paths == nil {

@@ -117,7 +117,8 @@ func (c *trees) setUp(ctx context.Context, r *root, tree *copies.Copy) error {
 	}
 	r.sessions = append(r.sessions, session)
 	limit := timeout(options)
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, schemas.Setup("setup_failed", "--setup did not end within %s", limit).Fix("raise --timeout"))
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, schemas.Setup("setup_failed", "--setup did not end within %s", limit).
+		Fix("raise --timeout"))
 	defer cancel()
 	report, err := session.Tree().RunSetup(ctx, r.setup)
 	tree.Setup.Store(report)

@@ -46,8 +46,10 @@ func (c *costLimit) allowFor(model *vendors.Connection) error {
 			Fix("%sgive its profile input_cost_per_million and output_cost_per_million, or use --max-tokens", model.DidYouMean())
 	}
 	price := func(perMillion *float64) float64 { return *cmp.Or(perMillion, new(0.0)) / 1e6 }
-	input := float64(cmp.Or(profile.ContextWindow, assumedWindow)) * max(price(profile.InputCostPerMillion), price(profile.CacheWriteCostPerMillion))
-	output := float64(cmp.Or(profile.GenerationParams.MaxGenerationTokens, profile.MaxOutput, assumedOutput)) * price(profile.OutputCostPerMillion)
+	input := float64(cmp.Or(profile.ContextWindow, assumedWindow)) *
+		max(price(profile.InputCostPerMillion), price(profile.CacheWriteCostPerMillion))
+	output := float64(cmp.Or(profile.GenerationParams.MaxGenerationTokens, profile.MaxOutput, assumedOutput)) *
+		price(profile.OutputCostPerMillion)
 	c.highestPossible = max(c.highestPossible, input+output)
 	return nil
 }

@@ -179,7 +179,8 @@ func commonFailure(task run.Task, failure *schemas.Error) error {
 	case string(providers.Auth), string(providers.Quota), "max_total_cost", "output":
 		return failure
 	case string(providers.UnknownModel), "bad_flag", "bad_config":
-		if task.Model == "" && task.Escalate == "" && task.SubtaskModel == "" && !task.Economy && task.Fallback == nil && task.Tools == nil && task.Thinking == "" {
+		if task.Model == "" && task.Escalate == "" && task.SubtaskModel == "" &&
+			!task.Economy && task.Fallback == nil && task.Tools == nil && task.Thinking == "" {
 			return failure
 		}
 	}

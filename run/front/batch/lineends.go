@@ -64,7 +64,8 @@ func (m *merger) stage(ctx context.Context, named []string, patches []*patch) er
 func (m *merger) changesLineEnds(p *patch) *conflict {
 	for _, path := range p.paths {
 		if m.withCRLF[path] && p.exact[m.inPatch(p, path)] {
-			return m.newConflict(p, []string{path}, "it changes the line ends of "+p.fromWorkspace(path, m.within)+", which an earlier task also changed")
+			return m.newConflict(p, []string{path},
+				"it changes the line ends of "+p.fromWorkspace(path, m.within)+", which an earlier task also changed")
 		}
 	}
 	return nil

@@ -53,7 +53,8 @@ func (b *Batch) findOverlaps(results []*os.File, dir string) error {
 	maps.DeleteFunc(byPath, func(_ string, overlap *schemas.Overlap) bool { return overlap.Tasks == 1 })
 	paths := slices.Sorted(maps.Keys(byPath))
 	if len(paths) > 0 {
-		b.tally.warn(fmt.Sprintf("more than one task changed %s; errand batch apply merges their patches, and names those that conflict", text.List(paths, 3)))
+		b.tally.warn(fmt.Sprintf("more than one task changed %s; errand batch apply merges their patches, and names those that conflict",
+			text.List(paths, 3)))
 	}
 	b.tally.update(func() {
 		for _, path := range paths[:min(len(paths), maxOverlaps)] {

@@ -44,7 +44,9 @@ func scanPatch(name string) (patchContent, error) {
 		return patchContent{}, err
 	}
 	defer file.Close()
-	content := patchContent{empty: true, adds: map[string]bool{}, deletes: map[string]bool{}, oldModes: map[string]string{}, exact: map[string]bool{}}
+	content := patchContent{
+		empty: true, adds: map[string]bool{}, deletes: map[string]bool{}, oldModes: map[string]string{}, exact: map[string]bool{},
+	}
 	sum, path, opened := sha256.New(), "", ""
 	lines := bufio.NewReaderSize(io.TeeReader(file, sum), maxHeaderBytes)
 	for midLine := false; ; {
@@ -116,8 +118,10 @@ func (p *patch) unreadable(err error) error {
 }
 
 func (p *patch) mismatch() error {
-	return schemas.Setup("patch_mismatch", "nothing was applied, because %s is not the patch that the task %q left with this result", p.file, p.id).
-		Fix("name the batch's own folder with --patch-dir, and keep its line ends as they were; if the patch was overwritten, run the task again with a new --out and --patch-dir")
+	return schemas.Setup("patch_mismatch", "nothing was applied, because %s is not the patch that the task %q left with this result",
+		p.file, p.id).
+		Fix("name the batch's own folder with --patch-dir, and keep its line ends as they were; " +
+			"if the patch was overwritten, run the task again with a new --out and --patch-dir")
 }
 
 // checkUnchanged notices a batch that wrote over the patch after it was first read.

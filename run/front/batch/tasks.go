@@ -202,7 +202,8 @@ func (c *checker) checkCase(id string, number int) error {
 	}
 	folded := keyOf("\x00" + strings.ToLower(id))
 	if first, seen := c.lines[folded]; seen {
-		return schemas.Setup("duplicate_id", "the id %q differs only in case from that on line %d", id, first).Fix("rename one: an id names a file")
+		return schemas.Setup("duplicate_id", "the id %q differs only in case from that on line %d", id, first).
+			Fix("rename one: an id names a file")
 	}
 	c.lines[folded] = int32(number)
 	return nil
@@ -242,11 +243,13 @@ func checkIsolated(task run.Task) error {
 		{"record", task.Record, "record the task on its own, with errand --task"},
 	} {
 		if output.path != "" {
-			return schemas.Setup("bad_task", "a task in a batch cannot have %q, which would write to your tree", output.key).Fix("leave it out: %s", output.fix)
+			return schemas.Setup("bad_task", "a task in a batch cannot have %q, which would write to your tree", output.key).
+				Fix("leave it out: %s", output.fix)
 		}
 	}
 	if task.Resume == "latest" {
-		return schemas.Setup("bad_task", "in a batch, the latest session could be any task's").Fix("resume by the session_id of the task's result")
+		return schemas.Setup("bad_task", "in a batch, the latest session could be any task's").
+			Fix("resume by the session_id of the task's result")
 	}
 	return nil
 }

@@ -97,9 +97,13 @@ func newMerger(ctx context.Context, original, dir, scratch string) (m *merger, e
 	_, within := git.Enclosing(original)
 	top, whole := strings.CutSuffix(filepath.ToSlash(dir)+"/", "/"+within)
 	m = &merger{
-		top: filepath.FromSlash(top), within: within, index: filepath.Join(scratch, "index"), changedBy: map[string][]string{}, deletedBy: map[string]*patch{},
+		top: filepath.FromSlash(top), within: within, index: filepath.Join(scratch, "index"),
+		changedBy: map[string][]string{}, deletedBy: map[string]*patch{},
 		withCRLF: map[string]bool{}, clashes: map[*patch][]clash{},
-		options:      []string{"-c", "core.safecrlf=false", "-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "rerere.enabled=false", "-c", "core.fileMode=true"},
+		options: []string{
+			"-c", "core.safecrlf=false", "-c", "core.splitIndex=false",
+			"-c", "core.sparseCheckout=false", "-c", "rerere.enabled=false", "-c", "core.fileMode=true",
+		},
 		applyOptions: []string{"apply", "--whitespace=nowarn", "--no-ignore-whitespace"},
 	}
 	if repo := git.At(m.top); whole && repo.Dir != "" {
@@ -270,7 +274,8 @@ func (m *merger) lackingOriginals(ctx context.Context, patches []*patch) (lackin
 		missing[id] = true
 	}
 	for _, p := range patches {
-		if slices.ContainsFunc(p.originals, func(id string) bool { return missing[id] }) || slices.ContainsFunc(p.paths, func(path string) bool { return covered[path] }) {
+		if slices.ContainsFunc(p.originals, func(id string) bool { return missing[id] }) ||
+			slices.ContainsFunc(p.paths, func(path string) bool { return covered[path] }) {
 			lacking = append(lacking, p)
 			for _, path := range p.paths {
 				covered[path] = true

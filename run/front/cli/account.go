@@ -17,7 +17,10 @@ const watchEvery = time.Second
 
 func (a *app) accountCommand() *cli.Command {
 	return &cli.Command{Name: "account", Usage: "sign in to a provider's account, and see its usage", Commands: []*cli.Command{
-		{Name: "login", ArgsUsage: "PROVIDER", Usage: "sign in to openai or anthropic, for profiles with auth_method: oauth", Action: a.withAccount(login)},
+		{
+			Name: "login", ArgsUsage: "PROVIDER",
+			Usage: "sign in to openai or anthropic, for profiles with auth_method: oauth", Action: a.withAccount(login),
+		},
 		{Name: "logout", ArgsUsage: "PROVIDER", Usage: "forget a provider's tokens", Action: a.withAccount(logout)},
 		{Name: "usage", ArgsUsage: "PROVIDER", Usage: "show how much of the plan is used", Action: a.withAccount(showUsage), Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "watch", Aliases: []string{"W"}, Usage: "ask again every second, until interrupted"},

@@ -47,7 +47,8 @@ func (a *app) batchCommands() []*cli.Command {
 		flag.(*cli.StringFlag).Local = true
 	}
 	return []*cli.Command{{
-		Name: "batch", ArgsUsage: "TASKS.jsonl", Usage: "run a task for each line of a file, or of stdin with -", Action: c.run, Metadata: printsSummary,
+		Name: "batch", ArgsUsage: "TASKS.jsonl",
+		Usage: "run a task for each line of a file, or of stdin with -", Action: c.run, Metadata: printsSummary,
 		Description: "A line is like {\"id\": \"a\", \"prompt\": \"...\"}. Tasks work on copies, and your tree stays as it is.\n" +
 			"Run it again to do the tasks that have not completed. Exit 0 means that all have. --report FILE writes an overview.",
 		Flags: append([]cli.Flag{
@@ -116,11 +117,13 @@ func (c *batchCommand) open(tasks string) (*batch.Batch, error) {
 	o := &c.batch
 	switch {
 	case c.format != "json":
-		return nil, schemas.Setup("bad_flag", "--format %s is for a single run", c.format).Fix("read the answers with: jq -r .answer RESULTS.jsonl")
+		return nil, schemas.Setup("bad_flag", "--format %s is for a single run", c.format).
+			Fix("read the answers with: jq -r .answer RESULTS.jsonl")
 	case o.Out == "":
 		return nil, schemas.Setup("bad_flag", "a batch needs --out").Fix("name the file for its results, such as --out results.jsonl")
 	case o.Jobs > batch.MaxJobs:
-		return nil, schemas.Setup("bad_flag", "--jobs is above the limit of %d", batch.MaxJobs).Fix("for more, run several processes with --shard")
+		return nil, schemas.Setup("bad_flag", "--jobs is above the limit of %d", batch.MaxJobs).
+			Fix("for more, run several processes with --shard")
 	}
 	o.Run, o.Tasks = c.options, tasks
 	o.Report, o.Run.Flags.Report = o.Run.Flags.Report, ""

@@ -26,7 +26,10 @@ func (a *app) changeCommands() []*cli.Command {
 			Name: "undo", ArgsUsage: "[SESSION]", Usage: "take back the last run's changes, unless a file has been edited since",
 			Flags: []cli.Flag{jsonFlag()}, Action: a.withStore(0, 1, undoLast),
 		},
-		{Name: "review", ArgsUsage: "[SESSION]", Usage: "show the last run's diff, then accept, refine or roll back", Action: a.withStore(0, 1, a.review)},
+		{
+			Name: "review", ArgsUsage: "[SESSION]",
+			Usage: "show the last run's diff, then accept, refine or roll back", Action: a.withStore(0, 1, a.review),
+		},
 		{
 			Name: "commit", Usage: "commit all changes, with a message that the model writes", Metadata: printsResult,
 			Flags: []cli.Flag{&cli.BoolFlag{Name: "push", Usage: "then push"}},

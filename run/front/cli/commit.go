@@ -75,13 +75,17 @@ func stageAll(ctx context.Context, j *run.Job, top string) error {
 		}
 	}
 	if len(outputs) > 0 {
-		j.Emit(schemas.Event{Type: schemas.Warning, Text: "errand's own outputs were left out; git add one to commit it: " + text.Head(strings.Join(outputs, ", "), 1000)})
+		j.Emit(schemas.Event{
+			Type: schemas.Warning,
+			Text: "errand's own outputs were left out; git add one to commit it: " + text.Head(strings.Join(outputs, ", "), 1000),
+		})
 	}
 	if _, err = runGit(ctx, j, args...); err != nil {
 		return err
 	}
 	left, err := listFiles(ctx, top, "--others", "--modified", "--exclude-standard")
-	if closed := slices.DeleteFunc(left, func(name string) bool { return !j.Tree.Workspace.Hidden(filepath.Join(top, name), false) }); len(closed) > 0 {
+	closed := slices.DeleteFunc(left, func(name string) bool { return !j.Tree.Workspace.Hidden(filepath.Join(top, name), false) })
+	if len(closed) > 0 {
 		j.Emit(schemas.Event{Type: schemas.Warning, Text: "files that are closed to the model were left out: " + text.List(closed, 20)})
 	}
 	return err
@@ -105,7 +109,8 @@ func commitMessage(ctx context.Context, j *run.Job, writer attempt.Attempt) (str
 		message = strings.TrimSpace(strings.Join(lines[1:len(lines)-1], "\n"))
 	}
 	if message == "" || reply.Stop != providers.StopEnd {
-		return "", schemas.Fail(schemas.ProviderError, "empty_reply", "the model wrote no whole commit message").Fix("the changes are staged; try again")
+		return "", schemas.Fail(schemas.ProviderError, "empty_reply", "the model wrote no whole commit message").
+			Fix("the changes are staged; try again")
 	}
 	return j.Tree.Workspace.Mask(message), nil
 }

@@ -35,7 +35,8 @@ func refuseConflicts(ctx context.Context, top string) error {
 	if len(marked) == 0 {
 		return err
 	}
-	return schemas.Fail(schemas.Blocked, "conflict", "nothing was committed, because these files have unresolved conflicts: %s", text.List(marked, 20)).
+	return schemas.Fail(schemas.Blocked, "conflict", "nothing was committed, because these files have unresolved conflicts: %s",
+		text.List(marked, 20)).
 		Fix("resolve them, and run this again")
 }
 
@@ -77,7 +78,8 @@ func refuseSecrets(ctx context.Context, j *run.Job, top string) error {
 	}
 	for name, file := range found['+'] {
 		if _, moved := found['-'][name]; !moved {
-			return schemas.Fail(schemas.VerifyFailed, "secret_in_changes", "nothing was committed, because the changes write the value of %s to %s", name, file).
+			return schemas.Fail(schemas.VerifyFailed, "secret_in_changes",
+				"nothing was committed, because the changes write the value of %s to %s", name, file).
 				Fix("take it out of that file; if the file is meant to hold it, have git ignore the file and run git rm --cached on it")
 		}
 	}

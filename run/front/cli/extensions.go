@@ -24,15 +24,22 @@ func (a *app) extensionCommands() []*cli.Command {
 		{
 			Name: "plugins", Aliases: []string{"plugin"}, Usage: "list, install and uninstall Starlark plugins",
 			Commands: []*cli.Command{
-				{Name: "list", Aliases: []string{"ls"}, Usage: "list your plugins and the project's, and run none", Flags: []cli.Flag{jsonFlag()}, Action: a.withFolders(0, listPlugins)},
 				{
-					Name: "install", ArgsUsage: "PATH|GIT-URL[#REF]", Usage: "copy a plugin into your config folder", Action: a.withFolders(1, installPlugin),
+					Name: "list", Aliases: []string{"ls"}, Usage: "list your plugins and the project's, and run none",
+					Flags: []cli.Flag{jsonFlag()}, Action: a.withFolders(0, listPlugins),
+				},
+				{
+					Name: "install", ArgsUsage: "PATH|GIT-URL[#REF]",
+					Usage: "copy a plugin into your config folder", Action: a.withFolders(1, installPlugin),
 					Flags: []cli.Flag{
 						&cli.StringFlag{Name: "name", Usage: "install it as `NAME`"},
 						&cli.BoolFlag{Name: "force", Usage: "replace a plugin of the same name"},
 					},
 				},
-				{Name: "uninstall", Aliases: []string{"remove", "rm"}, ArgsUsage: "NAME", Usage: "delete one of your plugins", Action: a.withFolders(1, uninstallPlugin)},
+				{
+					Name: "uninstall", Aliases: []string{"remove", "rm"}, ArgsUsage: "NAME",
+					Usage: "delete one of your plugins", Action: a.withFolders(1, uninstallPlugin),
+				},
 			},
 		},
 	}
@@ -94,7 +101,9 @@ type pluginRow struct {
 
 func listPlugins(_ context.Context, command *cli.Command, settings *config.Settings) error {
 	found, rows := []pluginRow{}, [][]string{{"NAME", "SCOPE", "PATH", "DESCRIPTION"}}
-	for _, scope := range [][2]string{{"user", settings.InConfigDir("plugins")}, {"project", filepath.Join(settings.Dir, ".errand", "plugins")}} {
+	for _, scope := range [][2]string{
+		{"user", settings.InConfigDir("plugins")}, {"project", filepath.Join(settings.Dir, ".errand", "plugins")},
+	} {
 		if settings.Isolated {
 			break
 		}

@@ -119,23 +119,26 @@ func (a *app) safetyFlags() []cli.Flag {
 	return group(groupSafety,
 		choiceFlag(&f.Permissions, "permissions", "the `MODE`: read-only, workspace (the default), ask or full", schemas.Modes),
 		listFlag(&f.AllowCommand, "allow-command", "run commands that start with `WORDS` without approval"),
-		&cli.BoolFlag{Name: "allow-network", Usage: "let commands reach the network", Action: func(_ context.Context, _ *cli.Command, on bool) error {
-			f.AllowNetwork = &on
-			return nil
-		}},
+		&cli.BoolFlag{Name: "allow-network", Usage: "let commands reach the network",
+			Action: func(_ context.Context, _ *cli.Command, on bool) error {
+				f.AllowNetwork = &on
+				return nil
+			}},
 		listFlag(&f.AllowHost, "allow-host", "let commands reach `HOST[:PORT]`; *. covers subdomains"),
-		&cli.IntSliceFlag{Name: "allow-port", Usage: "let commands reach port `N` of this machine's loopback (repeatable)", Config: cli.IntegerConfig{Base: 10}, Validator: func(ports []int) error {
-			f.AllowPort = slices.Clone(ports)
-			return nil
-		}},
+		&cli.IntSliceFlag{Name: "allow-port", Usage: "let commands reach port `N` of this machine's loopback (repeatable)",
+			Config: cli.IntegerConfig{Base: 10}, Validator: func(ports []int) error {
+				f.AllowPort = slices.Clone(ports)
+				return nil
+			}},
 		listFlag(&f.AllowRead, "allow-read", "open `PATH` for reading"),
 		listFlag(&f.AllowWrite, "allow-write", "open `DIR` for writing"),
 		listFlag(&f.PassEnv, "pass-env", "let commands see the secret variable `NAME`"),
 		listFlag(&f.DenyPath, "deny-path", "close the paths that match `GLOB`"),
-		&cli.StringSliceFlag{Name: "tools", Usage: "offer only the tools in the comma-separated `LIST`", Action: func(_ context.Context, _ *cli.Command, lists []string) error {
-			f.Tools = append(schemas.List{}, strings.FieldsFunc(strings.Join(lists, ","), func(r rune) bool { return r == ',' || r == ' ' })...)
-			return nil
-		}},
+		&cli.StringSliceFlag{Name: "tools", Usage: "offer only the tools in the comma-separated `LIST`",
+			Action: func(_ context.Context, _ *cli.Command, lists []string) error {
+				f.Tools = append(schemas.List{}, strings.FieldsFunc(strings.Join(lists, ","), func(r rune) bool { return r == ',' || r == ' ' })...)
+				return nil
+			}},
 		switchFlag(&f.RequireSandbox, "require-sandbox", "fail unless every guarantee of the sandbox holds"),
 	)
 }
@@ -156,7 +159,10 @@ func notEmpty(value string) error {
 }
 
 func textFlag(into *string, name, usage string, aliases ...string) cli.Flag {
-	return &cli.StringFlag{Name: name, Aliases: aliases, Usage: usage, Destination: into, Validator: notEmpty, OnlyOnce: name == "verify" || name == "setup" || name == "prepare"}
+	return &cli.StringFlag{
+		Name: name, Aliases: aliases, Usage: usage, Destination: into, Validator: notEmpty,
+		OnlyOnce: name == "verify" || name == "setup" || name == "prepare",
+	}
 }
 
 func switchFlag(into *bool, name, usage string, aliases ...string) cli.Flag {

@@ -29,17 +29,22 @@ func (a *app) mcpCommand() *cli.Command {
 				Flags: []cli.Flag{jsonFlag()}, Action: a.inSession(0, 0, listServers),
 			},
 			{
-				Name: "list-tools", Aliases: []string{"ls-tools"}, ArgsUsage: "SERVER", Usage: "list a server's tools", Action: a.inSession(1, 1, listServerTools),
+				Name: "list-tools", Aliases: []string{"ls-tools"}, ArgsUsage: "SERVER",
+				Usage: "list a server's tools", Action: a.inSession(1, 1, listServerTools),
 				Flags: []cli.Flag{
 					&cli.BoolFlag{Name: "show-all", Usage: "include those that are filtered out"},
 					&cli.BoolFlag{Name: "show-filtered", Usage: "list only those that are filtered out"}, jsonFlag(),
 				},
 			},
-			{Name: "info", ArgsUsage: "SERVER", Usage: "show what a server says of itself", Flags: []cli.Flag{jsonFlag()}, Action: a.inSession(1, 1, showServer)},
+			{
+				Name: "info", ArgsUsage: "SERVER", Usage: "show what a server says of itself",
+				Flags: []cli.Flag{jsonFlag()}, Action: a.inSession(1, 1, showServer),
+			},
 			{
 				Name: "call-tool", Usage: "call one of a server's tools, and print its text", Action: a.inSession(0, 0, a.callServerTool),
 				Flags: []cli.Flag{
-					&cli.StringFlag{Name: "server", Usage: "the server's `NAME`"}, &cli.StringFlag{Name: "tool", Usage: "the tool's `NAME`"}, argsFlag(), jsonFlag(),
+					&cli.StringFlag{Name: "server", Usage: "the server's `NAME`"},
+					&cli.StringFlag{Name: "tool", Usage: "the tool's `NAME`"}, argsFlag(), jsonFlag(),
 				},
 			},
 			{Name: "code-desc", Usage: "print the description of starlark_repl", Action: a.inSession(0, 0, describeCodeMode)},

@@ -22,7 +22,8 @@ func (a *app) mcpEditCommands() []*cli.Command {
 	}
 	return []*cli.Command{
 		{
-			Name: "add", ArgsUsage: "NAME [URL | -- COMMAND [ARG...]]", Usage: "add a server to your settings, or to --config's", Action: a.addServer,
+			Name: "add", ArgsUsage: "NAME [URL | -- COMMAND [ARG...]]",
+			Usage: "add a server to your settings, or to --config's", Action: a.addServer,
 			Flags: []cli.Flag{
 				&cli.StringFlag{Name: "transport", Aliases: []string{"t", "type"}, Usage: "the `TYPE`: stdio, http or sse; http for a URL"},
 				&cli.StringFlag{Name: "command", Aliases: []string{"c"}, Usage: "the `PROGRAM` to start"},
@@ -33,7 +34,10 @@ func (a *app) mcpEditCommands() []*cli.Command {
 				&cli.BoolFlag{Name: "optional", Usage: "let runs go on if it does not start"}, project(),
 			},
 		},
-		{Name: "remove", Aliases: []string{"rm"}, ArgsUsage: "NAME", Usage: "remove a server from your settings, or from --config's", Flags: []cli.Flag{project()}, Action: a.removeServer},
+		{
+			Name: "remove", Aliases: []string{"rm"}, ArgsUsage: "NAME",
+			Usage: "remove a server from your settings, or from --config's", Flags: []cli.Flag{project()}, Action: a.removeServer,
+		},
 	}
 }
 
@@ -50,14 +54,17 @@ func (a *app) addServer(ctx context.Context, command *cli.Command) error {
 		return err
 	}
 	entry, _ := json.Marshal(server) // A server always encodes.
-	if err := schemas.Committed("config")().CheckJSON([]byte(`{"mcpServers":{"server":` + string(entry) + `}}`)); err != nil && !strings.HasPrefix(server.URL, "${") {
+	if err := schemas.Committed("config")().CheckJSON([]byte(`{"mcpServers":{"server":` + string(entry) + `}}`)); err != nil &&
+		!strings.HasPrefix(server.URL, "${") {
 		return schemas.Setup("bad_flag", "the server is not valid: %v", err).Fix("see errand mcp add --help")
 	}
 	return a.editServers(ctx, command, "Added "+name+" to ", func(file *serverfile.File) error { return file.Add(name, entry) })
 }
 
 func serverFromFlags(command *cli.Command) (server schemas.MCPServer, err error) {
-	server = schemas.MCPServer{Type: command.String("transport"), Command: command.String("command"), URL: command.String("url"), Optional: command.Bool("optional")}
+	server = schemas.MCPServer{
+		Type: command.String("transport"), Command: command.String("command"), URL: command.String("url"), Optional: command.Bool("optional"),
+	}
 	words := append(command.StringSlice("args"), command.Args().Tail()...)
 	if rest := command.Args().Tail(); server.Command == "" && server.URL == "" && len(rest) > 0 {
 		words = slices.Concat(rest[1:], command.StringSlice("args"))

@@ -21,9 +21,15 @@ func (a *app) modelCommands() []*cli.Command {
 				Name: "list", Aliases: []string{"ls"}, Usage: "list the profiles", Action: a.inSession(0, 0, listModels),
 				Flags: []cli.Flag{&cli.BoolFlag{Name: "remote", Usage: "ask the provider of --model what it has"}, jsonFlag()},
 			},
-			{Name: "info", ArgsUsage: "[MODEL]", Usage: "show a model's profile, sizes and prices", Flags: []cli.Flag{jsonFlag()}, Action: a.inSession(0, 1, showModel)},
+			{
+				Name: "info", ArgsUsage: "[MODEL]", Usage: "show a model's profile, sizes and prices",
+				Flags: []cli.Flag{jsonFlag()}, Action: a.inSession(0, 1, showModel),
+			},
 			{Name: "update", Usage: "fetch current prices and limits", Flags: []cli.Flag{jsonFlag()}, Action: a.inSession(0, 0, updateCatalog)},
-			{Name: "system-prompt", ArgsUsage: "[MODEL]", Usage: "print the system prompt that a run here would get", Action: a.inSession(0, 1, showSystemPrompt)},
+			{
+				Name: "system-prompt", ArgsUsage: "[MODEL]",
+				Usage: "print the system prompt that a run here would get", Action: a.inSession(0, 1, showSystemPrompt),
+			},
 		},
 	}, a.accountCommand()}
 }
@@ -99,7 +105,8 @@ func updateCatalog(ctx context.Context, s opened) error {
 	if s.command.Bool("json") {
 		return printJSON(updated)
 	}
-	return printText(fmt.Sprintf("Wrote %d models to %s: %d new and %d changed.\n", updated.Models, updated.Path, updated.Added, updated.Changed))
+	return printText(fmt.Sprintf("Wrote %d models to %s: %d new and %d changed.\n",
+		updated.Models, updated.Path, updated.Added, updated.Changed))
 }
 
 func showModel(_ context.Context, s opened) error {

@@ -22,7 +22,9 @@ var obeyed = map[string][]string{
 		"-task", "-prompt-file", "-stdin", "-diff", "-events", "-record", "-resume", "-from-summary", "-session-name", "-sarif", "-code-quality",
 	}),
 	"batch merge": {"report", "format", "no-stdin", "timeout"},
-	"batch apply": slices.Concat(verdict, []string{"no-stdin", "timeout", "protect", groupSafety, groupOutput, "dry-run", "no-session", "db-path"}),
+	"batch apply": slices.Concat(verdict, []string{
+		"no-stdin", "timeout", "protect", groupSafety, groupOutput, "dry-run", "no-session", "db-path",
+	}),
 	"prove": {
 		"no-stdin", "timeout", groupChecks, "-output-schema", "-attempts", "-escalate", "-candidates", "-candidate-model",
 		"-judge", groupSafety, groupOutput, "dry-run", "no-session",
@@ -41,7 +43,8 @@ var obeyed = map[string][]string{
 	}),
 	"acp": {"db-path", "timeout"},
 	"acp serve": {
-		"instructions", groupModel, "-record", "-replay", "-economy", groupBudgets, groupChecks, "-output-schema", groupSafety, "rollback-on-failure", "db-path", "no-session",
+		"instructions", groupModel, "-record", "-replay", "-economy", groupBudgets, groupChecks,
+		"-output-schema", groupSafety, "rollback-on-failure", "db-path", "no-session",
 		"-candidates", "-candidate-model",
 		"-prepare",
 	},

@@ -41,7 +41,9 @@ type progress struct {
 
 func (a *app) progress() *progress {
 	if a.printer.progress == nil {
-		p := &progress{verbose: a.verbose, debug: a.debug, colour: wantsColour(os.Stderr), lines: make(chan string, backlog), drained: make(chan struct{})}
+		p := &progress{
+			verbose: a.verbose, debug: a.debug, colour: wantsColour(os.Stderr), lines: make(chan string, backlog), drained: make(chan struct{}),
+		}
 		p.candidates = map[int]*progress{}
 		go func() {
 			defer close(p.drained)
@@ -125,9 +127,11 @@ func (p *progress) showNews(event schemas.Event) {
 			p.line(dim, "errand: ", fmt.Sprintf("--%s took %s", event.Setup.Name(), took))
 		}
 	case schemas.Denied:
-		p.line(yellow, "  denied: ", oneLine(event.Denial.Action+" "+event.Denial.Target, 120)+" ("+oneLine(event.Denial.Flag, 120)+" would allow it)")
+		p.line(yellow, "  denied: ",
+			oneLine(event.Denial.Action+" "+event.Denial.Target, 120)+" ("+oneLine(event.Denial.Flag, 120)+" would allow it)")
 	case schemas.Retry:
-		p.line(yellow, "errand: ", fmt.Sprintf("retry %d in %s: %s", event.Attempt, time.Duration(event.DelayMS)*time.Millisecond, oneLine(event.Text, 200)))
+		p.line(yellow, "errand: ",
+			fmt.Sprintf("retry %d in %s: %s", event.Attempt, time.Duration(event.DelayMS)*time.Millisecond, oneLine(event.Text, 200)))
 	case schemas.Fallback:
 		p.line(yellow, "errand: ", fmt.Sprintf("going on with %s: %s", event.Model, oneLine(event.Text, 200)))
 	case schemas.AttemptStarted:
@@ -204,7 +208,8 @@ func gist(arguments json.RawMessage) string {
 		Args                                []string
 	}
 	_ = json.Unmarshal(arguments, &main) // Arguments of another shape are shown as they are.
-	if text := strings.TrimSpace(strings.Join(append(main.Args, main.Command, main.Pattern, main.Query, main.Path, main.Code), " ")); text != "" {
+	text := strings.TrimSpace(strings.Join(append(main.Args, main.Command, main.Pattern, main.Query, main.Path, main.Code), " "))
+	if text != "" {
 		return text
 	}
 	return string(arguments)
@@ -225,7 +230,9 @@ func (p *progress) summarize(result *schemas.Result) {
 	if usage.Steps == 0 && result.Error != nil {
 		return
 	}
-	facts := []string{text.Count(usage.Steps, "step"), text.Count(usage.ToolCalls, "tool call"), text.Count(len(result.Changes), "file") + " changed"}
+	facts := []string{
+		text.Count(usage.Steps, "step"), text.Count(usage.ToolCalls, "tool call"), text.Count(len(result.Changes), "file") + " changed",
+	}
 	switch {
 	case usage.Steps+usage.ToolCalls == 0:
 		facts = facts[2:]

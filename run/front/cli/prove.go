@@ -124,7 +124,8 @@ func (p *patch) takeBack(ctx context.Context, job *run.Job) (err error) {
 		p.work, err = git.Content{Tree: p.To}, nil
 	}
 	if err == nil && p.mustChange && !p.work.Uncommitted {
-		return schemas.Fail(schemas.Blocked, "no_changes", "there is no uncommitted work to prove").Fix("name a branch's start with --base, or a commit with --commit")
+		return schemas.Fail(schemas.Blocked, "no_changes", "there is no uncommitted work to prove").
+			Fix("name a branch's start with --base, or a commit with --commit")
 	}
 	if err == nil {
 		err = p.checkScope(ctx, job, repo.Top, within)
@@ -146,7 +147,8 @@ func (p *patch) checkScope(ctx context.Context, job *run.Job, top, within string
 	listing, err := git.Ask(ctx, top, "diff-tree", "-r", "-z", "--name-only", "--no-renames", p.From, p.work.Tree)
 	outside := slices.DeleteFunc(git.Items(listing), func(name string) bool { return strings.HasPrefix(name, within) })
 	if len(outside) > 0 {
-		return schemas.Setup("bad_cwd", "%s reach outside the workspace: %s", strings.Replace(p.Name, "the commit", "the changes of", 1), text.List(outside, 5)).
+		return schemas.Setup("bad_cwd", "%s reach outside the workspace: %s",
+			strings.Replace(p.Name, "the commit", "the changes of", 1), text.List(outside, 5)).
 			Fix("run errand prove at the top of the repository, with --verify %s", shell.Quote("cd "+shell.Quote(within)+" && "+job.Spec.Verify))
 	}
 	return err
@@ -163,5 +165,6 @@ func gitFailed(err error) error {
 	if err == nil || schemas.AsError(err).Status != schemas.InternalError {
 		return err
 	}
-	return schemas.Setup("git", "cannot lay out the work in a copy: %v", err).Fix("resolve any conflicts, and fetch the history of the repository and its submodules")
+	return schemas.Setup("git", "cannot lay out the work in a copy: %v", err).
+		Fix("resolve any conflicts, and fetch the history of the repository and its submodules")
 }

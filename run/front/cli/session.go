@@ -25,7 +25,12 @@ const (
 )
 
 func (a *app) sessionCommands() []*cli.Command {
-	return []*cli.Command{{Name: "session", Aliases: []string{"sessions"}, Usage: "list, show, fork, rename, delete, export or import sessions", Commands: a.storeCommands()}}
+	return []*cli.Command{
+		{
+			Name: "session", Aliases: []string{"sessions"},
+			Usage: "list, show, fork, rename, delete, export or import sessions", Commands: a.storeCommands(),
+		},
+	}
 }
 
 // storeCommands are the commands on stored sessions.
@@ -40,8 +45,14 @@ func (a *app) storeCommands() []*cli.Command {
 			},
 			Action: a.withStore(0, 0, func(ctx context.Context, s stored) error { return s.list(ctx, page, pageSize) }),
 		},
-		{Name: "show", ArgsUsage: "SESSION", Usage: "print a session's whole history as Markdown", Flags: []cli.Flag{jsonFlag()}, Action: a.withSession(1, 1, showSession)},
-		{Name: "fork", ArgsUsage: "SESSION", Usage: "start a new session from where one stands, and print its id", Action: a.withSession(1, 1, forkSession)},
+		{
+			Name: "show", ArgsUsage: "SESSION", Usage: "print a session's whole history as Markdown",
+			Flags: []cli.Flag{jsonFlag()}, Action: a.withSession(1, 1, showSession),
+		},
+		{
+			Name: "fork", ArgsUsage: "SESSION", Usage: "start a new session from where one stands, and print its id",
+			Action: a.withSession(1, 1, forkSession),
+		},
 		{Name: "rename", ArgsUsage: "SESSION NAME", Usage: "rename a session", Action: a.withSession(2, 2,
 			func(ctx context.Context, s stored, session persist.Session) error {
 				return s.Rename(ctx, session.ID, s.args[1])
@@ -51,7 +62,10 @@ func (a *app) storeCommands() []*cli.Command {
 				return cmp.Or(undo.DeleteSession(ctx, s.Store, s.settings, session.ID), s.Shrink(ctx))
 			})},
 		{Name: "export", ArgsUsage: "SESSION", Usage: "print a session as JSON, for import elsewhere", Action: a.withSession(1, 1, showSession)},
-		{Name: "import", ArgsUsage: "[FILE]", Usage: "add an exported session, from FILE or stdin, to this workspace, and print its id", Action: a.withStore(0, 1, a.importSession)},
+		{
+			Name: "import", ArgsUsage: "[FILE]", Usage: "add an exported session, from FILE or stdin, to this workspace, and print its id",
+			Action: a.withStore(0, 1, a.importSession),
+		},
 	}
 }
 

@@ -39,7 +39,8 @@ func showCall(ctx context.Context, j *run.Job, tool *loop.Tool, arguments string
 	j.Emit(schemas.Event{Type: schemas.ToolStarted, Call: call})
 	output, err := tool.Call(mcp.ForCaller(j.As(ctx, tool.Name), nil), arguments)
 	for _, media := range output.Media {
-		output.Text = strings.TrimPrefix(output.Text+"\n["+media.MIME+", which is not text; for an MCP tool, errand mcp call-tool --json has its data]", "\n")
+		output.Text = strings.TrimPrefix(output.Text+"\n["+media.MIME+", which is not text; "+
+			"for an MCP tool, errand mcp call-tool --json has its data]", "\n")
 	}
 	j.Result.Answer = strings.ToValidUTF8(masker.Mask(output.Text), "\uFFFD")
 	j.Emit(schemas.Event{Type: schemas.ToolFinished, Call: call, Outcome: &schemas.Outcome{

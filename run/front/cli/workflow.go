@@ -13,7 +13,10 @@ import (
 
 func (a *app) workflowCommands() []*cli.Command {
 	return []*cli.Command{{Name: "workflow", Aliases: []string{"workflows"}, Usage: "list or run workflows", Commands: []*cli.Command{
-		{Name: "list", Aliases: []string{"ls"}, Usage: "list the workflows", Flags: []cli.Flag{jsonFlag()}, Action: a.inSession(0, 0, listWorkflows)},
+		{
+			Name: "list", Aliases: []string{"ls"}, Usage: "list the workflows",
+			Flags: []cli.Flag{jsonFlag()}, Action: a.inSession(0, 0, listWorkflows),
+		},
 		{
 			Name: "run", ArgsUsage: "NAME [key=value ...]", Usage: "run a workflow, under one budget and with one result", Metadata: printsResult,
 			Action: func(ctx context.Context, command *cli.Command) error {

@@ -101,7 +101,8 @@ func reportProgress(ctx context.Context, client *sdk.ServerSession, token any) (
 			if !open {
 				return
 			}
-			_ = client.NotifyProgress(ctx, &sdk.ProgressNotificationParams{ProgressToken: token, Progress: count, Message: message}) // If this fails, the reply will fail too.
+			// If this fails, the reply will fail too.
+			_ = client.NotifyProgress(ctx, &sdk.ProgressNotificationParams{ProgressToken: token, Progress: count, Message: message})
 		}
 	}()
 	onEvent = func(event schemas.Event) {

@@ -66,7 +66,9 @@ func (o *overview) add(result *schemas.Result) {
 	if result.Run.FinishedAt.After(o.last) {
 		o.last = result.Run.FinishedAt
 	}
-	row := taskRow{Detail: result.Answer, Status: result.Status, Files: len(result.Changes), Tokens: result.Usage.Tokens, DurationMS: result.Run.DurationMS}
+	row := taskRow{
+		Detail: result.Answer, Status: result.Status, Files: len(result.Changes), Tokens: result.Usage.Tokens, DurationMS: result.Run.DurationMS,
+	}
 	ending := outcome{Status: result.Status}
 	if result.ID != nil {
 		row.ID = *result.ID

@@ -120,7 +120,8 @@ func (h *highlighter) tokenise(lexer chroma.Lexer, lines []string) (coloured [][
 
 func classOf(kind chroma.TokenType) string {
 	switch {
-	case kind == chroma.KeywordType || kind == chroma.KeywordConstant || kind.InSubCategory(chroma.LiteralNumber) || kind.InSubCategory(chroma.NameBuiltin):
+	case kind == chroma.KeywordType || kind == chroma.KeywordConstant ||
+		kind.InSubCategory(chroma.LiteralNumber) || kind.InSubCategory(chroma.NameBuiltin):
 		return "n"
 	case kind.InCategory(chroma.Keyword) || kind == chroma.OperatorWord || kind == chroma.CommentPreproc:
 		return "k"

@@ -94,7 +94,8 @@ func checkJumps(step schemas.Step, targets []string) (string, error) {
 func checkTemplates(step schemas.Step, names []string) (string, error) {
 	for _, template := range [][2]string{
 		{"base", step.Base}, {"commit", step.Commit},
-		{"message", step.Message}, {"command", string(step.Command)}, {"if", step.If}, {"loop_until", step.LoopUntil}, {"max_iterations", string(step.MaxIterations)},
+		{"message", step.Message}, {"command", string(step.Command)}, {"if", step.If},
+		{"loop_until", step.LoopUntil}, {"max_iterations", string(step.MaxIterations)},
 	} {
 		key, text := template[0], template[1]
 		err := checkPlaceholders(text, names, key == "message" || key == "command")

@@ -82,7 +82,9 @@ func (s subject) prompt(step schemas.Step, fill func(string) string, part, parts
 	return strings.TrimSpace(strings.Join(append(lines, fill(step.Message)), "\n\n"))
 }
 
-func (r *runner) reviewPart(ctx context.Context, a attempt.Attempt, prompt, diff string, source findings.Source) ([]schemas.Finding, error) {
+func (r *runner) reviewPart(
+	ctx context.Context, a attempt.Attempt, prompt, diff string, source findings.Source,
+) ([]schemas.Finding, error) {
 	turn, err := attempt.Input{Spec: a.Spec, Tree: a.Tree}.Prompt(ctx, prompt+"\n\n<diff>\n"+diff+"</diff>")
 	if err != nil {
 		return nil, err

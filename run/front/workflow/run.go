@@ -107,7 +107,8 @@ func (r *runner) prepare(ctx context.Context) error {
 			}
 		}
 		if step.Type == "check" && r.job.Spec.Verify == "" {
-			return stepError(schemas.SetupError, "bad_workflow", step, "there is no check to run").Fix("give the workflow a verify key, or pass --verify")
+			return stepError(schemas.SetupError, "bad_workflow", step, "there is no check to run").
+				Fix("give the workflow a verify key, or pass --verify")
 		}
 		if step.Type == "command" {
 			if _, err := r.commandPrompt(ctx, step); err != nil {
@@ -180,7 +181,8 @@ func (r *runner) repeat(ctx context.Context, step schemas.Step, times int) (targ
 			return "", nil
 		}
 		if exitCode != 0 && !step.ContinueOnError && step.LoopUntil == "" {
-			return "", stepError(schemas.VerifyFailed, "step_failed", step, "its command exited with %d: %s", exitCode, cmp.Or(text.Tail(output, 1000), "(no output)")).
+			return "", stepError(schemas.VerifyFailed, "step_failed", step, "its command exited with %d: %s",
+				exitCode, cmp.Or(text.Tail(output, 1000), "(no output)")).
 				Fix("set continue_on_error on the step to go on regardless")
 		}
 	}
@@ -263,11 +265,13 @@ func (r *runner) shell(ctx context.Context, step schemas.Step) (output string, e
 	r.calls++
 	shown := showScript(script, env)
 	arguments, _ := json.Marshal(map[string]string{"command": w.Mask(shown)})
-	call := loop.Describe(fmt.Sprintf("%s-%d-%d", step.ID, r.job.Result.Run.StartedAt.UnixMilli(), r.calls), "shell", loop.Execute, string(arguments))
+	call := loop.Describe(fmt.Sprintf("%s-%d-%d", step.ID, r.job.Result.Run.StartedAt.UnixMilli(), r.calls),
+		"shell", loop.Execute, string(arguments))
 	r.job.Emit(schemas.Event{Type: schemas.ToolStarted, Call: call})
 	started, caller := time.Now(), workspace.CallerOf(r.job.As(ctx, call.Name))
 	caller.CallID = call.ID
-	outcome, err := r.runUnlessVetoed(workspace.WithCaller(ctx, caller), arguments, workspace.Command{Script: script, Rewrite: shell.Strict, Env: env, Shown: shown})
+	outcome, err := r.runUnlessVetoed(workspace.WithCaller(ctx, caller), arguments,
+		workspace.Command{Script: script, Rewrite: shell.Strict, Env: env, Shown: shown})
 	if err != nil {
 		outcome = &workspace.Outcome{ExitCode: 1, Output: w.Mask(err.Error())}
 		err = stepError(schemas.Blocked, "step_not_run", step, "%v", err)

@@ -144,9 +144,11 @@ func referInCall(call *syntax.CallExpr, word syntax.Node, name, value, reference
 	for i, earlier := range call.Args[:max(at, 0)] {
 		program := path.Base(earlier.Lit())
 		option := call.Args[at-1].Lit()
-		script := slices.Contains([]string{"sh", "bash", "dash", "zsh"}, program) && strings.HasPrefix(option, "-") && strings.HasSuffix(option, "c")
+		script := slices.Contains([]string{"sh", "bash", "dash", "zsh"}, program) &&
+			strings.HasPrefix(option, "-") && strings.HasSuffix(option, "c")
 		if script || (i == 0 && (program == "eval" || program == "let" || program == "trap")) {
-			return "", nil, fmt.Errorf("%s would read a value as shell syntax; pass it as an argument, as in: sh -c 'echo \"$1\"' sh {{value}}", program)
+			return "", nil,
+				fmt.Errorf("%s would read a value as shell syntax; pass it as an argument, as in: sh -c 'echo \"$1\"' sh {{value}}", program)
 		}
 	}
 	return reference, []string{name + "=" + value}, nil
@@ -172,7 +174,9 @@ func isArithmetic(node syntax.Node) bool {
 	case *syntax.Assign:
 		return node.Index != nil
 	case *syntax.BinaryTest:
-		return slices.Contains([]syntax.BinTestOperator{syntax.TsEql, syntax.TsNeq, syntax.TsLeq, syntax.TsGeq, syntax.TsLss, syntax.TsGtr}, node.Op)
+		return slices.Contains([]syntax.BinTestOperator{
+			syntax.TsEql, syntax.TsNeq, syntax.TsLeq, syntax.TsGeq, syntax.TsLss, syntax.TsGtr,
+		}, node.Op)
 	}
 	return false
 }

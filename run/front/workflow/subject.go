@@ -42,7 +42,8 @@ func readSubject(ctx context.Context, w *workspace.Workspace, base, commit strin
 	repo, within := git.Enclosing(w.Dir())
 	s.within = within
 	if repo.Dir == "" {
-		return s, schemas.Setup("no_repository", "a review needs a git repository, and %s is in none", w.Dir()).Fix("use --findings with a prompt")
+		return s, schemas.Setup("no_repository", "a review needs a git repository, and %s is in none", w.Dir()).
+			Fix("use --findings with a prompt")
 	}
 	span, err := git.FindSpan(ctx, w.Dir(), base, commit, "%s=%s")
 	if err != nil {
@@ -80,7 +81,8 @@ func readSubject(ctx context.Context, w *workspace.Workspace, base, commit strin
 	}
 	s.closed = slices.DeleteFunc(changed, func(path string) bool { return !w.Hidden(w.Abs(path), false) })
 	if diff.over {
-		return s, schemas.Setup("bad_input", "the diff is larger than the limit of %d MiB", maxDiffBytes>>20).Fix("review one folder at a time, with --cwd")
+		return s, schemas.Setup("bad_input", "the diff is larger than the limit of %d MiB", maxDiffBytes>>20).
+			Fix("review one folder at a time, with --cwd")
 	}
 	s.diff, s.generated = abridge(ctx, repo.Top, from, diff.buffer.String())
 	return s, context.Cause(ctx)

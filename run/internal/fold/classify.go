@@ -56,7 +56,8 @@ func withoutPrefix(words []string) []string {
 		word := words[0]
 		bracketed := word[0] == '[' && word[len(word)-1] == ']' || strings.HasSuffix(word, "%]")
 		isTime := isDigit(word[0]) && strings.ContainsAny(word, ":-/") && strings.Trim(word, "0123456789:-/.,+TZ") == ""
-		isMark := word == "[" || word == "---" || word == "===" || word == ">" || word == "INFO" || word == "go:" || strings.HasPrefix(word, "make[")
+		isMark := word == "[" || word == "---" || word == "===" || word == ">" ||
+			word == "INFO" || word == "go:" || strings.HasPrefix(word, "make[")
 		if !bracketed && !isTime && !isMark {
 			break
 		}
@@ -149,22 +150,26 @@ func severityOf(line string) kind {
 			continue
 		}
 		count := strings.TrimLeft(rest, ":= ")
-		none := previous == "0" || previous == "no" || strings.HasPrefix(count, "0") && (len(count) == 1 || isSeparator(count[1]) && count[1] != ':')
+		none := previous == "0" || previous == "no" ||
+			strings.HasPrefix(count, "0") && (len(count) == 1 || isSeparator(count[1]) && count[1] != ':')
 		previous = word
 		if len(word) < 3 || none {
 			continue
 		}
-		labels := strings.HasPrefix(rest, ":") && !strings.HasPrefix(rest, "::") || strings.HasPrefix(rest, "[E") || strings.HasPrefix(rest, " TS")
+		labels := strings.HasPrefix(rest, ":") && !strings.HasPrefix(rest, "::") ||
+			strings.HasPrefix(rest, "[E") || strings.HasPrefix(rest, " TS")
 		switch word {
 		case "FAIL", "FAILED", "FAILURE", "FAILURES", "ERROR", "ERRORS", "ERR", "FATAL", "CRITICAL", "SEVERE", "PANIC", "***",
 			"Traceback", "panicked", "Segmentation", "SIGSEGV", "SIGABRT", "Killed", "Aborted", "Caused", "RACE":
 			return failure
-		case "error", "Error", "fatal", "Fatal", "panic", "failed", "Failed", "failure", "Failure", "failures", "Failures", "Exception", "exception":
+		case "error", "Error", "fatal", "Fatal", "panic", "failed", "Failed",
+			"failure", "Failure", "failures", "Failures", "Exception", "exception":
 			if labels || strings.HasSuffix(line[:start], "##[") || strings.HasSuffix(strings.TrimRight(line[:start], `":= `), "level") {
 				return failure
 			}
 			severity = mention
-		case "errors", "fail", "fails", "failing", "assertion", "Assertion", "undefined", "cannot", "Cannot", "denied", "refused", "timeout", "timed",
+		case "errors", "fail", "fails", "failing", "assertion", "Assertion",
+			"undefined", "cannot", "Cannot", "denied", "refused", "timeout", "timed",
 			"expected", "Expected", "unexpected", "Unable", "unable", "missing", "invalid", "mismatch", "Fail", "broken":
 			severity = mention
 		default:

@@ -271,7 +271,10 @@ func (e entry) String() string {
 	for _, part := range []struct {
 		count int
 		what  string
-	}{{g.failures, "with errors"}, {g.passed, "passing"}, {g.skipped, "skipped"}, {g.progress, "of progress"}, {g.alike, "like those shown"}, {g.other, "other"}} {
+	}{
+		{g.failures, "with errors"}, {g.passed, "passing"}, {g.skipped, "skipped"},
+		{g.progress, "of progress"}, {g.alike, "like those shown"}, {g.other, "other"},
+	} {
 		if part.count > 0 {
 			parts = append(parts, fmt.Sprint(part.count, " ", part.what))
 		}

@@ -10,14 +10,16 @@ import (
 
 // reportCodes is a bash function that takes a pipeline's exit code and those of its parts, and returns the first.
 // It ignores 141, which a part gets when a later one, such as head, has read enough.
-const reportCodes = `errand_codes() { local s=$1 c; shift; for c; do case $c in 0|141) ;; *) echo "[exit codes of the pipeline's parts: $*]" >&2; break;; esac; done; return $s; }; `
+const reportCodes = `errand_codes() { local s=$1 c; shift; for c; do ` +
+	`case $c in 0|141) ;; *) echo "[exit codes of the pipeline's parts: $*]" >&2; break;; esac; done; return $s; }; `
 
 // WithPipelineCodes returns a bash script that does the same as the given one, and also prints the exit codes
 // of each top-level pipeline in which a part failed. It returns "" if there is nothing to add.
 func WithPipelineCodes(script string) string {
 	// These would see or show the added commands.
 	observes := func(word string) bool { return strings.Contains(script, word) }
-	if !observes("|") || slices.ContainsFunc([]string{"PIPESTATUS", "exec ", "trap ", "set -x", "set -ex", "set -eux", "xtrace", "$_"}, observes) {
+	if !observes("|") ||
+		slices.ContainsFunc([]string{"PIPESTATUS", "exec ", "trap ", "set -x", "set -ex", "set -eux", "xtrace", "$_"}, observes) {
 		return ""
 	}
 	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")

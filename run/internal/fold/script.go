@@ -10,9 +10,14 @@ import (
 
 var (
 	// selectors print what the model picked out of their input, wherever that comes from.
-	selectors = []string{"grep", "egrep", "fgrep", "rg", "ag", "awk", "gawk", "sed", "jq", "yq", "cut", "sort", "uniq", "diff", "comm", "od", "xxd", "hexdump"}
+	selectors = []string{
+		"grep", "egrep", "fgrep", "rg", "ag", "awk", "gawk", "sed", "jq", "yq", "cut", "sort", "uniq", "diff", "comm", "od", "xxd", "hexdump",
+	}
 	// readers print files or lists. After a pipe they only pass on what came before them.
-	readers = []string{"cat", "head", "tail", "nl", "tac", "bat", "less", "more", "zcat", "column", "paste", "strings", "find", "fd", "tree", "xargs", "sqlite3", "psql", "curl"}
+	readers = []string{
+		"cat", "head", "tail", "nl", "tac", "bat", "less", "more", "zcat", "column",
+		"paste", "strings", "find", "fd", "tree", "xargs", "sqlite3", "psql", "curl",
+	}
 	// gitReaders are the subcommands of git that print source or history.
 	gitReaders = []string{"diff", "show", "log", "blame", "grep", "cat-file", "ls-files", "ls-tree", "format-patch"}
 )
@@ -83,6 +88,7 @@ func isPipeline(statement *syntax.Stmt) bool {
 
 func writesToFile(statement *syntax.Stmt) bool {
 	return slices.ContainsFunc(statement.Redirs, func(r *syntax.Redirect) bool {
-		return (r.N == nil || r.N.Value == "1") && slices.Contains([]syntax.RedirOperator{syntax.RdrOut, syntax.AppOut, syntax.RdrAll, syntax.AppAll}, r.Op)
+		return (r.N == nil || r.N.Value == "1") &&
+			slices.Contains([]syntax.RedirOperator{syntax.RdrOut, syntax.AppOut, syntax.RdrAll, syntax.AppAll}, r.Op)
 	})
 }

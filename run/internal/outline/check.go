@@ -140,7 +140,8 @@ func checkLayout(parent *sitter.Node, source []byte, depth int) *Problem {
 }
 
 func holdsStatements(kind string) bool {
-	return kind == "block" || strings.HasSuffix(kind, "_statement") || strings.HasSuffix(kind, "_definition") || strings.HasSuffix(kind, "_clause")
+	return kind == "block" || strings.HasSuffix(kind, "_statement") ||
+		strings.HasSuffix(kind, "_definition") || strings.HasSuffix(kind, "_clause")
 }
 
 func indentBefore(node *sitter.Node, source []byte) (indent string, startsLine bool) {

@@ -67,7 +67,9 @@ func takesComments(path string, source []byte) bool {
 		return false
 	}
 	marked := func(mark string) bool { return strings.Contains(filepath.Base(filepath.Dir(path))+"/"+name, mark) }
-	if slices.ContainsFunc([]string{".jsonc", "tsconfig", "jsconfig", ".vscode/", ".zed/", "devcontainer", "eslintrc", "babelrc", "appsettings", "deno.json", "turbo.json"}, marked) {
+	if slices.ContainsFunc([]string{
+		".jsonc", "tsconfig", "jsconfig", ".vscode/", ".zed/", "devcontainer", "eslintrc", "babelrc", "appsettings", "deno.json", "turbo.json",
+	}, marked) {
 		return true
 	}
 	for inString, i := false, 0; i < len(source); i++ {

@@ -20,7 +20,8 @@ func parseGo(source []byte) (outline Outline) {
 		start, at := file.Offset(node.Pos()), file.Offset(name.Pos())
 		end := max(file.Offset(node.End()), at)
 		line := func(offset int) int { return file.PositionFor(file.Pos(offset), false).Line }
-		outline.Symbols = append(outline.Symbols, Symbol{owner + name.Name, start, end, line(start), line(end), signature(source, start, at, end)})
+		outline.Symbols = append(outline.Symbols,
+			Symbol{owner + name.Name, start, end, line(start), line(end), signature(source, start, at, end)})
 	}
 	for _, declaration := range tree.Decls {
 		switch declaration := declaration.(type) {

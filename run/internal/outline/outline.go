@@ -115,7 +115,8 @@ func (s Symbol) Declaration(source []byte) string {
 		}
 	}
 	// A value is no part of a declaration, unless it is a function or a type.
-	if value >= 0 && !strings.HasPrefix(rest[end:], "=>") && !strings.Contains(rest[value:end], "func") && !strings.Contains(rest[:value], "type ") {
+	if value >= 0 && !strings.HasPrefix(rest[end:], "=>") &&
+		!strings.Contains(rest[value:end], "func") && !strings.Contains(rest[:value], "type ") {
 		end = value
 	}
 	return strings.ReplaceAll(strings.Join(strings.Fields(rest[:end]), ""), ",)", ")")

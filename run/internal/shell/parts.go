@@ -69,7 +69,8 @@ func changesShell(statement *syntax.Stmt) (changes bool) {
 		case *syntax.DeclClause, *syntax.FuncDecl:
 			changes = true
 		case *syntax.CallExpr:
-			changes = changes || len(node.Args) == 0 || slices.Contains(repeatable, node.Args[0].Lit()) || slices.Contains(lasting, node.Args[0].Lit())
+			changes = changes || len(node.Args) == 0 || slices.Contains(repeatable, node.Args[0].Lit()) ||
+				slices.Contains(lasting, node.Args[0].Lit())
 		}
 		return !changes
 	})
@@ -80,7 +81,8 @@ func isPlainSetup(statement *syntax.Stmt) bool {
 	_, isCall := statement.Cmd.(*syntax.CallExpr)
 	_, isDeclaration := statement.Cmd.(*syntax.DeclClause)
 	words := append(wordsOf(statement), "", "")
-	return (isCall || isDeclaration) && !slices.Contains(lasting, words[0]) && !strings.HasPrefix(words[1], "+") && !strings.Contains(text(statement), "mktemp")
+	return (isCall || isDeclaration) && !slices.Contains(lasting, words[0]) &&
+		!strings.HasPrefix(words[1], "+") && !strings.Contains(text(statement), "mktemp")
 }
 
 // PrefixAssignments returns a script in which each value that is given to one of the variables starts with its prefix.
@@ -91,7 +93,8 @@ func PrefixAssignments(script string, prefixes map[string]string) string {
 	}
 	var assignments []*syntax.Assign
 	syntax.Walk(file, func(node syntax.Node) bool {
-		if assign, ok := node.(*syntax.Assign); ok && assign.Name != nil && assign.Value != nil && !assign.Append && prefixes[assign.Name.Value] != "" {
+		if assign, ok := node.(*syntax.Assign); ok && assign.Name != nil &&
+			assign.Value != nil && !assign.Append && prefixes[assign.Name.Value] != "" {
 			assignments = append(assignments, assign)
 		}
 		return true

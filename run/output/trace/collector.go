@@ -155,7 +155,8 @@ func (c *collector) post(ctx context.Context, body []byte, header http.Header) (
 		return false, c.wrongProtocol(fmt.Errorf("the collector answered with HTTP %d", response.StatusCode))
 	}
 	if response.StatusCode/100 != 2 {
-		return slices.Contains([]int{429, 502, 503, 504}, response.StatusCode), fmt.Errorf("the collector answered with HTTP %d", response.StatusCode)
+		return slices.Contains([]int{429, 502, 503, 504}, response.StatusCode),
+			fmt.Errorf("the collector answered with HTTP %d", response.StatusCode)
 	}
 	const ok, unavailable = "0", "14"
 	if status := cmp.Or(response.Trailer.Get("Grpc-Status"), response.Header.Get("Grpc-Status")); c.protocol == "grpc" && status != ok {
@@ -169,7 +170,8 @@ func (c *collector) post(ctx context.Context, body []byte, header http.Header) (
 
 // wrongProtocol adds the likely fix to the failure of a server that was reached and did not understand.
 func (c *collector) wrongProtocol(err error) error {
-	return fmt.Errorf("%w; check that OTEL_EXPORTER_OTLP_PROTOCOL, now %s, fits the endpoint and its port: usually 4317 for grpc, and 4318 for http/protobuf", err, c.protocol)
+	return fmt.Errorf("%w; check that OTEL_EXPORTER_OTLP_PROTOCOL, now %s, "+
+		"fits the endpoint and its port: usually 4317 for grpc, and 4318 for http/protobuf", err, c.protocol)
 }
 
 func (c *collector) host() string {

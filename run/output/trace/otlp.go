@@ -80,7 +80,9 @@ func (s *span) encode(in parent) message {
 
 func exportRequest(resource attributes, spans []message) message {
 	scope := message{{1, "scope", message{{1, "name", "errand"}, {2, "version", schemas.Version()}}}, {2, "spans", spans}}
-	return message{{1, "resourceSpans", []message{{{1, "resource", message{{1, "attributes", []message(resource)}}}, {2, "scopeSpans", []message{scope}}}}}}
+	return message{
+		{1, "resourceSpans", []message{{{1, "resource", message{{1, "attributes", []message(resource)}}}, {2, "scopeSpans", []message{scope}}}}},
+	}
 }
 
 // protobuf returns the message in Protocol Buffers' wire format.

@@ -133,7 +133,8 @@ func readParent(env config.Env) parent {
 
 // keeps applies OTEL_TRACES_SAMPLER.
 func (p parent) keeps(env config.Env) bool {
-	sampler, followsParent := strings.CutPrefix(cmp.Or(strings.ToLower(env.Get("OTEL_TRACES_SAMPLER")), "parentbased_always_on"), "parentbased_")
+	sampler, followsParent := strings.CutPrefix(cmp.Or(strings.ToLower(env.Get("OTEL_TRACES_SAMPLER")), "parentbased_always_on"),
+		"parentbased_")
 	if followsParent && p.span != nil {
 		return p.sampled
 	}

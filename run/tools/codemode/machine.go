@@ -80,7 +80,8 @@ func (m *Machine) Call(ctx context.Context, script *Script, function string, arg
 	if err != nil {
 		return nil, err
 	}
-	return m.perform(ctx, script, interpreter.Call, interpreter.Invocation{Function: function, Arguments: m.Workspace.Masker().MaskJSON(encoded)})
+	return m.perform(ctx, script, interpreter.Call,
+		interpreter.Invocation{Function: function, Arguments: m.Workspace.Masker().MaskJSON(encoded)})
 }
 
 func (m *Machine) perform(ctx context.Context, script *Script, op string, job any) (json.RawMessage, error) {

@@ -76,7 +76,9 @@ func (p *process) send(message interpreter.Message) {
 }
 
 // perform gives the interpreter a job, and serves it until it is done. When ctx ends, the job is stopped: by force if need be.
-func (p *process) perform(ctx context.Context, job interpreter.Message, serve func(interpreter.Message) (reply *interpreter.Message)) (json.RawMessage, error) {
+func (p *process) perform(
+	ctx context.Context, job interpreter.Message, serve func(interpreter.Message) (reply *interpreter.Message),
+) (json.RawMessage, error) {
 	p.send(job)
 	killer := time.AfterFunc(time.Hour, p.kill)
 	killer.Stop()

@@ -66,7 +66,8 @@ func Describe(config schemas.CodeMode, unlisted []*loop.Tool) providers.Tool {
 		text += "\n" + strings.TrimSpace(lookupNote) + " " + Index(unlisted)
 	}
 	return providers.Tool{Name: ToolName, Description: text, Schema: fmt.Appendf(nil,
-		`{"type":"object","properties":{"code":{"type":"string"},"executionTimeout":{"type":"integer","minimum":1,"maximum":%d,"description":"seconds"}},"required":["code"]}`,
+		`{"type":"object","properties":{"code":{"type":"string"},`+
+			`"executionTimeout":{"type":"integer","minimum":1,"maximum":%d,"description":"seconds"}},"required":["code"]}`,
 		cmp.Or(config.MaxTimeout, defaultMaxTimeout))}
 }
 
@@ -113,7 +114,8 @@ func (r *REPL) Tool(host Host, config schemas.CodeMode, unlisted []*loop.Tool) *
 }
 
 func (r *REPL) run(ctx context.Context, args arguments, limit int) loop.Output {
-	limited, cancel := context.WithTimeoutCause(ctx, time.Duration(args.Timeout)*time.Second, fmt.Errorf("the script timed out after %g s", args.Timeout))
+	limited, cancel := context.WithTimeoutCause(ctx, time.Duration(args.Timeout)*time.Second,
+		fmt.Errorf("the script timed out after %g s", args.Timeout))
 	defer cancel()
 	masker, printed := r.machine.Workspace.Masker(), &Tail{Limit: limit}
 	whole := fold.New(r.machine.Workspace, "", 0)
@@ -143,8 +145,10 @@ func (r *REPL) run(ctx context.Context, args arguments, limit int) loop.Output {
 		}
 	case err != nil && limited.Err() != nil:
 		text += ". Globals are kept, as the script left them."
-	case err != nil && r.globals == nil && strings.Contains(err.Error(), "undefined: ") && !strings.HasSuffix(err.Error(), ")"): // An error that ends in a bracket has its own hint.
-		text += "\nNo such name is built in. If an earlier call defined it, define it again: globals do not outlast a compaction, a resumed session or a killed script."
+		// An error that ends in a bracket has its own hint.
+	case err != nil && r.globals == nil && strings.Contains(err.Error(), "undefined: ") && !strings.HasSuffix(err.Error(), ")"):
+		text += "\nNo such name is built in. If an earlier call defined it, define it again: " +
+			"globals do not outlast a compaction, a resumed session or a killed script."
 	}
 	if globals != nil {
 		r.globals = globals

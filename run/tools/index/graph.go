@@ -90,7 +90,8 @@ func (ix *Index) Users(ctx context.Context, definer string, symbols []string) (m
 		return own.language != outline.Go || token.IsExported(outline.Leaf(symbol)) || sharePackage(own, f)
 	}
 	files, err := ix.list(ctx, func(f *file) bool {
-		return isManifest(path.Base(f.path)) || f.language == own.language && slices.ContainsFunc(symbols, func(symbol string) bool { return visible(f, symbol) })
+		return isManifest(path.Base(f.path)) ||
+			f.language == own.language && slices.ContainsFunc(symbols, func(symbol string) bool { return visible(f, symbol) })
 	})
 	if err != nil {
 		return nil, err

@@ -140,7 +140,8 @@ func (r *resolver) byPrefix(language outline.Language, dir, name string, try fun
 }
 
 func (r *resolver) script(stem string) string {
-	if unit := r.first(stem, "", ".ts", ".tsx", ".js", ".jsx", ".d.ts", ".mjs", ".cjs", "/index.ts", "/index.tsx", "/index.js", "/index.jsx"); unit != "" {
+	unit := r.first(stem, "", ".ts", ".tsx", ".js", ".jsx", ".d.ts", ".mjs", ".cjs", "/index.ts", "/index.tsx", "/index.js", "/index.jsx")
+	if unit != "" {
 		return unit
 	}
 	// TypeScript imports a source by the name of its output.

@@ -168,7 +168,8 @@ func writeTree(out *strings.Builder, files []*file, prefix string) {
 		}
 	}
 	folders := slices.SortedFunc(maps.Keys(totals), func(a, b string) int {
-		return cmp.Or(min(strings.Count(a, "/"), 2)-min(strings.Count(b, "/"), 2), sources[b]-sources[a], totals[b]-totals[a], strings.Compare(a, b))
+		return cmp.Or(min(strings.Count(a, "/"), 2)-min(strings.Count(b, "/"), 2),
+			sources[b]-sources[a], totals[b]-totals[a], strings.Compare(a, b))
 	})
 	shown := folders[:min(len(folders), shownFolders)]
 	slices.Sort(shown)

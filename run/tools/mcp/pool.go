@@ -37,7 +37,9 @@ type Pool struct {
 }
 
 // Tools returns the tools of the wanted servers, in a fixed order. It starts those that are not yet running, in parallel.
-func (p *Pool) Tools(ctx context.Context, w *workspace.Workspace, wanted map[string]schemas.MCPServer, warn func(string)) ([]*loop.Tool, error) {
+func (p *Pool) Tools(
+	ctx context.Context, w *workspace.Workspace, wanted map[string]schemas.MCPServer, warn func(string),
+) ([]*loop.Tool, error) {
 	names := slices.Sorted(maps.Keys(wanted))
 	for _, name := range names {
 		if err := Check(name, wanted[name]); err != nil {
@@ -57,7 +59,9 @@ func (p *Pool) Tools(ctx context.Context, w *workspace.Workspace, wanted map[str
 	return tools, nil
 }
 
-func (p *Pool) start(parent context.Context, w *workspace.Workspace, names []string, wanted map[string]schemas.MCPServer, warn func(string)) error {
+func (p *Pool) start(
+	parent context.Context, w *workspace.Workspace, names []string, wanted map[string]schemas.MCPServer, warn func(string),
+) error {
 	if p.running == nil {
 		p.running, p.failed = map[string]*Server{}, map[string]schemas.MCPServer{}
 	}
@@ -171,7 +175,8 @@ func (s *Server) Tool(name string) (*loop.Tool, error) {
 		names = append(names, listed.Name)
 	}
 	if slices.Contains(names, name) {
-		return nil, schemas.Setup("bad_flag", "the tool %s of the MCP server %s is filtered out", name, s.Name).Fix("change the server's enabledTools or disabledTools")
+		return nil, schemas.Setup("bad_flag", "the tool %s of the MCP server %s is filtered out", name, s.Name).
+			Fix("change the server's enabledTools or disabledTools")
 	}
 	return nil, schemas.Setup("bad_flag", "the MCP server %s has no tool %q%s", s.Name, name, schemas.Suggest(name, names)).
 		Fix("see errand mcp list-tools %s", s.Name)

@@ -54,9 +54,11 @@ func Start(ctx context.Context, w *workspace.Workspace, name string, config sche
 	if err != nil {
 		failure := schemas.Setup("mcp_failed", "the MCP server %s did not start: %v", name, err)
 		if errors.Is(err, errCredentials) {
-			return nil, failure.Fix("give a valid token in mcpServers.%s.headers, such as Authorization: Bearer ${TOKEN}; errand has no OAuth for servers", name)
+			return nil, failure.Fix("give a valid token in mcpServers.%s.headers, "+
+				"such as Authorization: Bearer ${TOKEN}; errand has no OAuth for servers", name)
 		}
-		return nil, failure.Fix("try it with errand mcp list-tools %s; raise its startupTimeout if it is slow, or set optional: true to run without it", name)
+		return nil, failure.Fix("try it with errand mcp list-tools %s; "+
+			"raise its startupTimeout if it is slow, or set optional: true to run without it", name)
 	}
 	s.link, s.Info, s.Listed = link, link.session.InitializeResult(), listed
 	return s, nil

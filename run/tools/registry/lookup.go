@@ -26,7 +26,8 @@ type callArguments struct {
 	Arguments json.RawMessage `json:"arguments"`
 }
 
-// lookupTools returns two tools that stand in for many. The list that the model is offered then never changes, which keeps the provider's cache.
+// lookupTools returns two tools that stand in for many.
+// The list that the model is offered then never changes, which keeps the provider's cache.
 func lookupTools(unlisted []*loop.Tool) []*loop.Tool {
 	find := tools.Define("find_tools", loop.Search, func(_ context.Context, args findArguments) (loop.Output, error) {
 		return loop.Output{Text: describeBest(unlisted, args.Query)}, nil

@@ -35,7 +35,8 @@ func newIndenter(file, actual, old, updated string) *indenter {
 		return nil
 	}
 	for _, width := range []int{4, 2, 8, 3} {
-		if shift, ok := in.shiftAt(width); ok && (in.tabWidth == 0 || !inSteps(old+"\n"+updated, in.tabWidth) && inSteps(old+"\n"+updated, width)) {
+		if shift, ok := in.shiftAt(width); ok &&
+			(in.tabWidth == 0 || !inSteps(old+"\n"+updated, in.tabWidth) && inSteps(old+"\n"+updated, width)) {
 			in.tabWidth, in.shift = width, shift
 		}
 	}

@@ -26,7 +26,9 @@ func (*MissError) Error() string { return "old_text was not found" }
 
 func (f File) explainMiss(edit Edit) error {
 	scope := unix(f.Text[edit.Within.Start:edit.Within.End])
-	miss := &MissError{Applied: len(strings.TrimSpace(edit.New)) > 8 && !strings.Contains(edit.Old, edit.New) && strings.Contains(scope, edit.New)}
+	miss := &MissError{
+		Applied: len(strings.TrimSpace(edit.New)) > 8 && !strings.Contains(edit.Old, edit.New) && strings.Contains(scope, edit.New),
+	}
 	lines := strings.Split(strings.TrimSuffix(scope, "\n"), "\n")
 	wanted := strings.Split(strings.Trim(edit.Old, "\n"), "\n")
 	if start, ok := closest(lines, wanted[:min(len(wanted), comparedLines)]); ok {

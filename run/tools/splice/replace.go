@@ -188,5 +188,6 @@ func (f File) explainAmbiguity(spans []Span) error {
 	for _, span := range spans {
 		lines = append(lines, strconv.Itoa(f.lineOf(span.Start)))
 	}
-	return fmt.Errorf("old_text matches %s times (lines %s). Add the lines around it to pick one, or set replace_all", count, strings.Join(lines, ", "))
+	return fmt.Errorf("old_text matches %s times (lines %s). Add the lines around it to pick one, or set replace_all",
+		count, strings.Join(lines, ", "))
 }

@@ -59,11 +59,13 @@ func casesIn(ctx context.Context, file string, source []byte) (cases []testCase)
 			isTest = goTest().MatchString(leaf) && leaf != "TestMain"
 		case outline.Python:
 			// A class is collected for its name, or for what it inherits.
-			collected := owner == "" || strings.HasPrefix(outline.Leaf(owner), "Test") || strings.Contains(strings.ReplaceAll(classes[owner], "(object)", ""), "(")
+			collected := owner == "" || strings.HasPrefix(outline.Leaf(owner), "Test") ||
+				strings.Contains(strings.ReplaceAll(classes[owner], "(object)", ""), "(")
 			isTest = strings.HasPrefix(leaf, "test") && collected && strings.Contains(symbol.Signature, "def ")
 		default:
 			header, _, _ := bytes.Cut(text, []byte(leaf+"("))
-			isTest = len(header) < len(text) && !strings.Contains(symbol.Signature, "class ") && javaTest().Match(append(slices.Clip(header), leaf...))
+			isTest = len(header) < len(text) && !strings.Contains(symbol.Signature, "class ") &&
+				javaTest().Match(append(slices.Clip(header), leaf...))
 		}
 		if isTest {
 			add(symbol.Name, symbol.Start, symbol.End)
@@ -78,7 +80,8 @@ const maxNesting = 60
 func scriptCases(parent *sitter.Node, source []byte, group string, depth int, add func(string, int, int)) {
 	for _, node := range outline.Children(parent) {
 		inside := group
-		if arguments := node.ChildByFieldName("arguments"); node.Kind() == "call_expression" && arguments != nil && arguments.NamedChildCount() > 1 {
+		arguments := node.ChildByFieldName("arguments")
+		if node.Kind() == "call_expression" && arguments != nil && arguments.NamedChildCount() > 1 {
 			function, name := node.ChildByFieldName("function"), group+"."+arguments.NamedChild(0).Utf8Text(source)
 			callee := source[function.StartByte():min(function.EndByte(), function.StartByte()+80)]
 			if scriptTest().Match(callee) {

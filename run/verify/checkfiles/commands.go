@@ -50,7 +50,8 @@ func (s *Suite) Sources(file string) bool {
 
 var transformSettings = lazy.Regexp(`(^|/)(babel\.config\.\w+|\.babelrc(\.\w+)?|\.swcrc)$`)
 
-// Steers reports whether a file has a say in the check, but may be the very thing to change: a program that it runs, or a compiler's settings.
+// Steers reports whether a file has a say in the check,
+// but may be the very thing to change: a program that it runs, or a compiler's settings.
 func (s *Suite) Steers(file string) bool {
 	return (slices.Contains(s.run, file) && !HoldsCases(file)) || transformSettings().MatchString(file)
 }
@@ -104,12 +105,16 @@ var (
 	// wrapper matches the words before the program that does the work.
 	wrapper = lazy.Regexp(`^((\S*/)?(env|time|exec|command|nice|xargs|sudo|npx|bunx|uvx|cross-env|xvfb-run)|timeout( -\S+)* \S+|` +
 		`(uv|poetry|pdm|hatch|pipenv|pipx) run|(npm|pnpm|yarn|bundle) (exec|dlx)|go tool|\w+=\S*)( -\S*)*( |$)`)
-	linter = lazy.Regexp(`^(ruff|flake8|pylint|mypy|pyright|basedpyright|ty|black|isort|pycodestyle|pyflakes|pydocstyle|bandit|codespell|compileall|` +
-		`eslint|prettier|tsc|vue-tsc|biome|oxlint|stylelint|standard|xo|markdownlint(-cli2)?|yamllint|shellcheck|shfmt|actionlint|hadolint|clang-format|clang-tidy|` +
-		`gofmt|gofumpt|goimports|staticcheck|golangci-lint|revive|go (vet|fmt|build)|rustfmt|cargo( \+\S+)? (fmt|clippy|check|build)|checkstyle|rubocop|pre-commit|` +
+	linter = lazy.Regexp(`^(ruff|flake8|pylint|mypy|pyright|basedpyright|ty|` +
+		`black|isort|pycodestyle|pyflakes|pydocstyle|bandit|codespell|compileall|` +
+		`eslint|prettier|tsc|vue-tsc|biome|oxlint|stylelint|standard|xo|markdownlint(-cli2)?|` +
+		`yamllint|shellcheck|shfmt|actionlint|hadolint|clang-format|clang-tidy|` +
+		`gofmt|gofumpt|goimports|staticcheck|golangci-lint|revive|go (vet|fmt|build)|` +
+		`rustfmt|cargo( \+\S+)? (fmt|clippy|check|build)|checkstyle|rubocop|pre-commit|` +
 		`(mvnw?|gradlew?)(( -\S+)* (\S*(?i:spotless|checkstyle|pmd|spotbugs|lint|compile)\S*))+( -\S+)*$)( |$)`)
 	// neutral matches the programs that a lint script may use without running any test.
-	neutral     = lazy.Regexp(`^(echo|printf|test|\[|true|false|:|set|export|exit|tee|cat|wc|grep|rg|head|tail|sort|find|diff|dirname|pwd|popd|mkdir|rm|git)$`)
+	neutral = lazy.Regexp(`^(echo|printf|test|\[|true|false|:|set|export|exit|` +
+		`tee|cat|wc|grep|rg|head|tail|sort|find|diff|dirname|pwd|popd|mkdir|rm|git)$`)
 	interpreter = lazy.Regexp(`^(sh|bash|zsh|dash|source|\.|python[\d.]*|node|tsx|ts-node|deno|bun|ruby|perl)$`)
 	// searchesSource matches a search that forbids a text. Any other grep may be what judges a program's output.
 	searchesSource = lazy.Regexp(`(^|[\s(])(! +[ef]?grep|git grep|rg|grep( +-\S+)* +-\w*[rR]\w*) `)
@@ -143,7 +148,9 @@ func (s *Suite) addCommand(words, dirs []string) {
 	switch {
 	case program == "make" || program == "gmake":
 		s.addMake(words[1:], dirs)
-	case slices.Contains([]string{"npm", "pnpm", "yarn", "bun", "turbo", "lerna", "nx", "run-s", "run-p", "npm-run-all", "concurrently"}, program):
+	case slices.Contains([]string{
+		"npm", "pnpm", "yarn", "bun", "turbo", "lerna", "nx", "run-s", "run-p", "npm-run-all", "concurrently",
+	}, program):
 		s.addPackageScripts(words[1:], dirs)
 	case linter().MatchString(strings.Join(append([]string{program}, words[1:]...), " ")):
 		s.lints = true

@@ -14,11 +14,14 @@ import (
 
 var (
 	// dependencyList matches the files that hold nothing but dependencies.
-	dependencyList = lazy.Regexp(`(^|/)(go\.(mod|sum|work)|package-lock\.json|npm-shrinkwrap\.json|pnpm-(lock|workspace)\.yaml|(yarn|bun|uv|poetry|pdm|Cargo|Pipfile|Gemfile|composer)\.lock|` +
-		`Pipfile|Gemfile|[\w-]*(requirements|constraints)[\w.-]*\.(txt|in)|requirements/[\w.-]+\.(txt|in)|environment\.ya?ml|libs\.versions\.toml|gradle\.lockfile)$`)
+	dependencyList = lazy.Regexp(`(^|/)(go\.(mod|sum|work)|package-lock\.json|npm-shrinkwrap\.json|` +
+		`pnpm-(lock|workspace)\.yaml|(yarn|bun|uv|poetry|pdm|Cargo|Pipfile|Gemfile|composer)\.lock|` +
+		`Pipfile|Gemfile|[\w-]*(requirements|constraints)[\w.-]*\.(txt|in)|` +
+		`requirements/[\w.-]+\.(txt|in)|environment\.ya?ml|libs\.versions\.toml|gradle\.lockfile)$`)
 	dependencySection = lazy.Regexp(`(?i)dependenc|^build-system$|^options\.extras_require$|\.sources$|^patch\.`)
 	// dependencyText matches the dependencies in setup.py, pyproject.toml, setup.cfg, pom.xml and Gradle's scripts.
-	dependencyText = lazy.Regexp(`(?ms)(dependencies|requires?)\s*=\s*[\[{].*?[\]}]\s*,?\s*$|^install_requires\s*=[^\n]*(\n[ \t]+[^\n]*)*|<(dependency|parent)>.*?</(dependency|parent)>|` +
+	dependencyText = lazy.Regexp(`(?ms)(dependencies|requires?)\s*=\s*[\[{].*?[\]}]\s*,?\s*$|` +
+		`^install_requires\s*=[^\n]*(\n[ \t]+[^\n]*)*|<(dependency|parent)>.*?</(dependency|parent)>|` +
 		`<[\w.-]+\.version>[^<]*|^\s*\w*([iI]mplementation|[aA]pi|Only|Processor)\b[^\n]*`)
 )
 
@@ -91,5 +94,6 @@ func dependenciesIn(name string, text []byte) string {
 // MayBeTestData reports whether a file could be what a test compares with, although its name does not say so.
 func MayBeTestData(file string) bool {
 	name := path.Base(file)
-	return !IsCode(file) && !IsTest(file) && !isBuildFile(file) && !dependencyList().MatchString(file) && partsFor(name) == nil && name != "package.json"
+	return !IsCode(file) && !IsTest(file) && !isBuildFile(file) &&
+		!dependencyList().MatchString(file) && partsFor(name) == nil && name != "package.json"
 }

@@ -75,7 +75,8 @@ func followMoves(ctx context.Context, all []*Change) {
 // isBuildFile reports a file that lists the sources of a build by name.
 func isBuildFile(file string) bool {
 	name := path.Base(file)
-	return isMakefile(name) || path.Ext(name) == ".cmake" || slices.Contains([]string{"CMakeLists.txt", "Makefile.am", "meson.build", "BUILD", "BUILD.bazel"}, name)
+	return isMakefile(name) || path.Ext(name) == ".cmake" ||
+		slices.Contains([]string{"CMakeLists.txt", "Makefile.am", "meson.build", "BUILD", "BUILD.bazel"}, name)
 }
 
 var pathWord = lazy.Regexp(`[\w./-]+`)

@@ -10,14 +10,16 @@ import (
 
 var (
 	// gitQuery matches a question about uncommitted changes: what comes before it, its arguments, and what its output is piped to.
-	gitQuery = lazy.Regexp("(! +|-[zn] +\"?\\$\\(|\\w+=\"?\\$\\(|\\$\\((?:shell +)?|<\\(|`|[\\[(] *[\"'])?\\bgit(?: --no-pager| -[cC] \\S+)* (diff|diff-index|status|ls-files)\\b([^|;&)\\]`\\n]*)(\\|[^|][^;&)\\n]*)?")
+	gitQuery = lazy.Regexp("(! +|-[zn] +\"?\\$\\(|\\w+=\"?\\$\\(|\\$\\((?:shell +)?|<\\(|`|[\\[(] *[\"'])?" +
+		"\\bgit(?: --no-pager| -[cC] \\S+)* (diff|diff-index|status|ls-files)\\b([^|;&)\\]`\\n]*)(\\|[^|][^;&)\\n]*)?")
 	// betweenWords matches what parts the words of a command that another language gives as a list.
 	betweenWords = lazy.Regexp(`["'], *\[? *["']`)
 	// onlyCounts matches a filter that asks no more than whether there is any output.
 	onlyCounts  = lazy.Regexp(`^\| *(wc\b|grep( -\w+)* ['"]?[.^]['"]? *$|(! )?read\b|tee\b|cat\b)`)
 	stagedQuery = lazy.Regexp(`--cached\b|--staged\b|\blint-staged\b|\bpre-commit run\b|\bgit.clang-format\b`)
 	// stagedTool matches the programs that choose their files by asking git.
-	stagedTool = lazy.Regexp(`\b(lint-staged|pretty-quick|darker|git.clang-format|pre-commit run *($|[;&|\n])|golangci-lint run.* --new( |$)|--onlyChanged|--staged\b|vitest.* --changed *($|[;&|\n]))`)
+	stagedTool = lazy.Regexp(`\b(lint-staged|pretty-quick|darker|git.clang-format|pre-commit run *($|[;&|\n])|` +
+		`golangci-lint run.* --new( |$)|--onlyChanged|--staged\b|vitest.* --changed *($|[;&|\n]))`)
 )
 
 // ListsChanges reports whether the check asks git what is uncommitted in order to examine it. A commit would leave it nothing to examine.
@@ -49,7 +51,8 @@ func (s *Suite) gitUse() (lists, asserts bool) {
 				asserts = true
 			case isTest && strings.Contains(text, "if "+strings.TrimSpace(found[0])):
 				asserts = true
-			case isTest, filter != "", has("--check"), lead != "" && lead[0] != '-' && (has("--name-only", "--name-status") || query == "ls-files" || lead[0] == '['):
+			case isTest, filter != "", has("--check"),
+				lead != "" && lead[0] != '-' && (has("--name-only", "--name-status") || query == "ls-files" || lead[0] == '['):
 				lists = true
 			case lead != "":
 				asserts = true
@@ -77,5 +80,6 @@ func (s *Suite) ReadsStaged() bool {
 
 // isRevision takes any word for a revision that is no option, redirection, file name or HEAD itself.
 func isRevision(word string) bool {
-	return strings.Contains(word, "..") || (word != "HEAD" && !strings.ContainsAny(word[:1], "-<>") && !strings.ContainsAny(word, ".*>") && !strings.HasSuffix(word, "/"))
+	return strings.Contains(word, "..") ||
+		(word != "HEAD" && !strings.ContainsAny(word[:1], "-<>") && !strings.ContainsAny(word, ".*>") && !strings.HasSuffix(word, "/"))
 }

@@ -49,7 +49,8 @@ func makeBlocks(text []byte) (blocks []makeBlock) {
 		head, recipe, _ := strings.Cut(strings.NewReplacer("\\\r\n", " ", "\\\n", " ").Replace(block.text), "\n")
 		if found := makeAssignment().FindStringSubmatch(head); found != nil {
 			block.variable, block.value = found[1], strings.TrimSpace(found[2])
-		} else if found := makeRule().FindStringSubmatch(head); found != nil && !strings.HasPrefix(head, "export") && !strings.HasPrefix(head, "if") {
+		} else if found := makeRule().FindStringSubmatch(head); found != nil &&
+			!strings.HasPrefix(head, "export") && !strings.HasPrefix(head, "if") {
 			block.targets, block.needs, block.recipe = strings.Fields(found[1]), strings.Fields(found[2]), found[3]+"\n"+recipe
 		}
 	}
@@ -135,7 +136,8 @@ func expandMake(recipe string, blocks []makeBlock) string {
 	for depth := 0; depth < 4 && len(recipe) < 1<<16; depth++ {
 		recipe = makeReference().ReplaceAllStringFunc(recipe, func(reference string) string {
 			name := reference[2 : len(reference)-1]
-			if at := slices.IndexFunc(blocks, func(block makeBlock) bool { return block.variable == name }); at >= 0 && len(blocks[at].value) < 1<<10 {
+			at := slices.IndexFunc(blocks, func(block makeBlock) bool { return block.variable == name })
+			if at >= 0 && len(blocks[at].value) < 1<<10 {
 				return blocks[at].value
 			}
 			return map[string]string{"MAKE": "make"}[name]
@@ -192,7 +194,8 @@ func (s *Suite) restoreMakefile(before, after []byte) (text []byte, changed bool
 	counted := func(blocks []makeBlock) (texts []string) {
 		for _, block := range blocks {
 			if slices.Contains(block.targets, ".PHONY") { // Only the check's own names in it count.
-				texts = append(texts, slices.DeleteFunc(slices.Clone(block.needs), func(need string) bool { return !slices.Contains(targets, need) })...)
+				texts = append(texts,
+					slices.DeleteFunc(slices.Clone(block.needs), func(need string) bool { return !slices.Contains(targets, need) })...)
 			} else if freeKey(block) == "" {
 				texts = append(texts, squeezed([]byte(block.text)))
 			}

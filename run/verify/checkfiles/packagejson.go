@@ -11,7 +11,9 @@ import (
 )
 
 // packageSettings are the keys of package.json that hold a runner's or a linter's settings.
-var packageSettings = []string{"jest", "mocha", "ava", "tap", "c8", "nyc", "vitest", "eslintConfig", "eslintIgnore", "prettier", "xo", "standard", "stylelint"}
+var packageSettings = []string{
+	"jest", "mocha", "ava", "tap", "c8", "nyc", "vitest", "eslintConfig", "eslintIgnore", "prettier", "xo", "standard", "stylelint",
+}
 
 // packageFile holds the keys of a package.json.
 type packageFile map[string]any
@@ -31,7 +33,8 @@ func (p packageFile) matching(names []string) (found []string) {
 	for script := range p.scripts() {
 		if slices.ContainsFunc(names, func(name string) bool {
 			prefix, isPattern := strings.CutSuffix(name, "*")
-			return script == name || script == "pre"+name || script == "post"+name || (isPattern && strings.HasPrefix(script, strings.TrimRight(prefix, "*")))
+			return script == name || script == "pre"+name || script == "post"+name ||
+				(isPattern && strings.HasPrefix(script, strings.TrimRight(prefix, "*")))
 		}) {
 			found = append(found, script)
 		}
@@ -77,7 +80,8 @@ func (s *Suite) restorePackage(before, after []byte) (text []byte, changed bool)
 	names := was.matching(s.scripts)
 	for i := 0; i < len(names); i++ {
 		script, _ := was.scripts()[names[i]].(string)
-		if words := strings.Fields(script); slices.ContainsFunc(words, func(word string) bool { return word == "run" || word == "yarn" || word == "pnpm" }) {
+		words := strings.Fields(script)
+		if slices.ContainsFunc(words, func(word string) bool { return word == "run" || word == "yarn" || word == "pnpm" }) {
 			names = append(names, slices.DeleteFunc(was.matching(words), func(name string) bool { return slices.Contains(names, name) })...)
 		}
 	}

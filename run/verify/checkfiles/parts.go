@@ -93,8 +93,10 @@ func partsFor(name string) func([]byte) layout {
 
 var (
 	sectionHeader = lazy.Regexp(`(?m)^[ \t]*\[\[?[ \t]*([\w.:"' *()=,-]+?)[ \t]*\]\]?[ \t]*(#.*)?\r?$`)
-	checkSection  = lazy.Regexp(`^(tool$|tool[.:]["']?(pytest|coverage|ruff|black|isort|mypy|pyright|basedpyright|ty|pylint|flake8|tox|nox|poe|bandit|codespell|hatch\.envs|pdm\.scripts)\b|` +
-		`(flake8|mypy|isort|pycodestyle|pylint|coverage|tox|testenv|aliases|test|lints|workspace\.lints|profile\.(test|dev))\b|project\.entry-points\.["']?pytest11)`)
+	checkSection  = lazy.Regexp(`^(tool$|tool[.:]["']?(pytest|coverage|ruff|black|isort|mypy|` +
+		`pyright|basedpyright|ty|pylint|flake8|tox|nox|poe|bandit|codespell|hatch\.envs|pdm\.scripts)\b|` +
+		`(flake8|mypy|isort|pycodestyle|pylint|coverage|tox|testenv|aliases|test|lints|workspace\.lints|profile\.(test|dev))\b|` +
+		`project\.entry-points\.["']?pytest11)`)
 	// checkKey matches a key that counts in a section that otherwise does not.
 	checkKey = lazy.Regexp(`(?m)^[ \t]*(test|doctest|harness|autotests|tool\.[\w.-]+|(default-members|exclude))[ \t]*=[ \t]*(\[[^\]]*\]|.*)`)
 )
@@ -165,7 +167,9 @@ func pomParts(text []byte) layout {
 		case xml.EndElement:
 			last := len(names) - 1
 			l.ends[strings.Join(names, "/")] = offset
-			name, p := names[last], part{parent: strings.Join(names[:last], "/"), start: starts[last], end: int(decoder.InputOffset()), listed: names[last] == "module"}
+			name, p := names[last], part{
+				parent: strings.Join(names[:last], "/"), start: starts[last], end: int(decoder.InputOffset()), listed: names[last] == "module",
+			}
 			names, starts = names[:last], starts[:last]
 			inPlugin := slices.Contains(names, "plugin")
 			if (name == "plugin" && !inPlugin && checkPlugin().Match(l.textOf(p))) || (!inPlugin && pomElementCounts(path.Base(p.parent), name)) {
@@ -185,8 +189,9 @@ func pomElementCounts(parent, name string) bool {
 var (
 	gradleNoise     = lazy.Regexp(`(?s)""".*?"""|'''.*?'''|/\*.*?\*/|//[^\n]*|"(\\.|[^"\\\n])*"|'(\\.|[^'\\\n])*'`)
 	gradleContainer = lazy.Regexp(`^(subprojects|allprojects|tasks|project\(.*\))\s*\{`)
-	gradleFree      = lazy.Regexp(`^(dependencies|plugins|repositories|buildscript|import|pluginManagement|dependencyResolutionManagement|rootProject|description)\b`)
-	gradleCheck     = lazy.Regexp(`(?i)test|check|lint|spotless|spotbugs|jacoco|enabled|onlyIf|startParameter|ignoreFailures|^apply\W+from`)
+	gradleFree      = lazy.Regexp(`^(dependencies|plugins|repositories|buildscript|` +
+		`import|pluginManagement|dependencyResolutionManagement|rootProject|description)\b`)
+	gradleCheck = lazy.Regexp(`(?i)test|check|lint|spotless|spotbugs|jacoco|enabled|onlyIf|startParameter|ignoreFailures|^apply\W+from`)
 )
 
 // gradleParts finds the statements of a Gradle script that are about tests or checks.
@@ -212,7 +217,8 @@ func gradleParts(text []byte) layout {
 			}
 			p := part{parent: parent, start: start + bytes.Index(code[start:i], statement), listed: bytes.HasPrefix(statement, []byte("include"))}
 			p.end, start = p.start+len(statement), min(i+1, to)
-			if head := gradleContainer().Find(statement); head != nil && bytes.HasSuffix(statement[len(head):], []byte("}")) && strings.Count(parent, "/") < 4 {
+			head := gradleContainer().Find(statement)
+			if head != nil && bytes.HasSuffix(statement[len(head):], []byte("}")) && strings.Count(parent, "/") < 4 {
 				walk(parent+"/"+string(text[p.start:p.start+len(head)]), p.start+len(head), p.end-1)
 			} else if p.listed || (!gradleFree().Match(statement) && gradleCheck().Match(l.textOf(p))) {
 				l.parts = append(l.parts, p)

@@ -27,11 +27,14 @@ const (
 
 var (
 	// holdsCases matches the files in which the usual runners look for tests.
-	holdsCases = lazy.Regexp(`_test\.go$|(^|/)(test[^/]*|[^/]*_tests?)\.py$|[._-](test|spec)\.[cm]?[jt]sx?$|(^|/)(tests?|__tests__|spec)/.*\.[cm]?[jt]sx?$|` +
-		`(^|/)test(-[^/]*)?\.[cm]?[jt]s$|(^|/)(Test[^/]*|[^/]*(Test|Tests|TestCase|IT))\.java$|(^|/)tests/.*\.rs$|(^|/)(tests?|test_[^/]*|[^/]*_tests?)\.rs$`)
+	holdsCases = lazy.Regexp(`_test\.go$|(^|/)(test[^/]*|[^/]*_tests?)\.py$|` +
+		`[._-](test|spec)\.[cm]?[jt]sx?$|(^|/)(tests?|__tests__|spec)/.*\.[cm]?[jt]sx?$|` +
+		`(^|/)test(-[^/]*)?\.[cm]?[jt]s$|(^|/)(Test[^/]*|[^/]*(Test|Tests|TestCase|IT))\.java$|` +
+		`(^|/)tests/.*\.rs$|(^|/)(tests?|test_[^/]*|[^/]*_tests?)\.rs$`)
 	// The names below say that a path is a test or its data, in any language. Words are split at punctuation and capitals first.
-	testFolder = lazy.Regexp(`(^|/)((\w+ )*(unit|self|integration)?test(s|suite|data|cases|utils?|helpers?)?( \w+)?|fixtures|e2e|  ?(tests|snapshots|mocks|fixtures)  ?)/`)
-	testName   = lazy.Regexp(`(^|/)((unit|self|run)?tests?( [^/]*)?|[^/]* ((unit|self)?tests?|test case|spec)|fixtures?)$`)
+	testFolder = lazy.Regexp(`(^|/)((\w+ )*(unit|self|integration)?test(s|suite|data|cases|utils?|helpers?)?( \w+)?|` +
+		`fixtures|e2e|  ?(tests|snapshots|mocks|fixtures)  ?)/`)
+	testName = lazy.Regexp(`(^|/)((unit|self|run)?tests?( [^/]*)?|[^/]* ((unit|self)?tests?|test case|spec)|fixtures?)$`)
 	// dataWord and dataType mark what is not code as expected output, and specFolder has tests only in the languages that call them specs.
 	dataWord   = lazy.Regexp(`(^|[ /])(expected|goldens?|snapshots?|baselines?|approved|cassettes|fixture)([ /]|$)`)
 	dataType   = lazy.Regexp(`\.(snap|golden|expected|stdout|stderr|ambr|bats|feature|t|test-d\.ts)$`)
@@ -43,13 +46,18 @@ var (
 	generated = lazy.Regexp(`(^|/)(__pycache__|\.pytest_cache|node_modules)/`)
 
 	runnerSettings = lazy.Regexp(`(^|/)(conftest\.py|\.?pytest\.(ini|toml)|\.coveragerc|noxfile\.py|(site|user)customize\.py|` +
-		`(jest|vitest|vite|ava|karma|playwright|cypress|nyc)\.(config|conf|workspace|setup)(\.\w+)+|setupTests\.\w+|\.(mocharc|nycrc|c8rc|taprc)(\.\w+)?|mocha\.opts|jasmine\.json|` +
+		`(jest|vitest|vite|ava|karma|playwright|cypress|nyc)\.(config|conf|workspace|setup)(\.\w+)+|` +
+		`setupTests\.\w+|\.(mocharc|nycrc|c8rc|taprc)(\.\w+)?|mocha\.opts|jasmine\.json|` +
 		`junit-platform\.properties|testng\.xml|\.?nextest\.toml|CTestCustom\.cmake|\.rspec)$`)
-	linterSettings = lazy.Regexp(`(^|/)(\.?ruff\.toml|\.flake8|\.?pylintrc|\.?mypy\.ini|pyrightconfig\.json|\.isort\.cfg|\.pre-commit-config\.yaml|` +
-		`\.(eslint|prettier|stylelint|oxlint|markdownlint|shellcheck)(rc|ignore)?(\.\w+)?|(eslint|prettier|stylelint|xo)\.config\.\w+|biome\.jsonc?|[jt]sconfig(\.[\w-]+)*\.json|` +
-		`\.golangci\.\w+|staticcheck\.conf|\.?revive\.toml|\.?(clippy|rustfmt)\.toml|[\w-]*(checkstyle|spotbugs|pmd)[\w-]*\.xml|\.yamllint(\.\w+)?|\.clang-(format|tidy)|\.editorconfig|\.rubocop\.yml)$`)
+	linterSettings = lazy.Regexp(`(^|/)(\.?ruff\.toml|\.flake8|\.?pylintrc|` +
+		`\.?mypy\.ini|pyrightconfig\.json|\.isort\.cfg|\.pre-commit-config\.yaml|` +
+		`\.(eslint|prettier|stylelint|oxlint|markdownlint|shellcheck)(rc|ignore)?(\.\w+)?|` +
+		`(eslint|prettier|stylelint|xo)\.config\.\w+|biome\.jsonc?|[jt]sconfig(\.[\w-]+)*\.json|` +
+		`\.golangci\.\w+|staticcheck\.conf|\.?revive\.toml|\.?(clippy|rustfmt)\.toml|` +
+		`[\w-]*(checkstyle|spotbugs|pmd)[\w-]*\.xml|\.yamllint(\.\w+)?|\.clang-(format|tidy)|\.editorconfig|\.rubocop\.yml)$`)
 	// toolSettings matches the files that steer a build tool, whatever it is asked to run.
-	toolSettings = lazy.Regexp(`(^|/)(tox\.ini|[Jj]ustfile|Taskfile\.ya?ml|\.npmrc|\.yarnrc(\.yml)?|turbo\.json|\.cargo/config(\.toml)?|\.mvn/(maven|jvm)\.config|\.mvn/extensions\.xml|gradlew|mvnw)$`)
+	toolSettings = lazy.Regexp(`(^|/)(tox\.ini|[Jj]ustfile|Taskfile\.ya?ml|\.npmrc|\.yarnrc(\.yml)?|` +
+		`turbo\.json|\.cargo/config(\.toml)?|\.mvn/(maven|jvm)\.config|\.mvn/extensions\.xml|gradlew|mvnw)$`)
 )
 
 // HoldsCases reports whether the usual runners look for tests in a file of that name.
@@ -74,7 +82,8 @@ func IsTest(file string) bool {
 	return testFolder().MatchString(words) || testName().MatchString(words) || (!IsCode(file) && dataWord().MatchString(words))
 }
 
-var code = lazy.Regexp(`\.(c|h|[ch]pp|cc|cxx|hh|m|mm|cs|fs|kts?|scala|groovy|clj|rb|php|p[lm]|lua|exs?|erl|hs|ml|swift|dart|zig|nim|jl|[rR]|vue|svelte|sh|bash)$`)
+var code = lazy.Regexp(`\.(c|h|[ch]pp|cc|cxx|hh|m|mm|cs|fs|kts?|scala|groovy|clj|` +
+	`rb|php|p[lm]|lua|exs?|erl|hs|ml|swift|dart|zig|nim|jl|[rR]|vue|svelte|sh|bash)$`)
 
 // IsCode reports whether a path has the ending of a programming language.
 func IsCode(file string) bool { return outline.LanguageOf(file) != "" || code().MatchString(file) }
@@ -99,7 +108,8 @@ func (s *Suite) roleOf(file changes.File) role {
 		return checkFile
 	case isMakefile(name) && s.targets != nil:
 		return checkFile
-	case IsTest(file.Path), path.Ext(name) == ".py" && saysCheck().MatchString(name) && len(casesIn(context.Background(), name, content(file.Before))) > 0:
+	case IsTest(file.Path),
+		path.Ext(name) == ".py" && saysCheck().MatchString(name) && len(casesIn(context.Background(), name, content(file.Before))) > 0:
 		return testFile
 	case path.Ext(name) == ".rs":
 		return rustSource
@@ -109,7 +119,8 @@ func (s *Suite) roleOf(file changes.File) role {
 
 // isData reports a file in a folder of test data, where even a Makefile is only input.
 func isData(file string) bool {
-	return slices.ContainsFunc(strings.Split(path.Dir(file), "/"), func(folder string) bool { return folder == "testdata" || folder == "__fixtures__" })
+	return slices.ContainsFunc(strings.Split(path.Dir(file), "/"),
+		func(folder string) bool { return folder == "testdata" || folder == "__fixtures__" })
 }
 
 // isRunAsTests reports a test file that the check runs directly, as in "python test_calc.py".

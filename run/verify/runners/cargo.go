@@ -23,7 +23,8 @@ func readCargo(w *Watch) []*tally {
 
 var (
 	// With --verbose cargo prints each command, of which those that start with a test binary count.
-	cargoBinary = lazy.Regexp("^ +(?:Running (?:[^`]*\\(|`?)[^ ]*(?: [^-][^ ]*)*?[/\\\\]([\\w-]+)-[0-9a-f]{16}(?:\\.exe)?(?:[)` ]|$)|Doc-tests (\\S+)$)")
+	cargoBinary = lazy.Regexp("^ +(?:Running (?:[^`]*\\(|`?)[^ ]*(?: [^-][^ ]*)*?" +
+		"[/\\\\]([\\w-]+)-[0-9a-f]{16}(?:\\.exe)?(?:[)` ]|$)|Doc-tests (\\S+)$)")
 	// With --nocapture a test's own output may come before and after its name.
 	libtestLine = lazy.Regexp(`\btest (\S+(?: - .*?)?) \.\.\. (ok$|FAILED|ignored)?`)
 	libtestNote = lazy.Regexp(`( \(line \d+\))?( - (should panic|compile|compile fail))?$`)

@@ -80,7 +80,8 @@ func (c *junitCase) start(element xml.StartElement) {
 func (c junitCase) test() Test {
 	suite := cmp.Or(c.class, c.suite)
 	// Maven and Gradle have these names for a class whose own setup failed.
-	if c.outcome == Failed && slices.Contains([]string{c.class, "initializationError", "classMethod", "executionError"}, c.name) && c.class != "" && c.status == "" {
+	if c.outcome == Failed && slices.Contains([]string{c.class, "initializationError", "classMethod", "executionError"}, c.name) &&
+		c.class != "" && c.status == "" {
 		return Test{Suite: suite}
 	}
 	name := strings.TrimSuffix(c.name, "()")

@@ -49,7 +49,8 @@ type Options struct {
 type Manner struct {
 	// Forgive has a runner go on after a failing test and then exit with 0, so that the rest of the check runs.
 	Forgive bool
-	// OnlyNames says that the run is made for its names alone, and so go test need not vet. PastErrors also has make and npm go on after any failure.
+	// OnlyNames says that the run is made for its names alone, and so go test need not vet.
+	// PastErrors also has make and npm go on after any failure.
 	OnlyNames, PastErrors bool
 	// Uncached has tests run again even if a cache holds their result.
 	Uncached bool

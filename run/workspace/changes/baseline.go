@@ -44,7 +44,9 @@ type baseline struct {
 
 func (b *baseline) take(ctx context.Context, dir string, options Options) (err error) {
 	b.top, b.begun, b.store = &folder{}, files.Clock(), &store{}
-	b.scanner = &scanner{root: files.WithSeparator(dir), excluded: pathsBelow(dir, options.Exclude), baseline: true, keepIgnored: options.ForUndo}
+	b.scanner = &scanner{
+		root: files.WithSeparator(dir), excluded: pathsBelow(dir, options.Exclude), baseline: true, keepIgnored: options.ForUndo,
+	}
 	for _, glob := range options.Watch {
 		b.watch = append(b.watch, path.Clean(filepath.ToSlash(glob)))
 	}

@@ -80,7 +80,9 @@ func asOnDisk(blob *Image, file files.Stamp, into *store) *Image {
 }
 
 // catFile asks git for the files' objects, and calls found for each that exists.
-func (r *repository) catFile(ctx context.Context, mode string, places []place, fromKept bool, found func(p place, size int64, out *bufio.Reader) error) error {
+func (r *repository) catFile(
+	ctx context.Context, mode string, places []place, fromKept bool, found func(p place, size int64, out *bufio.Reader) error,
+) error {
 	dir, err := os.MkdirTemp("", "errand-objects-")
 	if err != nil {
 		return err

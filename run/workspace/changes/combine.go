@@ -93,7 +93,9 @@ func movesFollowing(earlier, later []move) []move {
 
 // Only returns the changes to the files that keep accepts, and to the folders on the way to them.
 func (s *Set) Only(keep func(File) bool) *Set {
-	part := &Set{Warnings: s.Warnings, replaced: slices.Clone(s.replaced), within: s.within, hashBytes: s.hashBytes, begun: s.begun, taken: s.taken}
+	part := &Set{
+		Warnings: s.Warnings, replaced: slices.Clone(s.replaced), within: s.within, hashBytes: s.hashBytes, begun: s.begun, taken: s.taken,
+	}
 	kept := map[string]bool{}
 	for _, file := range s.Files {
 		if !keep(file) {

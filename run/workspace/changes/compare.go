@@ -36,7 +36,8 @@ type pair struct {
 func (b *baseline) compare(ctx context.Context, others othersWork, withGit bool) (*Set, error) {
 	top, closed := &folder{old: b.top}, &opener{}
 	defer closed.closeAll()
-	if err := (&scanner{root: b.root, excluded: b.excluded, watch: b.watch, named: b.named, keepIgnored: b.keepIgnored, opener: closed}).scan(ctx, top); err != nil {
+	again := scanner{root: b.root, excluded: b.excluded, watch: b.watch, named: b.named, keepIgnored: b.keepIgnored, opener: closed}
+	if err := again.scan(ctx, top); err != nil {
 		return nil, err
 	}
 	c := &comparison{baseline: b, periods: b.record.periods(), closed: closed, others: others}
@@ -303,7 +304,8 @@ func (c *comparison) recordIgnored() {
 		c.set.ignored = append(c.set.ignored, file)
 	}
 	if lost != nil {
-		c.set.Warnings = append(c.set.Warnings, "these ignored files were changed or removed, and cannot be restored: "+text.List(lost, shownPaths))
+		c.set.Warnings = append(c.set.Warnings,
+			"these ignored files were changed or removed, and cannot be restored: "+text.List(lost, shownPaths))
 	}
 }
 

@@ -140,7 +140,8 @@ func (c *comparison) compareGitFolders(ctx context.Context) error {
 func (c *comparison) compareGitFolder(ctx context.Context, g *gitFolder) (gitChanges, error) {
 	now, refs, unreadable := &folder{old: g.top}, map[string]string{}, fs.ErrNotExist
 	if isRealFolder(g.dir()) {
-		if err := (&scanner{root: g.root, excluded: g.excluded, tracks: tracksInGit, opener: c.closed}).scan(ctx, now); err != nil && now.err == nil {
+		err := (&scanner{root: g.root, excluded: g.excluded, tracks: tracksInGit, opener: c.closed}).scan(ctx, now)
+		if err != nil && now.err == nil {
 			return gitChanges{}, err
 		}
 		refs, unreadable = g.readRefs()

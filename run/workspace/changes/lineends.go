@@ -40,7 +40,8 @@ func (s *Set) storedWithLF() map[string]bool {
 	converted := map[string]bool{}
 	for some := range slices.Chunk(paths, pathsInCommand) {
 		states := map[string]string{}
-		for entry := range strings.SplitSeq(ask(append(strings.Fields("--literal-pathspecs ls-files -z --eol --cached --others --"), some...)...), "\x00") {
+		listed := ask(append(strings.Fields("--literal-pathspecs ls-files -z --eol --cached --others --"), some...)...)
+		for entry := range strings.SplitSeq(listed, "\x00") {
 			state, path, _ := strings.Cut(entry, "\t")
 			states[path] = state
 		}

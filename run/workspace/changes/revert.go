@@ -28,7 +28,9 @@ func (s *Set) revert(dir, verb string, aside *Aside) error {
 		return err
 	}
 	defer root.Close()
-	r := &reverter{Set: s, dir: dir, root: root, aside: aside, restorable: map[uint64]bool{}, modes: map[string]fs.FileMode{}, way: []step{{"", root}}}
+	r := &reverter{
+		Set: s, dir: dir, root: root, aside: aside, restorable: map[uint64]bool{}, modes: map[string]fs.FileMode{}, way: []step{{"", root}},
+	}
 	defer r.open("") // This closes the folders below the root.
 	r.unlock(root, "")
 	for _, file := range s.Files {

@@ -52,7 +52,8 @@ func (c *comparison) unhide(ctx context.Context) error {
 		}
 	}
 	if folders != nil {
-		c.set.Warnings = append(c.set.Warnings, "new folders that the run's own ignore rules leave out of the changes: "+text.List(folders, shownPaths))
+		c.set.Warnings = append(c.set.Warnings,
+			"new folders that the run's own ignore rules leave out of the changes: "+text.List(folders, shownPaths))
 	}
 	return nil
 }

@@ -12,10 +12,12 @@ import (
 // One that ends in = has a value, which may be the next argument. One that ends in ? may have a value attached.
 const (
 	diffOptions = `-p -u -s -w -b -R -W -a -U? -M? -C? -S= -G= --patch --no-patch --unified? --stat? --numstat --shortstat --dirstat? --summary
-		--compact-summary --patch-with-stat --raw --name-only --name-status --diff-filter= --find-renames? --find-copies? --no-renames --full-index
-		--minimal --patience --histogram --diff-algorithm= --ignore-all-space --ignore-space-change --ignore-space-at-eol --ignore-cr-at-eol
-		--ignore-blank-lines --function-context --abbrev? --text --pickaxe-regex --no-color --no-ext-diff --no-textconv --quiet `
-	logOptions = diffOptions + `-n= -i -E -F -m -c -g --cc --max-count= --skip= --oneline --pretty? --format? --date= --abbrev-commit --no-abbrev-commit
+		--compact-summary --patch-with-stat --raw --name-only --name-status --diff-filter= --find-renames? --find-copies? --no-renames
+		--full-index --minimal --patience --histogram --diff-algorithm= --ignore-all-space --ignore-space-change --ignore-space-at-eol
+		--ignore-cr-at-eol --ignore-blank-lines --function-context --abbrev? --text --pickaxe-regex --no-color --no-ext-diff --no-textconv
+		--quiet `
+	logOptions = diffOptions +
+		`-n= -i -E -F -m -c -g --cc --max-count= --skip= --oneline --pretty? --format? --date= --abbrev-commit --no-abbrev-commit
 		--decorate? --no-decorate --all --branches? --tags? --remotes? --not --since= --after= --until= --before= --author= --committer= --grep=
 		--all-match --invert-grep --regexp-ignore-case --merges --no-merges --first-parent --follow --reverse --topo-order --date-order
 		--left-right --cherry-pick --ancestry-path --full-history --parents --relative-date --walk-reflogs --no-walk --no-notes `

@@ -58,7 +58,8 @@ func WorkingContent(ctx context.Context, top string, leaveOut func(name string) 
 	head, _ := Ask(ctx, top, "rev-parse", "HEAD^{tree}") // A new repository has none.
 	s.Uncommitted, s.submodules = s.Tree != head, map[string]Content{}
 	err = eachSubmodule(ctx, top, s.Tree, func(name, _ string) (err error) {
-		s.submodules[name], err = WorkingContent(ctx, filepath.Join(top, name), func(inner string) bool { return leaveOut(path.Join(name, inner)) })
+		s.submodules[name], err = WorkingContent(ctx, filepath.Join(top, name),
+			func(inner string) bool { return leaveOut(path.Join(name, inner)) })
 		s.Uncommitted = s.Uncommitted || s.submodules[name].Uncommitted
 		return err
 	})
@@ -73,7 +74,8 @@ func eachSubmodule(ctx context.Context, top, tree string, visit func(name, commi
 	listing, err := Ask(ctx, top, "ls-tree", "-r", "-z", tree)
 	for _, line := range Items(listing) {
 		about, name, _ := strings.Cut(line, "\t")
-		if commit, isSubmodule := strings.CutPrefix(about, "160000 commit "); isSubmodule && err == nil && At(filepath.Join(top, name)).Dir != "" {
+		if commit, isSubmodule := strings.CutPrefix(about, "160000 commit "); isSubmodule &&
+			err == nil && At(filepath.Join(top, name)).Dir != "" {
 			err = visit(name, commit)
 		}
 	}
@@ -140,7 +142,8 @@ func Hold(ctx context.Context, top string, as Holding, branch string, names []st
 	var commit string
 	tree, err := Ask(ctx, top, "write-tree")
 	if err == nil {
-		commit, err = Ask(ctx, top, "-c", "user.name=errand", "-c", "user.email=errand@localhost", "commit-tree", "-p", "HEAD", "-m", "The work to check", tree)
+		commit, err = Ask(ctx, top, "-c", "user.name=errand", "-c", "user.email=errand@localhost",
+			"commit-tree", "-p", "HEAD", "-m", "The work to check", tree)
 	}
 	if err == nil {
 		_, err = Ask(ctx, top, "update-ref", "refs/heads/"+branch, commit)

@@ -219,7 +219,8 @@ func Pattern(path string) string {
 func CommitHooks(ctx context.Context, dir string) (names []string) {
 	out, _ := command(ctx, dir, []string{"-c", "safe.directory=*", "rev-parse", "--git-path", "hooks"}).Output()
 	for _, name := range []string{"pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"} {
-		if info, err := os.Stat(filepath.Join(files.Join(dir, strings.TrimSpace(string(out))), name)); len(out) > 0 && err == nil && info.Mode()&0o111 != 0 {
+		info, err := os.Stat(filepath.Join(files.Join(dir, strings.TrimSpace(string(out))), name))
+		if len(out) > 0 && err == nil && info.Mode()&0o111 != 0 {
 			names = append(names, name)
 		}
 	}

@@ -34,7 +34,8 @@ func Locate(dir string) Repository {
 // is in a folder which all users share, is not the project's.
 func Root(dir, home string) string {
 	top := Locate(dir).Top
-	if info, err := os.Stat(top); err != nil || info.Mode()&os.ModeSticky != 0 || top != dir && home != "" && files.Within(top, files.Real(home)) {
+	info, err := os.Stat(top)
+	if err != nil || info.Mode()&os.ModeSticky != 0 || top != dir && home != "" && files.Within(top, files.Real(home)) {
 		return dir
 	}
 	return top

@@ -52,9 +52,11 @@ func FindSpan(ctx context.Context, dir, base, commit, option string) (s Span, er
 	switch {
 	case strings.HasPrefix(id, "^") || id == "" && isRange(named):
 		return s, schemas.Setup("bad_argument", "%q is a range, and not one commit", named).
-			Fix("for a branch, check it out and name where it began, as in %s; for one commit, pass %s", baseExample, fmt.Sprintf(option, "commit", "ID"))
+			Fix("for a branch, check it out and name where it began, as in %s; for one commit, pass %s",
+				baseExample, fmt.Sprintf(option, "commit", "ID"))
 	case id == "" && (named != "HEAD" || commit != ""):
-		return s, cmp.Or(context.Cause(ctx), error(schemas.Setup("bad_argument", "git knows no commit %q", named).Fix("check the name, or fetch it first")))
+		return s, cmp.Or(context.Cause(ctx), error(schemas.Setup("bad_argument", "git knows no commit %q", named).
+			Fix("check the name, or fetch it first")))
 	case commit != "":
 		header, _, _ := strings.Cut(ask("cat-file", "commit", id), "\n\n")
 		s = Span{"the commit " + commit, ask("rev-parse", "--verify", "--quiet", id+"^"), id, !strings.Contains(header, "\nparent ")}
@@ -67,16 +69,19 @@ func FindSpan(ctx context.Context, dir, base, commit, option string) (s Span, er
 		s.From = ask("hash-object", "-t", "tree", "--stdin")
 	}
 	if s.From == "" && base != "" && ask("rev-parse", "--is-shallow-repository") == "false" {
-		return s, schemas.Setup("bad_argument", "%s and HEAD have no commit in common", base).Fix("name the branch that this one left, as in %s", baseExample)
+		return s, schemas.Setup("bad_argument", "%s and HEAD have no commit in common", base).
+			Fix("name the branch that this one left, as in %s", baseExample)
 	}
 	if s.From == "" {
-		return s, schemas.Setup("bad_argument", "the history does not show where %s begin", strings.Replace(s.Name, "the commit", "the changes of", 1)).
-			Fix("fetch more of it, as git fetch --unshallow does")
+		return s,
+			schemas.Setup("bad_argument", "the history does not show where %s begin", strings.Replace(s.Name, "the commit", "the changes of", 1)).
+				Fix("fetch more of it, as git fetch --unshallow does")
 	}
 	return s, nil
 }
 
 // isRange reports whether a name uses one of git's notations for several commits.
 func isRange(name string) bool {
-	return strings.HasPrefix(name, "^") || slices.ContainsFunc([]string{"..", "^!", "^@", "^-"}, func(mark string) bool { return strings.Contains(name, mark) })
+	return strings.HasPrefix(name, "^") ||
+		slices.ContainsFunc([]string{"..", "^!", "^@", "^-"}, func(mark string) bool { return strings.Contains(name, mark) })
 }

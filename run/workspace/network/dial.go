@@ -46,7 +46,9 @@ func NewClient(rules Rules, getenv func(string) string) *Client {
 		NoProxy:    cmp.Or(getenv("NO_PROXY"), getenv("no_proxy")),
 	}
 	c := &Client{Rules: rules, upstream: settings.ProxyFunc()}
-	c.direct = &http.Transport{DisableCompression: true, TLSHandshakeTimeout: dialTimeout, IdleConnTimeout: dialTimeout, MaxIdleConnsPerHost: 16}
+	c.direct = &http.Transport{
+		DisableCompression: true, TLSHandshakeTimeout: dialTimeout, IdleConnTimeout: dialTimeout, MaxIdleConnsPerHost: 16,
+	}
 	c.proxied = c.direct.Clone()
 	c.direct.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) {
 		host, port, _ := net.SplitHostPort(address)

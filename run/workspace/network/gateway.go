@@ -54,13 +54,14 @@ func NewGateway(client *Client) *Gateway {
 		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery }, // It would be cleaned.
 		Transport: client, FlushInterval: -1, ErrorHandler: g.fail, ErrorLog: silent,
 	}
-	server := &http.Server{ReadHeaderTimeout: dialTimeout, ErrorLog: silent, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodConnect {
-			g.connect(w, r)
-		} else {
-			forward.ServeHTTP(w, r)
-		}
-	})}
+	server := &http.Server{ReadHeaderTimeout: dialTimeout, ErrorLog: silent,
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodConnect {
+				g.connect(w, r)
+			} else {
+				forward.ServeHTTP(w, r)
+			}
+		})}
 	context.AfterFunc(g.ctx, func() { server.Close() })
 	go server.Serve(g.proxy) //nolint:errcheck // It ends only with Close.
 	return g
@@ -80,7 +81,8 @@ func (g *Gateway) Hosts(original string) string {
 	}
 	for line := range strings.Lines(original) {
 		line, _, _ = strings.Cut(line, "#")
-		if words := slices.DeleteFunc(strings.Fields(line), func(name string) bool { return slices.Contains(g.services, canonical(name)) }); len(words) > 1 {
+		words := slices.DeleteFunc(strings.Fields(line), func(name string) bool { return slices.Contains(g.services, canonical(name)) })
+		if len(words) > 1 {
 			lines.WriteString(strings.Join(words, " ") + "\n")
 		}
 	}

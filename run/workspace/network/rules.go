@@ -82,7 +82,8 @@ func canonical(host string) string {
 		return label == "" || strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789-_") != ""
 	}
 	// Some resolvers read a name that ends in a number, such as 127.1, as an address.
-	if _, notNumber := strconv.ParseUint(labels[len(labels)-1], 0, 64); err != nil || notNumber == nil || len(host) > 253 || slices.ContainsFunc(labels, invalid) {
+	_, notNumber := strconv.ParseUint(labels[len(labels)-1], 0, 64)
+	if err != nil || notNumber == nil || len(host) > 253 || slices.ContainsFunc(labels, invalid) {
 		return ""
 	}
 	return host

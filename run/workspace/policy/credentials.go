@@ -26,7 +26,8 @@ func credentialPaths(home string, env Env) Paths {
 			}
 		}
 	}
-	const inConfig = "gcloud gh hub glab-cli git/credentials github-copilot op composer/auth.json pypoetry/auth.toml rclone sops containers/auth.json google-chrome chromium"
+	const inConfig = "gcloud gh hub glab-cli git/credentials github-copilot op " +
+		"composer/auth.json pypoetry/auth.toml rclone sops containers/auth.json google-chrome chromium"
 	if home != "" {
 		add(home, `.ssh .gnupg .aws .azure .kube .docker/config.json .netrc .git-credentials .npmrc .pypirc .pgpass .my.cnf
 			.vault-token .password-store .terraform.d/credentials.tfrc.json .cargo/credentials .cargo/credentials.toml .gem/credentials
@@ -35,7 +36,9 @@ func credentialPaths(home string, env Env) Paths {
 		add(filepath.Join(home, ".config"), inConfig)
 	}
 	add(env.Get("XDG_CONFIG_HOME"), inConfig)
-	for _, name := range []string{"GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "KUBECONFIG"} {
+	for _, name := range []string{
+		"GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "KUBECONFIG",
+	} {
 		if !slices.Contains(env.passed, name) {
 			add(env.Get(name), ".")
 		}

@@ -68,7 +68,9 @@ const (
 func New(options Options) (_ *Policy, err error) {
 	options.redirectToCopy()
 	permissions := options.Permissions
-	p := &Policy{Dir: files.Real(options.Dir), Original: options.Original, Permissions: permissions, given: options.Dir, masker: options.Masker}
+	p := &Policy{
+		Dir: files.Real(options.Dir), Original: options.Original, Permissions: permissions, given: options.Dir, masker: options.Masker,
+	}
 	p.ForgetRepository()
 	p.masker.SetPublic(p.namesAFile())
 	p.masker.SetTracked(p.isTracked())

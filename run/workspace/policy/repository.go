@@ -38,7 +38,10 @@ func (p *Policy) ForgetRepository() {
 
 // projectSettings returns where the next run looks for the project's settings, MCP servers and plugins.
 func (p *Policy) projectSettings() Paths {
-	return Paths{filepath.Join(p.Dir, "errand.yaml"), filepath.Join(p.Dir, "errand.yml"), filepath.Join(p.Dir, ".mcp.json"), filepath.Join(p.Dir, ".errand")}
+	return Paths{
+		filepath.Join(p.Dir, "errand.yaml"), filepath.Join(p.Dir, "errand.yml"),
+		filepath.Join(p.Dir, ".mcp.json"), filepath.Join(p.Dir, ".errand"),
+	}
 }
 
 func (p *Policy) findProtected() Paths {

@@ -87,7 +87,10 @@ func (b *Sandbox) commandCacheEnv(s *session) []string {
 // cachesRead returns what commands must be able to read for that, if it is not in a usual place.
 func (b *Sandbox) cachesRead() policy.Paths {
 	gradle := b.gradleHome()
-	paths := []string{b.goCacheProgram(), b.goCache(), b.goModules(), b.ccache(), b.mavenRepository(), gradle + "/caches", gradle + "/wrapper", gradle + "/jdks"}
+	paths := []string{
+		b.goCacheProgram(), b.goCache(), b.goModules(), b.ccache(),
+		b.mavenRepository(), gradle + "/caches", gradle + "/wrapper", gradle + "/jdks",
+	}
 	paths = slices.DeleteFunc(paths, func(path string) bool { return !filepath.IsAbs(path) || !files.Exists(path) })
 	return slices.DeleteFunc(b.policy.ResolveAll(paths), func(path string) bool { return files.Within(path, b.policy.Home) })
 }

@@ -150,7 +150,9 @@ func (b *Sandbox) tempFile(data []byte) (*os.File, error) {
 }
 
 // execute runs a command that has passed the gate.
-func (b *Sandbox) execute(ctx context.Context, s *supervisor.Supervisor, c Command, request supervisor.Request) (*Outcome, supervisor.Exit, error) {
+func (b *Sandbox) execute(
+	ctx context.Context, s *supervisor.Supervisor, c Command, request supervisor.Request,
+) (*Outcome, supervisor.Exit, error) {
 	if err := cmp.Or(ctx.Err(), b.complete(&request, c)); err != nil {
 		return nil, supervisor.Exit{}, err
 	}
@@ -184,7 +186,9 @@ func (b *Sandbox) execute(ctx context.Context, s *supervisor.Supervisor, c Comma
 	exit, err := child.Wait()
 	stopped := !spare()
 	output.finish()
-	outcome := &Outcome{ExitCode: exit.Code, Background: exit.Busy, TimedOut: stopped && ctx.Err() == nil, Output: output.kept.Show(exit.Code != 0 || stopped)}
+	outcome := &Outcome{
+		ExitCode: exit.Code, Background: exit.Busy, TimedOut: stopped && ctx.Err() == nil, Output: output.kept.Show(exit.Code != 0 || stopped),
+	}
 	if exit.Exceeded != "" {
 		outcome.Output += note("exceeded_"+exit.Exceeded, b.limits().describe(exit.Exceeded))
 	}

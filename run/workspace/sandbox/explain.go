@@ -72,9 +72,11 @@ func (b *Sandbox) explain(outcome *Outcome, s *session, c Command, terms Terms) 
 		return b.report("outside_checkout", policy.Quote(path), policy.Quote(b.policy.Top))
 	}
 	switch {
-	case mentions("error: unable to unlink old", "warning: unable to unlink") && mentions("device or resource busy", "read-only file system") && s.access != schemas.ReadOnly:
+	case mentions("error: unable to unlink old", "warning: unable to unlink") &&
+		mentions("device or resource busy", "read-only file system") && s.access != schemas.ReadOnly:
 		return b.report("half_checkout")
-	case mentions("could not write config file", "update of config-file failed", "unable to write upstream branch") && s.access != schemas.ReadOnly:
+	case mentions("could not write config file", "update of config-file failed", "unable to write upstream branch") &&
+		s.access != schemas.ReadOnly:
 		return b.report("git_config")
 	case outcome.ExitCode == 0 || outcome.ExitCode == notExecutable:
 		return ""
@@ -90,7 +92,8 @@ func (b *Sandbox) explain(outcome *Outcome, s *session, c Command, terms Terms) 
 	switch closed := !b.policy.Permissions.AllowNetwork; {
 	case closed && mentions("network is unreachable", "could not resolve host", "couldn't resolve host", "failure in name resolution",
 		"eai_again", "enetunreach", "dial tcp: lookup", "could not translate host name", "unknownhostexception", "unknown host "),
-		b.offline() && mentions("goproxy=off", "enotcached", "offline mode", "--offline", "no_offline", "no matching distribution", "network connectivity is disabled", "network was disabled"):
+		b.offline() && mentions("goproxy=off", "enotcached", "offline mode", "--offline", "no_offline",
+			"no matching distribution", "network connectivity is disabled", "network was disabled"):
 		return note("network")
 	case closed && mentions(refusedPhrases...) && portsIn(output) == nil:
 		return note("port")
@@ -112,7 +115,8 @@ func explainWrite(output string, terms Terms) string {
 	return note("write")
 }
 
-var refusedCheckout = lazy.Regexp(`(?m)(?:error|warning|fatal): (?:unable to (?:unlink(?: old)?|create (?:file|symlink))|cannot create directory at) ` +
+var refusedCheckout = lazy.Regexp(`(?m)(?:error|warning|fatal): ` +
+	`(?:unable to (?:unlink(?: old)?|create (?:file|symlink))|cannot create directory at) ` +
 	`'?(.+?)'?: (?:Permission denied|Read-only file system)`)
 
 // unchangedOutside returns a file of the repository that git failed to change because it is outside the workspace, or "".

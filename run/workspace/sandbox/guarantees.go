@@ -22,14 +22,18 @@ func (b *Sandbox) guarantees(mode schemas.Mode) []guarantee {
 	level := b.levelFor(mode)
 	confined, perPath := level != supervisor.None, level == supervisor.Namespaces || level == supervisor.Seatbelt
 	exposed := func(path string) bool {
-		return (files.Within(b.policy.Dir, path) || b.policy.Writable.Hold(path) && !slices.Contains(b.policy.Writable, path)) && files.Exists(path)
+		return (files.Within(b.policy.Dir, path) || b.policy.Writable.Hold(path) && !slices.Contains(b.policy.Writable, path)) &&
+			files.Exists(path)
 	}
 	network := b.networkOpen()
 	return []guarantee{
 		{name: "writes_confined", holds: perPath || confined && b.options.ABI >= abiTruncate},
 		{name: "network_closed", holds: confined && !network, waived: network},
 		{name: "secret_variables_removed", holds: true},
-		{name: "credentials_hidden", holds: perPath || confined && !slices.ContainsFunc(slices.Concat(b.policy.Credentials(), b.policy.Private), exposed)},
+		{
+			name:  "credentials_hidden",
+			holds: perPath || confined && !slices.ContainsFunc(slices.Concat(b.policy.Credentials(), b.policy.Private), exposed),
+		},
 		{name: "workspace_secrets_hidden", holds: perPath && !b.partlyListed.Load()},
 		{name: "settings_kept", holds: confined},
 		{name: "settings_read_only", holds: perPath || confined && mode == schemas.ReadOnly},
@@ -65,7 +69,8 @@ func (b *Sandbox) Require(mode schemas.Mode) error {
 	if len(missing) == 0 {
 		return nil
 	}
-	err := schemas.Setup("sandbox_unavailable", "--require-sandbox: the sandbox level is %s, which lacks %s", b.levelFor(mode), strings.Join(missing, ", "))
+	err := schemas.Setup("sandbox_unavailable", "--require-sandbox: the sandbox level is %s, which lacks %s",
+		b.levelFor(mode), strings.Join(missing, ", "))
 	if b.lowered != nil {
 		err.Message += " (" + b.lowered.Error() + ")"
 	}

@@ -31,7 +31,8 @@ func (b *Sandbox) javaEnv(s *session, temp string) []string {
 	}
 	if b.proxied() {
 		for _, scheme := range []string{"http", "https"} {
-			options = append(options, fmt.Sprintf("-D%s.proxyHost=%s -D%[1]s.proxyPort=%[3]d", scheme, network.Proxy().Addr(), network.Proxy().Port()))
+			options = append(options,
+				fmt.Sprintf("-D%s.proxyHost=%s -D%[1]s.proxyPort=%[3]d", scheme, network.Proxy().Addr(), network.Proxy().Port()))
 		}
 		options = append(options, "-Daether.connector.http.useSystemProperties=true")
 	}
@@ -77,7 +78,8 @@ func (b *Sandbox) gradleEnv(s *session) []string {
 		return env
 	}
 	b.mirror(filepath.Join(home, "wrapper/dists"), "gradle/wrapper/dists", func(name string) treatment {
-		if strings.HasPrefix(name, "gradle-") && !strings.HasSuffix(name, "-bin") && !strings.HasSuffix(name, "-all") && !strings.Contains(name, ".zip") {
+		if strings.HasPrefix(name, "gradle-") && !strings.HasSuffix(name, "-bin") &&
+			!strings.HasSuffix(name, "-all") && !strings.Contains(name, ".zip") {
 			return whole
 		}
 		return linkedIf(!strings.HasSuffix(name, ".lck") && !strings.HasSuffix(name, ".part"))
@@ -103,7 +105,8 @@ func (b *Sandbox) gradleEnv(s *session) []string {
 	}
 	settings["init.d/errand-offline.gradle"] = gradleInit
 	if !b.policy.Permissions.AllowNetwork { // The user's proxy cannot be reached.
-		settings["gradle.properties"] = regexp.MustCompile(`(?m)^\s*systemProp\.https?\.(proxy|nonProxy).*$`).ReplaceAllString(settings["gradle.properties"], "")
+		settings["gradle.properties"] = regexp.MustCompile(`(?m)^\s*systemProp\.https?\.(proxy|nonProxy).*$`).
+			ReplaceAllString(settings["gradle.properties"], "")
 	}
 	b.replaceGradleSettings(settings, opened)
 	return env
@@ -139,7 +142,8 @@ func (b *Sandbox) mavenRepository() string {
 	var settings struct {
 		Path string `xml:"localRepository"`
 	}
-	_ = xml.Unmarshal([]byte(files.ReadText(filepath.Join(b.javaHome(), ".m2/settings.xml"), maxSettingsBytes)), &settings) // Maven reports a bad file.
+	// Maven reports a bad file.
+	_ = xml.Unmarshal([]byte(files.ReadText(filepath.Join(b.javaHome(), ".m2/settings.xml"), maxSettingsBytes)), &settings)
 	path := cmp.Or(b.javaProperty("maven.repo.local"), strings.TrimSpace(settings.Path), "${user.home}/.m2/repository")
 	return b.policy.Abs(strings.ReplaceAll(path, "${user.home}", b.javaHome()))
 }
@@ -163,5 +167,8 @@ func (b *Sandbox) mavenEnv() []string {
 			return linkedIf(!strings.HasSuffix(name, ".lastUpdated") && name != "resolver-status.properties" && name != ".locks")
 		})
 	}
-	return []string{b.extended("MAVEN_OPTS", "-Dmaven.repo.local="+own, "-Ddevelocity.storage.directory="+own+"-develocity", "-Dgradle.enterprise.storage.directory="+own+"-develocity")}
+	return []string{
+		b.extended("MAVEN_OPTS", "-Dmaven.repo.local="+own, "-Ddevelocity.storage.directory="+own+"-develocity",
+			"-Dgradle.enterprise.storage.directory="+own+"-develocity"),
+	}
 }

@@ -19,7 +19,8 @@ func systemLimits() (memory, processes uint64) {
 	if unix.Sysinfo(&system) != nil || unix.Getrlimit(unix.RLIMIT_NPROC, &user) != nil {
 		return 0, 0
 	}
-	memory, processes = uint64(system.Totalram)*uint64(system.Unit), min(mostProcesses, user.Cur) //nolint:unconvert // The field is narrower on some machines.
+	memory = uint64(system.Totalram) * uint64(system.Unit) //nolint:unconvert // The field is narrower on some machines.
+	processes = min(mostProcesses, user.Cur)
 	groups, _ := os.ReadFile("/proc/self/cgroup")
 	for line := range strings.Lines(string(groups)) {
 		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")

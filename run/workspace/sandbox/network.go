@@ -91,7 +91,8 @@ func (b *Sandbox) withNetworkEnv(env []string) []string {
 	case b.proxied():
 		const own = "localhost,127.0.0.1,0.0.0.0,::1"
 		// The last four also beat a proxy in the tool's own settings file.
-		for name := range strings.FieldsSeq("HTTP_PROXY HTTPS_PROXY http_proxy https_proxy npm_config_proxy npm_config_https_proxy CARGO_HTTP_PROXY YARN_HTTPS_PROXY") {
+		for name := range strings.FieldsSeq("HTTP_PROXY HTTPS_PROXY http_proxy https_proxy " +
+			"npm_config_proxy npm_config_https_proxy CARGO_HTTP_PROXY YARN_HTTPS_PROXY") {
 			env = append(env, name+"=http://"+network.Proxy().String())
 		}
 		env = append(env, "NO_PROXY="+own, "no_proxy="+own, "NODE_USE_ENV_PROXY=1")
@@ -147,7 +148,8 @@ func (b *Sandbox) refusals(outcome *Outcome, s *session, c Command) (refused []n
 	for _, port := range ports {
 		// At landlock the list holds the commands' own servers too, one of which may have been slow to start.
 		own := s.level == supervisor.Landlock && outcome.Background
-		if listens := regexp.MustCompile(fmt.Sprintf(`:%04X 0+:0000 0A `, port)).MatchString(sockets); listens && !own && !b.policy.Network.AllowsPort(port) {
+		listens := regexp.MustCompile(fmt.Sprintf(`:%04X 0+:0000 0A `, port)).MatchString(sockets)
+		if listens && !own && !b.policy.Network.AllowsPort(port) {
 			refused = append(refused, *network.Refuse("localhost", port, "the server runs outside the sandbox"))
 		}
 	}

@@ -40,7 +40,8 @@ func (b *Sandbox) spec(s *session, temp string) supervisor.Spec {
 		spec.StandIn = []string{p.Dir, p.Original}
 	}
 	programs := slices.DeleteFunc(filepath.SplitList(p.Env.Get("PATH")), func(dir string) bool { return !strings.HasPrefix(dir, "/tmp/") })
-	s.needed = slices.Concat(p.Opened(), b.cachesRead(), p.ResolveAll(slices.Concat(programs, []string{p.Home, p.Original, repo.Top, repo.Common}, repo.Alternates())))
+	s.needed = slices.Concat(p.Opened(), b.cachesRead(),
+		p.ResolveAll(slices.Concat(programs, []string{p.Home, p.Original, repo.Top, repo.Common}, repo.Alternates())))
 	spec.Closed = b.closeFolders(s)
 	spec.Needed = s.needed
 	if s.level == supervisor.Landlock {

@@ -21,8 +21,10 @@ func Named(original string) bool {
 		case "PWD":
 			return original != "PWD"
 		}
-		for _, ending := range []string{"TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PASSPHRASE", "SSHPASS", "DBPASS", "STOREPASS", "KEYPASS", "ACCOUNTKEY",
-			"CREDENTIAL", "CREDENTIALS", "APIKEY", "ACCESSKEY", "SECRETKEY", "PRIVATEKEY"} {
+		for _, ending := range []string{
+			"TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PASSPHRASE", "SSHPASS", "DBPASS", "STOREPASS", "KEYPASS", "ACCOUNTKEY",
+			"CREDENTIAL", "CREDENTIALS", "APIKEY", "ACCESSKEY", "SECRETKEY", "PRIVATEKEY",
+		} {
 			if strings.HasSuffix(word, ending) {
 				return true
 			}
@@ -48,7 +50,8 @@ func secretUnder(name, value string) bool {
 		return true
 	}
 	return !descriptive(name) && slices.ContainsFunc([]string{
-		"PASS", "PW", "SECRET", "TOKEN", "CRED", "API", "PRIVATE", "ACCESS", "CRYPT", "SIGN", "MASTER", "ADMIN", "LICENSE", "APP_KEY", "AUTH_KEY", "JWT",
+		"PASS", "PW", "SECRET", "TOKEN", "CRED", "API", "PRIVATE", "ACCESS",
+		"CRYPT", "SIGN", "MASTER", "ADMIN", "LICENSE", "APP_KEY", "AUTH_KEY", "JWT",
 	}, func(word string) bool { return strings.Contains(name, word) })
 }
 
@@ -70,7 +73,8 @@ func Shaped(value string) (shaped bool) {
 // prefixed reports whether a whole value starts like a token. Gateways and newer formats match no rule exactly.
 func prefixed(value string) bool {
 	prefixes := []string{"sk-", "sk_live_", "ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "AKIA", "AIza"}
-	return len(value) >= 20 && !strings.Contains(value, " ") && slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(value, p) })
+	return len(value) >= 20 && !strings.Contains(value, " ") &&
+		slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(value, p) })
 }
 
 // AddSetting records what is secret in a variable or in a line of a .env file, where ports, hosts and modes stand
@@ -132,7 +136,8 @@ func identifier(value string) bool {
 	return len(value) <= 64 && count <= 6 && identifierPattern().MatchString(value)
 }
 
-var identifierPattern = lazy.Regexp(`^_*(?:[A-Z]{1,15}|[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,15})*(?:[A-Z]{2,4}|Id|At|By|On|No)?)\d{0,2}(?:[_.-]+(?:[A-Z]{1,15}\d{0,2}|[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,15})*\d{0,2}|\d{1,4}))*$`)
+var identifierPattern = lazy.Regexp(`^_*(?:[A-Z]{1,15}|[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,15})*(?:[A-Z]{2,4}|Id|` +
+	`At|By|On|No)?)\d{0,2}(?:[_.-]+(?:[A-Z]{1,15}\d{0,2}|[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,15})*\d{0,2}|\d{1,4}))*$`)
 
 // random reports whether a value mixes letters and digits as no name, path or number does.
 func random(value string) bool {
@@ -162,7 +167,8 @@ func generated(value string) bool {
 func descriptive(name string) bool {
 	switch strings.ToUpper(name[strings.LastIndexAny(name, "_.-")+1:]) {
 	case "NAME", "HOST", "HOSTS", "DOMAIN", "ENV", "MODE", "MODEL", "REGION", "VERSION", "USER", "USERNAME", "EMAIL", "DIR",
-		"PATH", "FILE", "LEVEL", "DRIVER", "MODULE", "IMAGE", "TZ", "TIMEZONE", "DB", "DATABASE", "TYPE", "METHOD", "PROVIDER", "BACKEND", "FIELD", "COLUMN", "HEADER", "PREFIX", "ALGORITHM":
+		"PATH", "FILE", "LEVEL", "DRIVER", "MODULE", "IMAGE", "TZ", "TIMEZONE", "DB", "DATABASE",
+		"TYPE", "METHOD", "PROVIDER", "BACKEND", "FIELD", "COLUMN", "HEADER", "PREFIX", "ALGORITHM":
 		return true
 	}
 	return false
@@ -191,7 +197,8 @@ func plain(value string) bool {
 		return true
 	}
 	switch folded {
-	case "password", "changeme", "changeit", "x-oauth-basic", "postgres", "postgresql", "rabbitmq", "keycloak", "wordpress", "database", "username", "localhost",
+	case "password", "changeme", "changeit", "x-oauth-basic", "postgres", "postgresql",
+		"rabbitmq", "keycloak", "wordpress", "database", "username", "localhost",
 		"development", "production", "required", "optional", "disabled", "external", "internal", "anonymous", "undefined", "placeholder",
 		"authorization", "x-api-key", "access_token", "oauth2", "sha256", "base64", "127.0.0.1":
 		return true

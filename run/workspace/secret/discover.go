@@ -73,7 +73,9 @@ func setting(before, word string, found func(name, value string)) {
 	}
 	name = strings.ToUpper(name[len(strings.TrimRight(name, upper+lower+digits+"_-")):])
 	letters := strings.ReplaceAll(strings.ReplaceAll(name, "_", ""), "-", "")
-	named := slices.ContainsFunc([]string{"PASSWORD", "PASSWD", "PASSPHRASE", "SECRET", "TOKEN", "APIKEY", "ACCESSKEY", "SECRETKEY", "SECRETKEYBASE"}, func(ending string) bool {
+	named := slices.ContainsFunc([]string{
+		"PASSWORD", "PASSWD", "PASSPHRASE", "SECRET", "TOKEN", "APIKEY", "ACCESSKEY", "SECRETKEY", "SECRETKEYBASE",
+	}, func(ending string) bool {
 		return strings.HasSuffix(letters, ending)
 	})
 	value = strings.Trim(value, `"',;`)
@@ -136,7 +138,8 @@ func (d *discoverer) Write(p []byte) (int, error) {
 		}
 	}
 	tail := max(0, cut-maxKeyBytes)
-	if begin := bytes.LastIndex(d.held[tail:cut], []byte("-----BEGIN")); begin >= 0 && !bytes.Contains(d.held[tail+begin:cut], []byte("-----END")) {
+	begin := bytes.LastIndex(d.held[tail:cut], []byte("-----BEGIN"))
+	if begin >= 0 && !bytes.Contains(d.held[tail+begin:cut], []byte("-----END")) {
 		cut = tail + begin
 	}
 	if len(d.held)-cut == maxToken { // The cut may fall inside a token.

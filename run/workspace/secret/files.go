@@ -8,7 +8,8 @@ import (
 // UsualFile reports whether files of this name often hold secrets beside what is not secret. .env files are not among them.
 func UsualFile(name string) bool {
 	switch name = strings.ToLower(name); name {
-	case ".npmrc", ".yarnrc", ".yarnrc.yml", ".pypirc", ".netrc", ".pgpass", ".my.cnf", ".git-credentials", ".dockercfg", ".s3cfg", ".terraformrc",
+	case ".npmrc", ".yarnrc", ".yarnrc.yml", ".pypirc", ".netrc", ".pgpass",
+		".my.cnf", ".git-credentials", ".dockercfg", ".s3cfg", ".terraformrc",
 		"pip.conf", "settings.xml", "gradle.properties", "local.properties", "nuget.config", "auth.json", "credentials", "kubeconfig",
 		"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519":
 		return true
@@ -18,7 +19,8 @@ func UsualFile(name string) bool {
 		return true
 	case ".json", ".yaml", ".yml", ".toml", ".ini", ".properties":
 		stem := strings.TrimPrefix(strings.TrimSuffix(name, extension), ".")
-		return stem == "secrets" || stem == "secret" || stem == "credentials" || stem == "service-account" || strings.HasPrefix(stem, "client_secret")
+		return stem == "secrets" || stem == "secret" || stem == "credentials" ||
+			stem == "service-account" || strings.HasPrefix(stem, "client_secret")
 	case "":
 		return strings.HasSuffix(name, "_key") || strings.HasSuffix(name, "_rsa")
 	}
@@ -42,7 +44,8 @@ func (m *Masker) AddFile(name, text string) {
 		switch key, value, _ := strings.Cut(line, ": "); {
 		case name == ".pgpass":
 			m.AddNamed("PASSWORD", line[strings.LastIndexByte(line, ':')+1:])
-		case strings.HasPrefix(key, "BUNDLE_") && strings.Contains(key, "__") && !strings.Contains(value, "/"): // Bundler keeps user:password by host.
+			// Bundler keeps user:password by host.
+		case strings.HasPrefix(key, "BUNDLE_") && strings.Contains(key, "__") && !strings.Contains(value, "/"):
 			m.AddNamed(key, strings.Trim(value[strings.IndexByte(value, ':')+1:], `"`))
 		case path.Ext(name) == ".key" && !strings.ContainsAny(strings.TrimSpace(text), " \n") && random(line): // It is nothing but a key.
 			m.AddNamed("KEY", line)

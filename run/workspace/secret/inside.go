@@ -11,11 +11,13 @@ import (
 
 var (
 	// The second form has no scheme, as in user:password@tcp(host) for MySQL and user/password@host for Oracle.
-	urlUser    = lazy.Regexp(`://([^\s:/@"'<>]*)(?::([^\s/"'<>]+))?@|^(?:jdbc:oracle:\w+:\w+/|[\w.-]+:)([^\s/]+)@(?:tcp\(|unix\(|//|[\w.-]+:\d)`)
+	urlUser = lazy.Regexp(`://([^\s:/@"'<>]*)(?::([^\s/"'<>]+))?@|` +
+		`^(?:jdbc:oracle:\w+:\w+/|[\w.-]+:)([^\s/]+)@(?:tcp\(|unix\(|//|[\w.-]+:\d)`)
 	webhook    = lazy.Regexp(`(?i)https://[^\s"']*hooks?[^\s"']*?/([\w-]{20,})(?:[/?\s"']|$)`)
 	authHeader = lazy.Regexp(`(?i)\b(bearer|basic|token) +([\w.~+/-]{8,}=*)`)
 	// A name and its value: in a connection string, a query, a header, an option, JSON, YAML, XML or .netrc.
-	namedValue = lazy.Regexp(`(?:([A-Za-z_][\w.-]*)(?:" +value=|["']? *[=:] *|>)|(?:^|\s)(--[\w-]+|password|_\w+) +)(?:"([^"\n]*)"|'([^'\n]*)'|\{([^{}"\n]*)\};|([^\s&;,"'<]+))`)
+	namedValue = lazy.Regexp(`(?:([A-Za-z_][\w.-]*)(?:" +value=|["']? *[=:] *|>)|` +
+		`(?:^|\s)(--[\w-]+|password|_\w+) +)(?:"([^"\n]*)"|'([^'\n]*)'|\{([^{}"\n]*)\};|([^\s&;,"'<]+))`)
 	privateKey = lazy.Regexp(`-----BEGIN[ A-Z0-9]* PRIVATE KEY[ A-Z]*-----((?s:.*?))(?:-----END|$)`)
 	keyLine    = lazy.Regexp(`(?:\\[nr])?([A-Za-z0-9/][A-Za-z0-9+/]{14,}={0,2})`)
 )
@@ -108,6 +110,7 @@ func privateKeys(text string, found func(name, value string)) {
 // reference reports whether a value only points at a secret, as a variable, a template or a placeholder does.
 func reference(value string) bool {
 	variable := strings.HasPrefix(value, "$") && (identifier(value[1:]) || strings.HasPrefix(value, "${") || strings.HasPrefix(value, "$("))
-	return value == "" || variable || strings.ContainsAny(value[:1], "{<[*") || strings.Contains(value, "${") || strings.Contains(value, "$(") ||
+	return value == "" || variable || strings.ContainsAny(value[:1], "{<[*") ||
+		strings.Contains(value, "${") || strings.Contains(value, "$(") ||
 		strings.HasPrefix(value, "%(") || value[0] == '%' && value[len(value)-1] == '%'
 }

@@ -21,12 +21,16 @@ import (
 //
 // skip, which may be nil, leaves out a file or a whole folder. Both functions are called from
 // several goroutines at once, in no order. An error from visit ends the walk; fs.SkipAll does so quietly.
-func Files(ctx context.Context, root string, skip func(abs string, isDir bool) bool, visit func(abs string, entry fs.DirEntry) error) error {
+func Files(
+	ctx context.Context, root string, skip func(abs string, isDir bool) bool, visit func(abs string, entry fs.DirEntry) error,
+) error {
 	return Within(ctx, root, root, skip, visit)
 }
 
 // Within is Files for a root inside the project top, whose .gitignore files count even outside git.
-func Within(ctx context.Context, top, root string, skip func(abs string, isDir bool) bool, visit func(abs string, entry fs.DirEntry) error) error {
+func Within(
+	ctx context.Context, top, root string, skip func(abs string, isDir bool) bool, visit func(abs string, entry fs.DirEntry) error,
+) error {
 	root, err := filepath.Abs(root)
 	if err != nil {
 		return err

@@ -152,7 +152,8 @@ func (f *File) settle(texts ...string) error {
 			return nil
 		}
 	}
-	return schemas.Setup("bad_config", "%s is written in a way that errand cannot change safely", f.path).Fix("edit its %s by hand", serversKey)
+	return schemas.Setup("bad_config", "%s is written in a way that errand cannot change safely", f.path).
+		Fix("edit its %s by hand", serversKey)
 }
 
 // rewritten returns the whole file laid out afresh with its comments, for one in flow style, whose entries share lines.
@@ -163,7 +164,8 @@ func (f *File) rewritten() string {
 		return f.text
 	}
 	top = slices.DeleteFunc(top, func(item yaml.MapItem) bool { return item.Key == serversKey })
-	text, _ := yaml.MarshalWithOptions(append(top, yaml.MapItem{Key: serversKey, Value: f.servers}), yaml.WithComment(comments)) // settle checks it
+	// settle checks the text.
+	text, _ := yaml.MarshalWithOptions(append(top, yaml.MapItem{Key: serversKey, Value: f.servers}), yaml.WithComment(comments))
 	return string(text)
 }
 

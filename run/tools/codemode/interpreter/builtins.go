@@ -28,9 +28,10 @@ func (c call) unpack(pairs ...any) error {
 }
 
 func builtin(name string, f function) *starlark.Builtin {
-	return starlark.NewBuiltin(name, func(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
-		return f(call{thread, name, args, kwargs})
-	})
+	return starlark.NewBuiltin(name,
+		func(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+			return f(call{thread, name, args, kwargs})
+		})
 }
 
 func builtins(functions map[string]function) starlark.StringDict {
@@ -107,7 +108,9 @@ func (s *session) libraryBuiltins() starlark.StringDict {
 		"_headers":       func(c call) (starlark.Value, error) { return headers{c.args[0].(*starlark.Dict)}, nil },
 		"_callable_dict": func(c call) (starlark.Value, error) { return callableDict{c.args[0].(*starlark.Dict)}, nil },
 	})
-	for name, id := range map[string]func() int{"pid": os.Getpid, "ppid": os.Getppid, "uid": os.Getuid, "euid": os.Geteuid, "gid": os.Getgid, "egid": os.Getegid} {
+	for name, id := range map[string]func() int{
+		"pid": os.Getpid, "ppid": os.Getppid, "uid": os.Getuid, "euid": os.Geteuid, "gid": os.Getgid, "egid": os.Getegid,
+	} {
 		values["_get"+name] = builtin("get"+name, func(c call) (starlark.Value, error) { return starlark.MakeInt(id()), c.unpack() })
 	}
 	values["_type_names"], values["_path"] = s.builtins[typesName], &module{s, "os.path"}

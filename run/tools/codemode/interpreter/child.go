@@ -52,8 +52,9 @@ func (j *job) isCancelled() bool {
 }
 
 func serve(memory uint64) {
-	signal.Ignore(os.Interrupt, syscall.SIGTERM)                    // The parent decides what a signal ends.
-	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0) // If the machine runs out of memory, Linux should end this process and not errand.
+	signal.Ignore(os.Interrupt, syscall.SIGTERM) // The parent decides what a signal ends.
+	// If the machine runs out of memory, Linux should end this process and not errand.
+	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
 	debug.SetMemoryLimit(int64(memory / 4 * 3))
 	p := &parent{jobs: make(chan Message), replies: make(chan Message, 1), out: bufio.NewWriterSize(os.Stdout, 64<<10)}
 	s := newSession(p)
@@ -92,7 +93,9 @@ func (p *parent) listen() {
 func (p *parent) watch(limit uint64) (stop func()) {
 	ticker, stopped := time.NewTicker(watchInterval), make(chan struct{})
 	go func() {
-		used := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}, {Name: "/memory/classes/heap/free:bytes"}}
+		used := []metrics.Sample{
+			{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}, {Name: "/memory/classes/heap/free:bytes"},
+		}
 		for {
 			select {
 			case <-stopped:

@@ -42,7 +42,9 @@ func splitTime(c call) (starlark.Value, error) {
 		summer = 1
 	}
 	var fields starlark.Tuple
-	for _, field := range []int{t.Year(), int(t.Month()), t.Day(), t.Hour(), t.Minute(), t.Second(), int(t.Weekday()+6) % 7, t.YearDay(), summer} {
+	for _, field := range []int{
+		t.Year(), int(t.Month()), t.Day(), t.Hour(), t.Minute(), t.Second(), int(t.Weekday()+6) % 7, t.YearDay(), summer,
+	} {
 		fields = append(fields, starlark.MakeInt(field))
 	}
 	name, offset := t.Zone()

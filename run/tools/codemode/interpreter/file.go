@@ -35,7 +35,8 @@ type file struct {
 func (s *session) open(c call) (starlark.Value, error) {
 	f := &file{session: s, mode: "r", newline: starlark.None}
 	var buffering int
-	err := c.unpack("file", &f.name, "mode?", &f.mode, "buffering?", &buffering, "encoding??", &f.codec.name, "errors??", &f.codec.errors, "newline?", &f.newline)
+	err := c.unpack("file", &f.name, "mode?", &f.mode, "buffering?", &buffering,
+		"encoding??", &f.codec.name, "errors??", &f.codec.errors, "newline?", &f.newline)
 	if err != nil {
 		return nil, err
 	}

@@ -59,7 +59,8 @@ func dumps(c call) (starlark.Value, error) {
 	e := encoder{thread: c.thread, comma: ", ", colon: ": ", ascii: true}
 	var value, indent starlark.Value
 	var separators starlark.Indexable
-	err := c.unpack("obj", &value, "indent??", &indent, "separators??", &separators, "sort_keys?", &e.sorted, "ensure_ascii?", &e.ascii, "default??", &e.fallback)
+	err := c.unpack("obj", &value, "indent??", &indent, "separators??", &separators,
+		"sort_keys?", &e.sorted, "ensure_ascii?", &e.ascii, "default??", &e.fallback)
 	if err != nil {
 		return nil, err
 	}

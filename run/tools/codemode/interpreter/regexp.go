@@ -40,7 +40,9 @@ func compileRegexp(c call) (starlark.Value, error) {
 	}
 	p := &pattern{forms: map[[2]string]*regexp2.Regexp{}, offsets: []int{0}}
 	source, flags = leadingFlags(source, flags)
-	for flag, option := range map[int]regexp2.RegexOptions{ignoreCase: regexp2.IgnoreCase, multiline: regexp2.Multiline, dotAll: regexp2.Singleline} {
+	for flag, option := range map[int]regexp2.RegexOptions{
+		ignoreCase: regexp2.IgnoreCase, multiline: regexp2.Multiline, dotAll: regexp2.Singleline,
+	} {
 		if flags&flag != 0 {
 			p.options |= option
 		}

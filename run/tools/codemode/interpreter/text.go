@@ -78,7 +78,8 @@ func (c codec) decode(data string) (string, error) {
 		case c.errors == "replace":
 			text.WriteRune(utf8.RuneError)
 		case c.errors != "ignore":
-			return "", fmt.Errorf(`%s cannot decode byte %#x in position %d; give another encoding, or errors="replace"`, cmp.Or(c.name, "utf-8"), data[i], i)
+			return "", fmt.Errorf(`%s cannot decode byte %#x in position %d; give another encoding, or errors="replace"`,
+				cmp.Or(c.name, "utf-8"), data[i], i)
 		}
 		i += width
 	}

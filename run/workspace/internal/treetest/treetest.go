@@ -131,7 +131,9 @@ func Seeded(t *testing.T, cases int, property func(*rapid.T)) {
 func RandomScript(t *rapid.T, label string, atLeast int) string {
 	name := rapid.SampledFrom([]string{"a", "b", "c", "d", "with space", `new\nline`, `caf\xe9`, "日本", `q\"\\t\t`, "-dash", "end "})
 	path := rapid.Map(rapid.SliceOfN(name, 1, 3), func(names []string) string { return "$'./" + strings.Join(names, "/") + "'" })
-	line := rapid.SampledFrom([]string{`one\n`, `two\n`, `\n`, `crlf\r\n`, `no end`, `\x00\x00\x00\x00\xff`, `\xe9\n`, `--- a/x\n`, `\\ odd\n`, `\r`})
+	line := rapid.SampledFrom([]string{
+		`one\n`, `two\n`, `\n`, `crlf\r\n`, `no end`, `\x00\x00\x00\x00\xff`, `\xe9\n`, `--- a/x\n`, `\\ odd\n`, `\r`,
+	})
 	used := []string{path.Draw(t, "first")}
 	pick := func() string {
 		if rapid.Bool().Draw(t, "fresh") {
@@ -152,7 +154,8 @@ func RandomScript(t *rapid.T, label string, atLeast int) string {
 			`for f in ./*; do [ -f "$f" ] && [ -s "$f" ] && { cp -p "$f" .was; printf X 1<>"$f"; touch -r .was "$f"; rm -f .was; }; done`,
 			`mv "$(printf '%s\n' ./[a-d]* | head -1)" "$q"`, `rm -rf ./[a-c]*`,
 		}).Draw(t, "step")
-		script = append(script, fmt.Sprintf("p=%s q=%s text='%s'; %s", pick(), pick(), strings.Join(rapid.SliceOfN(line, 0, 20).Draw(t, "text"), ""), step))
+		script = append(script,
+			fmt.Sprintf("p=%s q=%s text='%s'; %s", pick(), pick(), strings.Join(rapid.SliceOfN(line, 0, 20).Draw(t, "text"), ""), step))
 	}
 	return strings.Join(script, "\n") + "\ntrue\n"
 }

@@ -174,7 +174,8 @@ func put(dir string, r request, body []byte) (path string, err error) {
 		}
 	}
 	markUsed(path)
-	return path, write(fileOf(dir, r.ActionID, "-a"), fmt.Appendf(nil, "v1 %x %x %20d %20d\n", r.ActionID, r.OutputID, len(body), time.Now().UnixNano()))
+	return path, write(fileOf(dir, r.ActionID, "-a"),
+		fmt.Appendf(nil, "v1 %x %x %20d %20d\n", r.ActionID, r.OutputID, len(body), time.Now().UnixNano()))
 }
 
 // write replaces a file in one step, because builds run side by side.

@@ -52,7 +52,8 @@ func Start(spec Spec) (*Supervisor, error) {
 		preferForOOM(process.Pid)
 	}
 	if err = mapIDs(spec, process.Pid); err == nil {
-		err = errors.Join(control.SetDeadline(time.Now().Add(answerTimeout)), send(control, &spec), receive(control, &ready), control.SetDeadline(time.Time{}))
+		err = errors.Join(control.SetDeadline(time.Now().Add(answerTimeout)),
+			send(control, &spec), receive(control, &ready), control.SetDeadline(time.Time{}))
 	}
 	go func() {
 		answerRoutes(control, spec.Route) // It hangs up when its descendants are gone.

@@ -71,7 +71,8 @@ func (b broker) connect(c *call) error {
 			return unix.EACCES
 		}
 	}
-	if _, _, errno := unix.Syscall(unix.SYS_CONNECT, uintptr(socket), uintptr(unsafe.Pointer(&address[0])), uintptr(len(address))); errno != 0 {
+	_, _, errno := unix.Syscall(unix.SYS_CONNECT, uintptr(socket), uintptr(unsafe.Pointer(&address[0])), uintptr(len(address)))
+	if errno != 0 {
 		return errno
 	}
 	return nil
@@ -188,7 +189,8 @@ func bindBeside(family int, address unix.Sockaddr) error {
 	}
 	defer unix.Close(probe)
 	// Reuse lets probes stand beside each other. It does not let one stand beside a listener.
-	err = cmp.Or(unix.SetsockoptInt(probe, unix.SOL_SOCKET, unix.SO_BINDTOIFINDEX, noSuchDevice), unix.SetsockoptInt(probe, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1))
+	err = cmp.Or(unix.SetsockoptInt(probe, unix.SOL_SOCKET, unix.SO_BINDTOIFINDEX, noSuchDevice),
+		unix.SetsockoptInt(probe, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1))
 	return cmp.Or(err, unix.Bind(probe, address))
 }
 

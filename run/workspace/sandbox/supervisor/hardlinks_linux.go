@@ -68,11 +68,13 @@ func (b broker) hardLinked(c *call) string {
 		path = thread + "/fd/" + strconv.Itoa(int(dir)) + "/" + path
 	}
 	var stat unix.Statx_t
-	if unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG || stat.Nlink < 2 {
+	if unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &stat) != nil ||
+		stat.Mode&unix.S_IFMT != unix.S_IFREG || stat.Nlink < 2 {
 		return ""
 	}
 	// A file's times are coarse, so one that seems as old as the command may be older.
-	if born := stat.Btime.Sec*1e9 + int64(stat.Btime.Nsec); stat.Mask&unix.STATX_BTIME != 0 && born > b.started.Load()+int64(10*time.Millisecond) {
+	born := stat.Btime.Sec*1e9 + int64(stat.Btime.Nsec)
+	if stat.Mask&unix.STATX_BTIME != 0 && born > b.started.Load()+int64(10*time.Millisecond) {
 		return ""
 	}
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)

@@ -145,5 +145,6 @@ func room(path string) (free, total uint64) {
 
 // preferForOOM has the kernel end a command, and not errand, if memory runs out between two looks. Commands inherit the setting.
 func preferForOOM(pid int) {
-	_ = os.WriteFile("/proc/"+strconv.Itoa(pid)+"/oom_score_adj", []byte("1000"), 0) // Without it, the kernel still prefers the largest process.
+	// Without it, the kernel still prefers the largest process.
+	_ = os.WriteFile("/proc/"+strconv.Itoa(pid)+"/oom_score_adj", []byte("1000"), 0)
 }

@@ -115,7 +115,8 @@ func (c *confinement) filterSyscalls() error {
 func (f filter) install(flags uintptr) (uintptr, error) {
 	program := unix.SockFprog{Len: uint16(len(f)), Filter: &f[0]}
 	// SPEC_ALLOW: older kernels would otherwise slow every build with a mitigation meant for code inside one process.
-	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags|unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, uintptr(unsafe.Pointer(&program)))
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER,
+		flags|unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, uintptr(unsafe.Pointer(&program)))
 	if errno != 0 {
 		return 0, errno
 	}
@@ -126,7 +127,9 @@ func (f filter) install(flags uintptr) (uintptr, error) {
 // Landlock that do not scope signals, to the supervisor and errand.
 func (f *filter) protectSupervisor() {
 	for _, target := range []int{unix.Gettid(), os.Getpid(), -os.Getpid(), os.Getppid(), -1} {
-		for _, syscall := range []uint32{unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_TGKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_RT_TGSIGQUEUEINFO, unix.SYS_PRLIMIT64} {
+		for _, syscall := range []uint32{
+			unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_TGKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_RT_TGSIGQUEUEINFO, unix.SYS_PRLIMIT64,
+		} {
 			f.rule(refuse(unix.EPERM), syscall, is(0, target))
 		}
 	}

@@ -59,7 +59,10 @@ func serve() {
 	if receive(control, &spec) != nil {
 		return
 	}
-	s := &server{starts: make(chan func()), born: make(chan struct{}, 1), active: make(chan struct{}, 1), waiting: map[int]chan int{}, sessions: map[int]bool{}}
+	s := &server{
+		starts: make(chan func()), born: make(chan struct{}, 1),
+		active: make(chan struct{}, 1), waiting: map[int]chan int{}, sessions: map[int]bool{},
+	}
 	s.labels = map[int]string{}
 	if err := s.setUp(spec, control); err != nil {
 		_ = send(control, &Exit{Error: err.Error()})

@@ -25,7 +25,9 @@ func (s *Spec) fields() []any {
 
 func (r *Request) fields() []any {
 	c := &r.Rules
-	return []any{&r.Path, &r.Argv, &r.Env, &r.Dir, &r.Label, &r.List, &c.Pinned, &c.Protected, &c.Hidden, &c.Blanked, &c.Untouched, &c.Replaced}
+	return []any{
+		&r.Path, &r.Argv, &r.Env, &r.Dir, &r.Label, &r.List, &c.Pinned, &c.Protected, &c.Hidden, &c.Blanked, &c.Untouched, &c.Replaced,
+	}
 }
 
 func (e *Exit) fields() []any { return []any{&e.Code, &e.Busy, &e.Error, &e.Exceeded, &e.left} }
