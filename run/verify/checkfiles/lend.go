@@ -19,7 +19,9 @@ type Work struct {
 }
 
 // Lent picks the changes whose tests can run on other code. A script that the check runs is a check file, and may be the tests too.
-func Lent(c *Change) bool { return Test(c) || path.Base(c.Path) == "conftest.py" || (IsTest(c.Path) && IsCode(c.Path)) }
+func Lent(c *Change) bool {
+	return Test(c) || path.Base(c.Path) == "conftest.py" || (IsTest(c.Path) && IsCode(c.Path))
+}
 
 // isTest reports a file that holds nothing but tests, or their helpers and data.
 func (w Work) isTest(file changes.File) bool {
