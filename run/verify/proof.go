@@ -208,6 +208,9 @@ func (p *proof) failureHint(ctx context.Context, onlyOldFailures bool) string {
 	switch {
 	case onlyOldFailures:
 		hint = "these tests failed before the work too; if they are not part of the job, pass --allow-failing"
+		if p.after.hindrance() != "" {
+			hint = p.after.hindrance() + ". Otherwise, " + hint
+		}
 	case p.after.hindrance() != "":
 		hint = p.after.hindrance()
 	case p.spec.AllowFailing && !p.after.named():
