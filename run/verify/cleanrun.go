@@ -196,6 +196,7 @@ func (t *cleanTree) locate(script string) string {
 
 func (t *cleanTree) optionsFor(try trial) workspace.Options {
 	options := t.options
+	options.ScratchHome = true
 	allowed := &options.Permissions
 	allowed.Mode, allowed.AllowRead = t.spec.Permissions, slices.Concat(allowed.AllowRead, t.openFixtures(try), []string{t.hooks.Dir})
 	if allowed.Mode == schemas.ReadOnly { // Builds need to write, and here that changes nothing of the user's.

@@ -42,6 +42,9 @@ type Options struct {
 	CacheDir string
 	// Discarded holds what is displaced when a protected path is put back. If it is empty, a folder in CacheDir does.
 	Discarded string
+	// ScratchHome gives commands a home folder to write to, where the sandbox can. What they write there is lost on Close,
+	// so it suits a check, and not a model that may take such a file for its work.
+	ScratchHome bool
 	// Masker learns the values of secret variables and .env files.
 	Masker *secret.Masker
 	// Approver is asked in ask mode. Nil means that there is nobody to ask.
@@ -112,7 +115,7 @@ func open(options Options, level string, abi int) (_ *Workspace, err error) {
 	git.Program() // Git is looked up before a command can put another on the PATH.
 	w.sandbox, err = sandbox.New(sandbox.Options{
 		Policy: w.policy, Masker: options.Masker, CacheDir: options.CacheDir,
-		Discarded: options.Discarded, Warn: options.Warn, Level: level, ABI: abi,
+		Discarded: options.Discarded, ScratchHome: options.ScratchHome, Warn: options.Warn, Level: level, ABI: abi,
 	})
 	if err != nil {
 		return nil, err

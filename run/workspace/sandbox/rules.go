@@ -44,6 +44,9 @@ func (b *Sandbox) spec(s *session, temp string) supervisor.Spec {
 		p.ResolveAll(slices.Concat(programs, []string{p.Home, p.Original, repo.Top, repo.Common}, repo.Alternates())))
 	spec.Closed = b.closeFolders(s)
 	spec.Needed = s.needed
+	if b.options.ScratchHome {
+		spec.Scratch = s.home
+	}
 	if s.level == supervisor.Landlock {
 		hidden := b.hiddenPaths(s.writable)
 		spec.Guarded = s.guarded

@@ -25,6 +25,8 @@ type Options struct {
 	CacheDir string
 	// Discarded is where a file goes that is displaced when a protected path is put back.
 	Discarded string
+	// ScratchHome lets commands write to the folder that stands in for the closed home folder, where there is one.
+	ScratchHome bool
 	// Warn is told when the sandbox seems to have kept a command from working.
 	Warn func(string)
 	// Level and ABI are the best level and the version of Landlock that the system seems to offer.

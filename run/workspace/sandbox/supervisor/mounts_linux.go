@@ -66,7 +66,7 @@ func (c *confinement) buildMounts() error {
 	return c.mountProc()
 }
 
-// mountClosed puts an empty, read-only folder over dir, in which only the needed and the writable paths show.
+// mountClosed puts an empty folder over dir, in which only the needed and the writable paths show.
 func (c *confinement) mountClosed(dir string) error {
 	host, err := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -87,6 +87,10 @@ func (c *confinement) mountClosed(dir string) error {
 		} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, unix.ENOTDIR) {
 			return err
 		}
+	}
+	if dir == c.Scratch {
+		c.scratch = append(c.scratch, dir)
+		return nil
 	}
 	return unix.MountSetattr(unix.AT_FDCWD, dir, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
 }

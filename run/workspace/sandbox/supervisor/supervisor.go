@@ -44,6 +44,8 @@ type Spec struct {
 	Needed []string
 	// Closed folders show nothing but the Needed and Writable paths in them. Parents come first.
 	Closed []string
+	// Scratch, if set, is one of those that commands may also write to, where there are mounts. What they write is not kept.
+	Scratch string
 	// SplitLinks gives a file that has other names a copy of its own before a command writes to it.
 	SplitLinks bool
 	// Guarded has the broker apply PathRules, where there are no mounts to do so.

@@ -19,7 +19,7 @@ type message interface {
 func (s *Spec) fields() []any {
 	return []any{
 		&s.Level, &s.ABI, &s.Network, &s.Routed, &s.Hosts, &s.Temp, &s.Guarded,
-		&s.Writable, &s.Unreadable, &s.Needed, &s.Closed, &s.SplitLinks, &s.MaxMemory, &s.MaxProcesses, &s.Disks, &s.StandIn,
+		&s.Writable, &s.Unreadable, &s.Needed, &s.Closed, &s.Scratch, &s.SplitLinks, &s.MaxMemory, &s.MaxProcesses, &s.Disks, &s.StandIn,
 	}
 }
 
