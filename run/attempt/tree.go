@@ -2,6 +2,7 @@ package attempt
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -159,8 +160,12 @@ func (t *Tree) runAsCaller(ctx context.Context, flag, command string) (*schemas.
 	case err != nil:
 		return report, schemas.Setup(flag+"_failed", "cannot run --%s: %v", flag, err)
 	case outcome.ExitCode != 0:
-		return report, schemas.Setup(flag+"_failed", "--%s failed with exit %d: %s", flag, outcome.ExitCode, strings.TrimSpace(outcome.Output)).
-			Fix("run the command by hand in the workspace to see why")
+		hint := "run the command by hand in the workspace to see why"
+		if t.Workspace.Dir() != t.env.Spec.Dir {
+			hint += "; it ran in a copy, so a relative path cannot leave the repository"
+		}
+		output := cmp.Or(strings.TrimSpace(outcome.Output), "it printed nothing")
+		return report, schemas.Setup(flag+"_failed", "--%s failed with exit %d: %s", flag, outcome.ExitCode, output).Fix("%s", hint)
 	}
 	return report, nil
 }

@@ -131,7 +131,7 @@ func (p *proof) oldForm(ctx context.Context) (old *result, err error) {
 	paths := listOf(slices.Sorted(maps.Keys(settings)))
 	p.report.Output = outcome.Output
 	return nil, weakened(prompt("weakened", paths, p.seen.show(outcome)),
-		"the check fails with these put back as they were: "+paths, allowTestChangesHint)
+		"the check fails once the changes to these files are taken back: "+paths, allowTestChangesHint)
 }
 
 func (p *proof) runOldForm(ctx context.Context, overrides checkfiles.Overrides) (*result, error) {
@@ -225,7 +225,7 @@ func (p *proof) noteEdited(detail string) {
 func (p *proof) refuseOldForm(old *result, failing string) error {
 	paths := listOf(slices.Sorted(maps.Keys(p.review.PutBack(checkfiles.Any))))
 	return weakened(prompt("weakened", paths, p.seen.show(old)),
-		failing+" did not pass with these put back as they were: "+paths, p.waiverHint())
+		failing+" did not pass once the changes to these files were taken back: "+paths, p.waiverHint())
 }
 
 // waiverHint names the narrowest flag that would let the changes to tests stand.

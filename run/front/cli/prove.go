@@ -29,8 +29,8 @@ func (a *app) proveCommand() *cli.Command {
 			textFlag(&commit, "commit", "prove the commit `ID`, against its first parent"),
 		},
 		Action: func(ctx context.Context, command *cli.Command) error {
-			if _, err := arguments(command, 0, 0); err != nil {
-				return err
+			if command.Args().Present() {
+				return schemas.Setup("bad_flag", "errand prove takes no argument").Fix("name a branch's start with --base, or a commit with --commit")
 			}
 			return a.prove(ctx, base, commit)
 		},
@@ -59,7 +59,7 @@ func (a *app) prove(ctx context.Context, base, commit string) error {
 	}
 	defer scratch.Remove() //nolint:errcheck // The next run removes what is left.
 	a.options.StandIn = func(path string) (string, error) { return p.atBase(ctx, path, scratch.Dir) }
-	a.options.Flags.DryRun, a.options.Flags.NoSession, p.mustChange = true, true, base+commit == ""
+	a.options.Flags.DryRun, a.options.Flags.NoSession = true, true
 	a.do(ctx, run.Task{}, run.Stages{NoJudge: true, NotResumable: true, Validate: p.takeBack, Work: p.apply})
 	return nil
 }
@@ -68,9 +68,8 @@ func (a *app) prove(ctx context.Context, base, commit string) error {
 type patch struct {
 	git.Span
 	// top is that of the user's own repository, which is only read.
-	top        string
-	mustChange bool
-	work       git.Content
+	top  string
+	work git.Content
 }
 
 // atBase returns a place that holds what the base has at a path. A path outside the repository, or in an ignored folder, stands for itself.
@@ -123,10 +122,6 @@ func (p *patch) takeBack(ctx context.Context, job *run.Job) (err error) {
 		// The working tree is not the subject, and so may be in any state.
 		p.work, err = git.Content{Tree: p.To}, nil
 	}
-	if err == nil && p.mustChange && !p.work.Uncommitted {
-		return schemas.Fail(schemas.Blocked, "no_changes", "there is no uncommitted work to prove").
-			Fix("name a branch's start with --base, or a commit with --commit")
-	}
 	if err == nil {
 		err = p.checkScope(ctx, job, repo.Top, within)
 	}
@@ -143,8 +138,13 @@ func (p *patch) takeBack(ctx context.Context, job *run.Job) (err error) {
 }
 
 // checkScope refuses work that is not all in the workspace, since the verdict would be on a part of it.
+// It also refuses an empty branch, so that a job which checked out the wrong one does not pass.
 func (p *patch) checkScope(ctx context.Context, job *run.Job, top, within string) error {
 	listing, err := git.Ask(ctx, top, "diff-tree", "-r", "-z", "--name-only", "--no-renames", p.From, p.work.Tree)
+	if err == nil && listing == "" && p.To == "" && !p.work.Uncommitted {
+		return schemas.Fail(schemas.Blocked, "no_changes", "there is no work to prove").
+			Fix("check out a branch and name its start with --base, or name a commit with --commit")
+	}
 	outside := slices.DeleteFunc(git.Items(listing), func(name string) bool { return strings.HasPrefix(name, within) })
 	if len(outside) > 0 {
 		return schemas.Setup("bad_cwd", "%s reach outside the workspace: %s",

@@ -90,6 +90,9 @@ func (m *maker) make(ctx context.Context) (err error) {
 			}
 		}
 	}
+	if len(m.suite.Tasks) == 0 && m.found.Commits == 0 {
+		return schemas.Setup("no_tasks", "there is no commit with one parent to make a task of").Fix("fetch more history")
+	}
 	if len(m.suite.Tasks) == 0 {
 		commits := text.Count(m.found.Commits, "commit")
 		return schemas.Setup("no_tasks", "none of %s has tests that fail before it and pass after it", commits).

@@ -102,14 +102,19 @@ func (b *Sandbox) explain(outcome *Outcome, s *session, c Command, terms Terms) 
 	case s.access == schemas.ReadOnly:
 		return note("read_only")
 	}
-	return explainWrite(output, terms)
+	return b.explainWrite(output, terms)
 }
 
 // explainWrite returns the note for a refused write. The output is in lower case.
-func explainWrite(output string, terms Terms) string {
+func (b *Sandbox) explainWrite(output string, terms Terms) string {
 	for _, path := range terms.ReadOnly {
 		if strings.Contains(output, strings.ToLower(filepath.Base(path))) {
 			return note("unkept", policy.Quote(path))
+		}
+	}
+	for _, path := range b.policy.Writable {
+		if !files.Exists(path) && strings.Contains(output, strings.ToLower(path)) {
+			return note("missing", policy.Quote(path))
 		}
 	}
 	return note("write")
