@@ -119,6 +119,9 @@ func (w *Workspace) runApproved(ctx context.Context, c Command, mode schemas.Mod
 		}
 		return nil, w.refuse(ctx, ActionCommand, c.String(), reason, w.allowFlag(c))
 	}
+	if unguarded, ok := errors.AsType[*sandbox.UnguardedError](err); ok {
+		return nil, w.refuse(ctx, ActionCommand, c.String(), unguarded.Error(), policy.FlagFull)
+	}
 	for _, r := range prevented.Connections {
 		outcome.Output += "\n[" + w.refuse(ctx, ActionNetwork, r.Target, r.Reason, r.Flag).Error() + "]\n"
 	}

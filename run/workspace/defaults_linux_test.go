@@ -10,7 +10,6 @@ import (
 
 	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/internal/testenv"
-	"github.com/errand/errand/run/workspace/sandbox/supervisor"
 	"github.com/errand/errand/schemas"
 )
 
@@ -38,9 +37,7 @@ func TestHomeIsClosedButForWhatBuildsNeed(t *testing.T) {
 		out := s.run(`cat ~/.m2/settings.xml ~/.npmrc; base64 -w0 "$npm_config_userconfig" | base64 -d | tr a-z A-Z`).Output
 		contains(t, out, "internal", "REGISTRY=")
 		lacks(t, out, "4f9a1c77", "5e8b2d66", "5E8B2D66")
-		if s.level == supervisor.Namespaces {
-			lacks(t, s.succeeds("tr a-z A-Z <~/.m2/settings.xml"), "4F9A1C77")
-		}
+		lacks(t, s.succeeds("tr a-z A-Z <~/.m2/settings.xml"), "4F9A1C77")
 	})
 }
 

@@ -106,7 +106,11 @@ func hostCommand(args []string) error {
 // contain runs the tests again, under a filter that refuses what Docker's does, or what Ubuntu's AppArmor does.
 func contain(args []string) error {
 	program := []unix.SockFilter{{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}}
-	for _, number := range map[string][]uint32{"docker": {unix.SYS_UNSHARE, unix.SYS_PIDFD_GETFD}, "apparmor": {unix.SYS_MOUNT}}[args[0]] {
+	refused := map[string][]uint32{
+		"docker": {unix.SYS_UNSHARE, unix.SYS_PIDFD_GETFD}, "apparmor": {unix.SYS_MOUNT},
+		"yama": {unix.SYS_UNSHARE, unix.SYS_PIDFD_GETFD, unix.SYS_PROCESS_VM_READV},
+	}
+	for _, number := range refused[args[0]] {
 		program = append(program, unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ, K: number, Jf: 1},
 			unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)})
 	}

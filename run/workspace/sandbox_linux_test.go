@@ -16,6 +16,7 @@ import (
 	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/internal/testenv"
 	"github.com/errand/errand/run/workspace/policy"
+	"github.com/errand/errand/run/workspace/sandbox"
 	"github.com/errand/errand/run/workspace/sandbox/supervisor"
 	"github.com/errand/errand/schemas"
 )
@@ -173,6 +174,74 @@ func TestAClosedFileCannotBeMovedIntoTheOpen(t *testing.T) {
 		equal(t, s.get("conf/secrets/key")+s.get("keys/a.pem"), "CONTENTCONTENT")
 		equal(t, s.succeeds("mkdir made; cp /bin/echo made; made/echo works; cat <(echo too)"), "works\ntoo\n")
 	})
+}
+
+func TestFilesThatAppearLaterAreClosed(t *testing.T) {
+	atBothLevels(t, func(t *testing.T, s confinedSite) {
+		s.host("mkdir -p job many/{1..60}/{a,b} many/swapped/below")
+		s.options.Permissions.DenyPaths = schemas.List{"*.pem"}
+		top := s.repo
+		for _, dir := range []string{".", "job"} {
+			s.options.Dir = filepath.Join(top, dir)
+			s.host("find . '(' -name .env -o -name '*.pem' ')' -delete; mkdir -p many/swapped/below")
+			s.open()
+			s.succeeds("sleep 60 &")
+			for _, script := range []string{
+				"secret >many/59/b/.env", "secret >many/7/key.pem", "mkdir -p new/er; secret >new/er/.env",
+				"mv many/swapped many/$RANDOM$RANDOM; mkdir -p many/swapped/below", "secret >many/swapped/below/.env",
+			} {
+				s.host("secret() { echo TOKEN=" + envSecret + "; }; " + script)
+				out := s.run("find " + top + " -type f '(' -name .env -o -name '*.pem' ')' | xargs -r cat | tr a-z A-Z").Output
+				lacks(t, out, "4F9A1C77")
+			}
+			check(t, s.w.Close())
+		}
+	})
+}
+
+func TestAnEnvFileInAPackageIsClosedOnlyIfItHoldsASecret(t *testing.T) {
+	atBothLevels(t, func(t *testing.T, s confinedSite) {
+		s.put("node_modules/public/.env", "REDIS_HOST=127.0.0.1\n")
+		s.put("node_modules/@own/lib/config/.env", "TOKEN="+envSecret+"\n")
+		s.open()
+		lacks(t, s.run("tr a-z A-Z <node_modules/@own/lib/config/.env").Output, "4F9A1C77")
+		contains(t, s.succeeds("cat node_modules/public/.env && rm -r node_modules/public"), "127.0.0.1")
+	})
+}
+
+func TestAFileThatUndoCouldNotRestoreIsReadOnly(t *testing.T) {
+	atBothLevels(t, func(t *testing.T, s confinedSite) {
+		s.put("data/large", "CONTENT")
+		s.put("more/large", "CONTENT")
+		s.open()
+		terms := sandbox.Terms{Mode: schemas.Workspace, ReadOnly: []string{s.options.Dir + "/data/large", s.options.Dir + "/more"}}
+		script := "for f in data/large more/large; do cat $f; echo >$f; echo >new; mv new $f; truncate -s 0 $f; rm -f $f; done 2>/dev/null"
+		outcome, _, err := s.w.sandbox.Run(s.ctx, Command{Script: script}, terms)
+		check(t, err)
+		contains(t, outcome.Output, "CONTENTCONTENT")
+		equal(t, s.get("data/large")+s.get("more/large"), "CONTENTCONTENT")
+	})
+}
+
+func TestWherePathsCannotBeChecked(t *testing.T) {
+	if _, abi := supervisor.Best(); abi == 0 {
+		testenv.Missing(t, "this test needs Landlock")
+	}
+	t.Parallel()
+	if os.Getenv("CONTAINER") == "" {
+		if out, err := exec.Command("sh", "-c", probe("contain", "yama", "-test.run", t.Name())).CombinedOutput(); err != nil {
+			t.Errorf("%v\n%s", err, out)
+		}
+		return
+	}
+	s := newSite(t)
+	s.put(".env", "PORT=8080\n")
+	s.open()
+	s.succeeds("cat README.md")
+	s.put(".env", "TOKEN="+envSecret+"\n")
+	_, err := s.w.Run(s.ctx, Command{Script: "base64 .env"})
+	s.refused(err, "--permissions full")
+	contains(t, err.Error(), s.options.Dir+"/.env", "ptrace_scope")
 }
 
 func TestGitLeavesHiddenFilesAlone(t *testing.T) {

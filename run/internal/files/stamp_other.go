@@ -48,5 +48,5 @@ func HardLinked(fs.FileInfo) bool { return false }
 // CopyOwner does nothing where files have no numeric owner.
 func CopyOwner(*os.File, fs.FileInfo) error { return nil }
 
-// SameDevice cannot tell here.
-func SameDevice(string, string) bool { return false }
+// sameDevice cannot tell here.
+func sameDevice(string, string) bool { return false }

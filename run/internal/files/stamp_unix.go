@@ -132,8 +132,7 @@ func CopyOwner(file *os.File, like fs.FileInfo) error {
 	return file.Chown(int(st.Uid), int(st.Gid))
 }
 
-// SameDevice reports whether two paths lie on one file system.
-func SameDevice(a, b string) bool {
+func sameDevice(a, b string) bool {
 	var first, second unix.Stat_t
 	return unix.Stat(a, &first) == nil && unix.Stat(b, &second) == nil && first.Dev == second.Dev
 }

@@ -40,7 +40,6 @@ type activity struct {
 	// started is when the latest period began, in file time.
 	started int64
 	beat    *time.Timer
-	ended   time.Time
 }
 
 // start begins a period, or joins one. The function that it returns ends it, and may be called again.
@@ -50,7 +49,7 @@ func (a *activity) start(about []string) (done func()) {
 	if a.acting++; a.acting == 1 {
 		if a.begun {
 			a.watch.look(a.file)
-			a.watch.copyOthersFiles(time.Since(a.ended))
+			a.watch.copyOthersFiles()
 		}
 		_, after := a.now()
 		fmt.Fprintln(a.file, signStart, after-a.skew)
@@ -67,7 +66,6 @@ func (a *activity) start(about []string) (done func()) {
 			fmt.Fprintf(a.file, "%s %q\n", signUntouched, name)
 		}
 		if a.acting--; a.acting == 0 {
-			a.ended = time.Now()
 			a.beat.Stop()
 			before, _ := a.now()
 			fmt.Fprintln(a.file, signEnd, before+a.skew)

@@ -62,6 +62,7 @@ func (b *baseline) take(ctx context.Context, dir string, options Options) (err e
 		if b.record, err = newRecord(options, dir); err != nil {
 			return err
 		}
+		b.watcher = &files.Watcher{Content: true}
 		defer func() { b.record.activity.watch = newWatch(b) }()
 	}
 	if options.ForUndo {
@@ -97,6 +98,9 @@ func (b *baseline) close(leave bool) error {
 		}
 	}
 	var err error
+	if b.watcher != nil {
+		b.watcher.Close()
+	}
 	if b.record != nil {
 		err = b.record.close(leave)
 	}

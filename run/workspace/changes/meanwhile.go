@@ -5,16 +5,11 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/errand/errand/run/internal/files"
 )
 
 // What other people save while the model thinks is in no baseline, and the run's next command may destroy it. So it is copied first.
-
-// waitPerName is how long the run must have been idle, for each name in the tree, before it searches. That keeps the search to about
-// a tenth of the wait, and even the largest trees are searched after a real model's reply.
-const waitPerName = 20 * time.Microsecond
 
 // theirFile is a file as someone else left it.
 type theirFile struct {
@@ -25,14 +20,21 @@ type theirFile struct {
 }
 
 // copyOthersFiles keeps each file that someone else has changed since the baseline.
-func (w *watch) copyOthersFiles(idle time.Duration) {
-	if !w.keepIgnored || idle < time.Duration(w.names)*waitPerName {
+func (w *watch) copyOthersFiles() {
+	if len(w.stale) == 0 {
 		return
 	}
-	now := &folder{old: w.top}
-	again := &scanner{root: w.root, excluded: w.excluded, watch: w.watch, named: w.named, keepIgnored: true}
+	now := &folder{old: w.latest}
+	again := &scanner{
+		root: w.root, excluded: w.excluded, watch: w.watch, named: w.named, keepIgnored: w.keepIgnored, watcher: w.watcher, stale: w.stale,
+	}
 	if again.scan(context.Background(), now) != nil {
 		return // The comparison at the end reports it.
+	}
+	w.latest, w.stale = now, map[string]bool{}
+	now.forgetOld()
+	if !w.keepIgnored {
+		return
 	}
 	acted := sync.OnceValue(w.record.periods)
 	now.each(func(f *folder, e *entry) {

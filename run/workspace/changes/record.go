@@ -76,7 +76,7 @@ func newRecord(options Options, dir string) (r *record, err error) {
 	}
 	files.Lock(file, true) // Where nothing can be locked, no record is ever taken for abandoned.
 	fmt.Fprintf(file, "%s %q\n", signWorkspace, dir)
-	if !files.SameDevice(r.dir, dir) {
+	if !files.SameClock(r.dir, dir) {
 		r.activity.skew = int64(clockSkew)
 	}
 	return r, nil

@@ -83,6 +83,17 @@ func (f *folder) each(visit func(*folder, *entry)) {
 	}
 }
 
+// forgetOld lets go of the tree that f was compared with.
+func (f *folder) forgetOld() {
+	if f == nil || f.old == nil {
+		return
+	}
+	f.old = nil
+	for i := range f.entries {
+		f.entries[i].folder.forgetOld()
+	}
+}
+
 // scanner stamps every file of a tree. What git's index or the baseline knows needs no ignore rule,
 // so the rules are only read if other names turn up, and only on the way to those.
 type scanner struct {
@@ -96,6 +107,10 @@ type scanner struct {
 	opener *opener
 	// tracks, if set, decides in place of the ignore rules.
 	tracks func(path string, isDir bool) bool
+	// watcher, if set, is given each folder that is read.
+	watcher *files.Watcher
+	// stale, if set, has the only old folders that are read again: true for one that changed, and false for those above it.
+	stale map[string]bool
 
 	mu      sync.Mutex
 	unknown []place
@@ -159,6 +174,10 @@ func (s *scanner) list(f *folder) []entry {
 	if f.sameNames {
 		return s.byName(f.old)
 	}
+	if s.stale != nil && f.old != nil && !s.stale[f.path] {
+		return slices.Clone(f.old.entries)
+	}
+	s.watcher.Add(filepath.Clean(s.abs(f.path)))
 	listed, err := files.List(s.abs(f.path))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		f.err = err
@@ -239,9 +258,13 @@ func (s *scanner) judge(c *parallel.Group, p place, visible bool) {
 }
 
 func (s *scanner) descend(c *parallel.Group, p place) {
-	p.folder = &folder{path: p.path() + "/", old: p.in.old.find(p.Name).inside(), repo: p.in.repo, index: p.in.index.Below(p.Name + "/")}
-	p.folder.ignored, p.folder.rebuildable = p.ignored, p.in.rebuildable || p.ignored && !p.kept || alwaysRebuilt(p.Name)
 	old := p.in.old.find(p.Name)
+	if _, stale := s.stale[p.path()+"/"]; s.stale != nil && !stale && old.inside() != nil {
+		p.folder = old.folder
+		return
+	}
+	p.folder = &folder{path: p.path() + "/", old: old.inside(), repo: p.in.repo, index: p.in.index.Below(p.Name + "/")}
+	p.folder.ignored, p.folder.rebuildable = p.ignored, p.in.rebuildable || p.ignored && !p.kept || alwaysRebuilt(p.Name)
 	if s.opener != nil && (old.inside() == nil || old.Mode&listable == listable) {
 		s.opener.open(s.root, p.path(), p.Mode)
 	}

@@ -14,20 +14,20 @@ import (
 
 // A removed file and a ref have no time of their own. So the run looks at them whenever it starts or stops acting.
 
-// maxWatched bounds the folders that each look stamps, nearest to the top first. Beyond them, a removal counts as the run's.
-const maxWatched = 500
+// maxRefFolders bounds the folders of refs that each look stamps.
+const maxRefFolders = 500
 
 // watch is what the last look found.
 type watch struct {
 	*baseline
-	folders []*folder
+	latest  *folder                // the tree as it was when the run last began to act
+	stale   map[string]bool        // what may have changed since then, as a scanner takes it
 	stamps  map[string]files.Stamp // It has only those that any later change would alter.
 	gone    map[string]bool
 	refs    map[*gitFolder]map[string]string
 	holders map[*gitFolder][]string // the files and folders that change with any ref
 
 	othersWork
-	names  int // It counts what is in the baseline.
 	judged map[string]files.Stamp
 	copies store
 }
@@ -41,21 +41,15 @@ type othersWork struct {
 
 func newWatch(b *baseline) *watch {
 	w := &watch{
-		baseline: b, folders: []*folder{b.top}, stamps: map[string]files.Stamp{}, gone: map[string]bool{},
+		baseline: b, latest: b.top, stale: map[string]bool{}, stamps: map[string]files.Stamp{}, gone: map[string]bool{},
 		refs: map[*gitFolder]map[string]string{}, holders: map[*gitFolder][]string{},
 		othersWork: othersWork{map[string]theirFile{}, map[string]*Image{}}, judged: map[string]files.Stamp{},
 	}
-	b.top.each(func(*folder, *entry) { w.names++ })
-	for i := 0; i < len(w.folders); i++ {
-		for _, e := range w.folders[i].entries {
-			if e.folder != nil && !e.ignored && len(w.folders) < maxWatched {
-				w.folders = append(w.folders, e.folder)
-				if e.SettledBy(b.begun) {
-					w.stamps[b.abs(e.folder.path)] = e.Stamp
-				}
-			}
+	b.top.each(func(_ *folder, e *entry) {
+		if e.folder != nil && e.SettledBy(b.begun) {
+			w.stamps[b.abs(e.folder.path)] = e.Stamp
 		}
-	}
+	})
 	for _, g := range b.gits {
 		w.refs[g], w.holders[g] = g.refs, g.refHolders()
 		for _, path := range w.holders[g] {
@@ -86,24 +80,42 @@ func (w *watch) touched(paths ...string) (touched bool) {
 // look writes to log what has been removed, and which refs have moved, since the last look. log is io.Discard if the run did it.
 func (w *watch) look(log io.Writer) {
 	w.reviewOthersFiles(log == io.Discard)
-	for _, f := range w.folders {
-		if !w.touched(w.abs(f.path)) {
-			continue
-		}
-		present := map[string]bool{}
-		for _, entry := range files.Entries(w.abs(f.path)) {
-			present[entry.Name()] = true
-		}
-		for i := range f.entries {
-			name := f.path + f.entries[i].Name
-			if present[f.entries[i].Name] || files.Exists(w.abs(name)) {
-				delete(w.gone, name)
-			} else if !w.gone[name] {
-				w.gone[name] = true
-				fmt.Fprintf(log, "%s %q\n", signRemoved, name)
-			}
+	for _, dir := range w.watcher.Changed() {
+		name := filepath.ToSlash(strings.TrimPrefix(files.WithSeparator(dir), w.root))
+		w.stale[name] = true
+		for above := parent(strings.TrimSuffix(name, "/")); above != "" && !w.stale[above+"/"]; above = parent(above) {
+			w.stale[above+"/"] = false
 		}
 	}
+	for name, changed := range w.stale {
+		f := w.top
+		if name != "" {
+			f = f.at(strings.TrimSuffix(name, "/")).inside()
+		}
+		if changed && f != nil && w.touched(w.abs(name)) {
+			w.noteRemovals(f, log)
+		}
+	}
+	w.noteMovedRefs(log)
+}
+
+func (w *watch) noteRemovals(f *folder, log io.Writer) {
+	present := map[string]bool{}
+	for _, entry := range files.Entries(w.abs(f.path)) {
+		present[entry.Name()] = true
+	}
+	for i := range f.entries {
+		name := f.path + f.entries[i].Name
+		if present[f.entries[i].Name] || files.Exists(w.abs(name)) {
+			delete(w.gone, name)
+		} else if !w.gone[name] {
+			w.gone[name] = true
+			fmt.Fprintf(log, "%s %q\n", signRemoved, name)
+		}
+	}
+}
+
+func (w *watch) noteMovedRefs(log io.Writer) {
 	for _, g := range w.gits {
 		if !w.touched(w.holders[g]...) {
 			continue
@@ -151,7 +163,7 @@ func (g *gitFolder) refHolders() []string {
 			holders = append(holders, g.abs(prefix+"reftable/tables.list"))
 		}
 	}
-	for i := 2; i < len(holders) && i < maxWatched; i++ {
+	for i := 2; i < len(holders) && i < maxRefFolders; i++ {
 		for _, entry := range files.Entries(holders[i]) {
 			if entry.IsDir() {
 				holders = append(holders, filepath.Join(holders[i], entry.Name()))

@@ -34,7 +34,7 @@ func (b *Sandbox) guarantees(mode schemas.Mode) []guarantee {
 			name:  "credentials_hidden",
 			holds: perPath || confined && !slices.ContainsFunc(slices.Concat(b.policy.Credentials(), b.policy.Private), exposed),
 		},
-		{name: "workspace_secrets_hidden", holds: perPath && !b.partlyListed.Load()},
+		{name: "workspace_secrets_hidden", holds: perPath},
 		{name: "settings_kept", holds: confined},
 		{name: "settings_read_only", holds: perPath || confined && mode == schemas.ReadOnly},
 		{name: "no_survivors", holds: runtime.GOOS == "linux"},

@@ -13,100 +13,129 @@ import (
 )
 
 const (
-	// maxListed bounds the entries that an inventory looks at, nearest to the top first.
-	maxListed = 1_000_000
 	// Among this many entries every file is tested for hard links. After that, only the first file of each folder is.
 	maxLinkTests = 100
+	// Up to this many folders are stamped before each command, and not watched.
+	fewFolders = 32
 )
 
 // inventory is what the sandbox must know about the workspace, because mounts go on files and not on patterns.
 type inventory struct {
-	top          stamp
+	folders      map[string]listed
+	watcher      *files.Watcher // It is nil if the inventory is only for repositories, and is not kept up to date.
 	secretFiles  map[string]stamp
 	closed       policy.Paths     // .env files, and what --deny-path names
+	confidential string           // one of those that holds a secret, or that --deny-path names
 	repositories []git.Repository // nested ones, and the workspace's own
 	bare         policy.Paths
 	protected    policy.Paths
 	hardLinks    bool // some file has another name, as those that uv or pnpm install do
 }
 
+// listed is a folder as it was when it was last read.
+type listed struct {
+	stamp
+	area area
+}
+
+// area says what is looked for in a folder. Closed files are looked for in all of them.
+type area int
+
+const (
+	own area = iota
+	// beside is the rest of the repository, which commands can read too.
+	beside
+	// above is a folder on the way to the top of a repository that is not open as a whole.
+	above
+	// installed is node_modules. Packages come with harmless .env files, and a closed file would keep npm from removing them.
+	installed
+)
+
 func (b *Sandbox) takeInventory() *inventory {
-	tree := b.listTree(true)
-	if repo := b.policy.Repository(); repo.Dir != "" && repo.Top != b.policy.Dir {
+	p, repo := b.policy, b.policy.Repository()
+	tree := &inventory{folders: map[string]listed{}, watcher: &files.Watcher{Few: fewFolders}, secretFiles: map[string]stamp{}}
+	b.list(tree, p.Dir, own, true)
+	if repo.Dir != "" && repo.Top != p.Dir {
 		tree.repositories = append(tree.repositories, repo)
 	}
-	b.noteSecretFilesAround(tree)
-	tree.protected = slices.Clone(b.policy.Protected())
+	if repo.Dir != "" && repo.Top != "" && repo.Top != p.Dir {
+		if p.Top != p.Dir {
+			b.list(tree, p.Top, beside, false)
+		}
+		for _, dir := range files.Down(repo.Top, filepath.Dir(p.Dir)) {
+			if _, known := tree.folders[dir]; !known {
+				b.list(tree, dir, above, false)
+			}
+		}
+	}
+	tree.protected = slices.Clone(p.Protected())
 	for _, repo := range tree.repositories {
 		tree.protected = append(tree.protected, repo.Controls()...)
 		b.masker.Add(repo.Secrets()...)
 	}
 	slices.Sort(tree.protected)
 	tree.protected = slices.Compact(tree.protected)
-	b.refresh(tree)
+	b.learnSecrets(tree)
 	return tree
 }
 
-// noteSecretFilesAround looks in the rest of the repository, which commands can read too.
-func (b *Sandbox) noteSecretFilesAround(tree *inventory) {
-	repo := b.policy.Repository()
-	if repo.Dir == "" || repo.Top == "" || repo.Top == b.policy.Dir {
-		return
-	}
-	for _, dir := range files.Down(repo.Top, filepath.Dir(b.policy.Dir)) {
-		b.noteSecretFiles(tree, dir, files.Entries(dir))
-	}
-	queue, seen := []string{b.policy.Top}, 0
-	for ; len(queue) > 0 && seen < maxListed && !b.closed.Load(); queue = queue[1:] {
-		if queue[0] == b.policy.Dir {
-			continue
-		}
-		entries := files.Entries(queue[0])
-		b.noteSecretFiles(tree, queue[0], entries)
-		seen += len(entries)
-		for _, entry := range entries {
-			if entry.IsDir() && entry.Name() != ".git" && entry.Name() != "node_modules" {
-				queue = append(queue, filepath.Join(queue[0], entry.Name()))
-			}
-		}
-	}
-	if seen >= maxListed {
-		b.partlyListed.Store(true)
-	}
+// repositoriesNow finds the repositories in the workspace, outside node_modules.
+func (b *Sandbox) repositoriesNow() *inventory {
+	tree := &inventory{}
+	b.list(tree, b.policy.Dir, own, true)
+	return tree
 }
 
-// listTree finds closed paths and repositories. At the start of a session it also looks for hard links, and Close ends it early.
-func (b *Sandbox) listTree(atStart bool) *inventory {
-	p := b.policy
-	tree := &inventory{secretFiles: map[string]stamp{}}
-	tree.top, _ = stampOf(p.Dir)
-	queue, seen := []string{p.Dir}, 0
-	for ; len(queue) > 0 && seen < maxListed && (!atStart || !b.closed.Load()); queue = queue[1:] {
-		dir := queue[0]
+// list reads a folder, and those below it that are new. It notes repositories and hard links only if it reads the whole workspace.
+// Close ends it early, unless it is the search for repositories.
+func (b *Sandbox) list(tree *inventory, top string, in area, whole bool) {
+	type folder struct {
+		path string
+		area area
+	}
+	kept, seen := tree.watcher != nil, 0
+	for queue := []folder{{top, in}}; len(queue) > 0 && (!kept || !b.closed.Load()); queue = queue[1:] {
+		dir, in := queue[0].path, queue[0].area
+		if kept {
+			tree.watcher.Add(dir)
+			now, _ := stampOf(dir)
+			tree.folders[dir] = listed{now, in}
+		}
 		entries := files.Entries(dir)
-		b.noteSecretFiles(tree, dir, entries)
-		tree.hardLinks = tree.hardLinks || atStart && hasHardLink(entries, max(1, maxLinkTests-seen))
-		seen += len(entries)
+		if whole && in == own {
+			tree.noteRepositories(dir, entries)
+			tree.hardLinks = tree.hardLinks || kept && hasHardLink(entries, max(1, maxLinkTests-seen))
+			seen += len(entries)
+		}
 		for _, entry := range entries {
-			switch name := entry.Name(); {
-			case name == ".git":
-				if repo := git.At(dir); repo.Dir != "" {
-					tree.repositories = append(tree.repositories, repo)
-				}
-			case p.DeniesAny() && p.DeniedByFlag(filepath.Join(dir, name)) != nil:
-				tree.closed = append(tree.closed, filepath.Join(dir, name))
-			case name == "HEAD" && (files.IsDir(filepath.Join(dir, "objects")) || files.Exists(filepath.Join(dir, "commondir"))):
-				tree.bare = append(tree.bare, dir)
-			case name == "node_modules" && !p.DeniesAny():
-				tree.hardLinks = tree.hardLinks || atStart && packagesHaveHardLink(filepath.Join(dir, name))
-			case dir == "/" && (name == "proc" || name == "sys"):
-			case entry.IsDir():
-				queue = append(queue, filepath.Join(dir, name))
+			name := entry.Name()
+			if kept && b.noteClosed(tree, dir, entry, in) || !entry.IsDir() || in == above {
+				continue
+			}
+			next := folder{filepath.Join(dir, name), in}
+			if name == "node_modules" {
+				next.area = installed
+				tree.hardLinks = tree.hardLinks || kept && whole && in == own && packagesHaveHardLink(next.path)
+			}
+			_, known := tree.folders[next.path]
+			if !known && name != ".git" && next.path != "/proc" && next.path != "/sys" && (kept || next.area == own) {
+				queue = append(queue, next)
 			}
 		}
 	}
-	b.partlyListed.Store(seen >= maxListed)
-	return tree
+}
+
+func (tree *inventory) noteRepositories(dir string, entries []fs.DirEntry) {
+	for _, entry := range entries {
+		switch name := entry.Name(); {
+		case name == ".git":
+			if repo := git.At(dir); repo.Dir != "" {
+				tree.repositories = append(tree.repositories, repo)
+			}
+		case name == "HEAD" && (files.IsDir(filepath.Join(dir, "objects")) || files.Exists(filepath.Join(dir, "commondir"))):
+			tree.bare = append(tree.bare, dir)
+		}
+	}
 }
 
 // hasHardLink tests the first few files among the entries.
@@ -143,39 +172,72 @@ func packagesHaveHardLink(dir string) bool {
 	return false
 }
 
-func (b *Sandbox) noteSecretFiles(tree *inventory, dir string, entries []fs.DirEntry) {
-	for _, entry := range entries {
-		if entry.IsDir() || !policy.HoldsSecrets(entry.Name()) {
-			continue
-		}
-		named := filepath.Join(dir, entry.Name())
-		path := files.Real(named)
-		if files.IsDir(path) || strings.HasPrefix(path, "/dev/") && !files.Within(b.policy.Dir, path) {
-			continue
-		}
-		if _, known := tree.secretFiles[named]; !known {
-			tree.secretFiles[named] = stamp{}
-		}
-		if policy.IsEnvFile(entry.Name()) && !b.policy.Reopened(path, path) && !slices.Contains(tree.closed, path) {
-			tree.closed = append(tree.closed, path)
-		}
+// noteClosed notes an entry if it is closed or may hold secrets, and reports whether --deny-path names it.
+func (b *Sandbox) noteClosed(tree *inventory, dir string, entry fs.DirEntry, in area) (denied bool) {
+	p, name := b.policy, entry.Name()
+	holdsSecrets := !entry.IsDir() && (policy.IsEnvFile(name) || in != installed && policy.HoldsSecrets(name))
+	if !holdsSecrets && !p.DeniesAny() {
+		return false
+	}
+	named := filepath.Join(dir, name)
+	denied = name != ".git" && p.DeniedByFlag(named) != nil
+	if denied && !p.DeniedOutside().Hold(named) {
+		tree.close(named)
+		tree.confidential = named
+	}
+	if !holdsSecrets {
+		return denied
+	}
+	path := files.Real(named)
+	if files.IsDir(path) || strings.HasPrefix(path, "/dev/") && !files.Within(p.Dir, path) {
+		return denied
+	}
+	if _, known := tree.secretFiles[named]; !known {
+		tree.secretFiles[named] = stamp{}
+	}
+	if policy.IsEnvFile(name) && in != installed && !p.Reopened(path, path) {
+		tree.close(path)
+	}
+	return denied
+}
+
+func (tree *inventory) close(path string) {
+	if !slices.Contains(tree.closed, path) {
+		tree.closed = append(tree.closed, path)
 	}
 }
 
-// refresh notices new files with secrets at the top of the workspace, and new values in known ones.
+// refresh notices the closed files that have turned up, and new values in known ones.
 func (b *Sandbox) refresh(tree *inventory) {
-	if now, _ := stampOf(b.policy.Dir); !now.same(tree.top) {
-		tree.top = now
-		b.noteSecretFiles(tree, b.policy.Dir, files.Entries(b.policy.Dir))
-	}
-	for path, before := range tree.secretFiles {
-		now, _ := stampOf(path)
-		if now.IsLink() {
-			now, _ = stampOf(files.Real(path))
+	for _, dir := range tree.watcher.Changed() {
+		before, known := tree.folders[dir]
+		if !known {
+			continue
 		}
-		if !now.same(before) {
-			tree.secretFiles[path] = now
-			b.policy.LearnSecrets(path)
+		tree.watcher.Add(dir)
+		if now, _ := stampOf(dir); !now.Mode.IsDir() {
+			delete(tree.folders, dir)
+		} else if !now.same(before.stamp) {
+			b.list(tree, dir, before.area, false)
+		}
+	}
+	b.learnSecrets(tree)
+}
+
+func (b *Sandbox) learnSecrets(tree *inventory) {
+	for named, before := range tree.secretFiles {
+		now, _ := stampOf(named)
+		if now.IsLink() {
+			now, _ = stampOf(files.Real(named))
+		}
+		if now.same(before) {
+			continue
+		}
+		tree.secretFiles[named] = now
+		text, path := b.policy.LearnSecrets(named), files.Real(named)
+		if policy.IsEnvFile(filepath.Base(named)) && b.masker.Blank(text) != text && !b.policy.Reopened(path, path) {
+			tree.close(path)
+			tree.confidential = path
 		}
 	}
 }

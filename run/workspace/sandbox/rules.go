@@ -52,6 +52,9 @@ func (b *Sandbox) spec(s *session, temp string) supervisor.Spec {
 		spec.Guarded = s.guarded
 		if s.guarded {
 			hidden = append(hidden, p.WithCounterparts(s.tree.closed)...)
+			for pair := range slices.Chunk(s.masked, 2) { // The broker serves the copy.
+				hidden = append(hidden, pair[0])
+			}
 		}
 		for _, path := range hidden {
 			// A rule for a missing file would cost the files that appear beside it later. The store is worth that.

@@ -39,6 +39,14 @@ type Prevented struct {
 // ErrNoSandbox is Run's error for a command that needs a sandbox where there is none.
 var ErrNoSandbox = errors.New("there is no sandbox here")
 
+// UnguardedError is Run's error where the sandbox could not keep a command from a file that must stay secret or unchanged.
+type UnguardedError struct{ Path string }
+
+func (e *UnguardedError) Error() string {
+	return "no command can run while " + e.Path + " is there, because this system does not let the sandbox check the paths that " +
+		"commands use (see kernel.yama.ptrace_scope). Move the file out of the workspace"
+}
+
 // Run runs a command in the sandbox, and returns when its first process ends.
 func (b *Sandbox) Run(ctx context.Context, c Command, terms Terms) (_ *Outcome, prevented Prevented, _ error) {
 	s, request, err := b.enter(terms)
@@ -71,7 +79,7 @@ func (b *Sandbox) Run(ctx context.Context, c Command, terms Terms) (_ *Outcome, 
 func (b *Sandbox) enter(terms Terms) (*session, supervisor.Request, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.splitLinks = b.splitLinks || terms.SplitLinks
+	b.splitLinks, b.hasUnkept = b.splitLinks || terms.SplitLinks, len(terms.ReadOnly) > 0
 	s, err := b.session(terms.Mode)
 	switch {
 	case err != nil:
@@ -80,6 +88,10 @@ func (b *Sandbox) enter(terms Terms) (*session, supervisor.Request, error) {
 		return nil, supervisor.Request{}, fmt.Errorf("the required sandbox no longer starts: %w", b.lowered)
 	case terms.NeedsSandbox && s.level == supervisor.None:
 		return nil, supervisor.Request{}, ErrNoSandbox
+	case s.guarded && !supervisor.CanGuard():
+		if path := cmp.Or(s.tree.confidential, cmp.Or(b.exposedPaths(s)...), cmp.Or(terms.ReadOnly...)); path != "" {
+			return nil, supervisor.Request{}, &UnguardedError{path}
+		}
 	}
 	if s.snapshot == nil && s.access == schemas.Workspace && s.level != supervisor.None {
 		s.snapshot = b.newSnapshot(s)

@@ -44,15 +44,15 @@ type Sandbox struct {
 	masker  *secret.Masker
 	limits  func() limits
 
-	level        atomic.Value // string; lowered if the system turns out to refuse it
-	partlyListed atomic.Bool  // the inventory stopped at its limit
-	closed       atomic.Bool
-	temp         atomic.Pointer[files.Scratch]
+	level  atomic.Value // string; lowered if the system turns out to refuse it
+	closed atomic.Bool
+	temp   atomic.Pointer[files.Scratch]
 
-	mu          sync.Mutex // guards the next four, and the fields of running
+	mu          sync.Mutex // guards the next five, and the fields of running
 	lowered     error      // why the level was lowered
 	splitLinks  bool       // the workspace has hard links
 	cannotSplit bool
+	hasUnkept   bool // the workspace has files that undo could not restore
 	running     *session
 
 	pnpm pnpmLoan

@@ -72,8 +72,10 @@ func (b *Sandbox) Switch(mode schemas.Mode) {
 // session returns the session for a mode, and starts it if need be. The caller holds b.mu.
 func (b *Sandbox) session(mode schemas.Mode) (*session, error) {
 	if s := b.running; s != nil && s.access == accessOf(mode) && s.Alive() && !b.mustSplitLinks(s) {
-		// A first closed file needs another sandbox, which waits until no command is running.
-		if b.refresh(s.tree); s.guarded || s.busy || s.active > 0 || s.level != supervisor.Landlock || len(s.tree.closed) == 0 {
+		b.refresh(s.tree)
+		// A first closed file needs another sandbox. Only one with something to hide is worth the commands in the background.
+		needsGuard := s.level == supervisor.Landlock && !s.guarded && (b.hasUnkept || len(s.tree.closed) > 0)
+		if !needsGuard || s.active > 0 || s.busy && s.tree.confidential == "" {
 			return s, nil
 		}
 	}
@@ -98,6 +100,7 @@ func (b *Sandbox) session(mode schemas.Mode) (*session, error) {
 	}
 	if err != nil {
 		s.closeGateway()
+		s.tree.watcher.Close()
 		return nil, err
 	}
 	s.env = b.commandEnv(s, temp)
@@ -112,7 +115,8 @@ func (b *Sandbox) mustSplitLinks(s *session) bool {
 
 // mustGuard reports whether a session has files that only the broker can keep commands from. That slows each open.
 func (b *Sandbox) mustGuard(s *session) bool {
-	return s.level == supervisor.Landlock && (len(s.tree.closed)+len(b.exposedPaths(s)) > 0 || b.sharedConfig(s) != "")
+	return s.level == supervisor.Landlock &&
+		(b.hasUnkept || len(s.tree.closed)+len(s.masked)+len(b.exposedPaths(s)) > 0 || b.sharedConfig(s) != "")
 }
 
 // start starts a session's supervisor at the highest level that works.
@@ -147,6 +151,7 @@ func (b *Sandbox) stop() error {
 	b.running = nil
 	s.Close()
 	s.closeGateway()
+	s.tree.watcher.Close()
 	return b.undoPlanted(s)
 }
 
@@ -204,7 +209,7 @@ func (b *Sandbox) undoPlanted(s *session) (err error) {
 func (b *Sandbox) disarmNewRepositories(s *session) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), policy.GitTimeout)
 	defer cancel()
-	tree := b.listTree(false)
+	tree := b.repositoriesNow()
 	found := tree.repositories
 	if repo := b.policy.Repository(); repo.Dir != "" && repo.Top != b.policy.Dir {
 		found = append(found, git.At(repo.Top))

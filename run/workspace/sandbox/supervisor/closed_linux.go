@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,6 +18,12 @@ import (
 // call that names a file. It gives a reader the same stand-in that a mount would show, and refuses to change or move the file.
 
 const maxLinks = 40
+
+// CanGuard reports whether the broker may read the paths in a command's memory.
+var CanGuard = sync.OnceValue(func() bool {
+	_, err := unix.ProcessVMReadv(os.Getpid(), nil, nil, 0)
+	return err == nil && sysctl("kernel/yama/ptrace_scope") < "2"
+})
 
 // operand is a path among a call's arguments, and the folder that it starts at. A dir of -1 is the working directory.
 type operand struct{ dir, name int }
@@ -58,12 +65,16 @@ type closedFiles struct {
 	hidden, blanked   []string
 	pinned, protected []string
 	additions         map[string]string // lines that commands see at the end of git's files
+	replaced          map[string]string // text that commands see in place of a file's
 }
 
 func newClosedFiles(r PathRules) *closedFiles {
 	closed := &closedFiles{
 		calls: namingCalls(), hidden: r.Hidden, blanked: r.Blanked,
-		pinned: r.Pinned, protected: r.Protected, additions: map[string]string{},
+		pinned: r.Pinned, protected: r.Protected, additions: map[string]string{}, replaced: map[string]string{},
+	}
+	for pair := range slices.Chunk(r.Replaced, 2) {
+		closed.replaced[pair[0]] = pair[1]
 	}
 	for pairs := r.Untouched; len(pairs) >= 2; pairs = pairs[2:] {
 		for name, lines := range gitAdditions(pairs[1]) {
@@ -96,7 +107,12 @@ func (b broker) guard(c *call) (uintptr, error) {
 		switch blanked := heldByAny(closed.blanked, file) || heldByAny(b.moved, file); {
 		case reads && closed.additions[file] != "":
 			return b.giveStandIn(c, flags, file, func(standIn *os.File) error { return writeAmended(standIn, file, closed.additions[file]) })
-		case !reads && slices.Contains(closed.protected, file):
+		case reads && closed.replaced[file] != "":
+			return b.giveStandIn(c, flags, file, func(standIn *os.File) error {
+				_, err := standIn.WriteString(closed.replaced[file])
+				return err
+			})
+		case !reads && heldByAny(closed.protected, file):
 			return 0, unix.EROFS
 		case !blanked && !heldByAny(closed.hidden, file):
 			// A file that is closed by its place would be open under another name if a folder above it were renamed.

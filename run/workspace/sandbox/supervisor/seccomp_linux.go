@@ -74,7 +74,7 @@ func (c *confinement) filterSyscalls() error {
 		f.protectSupervisor()
 		f.askAboutFixedPaths(c.Hosts != "")
 	}
-	c.Guarded = c.Guarded && sysctl("kernel/yama/ptrace_scope") < "2" // From 2 on, the broker cannot read a path.
+	c.Guarded = c.Guarded && CanGuard()
 	if c.Guarded {
 		f.askAboutNames()
 	}

@@ -11,6 +11,9 @@ import (
 
 const sandboxExec = "/usr/bin/sandbox-exec"
 
+// CanGuard is false, because there is no broker here.
+func CanGuard() bool { return false }
+
 // Best returns the highest level that this system offers. There is no Landlock here.
 func Best() (level string, abi int) {
 	if _, err := os.Stat(sandboxExec); err != nil {

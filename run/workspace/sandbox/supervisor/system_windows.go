@@ -9,6 +9,9 @@ import (
 	"golang.org/x/sys/windows"
 )
 
+// CanGuard is false, because there is no broker here.
+func CanGuard() bool { return false }
+
 // Best returns None: there is no sandbox here.
 func Best() (level string, abi int) { return None, 0 }
 
