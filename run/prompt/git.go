@@ -3,13 +3,16 @@ package prompt
 import (
 	"cmp"
 	"context"
+	"io/fs"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/errand/errand/run/config"
 	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/workspace/git"
+	"github.com/errand/errand/run/workspace/walk"
 )
 
 const (
@@ -40,7 +43,7 @@ func (l *Library) gitState(ctx context.Context) string {
 			break
 		}
 	}
-	if index, _ := files.Lstat(filepath.Join(repository.Dir, "index")); index.Size > maxIndexBytes {
+	if index, _ := files.Lstat(filepath.Join(repository.Dir, "index")); index.Size > maxIndexBytes || looksCommitted(ctx, repository, dir) {
 		return state
 	}
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
@@ -73,6 +76,25 @@ func (l *Library) gitState(ctx context.Context) string {
 		return state
 	}
 	return state + "; uncommitted: " + listOf(changed, listedChanges)
+}
+
+// looksCommitted reports whether dir holds just the files in git's index, untouched, with nothing staged.
+// That is the usual state in CI, and finding it out costs a fraction of starting git.
+func looksCommitted(ctx context.Context, repository git.Repository, dir string) bool {
+	index, top := git.ReadIndex(repository.Dir), files.WithSeparator(repository.Top)
+	if !repository.NothingStaged(&index) || !strings.HasPrefix(files.WithSeparator(dir), top) {
+		return false
+	}
+	all := git.IndexRange{Entries: index.Entries}
+	var found atomic.Int64
+	err := walk.Files(ctx, dir, nil, func(path string, _ fs.DirEntry) error {
+		if stamp, err := files.Lstat(path); err != nil || !index.Describes(all.File(filepath.ToSlash(path[len(top):])), stamp) {
+			return fs.ErrExist
+		}
+		found.Add(1)
+		return nil
+	})
+	return err == nil && int(found.Load()) == len(all.Below(filepath.ToSlash(files.WithSeparator(dir)[len(top):])).Entries)
 }
 
 // Branch returns the git branch that is checked out in dir, or "".

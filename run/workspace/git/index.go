@@ -32,11 +32,12 @@ const (
 
 // Index is a git index. Reading it here saves starting git, which costs more than all else in a small tree.
 type Index struct {
-	Entries   []IndexEntry // by path
-	HashBytes int
-	written   int64
-	data      string
-	split     bool
+	Entries    []IndexEntry // by path
+	HashBytes  int
+	written    int64
+	data       string
+	extensions string
+	split      bool
 }
 
 // IndexEntry is one file in an Index.
@@ -81,7 +82,7 @@ func ReadIndex(gitDir string) Index {
 			}
 			slices.SortStableFunc(entries, func(a, b IndexEntry) int { return strings.Compare(a.Path, b.Path) })
 		}
-		return Index{entries, hashBytes, file.Modified, data, split}
+		return Index{entries, hashBytes, file.Modified, data, extensions, split}
 	}
 	return Index{HashBytes: sha1.Size}
 }
@@ -171,4 +172,17 @@ func (r IndexRange) Below(folder string) IndexRange {
 	rest := r.from(folder)
 	end := sort.Search(len(rest), func(i int) bool { return !strings.HasPrefix(rest[i].Path[min(r.skip, len(rest[i].Path)):], folder) })
 	return IndexRange{rest[:end], r.skip + len(folder)}
+}
+
+// cachedTree returns the id of the tree that git last made of the index, or "" if something has been staged since.
+func (x *Index) cachedTree() string {
+	const countAt = 9 // This skips the name and size of the first extension, and the root's empty name.
+	if !strings.HasPrefix(x.extensions, "TREE") || len(x.extensions) < countAt {
+		return ""
+	}
+	count, id, _ := strings.Cut(x.extensions[countAt:], "\n")
+	if strings.HasPrefix(count, "-") || len(id) < x.HashBytes {
+		return ""
+	}
+	return id[:x.HashBytes]
 }

@@ -20,7 +20,8 @@ func FuzzParseIndex(f *testing.F) {
 		f.Add(ReadFile(filepath.Join(dir, ".git/index")))
 	}
 	f.Fuzz(func(_ *testing.T, data string) {
-		entries, _, _ := parseIndex(data, 20, nil)
+		entries, extensions, _ := parseIndex(data, 20, nil)
+		(&Index{HashBytes: 20, extensions: extensions}).cachedTree()
 		IndexRange{Entries: entries}.Below("s/").File("b")
 	})
 }
