@@ -34,6 +34,7 @@ type app struct {
 
 // Main runs the command that args name, and returns the exit code.
 func Main(args []string) int {
+	delayFirstCollection()
 	a := &app{args: withLatestSession(args), format: "json", command: &cli.Command{Metadata: printsResult}}
 	a.options.Started = time.Now()
 	ctx := a.watchSignals()
