@@ -36,6 +36,7 @@ const (
 	maxArgument = 100_000
 	// scriptFromVariable keeps the script from the programs that it starts.
 	scriptFromVariable = `_s=$ERRAND_SCRIPT; unset ERRAND_SCRIPT; eval "$_s"`
+	scriptVariable     = "ERRAND_SCRIPT="
 )
 
 // Command is a program to run to its end.
@@ -128,7 +129,7 @@ func (b *Sandbox) complete(request *supervisor.Request, c Command) (err error) {
 	}
 	// In the shell's arguments, the script would be found by its own pgrep -f, and ended by its own pkill -f.
 	if c.Origin == ByModel {
-		request.Argv[2], request.Env = scriptFromVariable, append(request.Env, "ERRAND_SCRIPT="+c.Script)
+		request.Argv[2], request.Env = scriptFromVariable, append(request.Env, scriptVariable+c.Script)
 	}
 	return nil
 }
@@ -149,29 +150,43 @@ func (b *Sandbox) tempFile(data []byte) (*os.File, error) {
 	return file, nil
 }
 
-// execute runs a command that has passed the gate.
-func (b *Sandbox) execute(
-	ctx context.Context, s *supervisor.Supervisor, c Command, request supervisor.Request,
-) (*Outcome, supervisor.Exit, error) {
-	if err := cmp.Or(ctx.Err(), b.complete(&request, c)); err != nil {
-		return nil, supervisor.Exit{}, err
+// spawn starts a command, in the spare shell if there is one that fits. The caller finishes the capture, if there is one.
+func (b *Sandbox) spawn(s *supervisor.Supervisor, c Command, request supervisor.Request, shell *spare) (*supervisor.Child, *capture, error) {
+	if script := shell.scriptFor(c, request); script != "" {
+		output, _ := b.newCapture(c, func() (pipe, error) { return shell.output, nil })
+		return shell.child, output, shell.child.Resume(request, script)
 	}
+	shell.discard()
 	var stdin *os.File
 	if len(c.Stdin) > 0 {
 		var err error
 		if stdin, err = b.tempFile(c.Stdin); err != nil {
-			return nil, supervisor.Exit{}, err
+			return nil, nil, err
 		}
 		defer os.Remove(stdin.Name())
 		defer stdin.Close()
 	}
-	output, err := b.newCapture(c)
+	output, err := b.newCapture(c, newPipe)
 	if err != nil {
-		return nil, supervisor.Exit{}, err
+		return nil, nil, err
 	}
 	child, err := s.Spawn(request, stdin, output.pumps[0].sink, output.pumps[len(output.pumps)-1].sink)
+	return child, output, err
+}
+
+// execute completes the request for a command that has passed the gate, and runs it. shell may be nil.
+func (b *Sandbox) execute(
+	ctx context.Context, s *supervisor.Supervisor, c Command, request *supervisor.Request, shell *spare,
+) (*Outcome, supervisor.Exit, error) {
+	if err := cmp.Or(ctx.Err(), b.complete(request, c)); err != nil {
+		shell.discard()
+		return nil, supervisor.Exit{}, err
+	}
+	child, output, err := b.spawn(s, c, *request, shell)
 	if err != nil {
-		output.finish()
+		if output != nil {
+			output.finish()
+		}
 		return nil, supervisor.Exit{}, err
 	}
 	limited := ctx
@@ -182,9 +197,9 @@ func (b *Sandbox) execute(
 		limited, cancel = context.WithTimeout(ctx, c.Timeout)
 		defer cancel()
 	}
-	spare := context.AfterFunc(limited, child.Stop)
+	keepRunning := context.AfterFunc(limited, child.Stop)
 	exit, err := child.Wait()
-	stopped := !spare()
+	stopped := !keepRunning()
 	output.finish()
 	outcome := &Outcome{
 		ExitCode: exit.Code, Background: exit.Busy, TimedOut: stopped && ctx.Err() == nil, Output: output.kept.Show(exit.Code != 0 || stopped),

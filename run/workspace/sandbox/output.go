@@ -15,21 +15,30 @@ import (
 // linger is how long output is still taken after a command has ended, from children that hold its pipe.
 const linger = 20 * time.Millisecond
 
+// pipe carries a command's output. The command gets sink.
+type pipe struct{ source, sink *os.File }
+
+func newPipe() (p pipe, err error) {
+	p.source, p.sink, err = os.Pipe()
+	return p, err
+}
+
+func (p pipe) close() {
+	p.source.Close()
+	p.sink.Close()
+}
+
 // pump copies what a command writes to a pipe.
 type pump struct {
-	source, sink *os.File // the command gets sink
-	done         chan struct{}
+	pipe
+	done chan struct{}
 }
 
 var buffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 
 // newPump starts to copy. A writer that fails does not stop the command.
-func newPump(to io.Writer) (*pump, error) {
-	source, sink, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	p := &pump{source, sink, make(chan struct{})}
+func newPump(from pipe, to io.Writer) *pump {
+	p, source := &pump{from, make(chan struct{})}, from.source
 	go func() {
 		defer source.Close()
 		buffer := buffers.Get().(*[64 << 10]byte)
@@ -52,7 +61,7 @@ func newPump(to io.Writer) (*pump, error) {
 			_, _ = io.Copy(io.Discard, source) // a background server would die of a closed pipe
 		}
 	}()
-	return p, nil
+	return p
 }
 
 // finish waits for the output of a command that has ended.
@@ -71,7 +80,7 @@ type capture struct {
 	filters []io.Closer
 }
 
-func (b *Sandbox) newCapture(c Command) (*capture, error) {
+func (b *Sandbox) newCapture(c Command, open func() (pipe, error)) (*capture, error) {
 	output := &capture{kept: cmp.Or[Keeper](c.Keep, &text.Excerpt{Limit: cmp.Or(max(c.Limit, 0), defaultLimit)})}
 	copies := []io.Writer{c.Stdout, c.Stderr}
 	if c.Stdout == nil && c.Stderr == nil {
@@ -88,12 +97,12 @@ func (b *Sandbox) newCapture(c Command) (*capture, error) {
 		if raw != nil {
 			to = io.MultiWriter(filter, raw)
 		}
-		p, err := newPump(to)
+		p, err := open()
 		if err != nil {
 			output.finish()
 			return nil, err
 		}
-		output.pumps = append(output.pumps, p)
+		output.pumps = append(output.pumps, newPump(p, to))
 	}
 	return output, nil
 }

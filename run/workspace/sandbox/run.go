@@ -49,7 +49,7 @@ func (e *UnguardedError) Error() string {
 
 // Run runs a command in the sandbox, and returns when its first process ends.
 func (b *Sandbox) Run(ctx context.Context, c Command, terms Terms) (_ *Outcome, prevented Prevented, _ error) {
-	s, request, err := b.enter(terms)
+	s, request, shell, err := b.enter(terms)
 	if err != nil {
 		return nil, prevented, err
 	}
@@ -57,9 +57,9 @@ func (b *Sandbox) Run(ctx context.Context, c Command, terms Terms) (_ *Outcome, 
 		request.Env = b.plainEnv()
 	}
 	giveBack := b.lendPnpmStore(c, s)
-	outcome, exit, err := b.execute(ctx, s.Supervisor, c, request)
+	outcome, exit, err := b.execute(ctx, s.Supervisor, c, &request, shell)
 	giveBack()
-	undone, failure := b.leave(s, outcome != nil, exit.Busy)
+	undone, failure := b.leave(s, request, outcome != nil, exit.Busy)
 	if outcome == nil || failure != nil {
 		return nil, prevented, cmp.Or(failure, err)
 	}
@@ -76,21 +76,21 @@ func (b *Sandbox) Run(ctx context.Context, c Command, terms Terms) (_ *Outcome, 
 }
 
 // enter readies the sandbox for a command.
-func (b *Sandbox) enter(terms Terms) (*session, supervisor.Request, error) {
+func (b *Sandbox) enter(terms Terms) (_ *session, request supervisor.Request, _ *spare, _ error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.splitLinks, b.hasUnkept = b.splitLinks || terms.SplitLinks, len(terms.ReadOnly) > 0
 	s, err := b.session(terms.Mode)
 	switch {
 	case err != nil:
-		return nil, supervisor.Request{}, err
+		return nil, request, nil, err
 	case b.lowered != nil && b.policy.Permissions.RequireSandbox:
-		return nil, supervisor.Request{}, fmt.Errorf("the required sandbox no longer starts: %w", b.lowered)
+		return nil, request, nil, fmt.Errorf("the required sandbox no longer starts: %w", b.lowered)
 	case terms.NeedsSandbox && s.level == supervisor.None:
-		return nil, supervisor.Request{}, ErrNoSandbox
+		return nil, request, nil, ErrNoSandbox
 	case s.guarded && !supervisor.CanGuard():
 		if path := cmp.Or(s.tree.confidential, cmp.Or(b.exposedPaths(s)...), cmp.Or(terms.ReadOnly...)); path != "" {
-			return nil, supervisor.Request{}, &UnguardedError{path}
+			return nil, request, nil, &UnguardedError{path}
 		}
 	}
 	if s.snapshot == nil && s.access == schemas.Workspace && s.level != supervisor.None {
@@ -101,13 +101,13 @@ func (b *Sandbox) enter(terms Terms) (*session, supervisor.Request, error) {
 		s.snapshot.save()
 	}
 	s.active++
-	request := supervisor.Request{Env: s.env, Rules: b.pathRules(s)}
+	request = supervisor.Request{Env: s.env, Rules: b.pathRules(s)}
 	request.Rules.Protected = append(request.Rules.Protected, terms.ReadOnly...)
-	return s, request, nil
+	return s, request, s.takeSpare(), nil
 }
 
 // leave puts back the protected paths that a command changed, and returns them.
-func (b *Sandbox) leave(s *session, ran, busy bool) ([]Undone, error) {
+func (b *Sandbox) leave(s *session, request supervisor.Request, ran, busy bool) ([]Undone, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	s.active--
@@ -115,6 +115,7 @@ func (b *Sandbox) leave(s *session, ran, busy bool) ([]Undone, error) {
 		return nil, nil
 	}
 	s.busy, s.dirty = busy || s.busy && !ran, true
+	b.startSpare(s, request)
 	if s.snapshot == nil {
 		return nil, nil
 	}
@@ -135,7 +136,7 @@ func (b *Sandbox) RunUnconfined(ctx context.Context, c Command, mode schemas.Mod
 	if b.Confines(mode) {
 		env = append(env, b.setupCacheEnv()...)
 	}
-	outcome, exit, err := b.execute(ctx, s, c, supervisor.Request{Env: env})
+	outcome, exit, err := b.execute(ctx, s, c, &supervisor.Request{Env: env}, nil)
 	if !exit.Busy {
 		s.Close()
 	}

@@ -55,7 +55,7 @@ func (b *Sandbox) Start(ctx context.Context, server Server) (*Process, error) {
 	p := &Process{Stdin: stdin, Stdout: stdout, supervisor: s, done: make(chan struct{})}
 	release := func() { stdin.Close(); stdout.Close(); s.Close() }
 	if err = errors.Join(err1, err2, b.atClose(release)); err == nil {
-		p.stderr, err = b.newCapture(Command{Limit: 4096})
+		p.stderr, err = b.newCapture(Command{Limit: 4096}, newPipe)
 	}
 	if err != nil {
 		release()

@@ -31,10 +31,12 @@ type session struct {
 	hosts      string           // the text of /etc/hosts, if commands get their own
 	tree       *inventory
 	snapshot   *snapshot // nil before the first command, and where commands cannot write or are not confined
+	spare      *spare
 
-	active int  // commands that are running
-	busy   bool // the last command left processes behind
-	dirty  bool // a command has run since new repositories were last disarmed
+	commands int  // those that have ended
+	active   int  // commands that are running
+	busy     bool // the last command left processes behind
+	dirty    bool // a command has run since new repositories were last disarmed
 }
 
 // accessOf returns the mode whose sandbox serves a mode.
@@ -149,6 +151,7 @@ func (b *Sandbox) stop() error {
 		return nil
 	}
 	b.running = nil
+	s.takeSpare().discard()
 	s.Close()
 	s.closeGateway()
 	s.tree.watcher.Close()
@@ -169,6 +172,7 @@ func (b *Sandbox) Quiesce() error {
 	if s == nil || !s.Alive() {
 		return b.stop()
 	}
+	s.takeSpare().discard()
 	if err := s.Sweep(); err != nil {
 		return errors.Join(err, b.stop())
 	}

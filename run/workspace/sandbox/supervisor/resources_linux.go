@@ -26,6 +26,7 @@ func (s *server) watchResources(spec Spec) {
 	}
 	disks := slices.Concat(spec.Disks, s.confinement.scratch)
 	reserved := reserves(disks)
+	running := func() bool { return !s.idle.Load() && s.busy() }
 	go func() {
 		// An earlier command may have filled a disk between two looks, and the one that cleans up must be able to run.
 		lowerReserves := func() {
@@ -35,8 +36,8 @@ func (s *server) watchResources(spec Spec) {
 		}
 		for range s.active {
 			lowerReserves()
-			for pause := firstPause; s.busy(); pause = min(2*pause, longestPause) {
-				if time.Sleep(pause); !s.busy() {
+			for pause := firstPause; running(); pause = min(2*pause, longestPause) {
+				if time.Sleep(pause); !running() {
 					break
 				}
 				select {
@@ -48,7 +49,7 @@ func (s *server) watchResources(spec Spec) {
 				if resource == "" && nearlyFull(disks, reserved) {
 					resource = Disk
 				}
-				if resource != "" && s.busy() {
+				if resource != "" && running() {
 					s.killAll(resource)
 				}
 			}

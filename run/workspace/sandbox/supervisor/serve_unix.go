@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -35,6 +36,7 @@ type server struct {
 	starts      chan func()   // run on the confined thread
 	born        chan struct{} // wakes the reaper
 	active      chan struct{} // wakes the watch over resources
+	idle        atomic.Bool   // the only process is a shell that waits for its script
 
 	killing sync.Mutex // held while all commands are ended for a limit, so that the next one is not ended with them
 
@@ -150,7 +152,9 @@ func (s *server) handle(link *os.File, files []uintptr) {
 	var pid int
 	code := make(chan int, 1)
 	err := receive(link, &request)
-	if err == nil && request.Path != "" {
+	if err == nil && request.Waits {
+		pid, err = s.startWaiting(link, request, files, code)
+	} else if err == nil && request.Path != "" {
 		pid, err = s.start(request, files, code)
 	}
 	for _, fd := range files {
@@ -187,33 +191,45 @@ func (s *server) handle(link *os.File, files []uintptr) {
 }
 
 func (s *server) start(request Request, files []uintptr, code chan int) (pid int, err error) {
+	err = s.admit(request, func() (_ int, err error) {
+		started := make(chan struct{})
+		s.starts <- func() {
+			defer close(started)
+			pid, err = forkExec(request, files)
+		}
+		if <-started; err == nil {
+			s.waiting[pid] = code
+		}
+		return pid, err
+	})
+	return pid, err
+}
+
+// admit applies a command's rules, and has begin set it going.
+func (s *server) admit(request Request, begin func() (pid int, err error)) error {
 	s.killing.Lock()
 	defer s.killing.Unlock()
 	s.mu.Lock() // also keeps the reaper from reporting the child before it is known
 	defer s.mu.Unlock()
 	if s.closing {
-		return 0, ErrGone
+		return ErrGone
 	}
 	s.confinement.noteStart()
 	if err := s.confinement.applyRules(request.Rules); err != nil {
-		return 0, err
+		return err
 	}
-	started := make(chan struct{})
-	s.starts <- func() {
-		defer close(started)
-		pid, err = forkExec(request, files)
+	pid, err := begin()
+	if err != nil {
+		return err
 	}
-	if <-started; err != nil {
-		return 0, err
-	}
-	s.waiting[pid], s.sessions[pid], s.labels[pid] = code, true, request.Label
+	s.sessions[pid], s.labels[pid] = true, request.Label
 	for _, wake := range []chan struct{}{s.born, s.active} {
 		select {
 		case wake <- struct{}{}:
 		default:
 		}
 	}
-	return pid, nil
+	return nil
 }
 
 func forkExec(r Request, files []uintptr) (pid int, err error) {

@@ -72,6 +72,9 @@ type Request struct {
 	Label string
 	// List asks for the Leftovers, in a request without a program.
 	List bool
+	// Waits starts a shell that reads a script, up to a NUL, from its input. Child.Resume sends that as Script.
+	Waits  bool
+	Script string
 }
 
 // PathRules are the paths that get special treatment at the levels that can give it. They come with each request,

@@ -87,6 +87,9 @@ func (c *Child) Wait() (Exit, error) {
 	return Exit{Code: state.ExitCode(), Busy: true}, err // the job may still hold others
 }
 
+// Resume is never reached, because no shell waits here.
+func (c *Child) Resume(Request, string) error { return ErrGone }
+
 // Stop ends the command with its descendants.
 func (c *Child) Stop() {
 	c.supervisor.mu.Lock()

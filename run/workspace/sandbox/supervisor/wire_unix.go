@@ -26,7 +26,8 @@ func (s *Spec) fields() []any {
 func (r *Request) fields() []any {
 	c := &r.Rules
 	return []any{
-		&r.Path, &r.Argv, &r.Env, &r.Dir, &r.Label, &r.List, &c.Pinned, &c.Protected, &c.Hidden, &c.Blanked, &c.Untouched, &c.Replaced,
+		&r.Path, &r.Argv, &r.Env, &r.Dir, &r.Label, &r.List, &r.Waits, &r.Script,
+		&c.Pinned, &c.Protected, &c.Hidden, &c.Blanked, &c.Untouched, &c.Replaced,
 	}
 }
 
