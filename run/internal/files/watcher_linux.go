@@ -133,7 +133,7 @@ func (n *notifier) eachEvent(visit func(dir, name string, kind uint32)) {
 
 func (n *notifier) close() {
 	if n.ids != nil {
-		unix.Close(n.fd)
+		go unix.Close(n.fd) // The kernel takes milliseconds over it.
 		notifiers.Add(-1)
 		watches.Add(-int64(len(n.ids)))
 	}

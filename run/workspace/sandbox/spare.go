@@ -49,7 +49,7 @@ func (b *Sandbox) startSpare(s *session, ended supervisor.Request) {
 	if err != nil {
 		return // The command can start its own shell, or report the error.
 	}
-	like.Argv, like.Waits, like.Rules = []string{"bash", "-c", scriptFromInput}, true, ended.Rules
+	like.Argv, like.Waits = []string{"bash", "-c", scriptFromInput}, true
 	child, err := s.Spawn(like, nil, output.sink, output.sink)
 	if err != nil {
 		output.close()

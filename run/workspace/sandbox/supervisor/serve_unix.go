@@ -199,6 +199,7 @@ func (s *server) start(request Request, files []uintptr, code chan int) (pid int
 		}
 		if <-started; err == nil {
 			s.waiting[pid] = code
+			wake(s.born)
 		}
 		return pid, err
 	})
@@ -214,6 +215,10 @@ func (s *server) admit(request Request, begin func() (pid int, err error)) error
 	if s.closing {
 		return ErrGone
 	}
+	if request.Waits { // Its rules come with its script.
+		_, err := begin()
+		return err
+	}
 	s.confinement.noteStart()
 	if err := s.confinement.applyRules(request.Rules); err != nil {
 		return err
@@ -223,13 +228,15 @@ func (s *server) admit(request Request, begin func() (pid int, err error)) error
 		return err
 	}
 	s.sessions[pid], s.labels[pid] = true, request.Label
-	for _, wake := range []chan struct{}{s.born, s.active} {
-		select {
-		case wake <- struct{}{}:
-		default:
-		}
-	}
+	wake(s.active)
 	return nil
+}
+
+func wake(sleeper chan struct{}) {
+	select {
+	case sleeper <- struct{}{}:
+	default:
+	}
 }
 
 func forkExec(r Request, files []uintptr) (pid int, err error) {
