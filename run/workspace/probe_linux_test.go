@@ -22,7 +22,9 @@ func TestMain(m *testing.M) {
 	if len(os.Args) < 3 || os.Args[1] != "probe" {
 		os.Exit(m.Run())
 	}
-	probes := map[string]func(args []string) error{"serve": serve, "dial": dial, "watch": watch, "escape": escape, "host": hostCommand, "contain": contain}
+	probes := map[string]func(args []string) error{
+		"serve": serve, "dial": dial, "watch": watch, "escape": escape, "host": hostCommand, "contain": contain, "swap": swapPaths,
+	}
 	if err := probes[os.Args[2]](os.Args[3:]); err != nil {
 		fmt.Println(err)
 		os.Exit(1)

@@ -57,6 +57,7 @@ func TestToolchains(t *testing.T) {
 				for name, text := range project.files {
 					s.put(name, text)
 				}
+				s.put(".env", "") // At the landlock level, the broker then makes every call that names a file.
 				for _, name := range []string{"HOME", "GOROOT", "CARGO_HOME", "RUSTUP_HOME"} {
 					if value := os.Getenv(name); value != "" {
 						s.setenv(name + "=" + value)

@@ -2,10 +2,8 @@ package sandbox
 
 import (
 	"runtime"
-	"slices"
 	"strings"
 
-	"github.com/errand/errand/run/internal/files"
 	"github.com/errand/errand/run/workspace/sandbox/supervisor"
 	"github.com/errand/errand/schemas"
 )
@@ -21,20 +19,13 @@ func (b *Sandbox) guarantees(mode schemas.Mode) []guarantee {
 	const abiTruncate = 3 // before it, Landlock lets a command empty any file that its user may write
 	level := b.levelFor(mode)
 	confined, perPath := level != supervisor.None, level == supervisor.Namespaces || level == supervisor.Seatbelt
-	exposed := func(path string) bool {
-		return (files.Within(b.policy.Dir, path) || b.policy.Writable.Hold(path) && !slices.Contains(b.policy.Writable, path)) &&
-			files.Exists(path)
-	}
 	network := b.networkOpen()
 	return []guarantee{
 		{name: "writes_confined", holds: perPath || confined && b.options.ABI >= abiTruncate},
 		{name: "network_closed", holds: confined && !network, waived: network},
 		{name: "secret_variables_removed", holds: true},
-		{
-			name:  "credentials_hidden",
-			holds: perPath || confined && !slices.ContainsFunc(slices.Concat(b.policy.Credentials(), b.policy.Private), exposed),
-		},
-		{name: "workspace_secrets_hidden", holds: perPath},
+		{name: "credentials_hidden", holds: confined},
+		{name: "workspace_secrets_hidden", holds: confined},
 		{name: "settings_kept", holds: confined},
 		{name: "settings_read_only", holds: perPath || confined && mode == schemas.ReadOnly},
 		{name: "no_survivors", holds: runtime.GOOS == "linux"},

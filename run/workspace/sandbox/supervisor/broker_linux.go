@@ -12,6 +12,8 @@ import (
 type broker struct {
 	*confinement
 	listener uintptr
+	// confined runs a function on a thread with the commands' rights. It is set only for the guard.
+	confined func(func() error) error
 }
 
 // call is struct seccomp_notif.
@@ -33,6 +35,9 @@ func (b broker) ioctl(request uintptr, arg unsafe.Pointer) (uintptr, error) {
 }
 
 func (b broker) serve() {
+	if b.Guarded {
+		b.confined, _ = b.confinedThread()
+	}
 	for {
 		c := new(call)
 		_, err := b.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(c))
@@ -57,25 +62,29 @@ func (b broker) serve() {
 }
 
 func (b broker) onFile(c *call) {
-	switch fd, err := b.guard(c); {
-	case !errors.Is(err, errProceed):
-		b.answer(c, fd, err)
-	case uint32(c.number) == renameCall():
-		b.answer(c, 0, b.rename(c))
-	default:
-		b.open(c)
+	var fd uintptr
+	var err error
+	if uint32(c.number) == renameCall() {
+		err = b.rename(c)
+	} else {
+		fd, err = b.openFixed(c)
 	}
-}
-
-func (b broker) open(c *call) {
-	fd, err := b.openFixed(c)
 	if errors.Is(err, errProceed) && b.SplitLinks && c.writes() {
-		if path := b.hardLinked(c); path != "" {
+		if path := b.hardLinked(c); path != "" && b.Guarded { // The guard takes one call at a time, so that no rename comes between.
+			err = b.split(path)
+		} else if path != "" {
 			go func() { b.answer(c, 0, b.split(path)) }()
 			return
 		}
 	}
-	b.answer(c, fd, err)
+	if errors.Is(err, errProceed) && b.Guarded {
+		for fd, err = b.guard(c); errors.Is(err, errTaken); {
+			fd, err = b.guard(c)
+		}
+	}
+	if !errors.Is(err, errAnswered) {
+		b.answer(c, fd, err)
+	}
 }
 
 // errProceed is the answer that has the caller make the call itself.

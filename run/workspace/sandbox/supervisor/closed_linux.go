@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"os"
-	"path"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -16,8 +14,7 @@ import (
 
 // Landlock cannot close a file inside a folder that is open. So where the workspace has closed files, the broker hears of each
 // call that names a file. It gives a reader the same stand-in that a mount would show, and refuses to change or move the file.
-
-const maxLinks = 40
+// It makes every other such call itself.
 
 // CanGuard reports whether the broker may read the paths in a command's memory.
 var CanGuard = sync.OnceValue(func() bool {
@@ -26,23 +23,55 @@ var CanGuard = sync.OnceValue(func() bool {
 })
 
 // operand is a path among a call's arguments, and the folder that it starts at. A dir of -1 is the working directory.
-type operand struct{ dir, name int }
+type operand struct {
+	dir, name int
+	// entry says that the call is about a name in a folder, and not about the file that it leads to.
+	entry bool
+}
 
-// namingCalls lists the calls that could read, change or rename a closed file, with their paths.
-func namingCalls() map[int32][]operand {
+type callKind int
+
+const (
+	opens callKind = iota
+	truncates
+	removes
+	renames
+	links
+)
+
+// namingCall is a call that could read, change or rename a closed file.
+type namingCall struct {
+	kind     callKind
+	operands []operand
+}
+
+func namingCalls() map[int32]namingCall {
 	const sysLink, sysUnlink, sysRenameatAMD64 = 86, 87, 264
-	one, two := []operand{{0, 1}}, []operand{{0, 1}, {2, 3}}
-	calls := map[int32][]operand{
-		unix.SYS_OPENAT: one, unix.SYS_UNLINKAT: one, unix.SYS_TRUNCATE: {{-1, 0}}, unix.SYS_LINKAT: two, unix.SYS_RENAMEAT2: two,
+	renameAt, plain := namingCall{renames, []operand{{0, 1, true}, {2, 3, true}}}, []operand{{-1, 0, false}}
+	calls := map[int32]namingCall{
+		unix.SYS_OPENAT: {opens, []operand{{0, 1, false}}}, unix.SYS_TRUNCATE: {truncates, plain}, unix.SYS_RENAMEAT2: renameAt,
+		unix.SYS_UNLINKAT: {removes, []operand{{0, 1, true}}}, unix.SYS_LINKAT: {links, []operand{{0, 1, false}, {2, 3, true}}},
 	}
 	if runtime.GOARCH != "amd64" {
-		calls[sysRenameatARM64] = two
+		calls[sysRenameatARM64] = renameAt
 		return calls
 	}
-	one = []operand{{-1, 0}}
-	calls[sysOpen], calls[sysCreat], calls[sysUnlink], calls[sysRenameatAMD64] = one, one, one, two
-	calls[sysLink], calls[sysRenameAMD64] = []operand{{-1, 0}, {-1, 1}}, []operand{{-1, 0}, {-1, 1}}
+	calls[sysOpen], calls[sysCreat], calls[sysRenameatAMD64] = namingCall{opens, plain}, namingCall{opens, plain}, renameAt
+	calls[sysUnlink] = namingCall{removes, []operand{{-1, 0, true}}}
+	calls[sysLink] = namingCall{links, []operand{{-1, 0, false}, {-1, 1, true}}}
+	calls[sysRenameAMD64] = namingCall{renames, []operand{{-1, 0, true}, {-1, 1, true}}}
 	return calls
+}
+
+// openFlags returns the flags and the mode of a call that opens a file.
+func (c *call) openFlags() (flags int, mode uint32) {
+	switch c.number {
+	case unix.SYS_OPENAT:
+		return int(int32(c.args[2])), uint32(c.args[3])
+	case sysCreat:
+		return unix.O_WRONLY | unix.O_CREAT | unix.O_TRUNC, uint32(c.args[1])
+	}
+	return int(int32(c.args[1])), uint32(c.args[2])
 }
 
 func (f *filter) askAboutNames() {
@@ -55,13 +84,14 @@ func (f *filter) askAboutNames() {
 	}
 	f.askAboutStandIns()
 	f.rule(refuse(unix.ENOSYS), unix.SYS_OPENAT2)
+	f.rule(refuse(unix.ENOSYS), unix.SYS_LANDLOCK_CREATE_RULESET)  // A program's own rules would not bind the broker.
 	f.rule(refuse(0), unix.SYS_PRCTL, is(0, unix.PR_SET_DUMPABLE)) // It would hide the caller's paths, so it succeeds and does nothing.
 	f.rule(refuse(unix.EPERM), unix.SYS_CHROOT)                    // It would give absolute paths another meaning.
 }
 
 // closedFiles is PathRules as the broker applies them.
 type closedFiles struct {
-	calls             map[int32][]operand
+	calls             map[int32]namingCall
 	hidden, blanked   []string
 	pinned, protected []string
 	additions         map[string]string // lines that commands see at the end of git's files
@@ -84,27 +114,31 @@ func newClosedFiles(r PathRules) *closedFiles {
 	return closed
 }
 
-// guard answers a call that names a closed file. It returns errProceed for any other.
+// guard answers a call that names a file.
 func (b broker) guard(c *call) (uintptr, error) {
 	closed := b.closed.Load()
-	if closed == nil {
-		return 0, errProceed
+	naming := closed.calls[c.number]
+	flags, follow := 0, naming.kind == truncates || c.number == unix.SYS_LINKAT && c.args[4]&unix.AT_SYMLINK_FOLLOW != 0
+	if naming.kind == opens {
+		if flags, _ = c.openFlags(); flags&(unix.O_DIRECTORY|unix.O_PATH) != 0 {
+			return 0, errProceed
+		}
+		follow = flags&unix.O_NOFOLLOW == 0 && flags&(unix.O_CREAT|unix.O_EXCL) != unix.O_CREAT|unix.O_EXCL
 	}
-	operands := closed.calls[c.number]
-	opens := c.number == unix.SYS_OPENAT || runtime.GOARCH == "amd64" && c.number == sysOpen
-	flags := 0
-	if opens {
-		flags = int(c.args[operands[0].name+1])
-	}
-	var named []string
-	for i, at := range operands {
-		file, err := c.resolve(at, opens && flags&unix.O_NOFOLLOW == 0 || c.followsLink(i))
+	reads := naming.kind == opens && flags&(unix.O_ACCMODE|unix.O_TRUNC) == unix.O_RDONLY
+	var places []place
+	defer func() {
+		for _, at := range places {
+			at.close()
+		}
+	}()
+	for i, operand := range naming.operands {
+		at, err := c.locate(operand, follow)
 		if err != nil {
 			return 0, err
 		}
-		named = append(named, file)
-		reads := opens && flags&(unix.O_ACCMODE|unix.O_TRUNC) == unix.O_RDONLY
-		switch blanked := heldByAny(closed.blanked, file) || heldByAny(b.moved, file); {
+		places = append(places, at)
+		switch file := at.path; {
 		case reads && closed.additions[file] != "":
 			return b.giveStandIn(c, flags, file, func(standIn *os.File) error { return writeAmended(standIn, file, closed.additions[file]) })
 		case reads && closed.replaced[file] != "":
@@ -114,34 +148,26 @@ func (b broker) guard(c *call) (uintptr, error) {
 			})
 		case !reads && heldByAny(closed.protected, file):
 			return 0, unix.EROFS
-		case !blanked && !heldByAny(closed.hidden, file):
+		case !heldByAny(closed.blanked, file) && !heldByAny(b.moved, file) && !heldByAny(closed.hidden, file):
 			// A file that is closed by its place would be open under another name if a folder above it were renamed.
-			if len(operands) == 2 && slices.Contains(closed.pinned, file) {
+			if naming.kind == renames && slices.Contains(closed.pinned, file) {
 				return 0, unix.EBUSY
 			}
 		case reads:
-			return b.readClosed(c, flags, file)
-		case opens:
+			return b.readClosed(c, flags, at)
+		case naming.kind == opens:
 			return 0, unix.EROFS
-		case isMissing(file): // A call such as rm -f must hear that there is no such file.
-			if len(operands) == 2 && i == 1 {
-				return 0, unix.EBUSY
-			}
+		case i == 0 && isMissing(file): // A call such as rm -f must hear that there is no such file.
+			return 0, unix.ENOENT
 		default:
 			return 0, unix.EBUSY
 		}
 	}
-	if len(named) == 2 { // An exchange moves both.
-		b.closeAfterMove(closed, named[0], named[1])
-		b.closeAfterMove(closed, named[1], named[0])
+	if naming.kind == renames { // An exchange moves both.
+		b.closeAfterMove(closed, places[0].path, places[1].path)
+		b.closeAfterMove(closed, places[1].path, places[0].path)
 	}
-	return 0, errProceed
-}
-
-// followsLink reports whether a call other than open follows a link that is given as this operand.
-func (c *call) followsLink(operand int) bool {
-	return c.number == unix.SYS_TRUNCATE || c.number == sysCreat ||
-		c.number == unix.SYS_LINKAT && operand == 0 && c.args[4]&(unix.AT_SYMLINK_FOLLOW|unix.AT_EMPTY_PATH) != 0
+	return b.perform(c, naming.kind, places)
 }
 
 // closeAfterMove closes the places that closed files will have once a folder is renamed, as a mount would move with it.
@@ -160,72 +186,19 @@ func isMissing(file string) bool {
 	return errors.Is(err, os.ErrNotExist)
 }
 
-func (b broker) readClosed(c *call, flags int, file string) (uintptr, error) {
+func (b broker) readClosed(c *call, flags int, at place) (uintptr, error) {
+	var held unix.Stat_t
+	file := at.path
 	info, err := os.Lstat(file)
 	switch {
 	case err != nil:
 		return 0, err
-	case !info.Mode().IsRegular():
-		return 0, errProceed
+	case at.handle >= 0 && unix.Fstat(at.handle, &held) == nil && held.Mode&unix.S_IFMT == unix.S_IFDIR:
+		return b.performOpen(c, at)
 	case heldByAny(b.Unreadable, file) && !heldByAny(b.closed.Load().blanked, file):
 		return 0, unix.EACCES
 	}
 	return b.giveStandIn(c, flags, file, func(standIn *os.File) error {
 		return cmp.Or(writeBlank(standIn, info.Size()), standIn.Chmod(info.Mode().Perm()))
 	})
-}
-
-// resolve returns the absolute path, without links, that an operand means to the caller. What cannot be told is an error.
-func (c *call) resolve(at operand, follow bool) (string, error) {
-	name, err := c.readText(uintptr(c.args[at.name]))
-	if err != nil {
-		return "", err
-	}
-	if !strings.HasPrefix(name, "/") {
-		start := "/cwd"
-		if at.dir >= 0 && int32(c.args[at.dir]) != unix.AT_FDCWD {
-			start = "/fd/" + strconv.Itoa(int(int32(c.args[at.dir])))
-		}
-		if start, err = os.Readlink(c.thread() + start); err != nil {
-			return "", err
-		}
-		name = start + "/" + name
-	}
-	// Most paths have no link in them, which one call shows.
-	fd, err := unix.Openat2(unix.AT_FDCWD, name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
-	if err == nil {
-		unix.Close(fd)
-	}
-	if err == nil || errors.Is(err, unix.ENOENT) {
-		return path.Clean(name), nil
-	}
-	return c.followLinks(name, follow)
-}
-
-// followLinks walks a path itself, because the kernel would take /proc/self for the broker.
-func (c *call) followLinks(rest string, last bool) (string, error) {
-	at := "/"
-	for links := 0; rest != ""; {
-		name, after, more := strings.Cut(rest, "/")
-		next := path.Join(at, name)
-		rest = after
-		if next == "/proc/self" || next == "/proc/thread-self" {
-			next = c.thread()
-		}
-		target, err := os.Readlink(next)
-		switch {
-		case errors.Is(err, unix.ENAMETOOLONG):
-			return "", err
-		case err != nil || !more && !last:
-			at = next
-			continue
-		case strings.HasPrefix(target, "/"):
-			at = "/"
-		}
-		if links++; links > maxLinks {
-			return "", unix.ELOOP
-		}
-		rest = target + "/" + rest
-	}
-	return at, nil
 }

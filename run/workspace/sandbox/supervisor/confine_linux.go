@@ -98,6 +98,7 @@ type confinement struct {
 	copiesSockets bool     // the broker can connect a command's socket for it
 	mounts        *mounts  // nil without namespaces
 	control       *os.File // leads to errand
+	rules         *ruleset
 	jvmSockets    sync.Map // the paths of those that the broker has made
 
 	closed    atomic.Pointer[closedFiles]
@@ -108,6 +109,7 @@ type confinement struct {
 
 func newConfinement(spec Spec, control *os.File) (*confinement, error) {
 	c := &confinement{Spec: spec, control: control}
+	c.closed.Store(newClosedFiles(PathRules{}))
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil && spec.Level != None {
 		return nil, failed("adopting orphans", err)
 	}
@@ -141,7 +143,7 @@ func (c *confinement) confineThread() error {
 	if c.Level == None {
 		return nil
 	}
-	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+	if err := giveUpPrivileges(); err != nil {
 		return failed("giving up privileges", err)
 	}
 	c.copiesSockets = canCopySockets()
@@ -155,6 +157,8 @@ func (c *confinement) confineThread() error {
 	}
 	return failed("dropping capabilities", dropCapabilities())
 }
+
+func giveUpPrivileges() error { return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) }
 
 // dropCapabilities leaves root only its power over files, which mounts and Landlock bound.
 // With no_new_privs set, an exec cannot bring the others back.

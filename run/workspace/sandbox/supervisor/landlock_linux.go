@@ -31,6 +31,7 @@ var devices = [...]string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", 
 type ruleset struct {
 	fd      uintptr
 	handled uint64
+	granted map[string]uint64 // by path
 	err     error
 }
 
@@ -53,8 +54,8 @@ func (c *confinement) restrictPaths() error {
 	if errno != 0 {
 		return errno
 	}
-	defer unix.Close(int(fd))
-	rules := &ruleset{fd: fd, handled: attributes.Handled_access_fs}
+	rules := &ruleset{fd: fd, handled: attributes.Handled_access_fs, granted: map[string]uint64{}}
+	c.rules = rules
 	if c.Level == Namespaces {
 		rules.allow("/", accessRead)
 	} else {
@@ -75,7 +76,12 @@ func (c *confinement) restrictPaths() error {
 	if rules.err != nil {
 		return rules.err
 	}
-	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, fd, 0, 0); errno != 0 {
+	return c.enforceRules()
+}
+
+// enforceRules puts the calling thread under the ruleset.
+func (c *confinement) enforceRules() error {
+	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, c.rules.fd, 0, 0); errno != 0 {
 		return errno
 	}
 	return nil
@@ -112,4 +118,15 @@ func (r *ruleset) allow(path string, access uint64) {
 	if errno != 0 && errno != unix.EBADFD { // EBADFD: a file system that has no paths to rule over
 		r.err = failed(path, errno)
 	}
+	r.granted[path] |= access
+}
+
+// grants reports whether a rule for an absolute path without links, or for a folder above it, gives all of some access.
+func (r *ruleset) grants(path string, access uint64) bool {
+	for end := len(path); end > 0; end = strings.LastIndexByte(path[:end], '/') {
+		if r.granted[path[:end]]&access == access {
+			return true
+		}
+	}
+	return false
 }

@@ -29,7 +29,7 @@ func (*server) busy() bool {
 	return unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil) == nil
 }
 
-type process struct{ pid, parent, session, started, threads, pages int }
+type process struct{ pid, parent, session, terminal, started, threads, pages int }
 
 func (p process) youngerThan(other process) bool {
 	return p.started > other.started || p.started == other.started && p.pid > other.pid
@@ -85,5 +85,7 @@ func readProcess(name string) (process, bool) {
 		value, _ := strconv.Atoi(string(fields[number-3]))
 		return value
 	}
-	return process{pid: pid, parent: field(4), session: field(6), started: field(22), threads: field(20), pages: field(24)}, true
+	return process{
+		pid: pid, parent: field(4), session: field(6), terminal: field(7), started: field(22), threads: field(20), pages: field(24),
+	}, true
 }

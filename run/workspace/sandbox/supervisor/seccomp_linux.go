@@ -107,7 +107,7 @@ func (c *confinement) filterSyscalls() error {
 	if err == nil {
 		// From Linux 6.6 this has a caller and the broker take turns on one processor, which is several times faster.
 		_, _, _ = unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
-		go broker{c, listener}.serve()
+		go broker{confinement: c, listener: listener}.serve()
 	}
 	return err
 }
