@@ -76,8 +76,8 @@ func FuzzStrict(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if _, err := Parse(text(file)); err != nil {
-			return // The library cannot print this script as it stands.
+		if _, err := Parse("{ :\n" + text(file) + "\n}"); err != nil {
+			return // The library cannot print this script as it stands, or cannot find its end.
 		}
 		strict, err := Parse(Strict(script, true))
 		if err != nil || len(Commands(strict)) < len(Commands(file)) {

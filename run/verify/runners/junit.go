@@ -43,7 +43,7 @@ func readTestCases(source io.Reader, keep func(junitCase) bool) *tally {
 		case xml.StartElement:
 			current.start(token)
 		case xml.EndElement:
-			if token.Name.Local == "testcase" && keep(current) {
+			if token.Name.Local == "testcase" && current.outcome != Absent && keep(current) {
 				found.add(current.test(), current.outcome)
 			}
 		}
