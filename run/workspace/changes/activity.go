@@ -26,6 +26,7 @@ const (
 const (
 	signWorkspace, signStart, signEnd, signWords       = "@", "+", "-", "w"
 	signClaimed, signRemoved, signMoved, signUntouched = "=", "x", "~", "u"
+	signBrought, signMade                              = ">", "<"
 )
 
 // activity writes a run's periods to a file of its record, one line at each start and each end. The file is locked while the run lives.

@@ -49,6 +49,7 @@ type periods struct {
 	peers   []period        // those of other runs in the workspace, where they overlap the run's
 	claimed map[string]bool // files that are the run's whenever they change
 	removed map[string]bool // what went while the run was not acting
+	arrived map[string]int  // for a new folder, the number of periods before someone else brought it, or 0 if the run did
 	moved   []movedRef      // what became of refs while the run was not acting
 }
 
@@ -66,7 +67,8 @@ const (
 
 func (ps periods) author(file place, begun int64) author {
 	// A file from before the run has been moved with its folder, and its own time says nothing.
-	if ps.all == nil || file.Changed <= begun || ps.claimed[file.path()] {
+	before, brought := ps.arrival(file.path())
+	if ps.all == nil || file.Changed <= begun && !brought || ps.claimed[file.path()] {
 		return theRun
 	}
 	slack := int64(0)
@@ -79,7 +81,7 @@ func (ps periods) author(file place, begun int64) author {
 	holding := func(all []period) []period {
 		return slices.DeleteFunc(begunBy(all), func(p period) bool { return p.end < file.Changed })
 	}
-	own, peers := holding(ps.all), holding(ps.peers)
+	own, peers := holding(ps.all[before:]), holding(ps.peers)
 	earlier := slices.DeleteFunc(begunBy(ps.all), func(p period) bool { return slices.Contains(p.untouched, file.path()) })
 	switch {
 	case len(own) > 0 && (len(peers) == 0 || names(own, file.Name) && !names(peers, file.Name)):
@@ -88,6 +90,16 @@ func (ps periods) author(file place, begun int64) author {
 		return either
 	}
 	return others
+}
+
+// arrival reports whether someone else brought the nearest new folder at or above a path, and after how many periods.
+func (ps periods) arrival(name string) (before int, brought bool) {
+	for at := name; at != ""; at = parent(at) {
+		if before, known := ps.arrived[at]; known {
+			return before, before > 0
+		}
+	}
+	return 0, false
 }
 
 func (ps periods) byOthers(file place, begun int64) bool { return ps.author(file, begun) != theRun }
@@ -104,7 +116,7 @@ func (ps periods) removedByOthers(name string) bool {
 
 // readPeriods reads what an activity wrote, and the workspace that it was in. A period that has no end lasts until openUntil.
 func readPeriods(file string, openUntil int64) (ps periods, workspace string) {
-	ps = periods{claimed: map[string]bool{}, removed: map[string]bool{}}
+	ps = periods{claimed: map[string]bool{}, removed: map[string]bool{}, arrived: map[string]int{}}
 	for line := range strings.Lines(files.ReadText(file, maxStoreBytes)) {
 		if !strings.HasSuffix(line, "\n") {
 			return periods{}, workspace // A full disk cut a line short, so every change counts as the run's.
@@ -119,6 +131,10 @@ func readPeriods(file string, openUntil int64) (ps periods, workspace string) {
 			ps.claimed[text] = true
 		case sign == signRemoved:
 			ps.removed[text] = true
+		case sign == signBrought:
+			ps.arrived[text] = len(ps.all)
+		case sign == signMade:
+			ps.arrived[text] = 0
 		case sign == signMoved && strings.Count(text, "\x00") == 3:
 			parts := strings.Split(text, "\x00")
 			ps.moved = append(ps.moved, movedRef{parts[0], parts[1], parts[2], parts[3]})

@@ -14,7 +14,7 @@ import (
 // theirFile is a file as someone else left it.
 type theirFile struct {
 	seen  files.Stamp
-	image *Image
+	image *Image // It is nil if they removed the file.
 	// overwritten says that the run has since changed or removed it.
 	overwritten bool
 }
@@ -33,15 +33,18 @@ func (w *watch) copyOthersFiles() {
 	}
 	w.latest, w.stale = now, map[string]bool{}
 	now.forgetOld()
+	brought := len(w.inodes) > 0 // The files of a folder that has been moved keep their times.
+	clear(w.inodes)
 	if !w.keepIgnored {
 		return
 	}
 	acted := sync.OnceValue(w.record.periods)
 	now.each(func(f *folder, e *entry) {
-		if e.Changed <= w.begun || !e.isFile() && !e.isKeptFile() {
+		if e.Changed <= w.begun && !brought || !e.isFile() && !e.isKeptFile() {
 			return
 		}
-		if name := f.path + e.Name; w.judged[name] != e.Stamp {
+		name := f.path + e.Name
+		if old := w.top.at(name); w.judged[name] != e.Stamp && (old == nil || old.Stamp != e.Stamp) {
 			w.judged[name] = e.Stamp
 			if acted().byOthers(place{f, e}, w.begun) {
 				w.theirs[name] = theirFile{seen: e.Stamp, image: w.copies.capture(w.abs(name), e.Stamp)}
@@ -71,6 +74,9 @@ func (c *comparison) recordOverwritten(top *folder) (paths []string) {
 	for _, name := range slices.Sorted(maps.Keys(c.others.theirs)) {
 		theirs, file := c.others.theirs[name], File{Path: name}
 		if now := top.at(name); now == nil || now.Mode.IsDir() {
+			if theirs.image == nil {
+				continue
+			}
 			file.byOthers = c.periods.removedByOthers(name) && !theirs.overwritten
 		} else if now.Stamp == theirs.seen {
 			continue

@@ -23,6 +23,7 @@ type watch struct {
 	latest  *folder                // the tree as it was when the run last began to act
 	stale   map[string]bool        // what may have changed since then, as a scanner takes it
 	stamps  map[string]files.Stamp // It has only those that any later change would alter.
+	inodes  map[string]uint64      // of the folders that have come since latest was read
 	gone    map[string]bool
 	refs    map[*gitFolder]map[string]string
 	holders map[*gitFolder][]string // the files and folders that change with any ref
@@ -42,7 +43,8 @@ type othersWork struct {
 func newWatch(b *baseline) *watch {
 	w := &watch{
 		baseline: b, latest: b.top, stale: map[string]bool{}, stamps: map[string]files.Stamp{}, gone: map[string]bool{},
-		refs: map[*gitFolder]map[string]string{}, holders: map[*gitFolder][]string{},
+		inodes: map[string]uint64{},
+		refs:   map[*gitFolder]map[string]string{}, holders: map[*gitFolder][]string{},
 		othersWork: othersWork{map[string]theirFile{}, map[string]*Image{}}, judged: map[string]files.Stamp{},
 	}
 	b.top.each(func(_ *folder, e *entry) {
@@ -77,7 +79,7 @@ func (w *watch) touched(paths ...string) (touched bool) {
 	return touched
 }
 
-// look writes to log what has been removed, and which refs have moved, since the last look. log is io.Discard if the run did it.
+// look writes to log what has come and gone, and which refs have moved, since the last look. log is io.Discard if the run did it.
 func (w *watch) look(log io.Writer) {
 	w.reviewOthersFiles(log == io.Discard)
 	for _, dir := range w.watcher.Changed() {
@@ -88,21 +90,26 @@ func (w *watch) look(log io.Writer) {
 		}
 	}
 	for name, changed := range w.stale {
-		f := w.top
-		if name != "" {
-			f = f.at(strings.TrimSuffix(name, "/")).inside()
-		}
-		if changed && f != nil && w.touched(w.abs(name)) {
-			w.noteRemovals(f, log)
+		if changed && w.touched(w.abs(name)) {
+			w.noteNames(name, log)
 		}
 	}
 	w.noteMovedRefs(log)
 }
 
-func (w *watch) noteRemovals(f *folder, log io.Writer) {
+// noteNames looks for folders that have come to a folder, whose files keep their old times, and for all that has gone from it.
+func (w *watch) noteNames(dir string, log io.Writer) {
 	present := map[string]bool{}
-	for _, entry := range files.Entries(w.abs(f.path)) {
-		present[entry.Name()] = true
+	for _, entry := range files.Entries(w.abs(dir)) {
+		if present[entry.Name()] = true; entry.IsDir() {
+			w.noteFolder(dir+entry.Name(), log)
+		}
+	}
+	f := w.top
+	if dir != "" {
+		if f = f.at(strings.TrimSuffix(dir, "/")).inside(); f == nil {
+			return
+		}
 	}
 	for i := range f.entries {
 		name := f.path + f.entries[i].Name
@@ -111,7 +118,25 @@ func (w *watch) noteRemovals(f *folder, log io.Writer) {
 		} else if !w.gone[name] {
 			w.gone[name] = true
 			fmt.Fprintf(log, "%s %q\n", signRemoved, name)
+			if e := &f.entries[i]; log != io.Discard && w.keepIgnored && (e.isFile() || e.isKeptFile()) {
+				w.theirs[name] = theirFile{} // Should the run make it again, a revert removes it.
+			}
 		}
+	}
+}
+
+func (w *watch) noteFolder(name string, log io.Writer) {
+	before, known := w.inodes[name]
+	if e := w.latest.at(name); !known && e != nil {
+		before, known = e.Inode, e.Mode.IsDir()
+	}
+	if now, err := files.Lstat(w.abs(name)); err == nil && (!known || now.Inode != before) {
+		w.inodes[name] = now.Inode
+		sign := signBrought
+		if log == io.Discard {
+			sign = signMade
+		}
+		fmt.Fprintf(w.record.activity.file, "%s %q\n", sign, name)
 	}
 }
 
