@@ -78,6 +78,8 @@ func TestCallsOnFilesMeanTheSameBesideAClosedFile(t *testing.T) {
 		"echo x >a; ln -s a s; ln a b; ln -P s c; ln -L s d; ln a b; ln missing e; stat -c '%h %F' a c",
 		": >a; echo b >b; mv -n a b; cat b; truncate -s 5 a; wc -c a",
 		"mkfifo p; (sleep 0.1; echo late >p) & cat p; cat p & sleep 0.1; echo early >p; wait",
+		"mkfifo p; timeout 0.2 cat p; (echo kept >p) & sleep 0.2; timeout 9 cat p; timeout 0.2 sh -c ': >p'; echo $?",
+		"mkfifo p; (exec 3>p; until [ -e seen ]; do sleep 0.01; done) & exec 4<p; : >seen; cat <&4; exec 4<&-; (: >p) & cat p; exec 5<>p; echo opened",
 		"cat <(echo one); echo two | cat /dev/stdin; echo three >/dev/stdout; echo four | tee /dev/stderr >/dev/null; cat /dev/fd/9",
 		"echo kept >a; exec 7<a; rm a; cat /dev/fd/7 /proc/self/fd/7",
 		"grep -c stack /proc/self/maps; env -i A=b cat /proc/self/environ /proc/thread-self/comm; cmp /proc/self/exe $(which cmp)",

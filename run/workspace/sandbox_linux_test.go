@@ -209,6 +209,24 @@ func TestAnEnvFileInAPackageIsClosedOnlyIfItHoldsASecret(t *testing.T) {
 	})
 }
 
+func TestACommandsOwnEnvFileIsClosedOnlyIfItHoldsASecret(t *testing.T) {
+	atBothLevels(t, func(t *testing.T, s confinedSite) {
+		s.open()
+		s.succeeds("mkdir plain keyed; echo DEBUG=1 >plain/.env; echo DEBUG=1 >keyed/.env")
+		s.put("keyed/.env", "TOKEN="+envSecret+"\n")
+		equal(t, s.succeeds("cat plain/.env; rm -r plain"), "DEBUG=1\n")
+		contains(t, s.fails("rm -r keyed"), "keyed/.env is closed")
+	})
+}
+
+func TestGitCollectsGarbageBesideAClosedFile(t *testing.T) {
+	atBothLevels(t, func(t *testing.T, s confinedSite) {
+		s.put(".env", "TOKEN="+envSecret+"\n")
+		s.open()
+		equal(t, s.succeeds("git gc -q; git status --porcelain"), "")
+	})
+}
+
 func TestAFileThatUndoCouldNotRestoreIsReadOnly(t *testing.T) {
 	atBothLevels(t, func(t *testing.T, s confinedSite) {
 		s.put("data/large", "CONTENT")

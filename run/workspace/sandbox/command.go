@@ -34,8 +34,8 @@ const (
 	defaultLimit = 30_000
 	// maxArgument is below Linux's limit for one argument. A longer script goes through a file.
 	maxArgument = 100_000
-	// scriptFromVariable keeps the script from the programs that it starts.
-	scriptFromVariable = `_s=$ERRAND_SCRIPT; unset ERRAND_SCRIPT; eval "$_s"`
+	// scriptFromVariable keeps the script from the programs that it starts. The space keeps it from being taken for an option.
+	scriptFromVariable = `_s=$ERRAND_SCRIPT; unset ERRAND_SCRIPT; eval " $_s"`
 	scriptVariable     = "ERRAND_SCRIPT="
 )
 

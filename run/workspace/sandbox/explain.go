@@ -102,11 +102,16 @@ func (b *Sandbox) explain(outcome *Outcome, s *session, c Command, terms Terms) 
 	case s.access == schemas.ReadOnly:
 		return note("read_only")
 	}
-	return b.explainWrite(output, terms)
+	return b.explainWrite(output, s, terms)
 }
 
 // explainWrite returns the note for a refused write. The output is in lower case.
-func (b *Sandbox) explainWrite(output string, terms Terms) string {
+func (b *Sandbox) explainWrite(output string, s *session, terms Terms) string {
+	for _, path := range s.tree.closed {
+		if name, _ := files.Below(b.policy.Dir, path); name != "" && strings.Contains(output, strings.ToLower(name)) {
+			return note("closed_write", policy.Quote(name))
+		}
+	}
 	for _, path := range terms.ReadOnly {
 		if strings.Contains(output, strings.ToLower(filepath.Base(path))) {
 			return note("unkept", policy.Quote(path))

@@ -30,6 +30,7 @@ type inventory struct {
 	bare         policy.Paths
 	protected    policy.Paths
 	hardLinks    bool // some file has another name, as those that uv or pnpm install do
+	afterCommand bool // what turns up now is a command's doing
 }
 
 // listed is a folder as it was when it was last read.
@@ -47,13 +48,15 @@ const (
 	beside
 	// above is a folder on the way to the top of a repository that is not open as a whole.
 	above
-	// installed is node_modules. Packages come with harmless .env files, and a closed file would keep npm from removing them.
+	// installed is node_modules.
 	installed
 )
 
 func (b *Sandbox) takeInventory() *inventory {
 	p, repo := b.policy, b.policy.Repository()
-	tree := &inventory{folders: map[string]listed{}, watcher: &files.Watcher{Few: fewFolders}, secretFiles: map[string]stamp{}}
+	tree := &inventory{
+		folders: map[string]listed{}, watcher: &files.Watcher{Few: fewFolders}, secretFiles: map[string]stamp{},
+	}
 	b.list(tree, p.Dir, own, true)
 	if repo.Dir != "" && repo.Top != p.Dir {
 		tree.repositories = append(tree.repositories, repo)
@@ -194,8 +197,9 @@ func (b *Sandbox) noteClosed(tree *inventory, dir string, entry fs.DirEntry, in 
 	}
 	if _, known := tree.secretFiles[named]; !known {
 		tree.secretFiles[named] = stamp{}
+		b.harmless[named] = b.harmless[named] || in == installed || tree.afterCommand
 	}
-	if policy.IsEnvFile(name) && in != installed && !p.Reopened(path, path) {
+	if policy.IsEnvFile(name) && !b.harmless[named] && !p.Reopened(path, path) {
 		tree.close(path)
 	}
 	return denied
@@ -208,7 +212,8 @@ func (tree *inventory) close(path string) {
 }
 
 // refresh notices the closed files that have turned up, and new values in known ones.
-func (b *Sandbox) refresh(tree *inventory) {
+func (b *Sandbox) refresh(tree *inventory, afterCommand bool) {
+	tree.afterCommand = afterCommand
 	for _, dir := range tree.watcher.Changed() {
 		before, known := tree.folders[dir]
 		if !known {

@@ -116,6 +116,7 @@ func (b *Sandbox) leave(s *session, request supervisor.Request, ran, busy bool) 
 	}
 	s.busy, s.dirty = busy || s.busy && !ran, true
 	b.startSpare(s, request)
+	b.refresh(s.tree, s.access == schemas.Workspace)
 	if s.snapshot == nil {
 		return nil, nil
 	}

@@ -48,12 +48,15 @@ type Sandbox struct {
 	closed atomic.Bool
 	temp   atomic.Pointer[files.Scratch]
 
-	mu          sync.Mutex // guards the next five, and the fields of running
+	mu          sync.Mutex // guards the next six, and the fields of running
 	lowered     error      // why the level was lowered
 	splitLinks  bool       // the workspace has hard links
 	cannotSplit bool
 	hasUnkept   bool // the workspace has files that undo could not restore
 	running     *session
+	// harmless has the .env files that a package brought or a command made. They are closed only once they hold a secret,
+	// because npm and tests must be able to remove theirs.
+	harmless map[string]bool
 
 	pnpm pnpmLoan
 
@@ -66,7 +69,7 @@ var ErrClosed = errors.New("the workspace is closed")
 
 // New checks the variables that set the level and the limits.
 func New(options Options) (*Sandbox, error) {
-	b := &Sandbox{options: options, policy: options.Policy, masker: options.Masker}
+	b := &Sandbox{options: options, policy: options.Policy, masker: options.Masker, harmless: map[string]bool{}}
 	level := options.Level
 	switch forced := strings.ToLower(strings.TrimSpace(b.policy.Env.Get("ERRAND_SANDBOX"))); {
 	case forced == supervisor.Landlock && options.ABI > 0:

@@ -74,7 +74,7 @@ func (b *Sandbox) Switch(mode schemas.Mode) {
 // session returns the session for a mode, and starts it if need be. The caller holds b.mu.
 func (b *Sandbox) session(mode schemas.Mode) (*session, error) {
 	if s := b.running; s != nil && s.access == accessOf(mode) && s.Alive() && !b.mustSplitLinks(s) {
-		b.refresh(s.tree)
+		b.refresh(s.tree, false)
 		// A first closed file needs another sandbox. Only one with something to hide is worth the commands in the background.
 		needsGuard := s.level == supervisor.Landlock && !s.guarded && (b.hasUnkept || len(s.tree.closed) > 0)
 		if !needsGuard || s.active > 0 || s.busy && s.tree.confidential == "" {

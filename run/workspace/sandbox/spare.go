@@ -12,7 +12,7 @@ import (
 
 const (
 	// scriptFromInput leaves the shell as scriptFromVariable does.
-	scriptFromInput = `IFS= read -rd '' _s || exit; exec </dev/null; SECONDS=0; eval "$_s"`
+	scriptFromInput = `IFS= read -rd '' _s || exit; exec </dev/null; SECONDS=0; eval " $_s"`
 	// maxSpareScript is where reading a script, which bash does byte by byte, takes as long as starting a shell.
 	maxSpareScript = 2000
 )

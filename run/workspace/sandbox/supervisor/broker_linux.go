@@ -12,8 +12,9 @@ import (
 type broker struct {
 	*confinement
 	listener uintptr
-	// confined runs a function on a thread with the commands' rights. It is set only for the guard.
+	// confined runs a function on a thread with the commands' rights. It and pipes are set only for the guard.
 	confined func(func() error) error
+	pipes    *waitingOpens
 }
 
 // call is struct seccomp_notif.
@@ -36,7 +37,7 @@ func (b broker) ioctl(request uintptr, arg unsafe.Pointer) (uintptr, error) {
 
 func (b broker) serve() {
 	if b.Guarded {
-		b.confined, _ = b.confinedThread()
+		b.confined, b.pipes = b.confinedThread(), &waitingOpens{}
 	}
 	for {
 		c := new(call)

@@ -17,8 +17,8 @@ import (
 // errAnswered says that another thread will answer the call.
 var errAnswered = errors.New("answered")
 
-// confinedThread starts a thread with the commands' rights. It returns what runs a function there, and what ends it.
-func (c *confinement) confinedThread() (run func(func() error) error, end func()) {
+// confinedThread starts a thread with the commands' rights. It returns what runs a function there.
+func (c *confinement) confinedThread() (run func(func() error) error) {
 	work, results := make(chan func() error), make(chan error)
 	go func() {
 		runtime.LockOSThread()
@@ -34,7 +34,7 @@ func (c *confinement) confinedThread() (run func(func() error) error, end func()
 	return func(do func() error) error {
 		work <- do
 		return <-results
-	}, func() { close(work) }
+	}
 }
 
 // asCommand makes a call that needs some access to each of the paths. Unless a rule plainly gives that, the call goes to the confined
@@ -95,7 +95,7 @@ func (b broker) performOpen(c *call, at place) (uintptr, error) {
 	case at.exposesSupervisor():
 		return 0, unix.EACCES
 	}
-	file, fd := at.held(), -1
+	file := at.held()
 	if at.path == "/dev/tty" { // It means the terminal of whoever opens it.
 		caller, _ := readProcess(strconv.Itoa(int(c.pid)))
 		if caller.terminal == 0 {
@@ -103,37 +103,28 @@ func (b broker) performOpen(c *call, at place) (uintptr, error) {
 		}
 		file = "/dev/pts/" + strconv.Itoa(int(unix.Minor(uint64(caller.terminal))))
 	}
-	open := func() (err error) {
-		fd, err = unix.Open(file, flags&^(unix.O_CREAT|unix.O_NOFOLLOW)|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
-		return err
-	}
-	if stat.Mode&unix.S_IFMT == unix.S_IFIFO && path.IsAbs(at.path) { // A named pipe waits for its other end.
-		own, err := unix.FcntlInt(uintptr(at.handle), unix.F_DUPFD_CLOEXEC, 0)
-		if err != nil {
-			return 0, err
+	open := func(file string, flags int) (fd int, err error) {
+		access := uint64(unix.LANDLOCK_ACCESS_FS_READ_FILE)
+		if flags&(unix.O_ACCMODE|unix.O_TRUNC) != unix.O_RDONLY {
+			access |= unix.LANDLOCK_ACCESS_FS_WRITE_FILE
 		}
-		at.handle, file = own, place{handle: own}.held()
-		go func() {
-			defer at.close()
-			run, end := b.confinedThread()
-			defer end()
-			err := run(open)
-			number, err := b.handOver(c, fd, flags, err)
-			b.answer(c, number, err)
-		}()
-		return 0, errAnswered
+		reopen := func() (err error) {
+			fd, err = unix.Open(file, flags&^(unix.O_CREAT|unix.O_NOFOLLOW)|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+			return err
+		}
+		err = b.asCommand(access, []string{at.path}, reopen)
+		// Landlock keeps the confined thread from files such as a command's memory map, which are the sandbox's own.
+		if errors.Is(err, unix.EACCES) && access == unix.LANDLOCK_ACCESS_FS_READ_FILE && inSandbox(ownerOf(at.path)) {
+			err = reopen()
+		}
+		return fd, err
+	}
+	if stat.Mode&unix.S_IFMT == unix.S_IFIFO && path.IsAbs(at.path) {
+		return b.openPipe(c, at, flags, open)
 	}
 	syscall.ForkLock.RLock() // A starting command would hold a copy, and so keep a program that was just written from running.
 	defer syscall.ForkLock.RUnlock()
-	access := uint64(unix.LANDLOCK_ACCESS_FS_READ_FILE)
-	if flags&(unix.O_ACCMODE|unix.O_TRUNC) != unix.O_RDONLY {
-		access |= unix.LANDLOCK_ACCESS_FS_WRITE_FILE
-	}
-	err := b.asCommand(access, []string{at.path}, open)
-	// Landlock keeps that thread from files such as a command's memory map, which are the sandbox's own.
-	if errors.Is(err, unix.EACCES) && access == unix.LANDLOCK_ACCESS_FS_READ_FILE && inSandbox(ownerOf(at.path)) {
-		err = open()
-	}
+	fd, err := open(file, flags)
 	return b.handOver(c, fd, flags, err)
 }
 

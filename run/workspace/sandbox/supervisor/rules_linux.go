@@ -53,13 +53,30 @@ func (c *confinement) applyRules(r PathRules) (err error) {
 		each("filter", []string{dir + "/config"}, m.replaceBy(func(path, name string) error {
 			return m.amend(path, name, additions["config"])
 		}))
-		each(patterns, []string{dir + "/info"}, m.replaceBy(func(path, name string) error {
-			err := m.standIns.Mkdir(name, 0o755)
-			for _, file := range []string{"exclude", "attributes", "sparse-checkout"} {
-				err = cmp.Or(err, m.amend(path+"/"+file, name+"/"+file, additions["info/"+file]))
-			}
-			return err
-		}))
+		each(patterns, []string{dir + "/info"}, func(path string) error { return m.replaceInfo(path, additions) })
+	}
+	return err
+}
+
+// replaceInfo replaces git's info folder, since the files that gain lines may be missing. Only they are read-only,
+// because git gc writes beside them.
+func (m *mounts) replaceInfo(path string, additions map[string]string) (err error) {
+	settings := []string{"exclude", "attributes", "sparse-checkout"}
+	m.count++
+	name := strconv.Itoa(m.count)
+	err = cmp.Or(m.standIns.Mkdir(name, 0o755),
+		unix.Mount("tmpfs", place{handle: int(m.dir.Fd())}.held()+"/"+name, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "size=256m,mode=0755"))
+	for _, file := range settings {
+		err = cmp.Or(err, m.amend(path+"/"+file, name+"/"+file, additions["info/"+file]))
+	}
+	if err != nil {
+		return err
+	}
+	err = bind(int(m.dir.Fd()), name, path, 0)
+	for _, file := range settings {
+		if file = path + "/" + file; !isMissing(file) {
+			err = cmp.Or(err, bind(unix.AT_FDCWD, file, file, unix.MOUNT_ATTR_RDONLY))
+		}
 	}
 	return err
 }
