@@ -2,6 +2,7 @@
 package shell
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -10,6 +11,9 @@ import (
 
 // Parse reads a bash script.
 func Parse(script string) (*syntax.File, error) {
+	if strings.ContainsRune(script, 0) { // The parser would skip it, and no shell can be given one.
+		return nil, errors.New("the script holds a NUL byte")
+	}
 	return syntax.NewParser().Parse(strings.NewReader(strings.ReplaceAll(script, "\r\n", "\n")), "")
 }
 
