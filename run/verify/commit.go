@@ -13,6 +13,20 @@ import (
 // checkBranch is the branch on which the clean tree has the work. The user's own stays where it was, for the check to compare with.
 const checkBranch = "errand-check"
 
+// repositoryTops remembers the top of each folder's repository, so that no folder is asked twice.
+type repositoryTops map[string]string
+
+func (tops repositoryTops) of(dir string) string {
+	top, known := tops[dir]
+	if !known {
+		if top = git.At(dir).Top; top == "" && filepath.Dir(dir) != dir {
+			top = tops.of(filepath.Dir(dir))
+		}
+		tops[dir] = top
+	}
+	return top
+}
+
 // commit has the clean tree hold its changes as a commit, as a checkout in CI would. laid are the paths that a trial has written.
 func (t *cleanTree) commit(ctx context.Context, laid []string) error {
 	hold := git.Committed
@@ -22,10 +36,10 @@ func (t *cleanTree) commit(ctx context.Context, laid []string) error {
 	case uncommitted:
 		hold = git.Unstaged
 	}
-	byRepository := map[string][]string{t.top: nil}
+	byRepository, tops := map[string][]string{t.top: nil}, repositoryTops{}
 	for _, name := range laid {
 		path := filepath.Join(t.dir(), name)
-		top := git.Locate(filepath.Dir(path)).Top
+		top := tops.of(filepath.Dir(path))
 		name, _ = files.Below(top, path)
 		byRepository[top] = append(byRepository[top], filepath.ToSlash(name))
 	}

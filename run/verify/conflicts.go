@@ -29,7 +29,7 @@ func (c *Checks) checkConflicts(ctx context.Context, set *changes.Set) error {
 	_, moved := c.gitFiles("ORIG_HEAD")
 	merged := begun || moved
 	var unmerged, marked []string
-	if indexed {
+	if indexed && !git.FullyMerged(git.Locate(c.Workspace.Dir()).Dir) {
 		unmerged = git.Conflicted(ctx, c.Workspace.Dir(), "--unmerged")
 	}
 	// The index remembers the conflicts of files that have been staged since.

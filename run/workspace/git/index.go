@@ -143,6 +143,14 @@ func offsetVarint(s string) (value, width int) {
 	return max(value, 0), width
 }
 
+// FullyMerged reports whether the index is known to have no unmerged path. It is false wherever only git could tell.
+func FullyMerged(gitDir string) bool {
+	entries := ReadIndex(gitDir).Entries
+	return len(entries) > 0 && !slices.ContainsFunc(entries, func(e IndexEntry) bool {
+		return e.raw == "" || word(e.raw[len(e.raw)-4:])&stageFlags != 0
+	})
+}
+
 // Tracks reports whether the file at an absolute path is in the index of its repository.
 func Tracks(path string) bool {
 	repository, within := Enclosing(filepath.Dir(path))
