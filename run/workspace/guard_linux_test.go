@@ -52,7 +52,8 @@ func swapPaths([]string) error {
 		_, _, _ = os.Truncate("link/.env", 0), os.Remove("link/.env"), os.Remove("linked")
 		_ = os.WriteFile("link/.env", nil, 0o600)
 	}
-	return nil
+	_, err := os.Stat(".env")
+	return err
 }
 
 func TestAPathThatChangesDuringACallReachesNoClosedFile(t *testing.T) {

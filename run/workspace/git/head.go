@@ -27,7 +27,8 @@ const (
 func (r Repository) NothingStaged(index *Index) bool {
 	tree := index.cachedTree()
 	id, err := hex.DecodeString(r.headID())
-	return tree != "" && err == nil && len(id) == index.HashBytes && strings.HasPrefix(r.startOfCommit(id), "tree "+hex.EncodeToString([]byte(tree)))
+	return tree != "" && err == nil && len(id) == index.HashBytes &&
+		strings.HasPrefix(r.startOfCommit(id), "tree "+hex.EncodeToString([]byte(tree)))
 }
 
 // Commit returns the id of the commit that is checked out, or "".
@@ -66,7 +67,8 @@ func (r Repository) headID() string {
 // startOfCommit returns at least the first line of a commit, which names its tree, or else "".
 func (r Repository) startOfCommit(id []byte) string {
 	name, packs := hex.EncodeToString(id), filepath.Join(r.Common, "objects", "pack")
-	if loose := withFile(filepath.Join(r.Common, "objects", name[:2], name[2:]), func(file io.ReaderAt) string { return inflateAt(file, 0) }); loose != "" {
+	loose := withFile(filepath.Join(r.Common, "objects", name[:2], name[2:]), func(file io.ReaderAt) string { return inflateAt(file, 0) })
+	if loose != "" {
 		_, commit, _ := strings.Cut(loose, "\x00")
 		return commit
 	}

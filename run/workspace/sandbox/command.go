@@ -151,7 +151,9 @@ func (b *Sandbox) tempFile(data []byte) (*os.File, error) {
 }
 
 // spawn starts a command, in the spare shell if there is one that fits. The caller finishes the capture, if there is one.
-func (b *Sandbox) spawn(s *supervisor.Supervisor, c Command, request supervisor.Request, shell *spare) (*supervisor.Child, *capture, error) {
+func (b *Sandbox) spawn(
+	s *supervisor.Supervisor, c Command, request supervisor.Request, shell *spare,
+) (*supervisor.Child, *capture, error) {
 	if script := shell.scriptFor(c, request); script != "" {
 		output, _ := b.newCapture(c, func() (pipe, error) { return shell.output, nil })
 		return shell.child, output, shell.child.Resume(request, script)

@@ -148,7 +148,7 @@ func (b broker) guard(c *call) (uintptr, error) {
 			})
 		case !reads && heldByAny(closed.protected, file):
 			return 0, unix.EROFS
-		case !heldByAny(closed.blanked, file) && !heldByAny(b.moved, file) && !heldByAny(closed.hidden, file):
+		case !b.isClosed(closed, file):
 			// A file that is closed by its place would be open under another name if a folder above it were renamed.
 			if naming.kind == renames && slices.Contains(closed.pinned, file) {
 				return 0, unix.EBUSY
@@ -168,6 +168,10 @@ func (b broker) guard(c *call) (uintptr, error) {
 		b.closeAfterMove(closed, places[1].path, places[0].path)
 	}
 	return b.perform(c, naming.kind, places)
+}
+
+func (b broker) isClosed(closed *closedFiles, file string) bool {
+	return heldByAny(closed.blanked, file) || heldByAny(b.moved, file) || heldByAny(closed.hidden, file)
 }
 
 // closeAfterMove closes the places that closed files will have once a folder is renamed, as a mount would move with it.
