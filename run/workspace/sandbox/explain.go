@@ -107,7 +107,10 @@ func (b *Sandbox) explain(outcome *Outcome, s *session, c Command, terms Terms) 
 
 // explainWrite returns the note for a refused write. The output is in lower case.
 func (b *Sandbox) explainWrite(output string, s *session, terms Terms) string {
-	for _, path := range s.tree.closed {
+	b.mu.Lock() // Another command may be adding to them.
+	closed := s.tree.closed
+	b.mu.Unlock()
+	for _, path := range closed {
 		if name, _ := files.Below(b.policy.Dir, path); name != "" && strings.Contains(output, strings.ToLower(name)) {
 			return note("closed_write", policy.Quote(name))
 		}
