@@ -22,7 +22,7 @@ const (
 // inventory is what the sandbox must know about the workspace, because mounts go on files and not on patterns.
 type inventory struct {
 	folders      map[string]listed
-	watcher      *files.Watcher // It is nil if the inventory is only for repositories, and is not kept up to date.
+	watcher      *files.Watcher
 	secretFiles  map[string]stamp
 	closed       policy.Paths     // .env files, and what --deny-path names
 	confidential string           // one of those that holds a secret, or that --deny-path names
@@ -85,43 +85,53 @@ func (b *Sandbox) takeInventory() *inventory {
 // repositoriesNow finds the repositories in the workspace, outside node_modules.
 func (b *Sandbox) repositoriesNow() *inventory {
 	tree := &inventory{}
-	b.list(tree, b.policy.Dir, own, true)
+	for queue := []string{b.policy.Dir}; len(queue) > 0; queue = queue[1:] {
+		entries := files.Entries(queue[0])
+		tree.noteRepositories(queue[0], entries)
+		for _, entry := range entries {
+			if entry.IsDir() && entry.Name() != "node_modules" && !unlisted(queue[0], entry.Name()) {
+				queue = append(queue, filepath.Join(queue[0], entry.Name()))
+			}
+		}
+	}
 	return tree
 }
 
+// unlisted reports a folder that no search enters.
+func unlisted(dir, name string) bool {
+	return name == ".git" || dir == "/" && (name == "proc" || name == "sys")
+}
+
 // list reads a folder, and those below it that are new. It notes repositories and hard links only if it reads the whole workspace.
-// Close ends it early, unless it is the search for repositories.
+// Close ends it early.
 func (b *Sandbox) list(tree *inventory, top string, in area, whole bool) {
 	type folder struct {
 		path string
 		area area
 	}
-	kept, seen := tree.watcher != nil, 0
-	for queue := []folder{{top, in}}; len(queue) > 0 && (!kept || !b.closed.Load()); queue = queue[1:] {
+	seen := 0
+	for queue := []folder{{top, in}}; len(queue) > 0 && !b.closed.Load(); queue = queue[1:] {
 		dir, in := queue[0].path, queue[0].area
-		if kept {
-			tree.watcher.Add(dir)
-			now, _ := stampOf(dir)
-			tree.folders[dir] = listed{now, in}
-		}
+		tree.watcher.Add(dir)
+		now, _ := stampOf(dir)
+		tree.folders[dir] = listed{now, in}
 		entries := files.Entries(dir)
 		if whole && in == own {
 			tree.noteRepositories(dir, entries)
-			tree.hardLinks = tree.hardLinks || kept && hasHardLink(entries, max(1, maxLinkTests-seen))
+			tree.hardLinks = tree.hardLinks || hasHardLink(entries, max(1, maxLinkTests-seen))
 			seen += len(entries)
 		}
 		for _, entry := range entries {
 			name := entry.Name()
-			if kept && b.noteClosed(tree, dir, entry, in) || !entry.IsDir() || in == above {
+			if b.noteClosed(tree, dir, entry, in) || !entry.IsDir() || in == above || unlisted(dir, name) {
 				continue
 			}
 			next := folder{filepath.Join(dir, name), in}
 			if name == "node_modules" {
 				next.area = installed
-				tree.hardLinks = tree.hardLinks || kept && whole && in == own && packagesHaveHardLink(next.path)
+				tree.hardLinks = tree.hardLinks || whole && in == own && packagesHaveHardLink(next.path)
 			}
-			_, known := tree.folders[next.path]
-			if !known && name != ".git" && next.path != "/proc" && next.path != "/sys" && (kept || next.area == own) {
+			if _, known := tree.folders[next.path]; !known {
 				queue = append(queue, next)
 			}
 		}

@@ -13,7 +13,7 @@ import (
 const (
 	// scriptFromInput leaves the shell as scriptFromVariable does.
 	scriptFromInput = `IFS= read -rd '' _s || exit; exec </dev/null; SECONDS=0; eval " $_s"`
-	// maxSpareScript is where reading a script, which bash does byte by byte, takes as long as starting a shell.
+	// maxSpareScript keeps a script short, because bash reads a pipe byte by byte.
 	maxSpareScript = 2000
 )
 

@@ -38,7 +38,7 @@ func Start(spec Spec) (*Supervisor, error) {
 		return nil, errors.Join(err, control.Close(), theirs.Close())
 	}
 	// A supervisor mostly waits in system calls. With a second processor, Go's runtime would poll throughout each wait.
-	// It keeps next to nothing, so collecting early is cheap and saves 3 MB.
+	// It keeps next to nothing, so collecting early is cheap and keeps it small.
 	process, err := os.StartProcess(program, []string{processName}, &os.ProcAttr{
 		Dir: "/", Env: []string{"GOMAXPROCS=1", "GOGC=25"}, Files: []*os.File{null, null, null, theirs}, Sys: supervisorAttributes(spec),
 	})

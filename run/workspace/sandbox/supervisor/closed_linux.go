@@ -19,8 +19,11 @@ import (
 // CanGuard reports whether the broker may read the paths in a command's memory.
 var CanGuard = sync.OnceValue(func() bool {
 	_, err := unix.ProcessVMReadv(os.Getpid(), nil, nil, 0)
-	return err == nil && sysctl("kernel/yama/ptrace_scope") < "2"
+	return err == nil && !ptraceForbidden()
 })
+
+// ptraceForbidden reports whether Yama keeps the supervisor from the memory and files of its own descendants.
+func ptraceForbidden() bool { return sysctl("kernel/yama/ptrace_scope") >= "2" }
 
 // operand is a path among a call's arguments, and the folder that it starts at. A dir of -1 is the working directory.
 type operand struct {

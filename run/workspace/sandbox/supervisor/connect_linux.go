@@ -15,7 +15,7 @@ import (
 
 // canCopySockets reports whether the supervisor may copy the sockets of its descendants. Docker's default filter forbids it.
 func canCopySockets() bool {
-	if scope := sysctl("kernel/yama/ptrace_scope"); scope == "2" || scope == "3" {
+	if ptraceForbidden() {
 		return false
 	}
 	fd, err := copyDescriptor(os.Getpid(), 0)
@@ -110,9 +110,14 @@ func (c *call) thread() string { return "/proc/" + strconv.Itoa(int(c.pid)) }
 
 // process returns the id of the process whose thread made the call.
 func (c *call) process() int {
-	status, _ := os.ReadFile(c.thread() + "/status")
-	pid, _ := strconv.Atoi(field(string(status), "Tgid"))
+	pid, _ := strconv.Atoi(c.status("Tgid"))
 	return pid
+}
+
+// status returns a value from the status of the thread that made the call.
+func (c *call) status(name string) string {
+	status, _ := os.ReadFile(c.thread() + "/status")
+	return field(string(status), name)
 }
 
 // field returns a value from one of the lists in /proc. It does not find the first.

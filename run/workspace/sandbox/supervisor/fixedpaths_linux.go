@@ -40,12 +40,13 @@ func (f *filter) askAboutFixedPaths(hosts bool) {
 
 // openFixed answers a call that opens /etc/hosts, or a file without a name in /tmp. It returns errProceed for any other.
 func (b broker) openFixed(c *call) (uintptr, error) {
-	name, flags := c.args[0], int(c.args[1])
+	name := c.args[0]
 	if c.number == unix.SYS_OPENAT {
-		name, flags = c.args[1], int(c.args[2])
+		name = c.args[1]
 	} else if c.number != sysOpen {
 		return 0, errProceed
 	}
+	flags, _ := c.openFlags()
 	var fd int
 	var err error
 	switch unnamed := flags&unix.O_TMPFILE == unix.O_TMPFILE; {
@@ -60,11 +61,7 @@ func (b broker) openFixed(c *call) (uintptr, error) {
 	default:
 		return 0, errProceed
 	}
-	if err != nil {
-		return 0, err
-	}
-	defer unix.Close(fd)
-	return b.give(c, fd, anyNumber, flags)
+	return b.handOver(c, fd, flags, err)
 }
 
 // jvmSocket returns the name that a JVM has for its socket if it is the caller. It binds that name plus .tmp, and renames it.

@@ -44,13 +44,11 @@ func (c *confinement) noteStart() {
 
 // writes tells the calls that askBeforeWrites asks about from the others.
 func (c *call) writes() bool {
-	switch c.number {
-	case unix.SYS_OPENAT:
-		return c.args[2]&unix.O_ACCMODE != unix.O_RDONLY
-	case sysOpen:
-		return c.args[1]&unix.O_ACCMODE != unix.O_RDONLY
+	if c.number == unix.SYS_OPENAT || c.number == sysOpen || c.number == sysCreat {
+		flags, _ := c.openFlags()
+		return flags&unix.O_ACCMODE != unix.O_RDONLY
 	}
-	return c.number == sysCreat || c.number == unix.SYS_TRUNCATE
+	return c.number == unix.SYS_TRUNCATE
 }
 
 // hardLinked returns the real path of the file that a call is about to write, if that must be split from its other names.

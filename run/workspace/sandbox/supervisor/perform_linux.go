@@ -3,7 +3,6 @@ package supervisor
 import (
 	"cmp"
 	"errors"
-	"os"
 	"path"
 	"runtime"
 	"strconv"
@@ -38,7 +37,7 @@ func (c *confinement) confinedThread() (run func(func() error) error) {
 }
 
 // asCommand makes a call that needs some access to each of the paths. Unless a rule plainly gives that, the call goes to the confined
-// thread, where the kernel decides. That takes four times as long.
+// thread, where the kernel decides. That takes three times as long.
 func (b broker) asCommand(access uint64, paths []string, call func() error) error {
 	for _, file := range paths {
 		// What may be opened in /proc also depends on who asks.
@@ -132,8 +131,7 @@ func (b broker) create(c *call, at place, flags int, mode uint32) (uintptr, erro
 	if flags&unix.O_CREAT == 0 {
 		return 0, unix.ENOENT
 	}
-	status, _ := os.ReadFile(c.thread() + "/status")
-	mask, err := strconv.ParseInt(field(string(status), "Umask"), 8, 32)
+	mask, err := strconv.ParseInt(c.status("Umask"), 8, 32)
 	if err != nil {
 		return 0, err
 	}
